@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
@@ -11,7 +10,6 @@ import (
 	"github.com/kiln/kiln/cli/internal/term"
 	"github.com/kiln/kiln/cli/internal/view"
 	"github.com/kiln/kiln/internal/finding"
-	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -59,16 +57,4 @@ func (a *app) tail(ctx context.Context, build *kilnv1.Build, job *kilnv1.Job, st
 	log.Truncate(min(log.Len(), int(step.GetLogEnd()-start)))
 	lines := strings.Split(strings.TrimRight(log.String(), "\r\n"), "\n")
 	return view.Each(lines[max(0, len(lines)-mostLines):], func(line string) string { return line[:min(len(line), longestLine)] })
-}
-
-func (a *app) warnOfSkippedAutogen(build *kilnv1.Build) {
-	ranAutogen := func(job *kilnv1.Job) bool {
-		return slices.ContainsFunc(job.LastAttempt().GetResult().GetSteps(), func(step *kilnv1.Step) bool {
-			return step.GetName() == recipe.StepAutogen && step.GetState() != kilnv1.StepState_STEP_STATE_SKIPPED
-		})
-	}
-	if a.checkout != nil && len(a.checkout.Ungenerated) > 0 && !slices.ContainsFunc(build.GetJobs(), ranAutogen) {
-		a.status.Linef("%s the tree's own configure and Makefile.in were used, and these are newer: %s. For edits to them to count, "+
-			"run autogen here, or name it in the recipe's steps.", a.status.Paint(term.Yellow, "warning:"), firstFew(a.checkout.Ungenerated))
-	}
 }

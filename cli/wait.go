@@ -118,7 +118,6 @@ func (a *app) track(ctx context.Context, id uint64, progress view.Progress, verb
 
 // printEnded prints a build that has ended.
 func (a *app) printEnded(ctx context.Context, build *kilnv1.Build, o followOptions) error {
-	a.warnOfSkippedAutogen(build)
 	return cmp.Or(output(a, view.OfBuild(build), func() { a.conclude(ctx, build, !o.verbose) }), a.reportToCI(ctx, build, o.junit))
 }
 

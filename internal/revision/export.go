@@ -44,7 +44,7 @@ func (e *Exporter) Take(ctx context.Context, commit, branch string, limit tree.E
 	} else if !disk.IsDir(e.Project()) {
 		return nil, fmt.Errorf("commit %.12s has no %s", commit, e.Subdir)
 	}
-	return source.Take(ctx, e.Project(), e.Dir+"/cache", limit)
+	return source.TakeCommit(ctx, e.Project(), e.Dir+"/cache", limit)
 }
 
 // private runs no filter and no hook, and converts no line ends, whatever the user's configuration says.

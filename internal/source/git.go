@@ -12,7 +12,6 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/git"
 	"github.com/kiln/kiln/internal/tree"
-	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
 // isRepository reports whether dir is the top of a checkout. In a worktree or a submodule, .git is a file.
@@ -57,7 +56,7 @@ func ask(ctx context.Context, dir string, args ...string) ([]byte, error) {
 
 // addRepository lists the checkout in dir, which lies at prefix in the tree, and those inside it.
 func (l *listing) addRepository(ctx context.Context, dir, prefix string) error {
-	l.heads = append(l.heads, inBackground(func() (*kilnv1.Repository, error) { return describeHead(ctx, dir, prefix) }))
+	l.heads = append(l.heads, inBackground(func() (head, error) { return describeHead(ctx, dir, prefix) }))
 	out, err := ask(ctx, dir, "ls-files", "-z", "-t", "--stage", "--cached", "--others", "--exclude-standard")
 	if err != nil {
 		return err

@@ -9,35 +9,56 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kiln/kiln/internal/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// describeHead asks git what an agent needs to answer for the checkout in dir.
-func describeHead(ctx context.Context, dir, path string) (*kilnv1.Repository, error) {
-	status, err := ask(ctx, dir, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=no")
+// head is the state of one repository of the tree.
+type head struct {
+	repository *kilnv1.Repository
+	// modified are the tracked files that differ from HEAD, by their paths in the tree.
+	modified []string
+}
+
+// describeHead asks git what an agent needs to answer for the checkout in dir, which lies at path in the tree.
+func describeHead(ctx context.Context, dir, path string) (head, error) {
+	status, err := ask(ctx, dir, "status", "-z", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=no")
 	if err != nil {
-		return nil, err
+		return head{}, err
 	}
-	repository := &kilnv1.Repository{Path: []byte(path)}
-	for line := range strings.Lines(string(status)) {
-		switch fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3); {
-		case fields[0] != "#":
-			repository.Dirty = true
-		case fields[1] == "branch.oid" && fields[2] != "(initial)":
-			repository.Commit = fields[2]
-		case fields[1] == "branch.head" && fields[2] != "(detached)":
-			repository.Branch = []byte(fields[2])
-		}
-	}
+	h := parseStatus(string(status), path, PathInRepository(dir))
+	repository := h.repository
 	if repository.GetCommit() == "" {
-		return repository, nil
+		return h, nil
 	}
 	object := inBackground(func() ([]byte, error) {
 		return ask(ctx, dir, "--no-replace-objects", "cat-file", "commit", repository.GetCommit())
 	})
 	tagsErr := addTags(ctx, dir, repository)
 	repository.CommitObject, err = object()
-	return repository, cmp.Or(err, tagsErr)
+	return h, cmp.Or(err, tagsErr)
+}
+
+// parseStatus reads git's status of the directory that is path in the tree, and subdir in its repository.
+func parseStatus(status, path, subdir string) head {
+	h := head{repository: &kilnv1.Repository{Path: []byte(path)}}
+	// The file's name is the last field of a changed entry ("1") and of one in conflict ("u").
+	fieldCounts := map[byte]int{'#': 3, '1': 9, 'u': 11}
+	for line := range strings.FieldsFuncSeq(status, func(r rune) bool { return r == 0 }) {
+		fields := strings.SplitN(line, " ", cmp.Or(fieldCounts[line[0]], 1))
+		switch last := fields[len(fields)-1]; {
+		case fields[0] != "#":
+			h.repository.Dirty = true
+			if name, inTree := strings.CutPrefix(last, subdir+"/"); inTree || subdir == "." {
+				h.modified = append(h.modified, tree.Join(path, name))
+			}
+		case fields[1] == "branch.oid" && last != "(initial)":
+			h.repository.Commit = last
+		case fields[1] == "branch.head" && last != "(detached)":
+			h.repository.Branch = []byte(last)
+		}
+	}
+	return h
 }
 
 // addTags adds what `git describe` finds, with and without --tags; and for a

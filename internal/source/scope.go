@@ -40,7 +40,7 @@ func FindScope(ctx context.Context, dir string) (*Scope, error) {
 			}
 		}
 	}
-	_, err = found.repositories() // So that no git outlives the call.
+	_, err = found.awaitHeads() // So that no git outlives the call.
 	return s, err
 }
 

@@ -4,6 +4,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -28,22 +29,37 @@ type Checkout struct {
 	NewlyUntracked []string
 	// Withheld are untracked files that look like secrets, and are not in the snapshot.
 	Withheld []string
-	// Ungenerated are the configure.ac and Makefile.am that are newer than what the snapshot has that was generated from them.
-	Ungenerated []string
+	// Edited and Regenerate are as in kilnv1.Source.
+	Edited     [][]byte
+	Regenerate bool
 
 	// History is nil until AddHistory.
 	History *tree.Snapshot
 
 	dir, cacheDir string
 	cache         *tree.StatCache
+	// modified has the tracked files that differ from HEAD.
+	modified map[string]bool
 }
 
 func (c *Checkout) cacheFile(dir string) string {
 	return filepath.Join(c.cacheDir, blob.Sum([]byte(dir)).String()[:32])
 }
 
-// Take makes a snapshot of the absolute path dir. It keeps what makes the next one quick in cacheDir.
+// Take makes a snapshot of the working tree at the absolute path dir. It keeps what makes the next one quick in cacheDir.
 func Take(ctx context.Context, dir, cacheDir string, limit tree.Extent) (*Checkout, error) {
+	c, err := TakeCommit(ctx, dir, cacheDir, limit)
+	if err != nil {
+		return nil, err
+	}
+	sources := editedAutotoolsSources(dir, c.Snapshot, c.modified)
+	c.Regenerate = len(sources) > 0
+	c.Edited = editOrder(c.Snapshot, slices.AppendSeq(sources, maps.Keys(c.modified)))
+	return c, nil
+}
+
+// TakeCommit is Take for a commit that was checked out only to be built. The times of its files mean nothing.
+func TakeCommit(ctx context.Context, dir, cacheDir string, limit tree.Extent) (*Checkout, error) {
 	c, cache := &Checkout{dir: dir, cacheDir: cacheDir}, make(chan *tree.StatCache, 1)
 	go func() { cache <- tree.LoadStatCache(c.cacheFile(dir)) }()
 	found, err := list(ctx, dir, limit)
@@ -55,17 +71,23 @@ func Take(ctx context.Context, dir, cacheDir string, limit tree.Extent) (*Checko
 	if err == nil {
 		c.Snapshot, err = tree.Scan(ctx, members, limit, c.cache)
 	}
-	repositories, gitErr := found.repositories()
+	heads, gitErr := found.awaitHeads()
 	if err != nil {
 		return nil, err
 	}
-	c.Repositories, c.Ungenerated = repositories, ungenerated(members)
+	c.modified = map[string]bool{}
+	for _, h := range heads {
+		c.Repositories = append(c.Repositories, h.repository)
+		for _, name := range h.modified {
+			c.modified[name] = true
+		}
+	}
 	return c, gitErr
 }
 
 // Source returns the checkout as the coordinator takes it.
 func (c *Checkout) Source() *kilnv1.Source {
-	source := &kilnv1.Source{Tree: c.Root[:], Repositories: c.Repositories}
+	source := &kilnv1.Source{Tree: c.Root[:], Repositories: c.Repositories, Edited: c.Edited, Regenerate: c.Regenerate}
 	if c.History != nil {
 		source.History = c.History.Root[:]
 	}
@@ -83,7 +105,7 @@ type listing struct {
 	files []listed
 	inGit bool
 	// heads are still being described while the files are scanned.
-	heads []func() (*kilnv1.Repository, error)
+	heads []func() (head, error)
 }
 
 type listed struct {
@@ -92,16 +114,16 @@ type listed struct {
 	isDir   bool
 }
 
-func (l *listing) repositories() ([]*kilnv1.Repository, error) {
-	var repositories []*kilnv1.Repository
+func (l *listing) awaitHeads() ([]head, error) {
+	var heads []head
 	for _, wait := range l.heads {
-		repository, err := wait()
+		h, err := wait()
 		if err != nil {
 			return nil, err
 		}
-		repositories = append(repositories, repository)
+		heads = append(heads, h)
 	}
-	return repositories, nil
+	return heads, nil
 }
 
 func list(ctx context.Context, dir string, limit tree.Extent) (*listing, error) {

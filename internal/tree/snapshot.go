@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -20,6 +21,28 @@ type Snapshot struct {
 
 	dirs  map[blob.Digest][]byte
 	files map[blob.Digest]*found
+	// all is sorted by path.
+	all []found
+}
+
+// Times yields the path of each file and symlink, and its modification time in Unix nanoseconds as the scan saw it.
+func (s *Snapshot) Times() iter.Seq2[string, int64] {
+	return func(yield func(string, int64) bool) {
+		for i := range s.all {
+			if f := &s.all[i]; f.entry.Kind != Directory && !yield(f.Path, f.stat.Mtime) {
+				return
+			}
+		}
+	}
+}
+
+// Time is Times for one path. It reports false if the snapshot has no file or symlink there.
+func (s *Snapshot) Time(path string) (int64, bool) {
+	i, exists := slices.BinarySearchFunc(s.all, path, func(f found, path string) int { return strings.Compare(f.Path, path) })
+	if !exists {
+		return 0, false
+	}
+	return s.all[i].stat.Mtime, true
 }
 
 // Open implements blob.Source. A file that has gone since counts as a changed one.
@@ -54,7 +77,7 @@ func (s *Snapshot) Size(d blob.Digest) int64 {
 
 // assemble makes the directories of files, which are sorted by path.
 func assemble(files []found) *Snapshot {
-	s := &Snapshot{dirs: map[blob.Digest][]byte{}, files: make(map[blob.Digest]*found, len(files))}
+	s := &Snapshot{dirs: map[blob.Digest][]byte{}, files: make(map[blob.Digest]*found, len(files)), all: files}
 	s.Root = s.addDir(files, 0, 0)
 	return s
 }

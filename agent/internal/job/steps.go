@@ -146,7 +146,7 @@ func (j *Job) whySkipped(spec *kilnv1.StepSpec) string {
 		}
 	case j.system.Commands[spec.GetName()] == nil:
 		return j.spec.GetSystem() + " has no such step"
-	case spec.GetName() == recipe.StepAutogen && spec.GetImplied() && j.delivered("configure") != 0:
+	case spec.GetName() == recipe.StepAutogen && spec.GetImplied() && j.delivered("configure") != 0 && !j.Assignment.GetSource().GetRegenerate():
 		return "the tree has a configure script"
 	}
 	return ""

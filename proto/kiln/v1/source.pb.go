@@ -30,7 +30,12 @@ type Source struct {
 	Repositories []*Repository `protobuf:"bytes,2,rep,name=repositories,proto3" json:"repositories,omitempty"`
 	// For `git: full`: a tree with a directory for each repository, named by its index, that holds
 	// objects/pack, packed-refs, index and shallow as a .git does.
-	History       []byte `protobuf:"bytes,3,opt,name=history,proto3" json:"history,omitempty"`
+	History []byte `protobuf:"bytes,3,opt,name=history,proto3" json:"history,omitempty"`
+	// Paths of the files that were written since the oldest uncommitted edit, the oldest first, at most 2000.
+	// The agent keeps this order in their times, so that make regenerates what it would at home. Empty for a commit.
+	Edited [][]byte `protobuf:"bytes,4,rep,name=edited,proto3" json:"edited,omitempty"`
+	// The tree ships a configure script, and a source of that or of a Makefile.in has been edited since. Autogen must run.
+	Regenerate    bool `protobuf:"varint,5,opt,name=regenerate,proto3" json:"regenerate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -84,6 +89,20 @@ func (x *Source) GetHistory() []byte {
 		return x.History
 	}
 	return nil
+}
+
+func (x *Source) GetEdited() [][]byte {
+	if x != nil {
+		return x.Edited
+	}
+	return nil
+}
+
+func (x *Source) GetRegenerate() bool {
+	if x != nil {
+		return x.Regenerate
+	}
+	return false
 }
 
 // Repository holds enough of a git repository for `git rev-parse`, `git log -1`
@@ -251,11 +270,15 @@ var File_kiln_v1_source_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_source_proto_rawDesc = "" +
 	"\n" +
-	"\x14kiln/v1/source.proto\x12\akiln.v1\"o\n" +
+	"\x14kiln/v1/source.proto\x12\akiln.v1\"\xa7\x01\n" +
 	"\x06Source\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\fR\x04tree\x127\n" +
 	"\frepositories\x18\x02 \x03(\v2\x13.kiln.v1.RepositoryR\frepositories\x12\x18\n" +
-	"\ahistory\x18\x03 \x01(\fR\ahistory\"\xc8\x01\n" +
+	"\ahistory\x18\x03 \x01(\fR\ahistory\x12\x16\n" +
+	"\x06edited\x18\x04 \x03(\fR\x06edited\x12\x1e\n" +
+	"\n" +
+	"regenerate\x18\x05 \x01(\bR\n" +
+	"regenerate\"\xc8\x01\n" +
 	"\n" +
 	"Repository\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x16\n" +

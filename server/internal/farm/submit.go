@@ -3,6 +3,7 @@ package farm
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -36,7 +37,7 @@ func (f *Farm) SubmitOrder(caller auth.Caller, order Order, request *kilnv1.Subm
 	source := request.GetSource()
 	_, treeErr := blob.Parse(source.GetTree())
 	roots, err := parseTrees(source.GetTree(), source.GetHistory())
-	if err = cmp.Or(treeErr, err, gitstub.Check(source.GetRepositories())); err != nil {
+	if err = cmp.Or(treeErr, err, gitstub.Check(source.GetRepositories()), checkEdited(source.GetEdited())); err != nil {
 		return nil, nil, refusal.New(refusal.Invalid, "the source: %v", err)
 	} else if err := checkStanding(caller.Token, request); err != nil {
 		return nil, nil, err
@@ -52,6 +53,20 @@ func (f *Farm) SubmitOrder(caller auth.Caller, order Order, request *kilnv1.Subm
 	}
 	build, err := f.create(planned, caller.Did("SubmitBuild", ""), request.GetSupersede())
 	return build, nil, err
+}
+
+// checkEdited refuses a list that no client would have made. The agent touches these paths.
+func checkEdited(paths [][]byte) error {
+	const longestPath = 4096
+	if len(paths) > kilnv1.MostEdited {
+		return fmt.Errorf("it names more than %d edited files", kilnv1.MostEdited)
+	}
+	for _, name := range paths {
+		if text := string(name); len(text) > longestPath || !filepath.IsLocal(text) || filepath.Clean(text) != text || text == "." || strings.ContainsRune(text, 0) {
+			return fmt.Errorf("the edited file %.200q is not a path inside the tree", text)
+		}
+	}
+	return nil
 }
 
 // missing returns some of the blobs that trees lack.
