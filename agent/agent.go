@@ -17,6 +17,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/ccache"
 	"github.com/kiln/kiln/agent/internal/installs"
 	"github.com/kiln/kiln/agent/internal/job"
+	"github.com/kiln/kiln/agent/internal/snapshots"
 	"github.com/kiln/kiln/agent/internal/workspace"
 	"github.com/kiln/kiln/internal/blob"
 	"github.com/kiln/kiln/internal/disk"
@@ -31,7 +32,7 @@ type agent struct {
 	node       *job.Node
 	blobs      *blob.Store
 	workspaces *workspace.Pool
-	shelf      *workspace.Shelf
+	shelf      *snapshots.Shelf
 	janitor    *janitor
 	lookout    *lookout
 	fitness    fitness
@@ -111,11 +112,8 @@ func newAgent(ctx context.Context, config Config) (*agent, error) {
 	if a.workspaces, err = workspace.OpenPool(filepath.Join(config.DataDir, "workspaces"), a.blobs, trees); err != nil {
 		return nil, err
 	}
-	if a.shelf, err = workspace.OpenShelf(a.workspaces, config.DataDir, a.janitor.floor); err != nil {
+	if a.shelf, err = snapshots.OpenShelf(a.workspaces, config.DataDir, a.janitor.floor); err != nil {
 		return nil, err
-	}
-	if !a.workspaces.TracksReads() {
-		a.log.Warn("the data directory keeps no access times, so every edit builds from nothing; put it on a local disk mounted with relatime")
 	}
 	if a.node, err = describeNode(ctx, config); err != nil {
 		return nil, err
@@ -131,6 +129,9 @@ func newAgent(ctx context.Context, config Config) (*agent, error) {
 	}
 	for _, fault := range a.node.Machine.GetFindings() {
 		a.log.Warn("an SDK has a fault", zap.String("kind", fault.GetKind()), zap.String("summary", fault.GetSummary()), zap.String("remedy", fault.GetRemedy()))
+	}
+	if reason := a.node.Machine.GetUntraced(); reason != "" {
+		a.log.Warn("steps cannot be traced, so every edit builds from nothing", zap.String("reason", reason))
 	}
 	if reason := a.node.Machine.GetUnsandboxed(); reason != "" {
 		a.log.Warn("jobs run without a sandbox, and can read and write all that this user can", zap.String("reason", reason))

@@ -15,8 +15,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kiln/kiln/agent/internal/job"
+	"github.com/kiln/kiln/agent/internal/jobenv"
+	"github.com/kiln/kiln/agent/internal/nodefiles"
 	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/tracer"
 	"github.com/kiln/kiln/internal/diagnose"
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/recipe"
@@ -61,6 +64,8 @@ type Config struct {
 	NoSandbox bool
 	// RequireSandbox makes it an error that bubblewrap does not work.
 	RequireSandbox bool
+	// Tracing is how steps are traced: seccomp, ptrace or off. By default it is auto, the first of them that works.
+	Tracing string
 	// Grace is how long a job has between TERM and KILL.
 	Grace time.Duration
 	// Silence is how long a step may print nothing before its processes are reported.
@@ -111,6 +116,10 @@ func (c Config) withDefaults() (Config, error) {
 	if c.KeepFailed = cmp.Or(c.KeepFailed, DefaultKeepFailed); c.KeepFailed < time.Second {
 		return c, misconfigured("--keep-failed takes at least 1s")
 	}
+	c.Tracing = cmp.Or(c.Tracing, "auto")
+	if _, known := tracingMethods[c.Tracing]; !known {
+		return c, misconfigured("--tracing takes auto, seccomp, ptrace or off, and not %q", c.Tracing)
+	}
 	if c.NoSandbox && c.RequireSandbox {
 		return c, misconfigured("--no-sandbox and --require-sandbox contradict each other; give one")
 	}
@@ -156,17 +165,39 @@ func describeNode(ctx context.Context, config Config) (*job.Node, error) {
 	if config.RequireSandbox && !box.Enabled() {
 		return nil, misconfigured("--require-sandbox: %s", box.Unavailable())
 	}
+	tracing, untraced := chooseTracing(ctx, box, config.Tracing)
+	if tracing == tracer.Off && config.Tracing != "auto" && config.Tracing != "off" {
+		return nil, misconfigured("--tracing %s; leave the flag out to use what works here", untraced)
+	}
 	found := host.Machine(ctx)
 	maps.Copy(found.GetLabels(), config.Labels) // A clone has no map where there is no label.
 	machine := proto.CloneOf(found)
 	const coresPerSlot = 16
 	machine.Slots = cmp.Or(int32(config.Slots), max(1, machine.GetCores()/coresPerSlot))
 	machine.Unsandboxed, machine.AgentVersion = box.Unavailable(), release.Version()
+	machine.Tracing, machine.Untraced = string(tracing), untraced
 	machine.Allocation = config.Allocation.message()
 	machine.Capabilities = []string{kilnv1.CapCompiler, kilnv1.CapHistory, kilnv1.CapMemory, kilnv1.CapShell, kilnv1.CapUses}
 	if box.CanFixIdentity() {
 		machine.Capabilities = append(machine.Capabilities, kilnv1.CapIdentity)
 	}
-	views, err := job.NewSDKViews(filepath.Join(config.DataDir, "sdks"), box.Enabled())
-	return &job.Node{Host: host, Machine: updated(machine, found, config.SDKs), Sandbox: box, SDKs: views, Rules: rules, Devices: &job.DeviceLocks{}}, err
+	views, err := jobenv.NewSDKViews(filepath.Join(config.DataDir, "sdks"), box.Enabled())
+	return &job.Node{Node: jobenv.Node{Host: host, Machine: updated(machine, found, config.SDKs), Sandbox: box, SDKViews: views},
+		Tracing: tracing, Digests: &nodefiles.Digests{}, Rules: rules, Devices: &job.DeviceLocks{}}, err
+}
+
+// tracingMethods has those to try for each value of Config.Tracing.
+var tracingMethods = map[string][]tracer.Method{
+	"auto": {tracer.Seccomp, tracer.Ptrace}, "seccomp": {tracer.Seccomp}, "ptrace": {tracer.Ptrace}, "off": nil,
+}
+
+// chooseTracing also says why steps are not traced, if they are not.
+func chooseTracing(ctx context.Context, box *sandbox.Sandbox, wanted string) (_ tracer.Method, untraced string) {
+	method, err := tracer.Choose(ctx, box, tracingMethods[wanted]...)
+	if err != nil {
+		return method, strings.ToValidUTF8(strings.ReplaceAll(err.Error(), "\n", "; "), "?")
+	} else if method == tracer.Off {
+		return method, "the agent was started with --tracing off"
+	}
+	return method, ""
 }

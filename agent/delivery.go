@@ -108,7 +108,7 @@ func (d *delivery) tryFinish(ctx context.Context, result *kilnv1.Result) error {
 	const rounds = 3
 	for round := range rounds {
 		start := time.Now()
-		snapshots, err := d.job.Outputs(ctx, round > 0)
+		snapshots, err := d.job.Outputs.Snapshots(ctx, round > 0)
 		for i := 0; i < len(snapshots) && err == nil; i++ {
 			err = d.upload(ctx, snapshots[i])
 		}

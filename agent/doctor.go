@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/kiln/kiln/agent/internal/job"
+	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/sdk"
@@ -17,7 +17,9 @@ import (
 // Given dirs, it looks at those SDKs and no others. With fix, it first corrects their .la files, and returns which.
 func Examine(ctx context.Context, dirs []string, fix bool) (machine *kilnv1.Machine, fixed []string, err error) {
 	machine = probe.Local().Machine(ctx)
-	machine.Unsandboxed, machine.AgentVersion = sandbox.New(ctx, sandbox.Options{}).Unavailable(), release.Version()
+	box := sandbox.New(ctx, sandbox.Options{})
+	tracing, untraced := chooseTracing(ctx, box, "auto")
+	machine.Unsandboxed, machine.Tracing, machine.Untraced, machine.AgentVersion = box.Unavailable(), string(tracing), untraced, release.Version()
 	if len(dirs) > 0 {
 		machine.Sdks = nil
 	}
@@ -30,12 +32,12 @@ func Examine(ctx context.Context, dirs []string, fix bool) (machine *kilnv1.Mach
 	}
 	for _, found := range machine.GetSdks() {
 		if fix {
-			changed, err := sdk.Examine(found, job.SDKHost(machine)).Fix()
+			changed, err := sdk.Examine(found, jobenv.SDKHost(machine)).Fix()
 			if fixed = append(fixed, changed...); err != nil {
 				return nil, fixed, fmt.Errorf("correcting %s: %w", found.GetPath(), err)
 			}
 		}
-		machine.Findings = append(machine.Findings, sdk.Examine(found, job.SDKHost(machine)).Findings()...)
+		machine.Findings = append(machine.Findings, sdk.Examine(found, jobenv.SDKHost(machine)).Findings()...)
 	}
 	finding.Sort(machine.GetFindings())
 	return machine, fixed, nil

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kiln/kiln/agent/internal/job"
+	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/agent/internal/sdk"
 	"github.com/kiln/kiln/internal/blob"
@@ -42,7 +43,7 @@ func updated(machine, found *kilnv1.Machine, given []SDK) *kilnv1.Machine {
 	}
 	machine.Sdks, machine.Findings = probe.Distinct(append(sdks, found.GetSdks()...)), nil
 	for _, offered := range machine.GetSdks() {
-		machine.Findings = append(machine.Findings, sdk.Examine(offered, job.SDKHost(machine)).Findings()...)
+		machine.Findings = append(machine.Findings, sdk.Examine(offered, jobenv.SDKHost(machine)).Findings()...)
 	}
 	return machine
 }

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/kiln/kiln/agent/internal/job"
+	"github.com/kiln/kiln/agent/internal/verdict"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -43,7 +43,7 @@ func (a *agent) session(ctx, lifetime context.Context) error {
 		case *kilnv1.SessionResponse_Assignment:
 			a.start(lifetime, message.Assignment)
 		case *kilnv1.SessionResponse_Stop:
-			a.stop(idOf(message.Stop.GetAttempt()), &job.StopError{Reason: "was " + message.Stop.GetReason()})
+			a.stop(idOf(message.Stop.GetAttempt()), &verdict.StopError{Reason: "was " + message.Stop.GetReason()})
 		case *kilnv1.SessionResponse_OpenShell:
 			shells[message.OpenShell.GetId()] = a.startShell(ctx, message.OpenShell.GetId())
 		case *kilnv1.SessionResponse_CloseShell:

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/job"
 	"github.com/kiln/kiln/agent/internal/sandbox"
-	"github.com/kiln/kiln/agent/internal/workspace"
+	"github.com/kiln/kiln/agent/internal/snapshots"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -120,7 +120,7 @@ func openConsole(terminal *kilnv1.Terminal) (*sandbox.Console, error) {
 	return console, err
 }
 
-func (s *shell) borrow(ctx context.Context) (*workspace.Loan, error) {
+func (s *shell) borrow(ctx context.Context) (*snapshots.Loan, error) {
 	attempt := s.spec.GetAttempt()
 	if attempt == nil {
 		return s.shelf.LendEmpty()
@@ -130,12 +130,12 @@ func (s *shell) borrow(ctx context.Context) (*workspace.Loan, error) {
 	notice := time.AfterFunc(patience, func() { s.notify("Waiting for a build or another shell to finish with the workspace.") })
 	notice.Stop()
 	defer notice.Stop()
-	loan, err := s.shelf.Lend(ctx, workspace.LoanRequest{Key: s.spec.GetWorkspace(), Attempt: job.SceneName(attempt),
+	loan, err := s.shelf.Lend(ctx, snapshots.LoanRequest{Key: s.spec.GetWorkspace(), Attempt: job.SnapshotName(attempt),
 		InPlace: !s.node.Sandbox.Enabled(), Waiting: sync.OnceFunc(func() { notice.Reset(patience) })})
-	if errors.Is(err, workspace.ErrGone) {
+	if errors.Is(err, snapshots.ErrGone) {
 		err = fmt.Errorf("the workspace of build %d is no longer kept: a later build has used it, or it was evicted; "+
 			"run 'kiln retry %[1]d', and open a shell in the new build", attempt.GetBuildId())
-	} else if errors.Is(err, workspace.ErrNoRoom) {
+	} else if errors.Is(err, snapshots.ErrNoRoom) {
 		err = fmt.Errorf("%w; ask its admin to free some", err)
 	}
 	return loan, err

@@ -41,6 +41,7 @@ At its first start it joins with the agent token in KILN_TOKEN, and from then on
 	flags.StringVar(&o.ticket, "ticket", "", "run in a Slurm job, with the ticket in `FILE`; 'kiln pool' gives this")
 	addRulesFlag(command, &o.config.Rules)
 	flags.BoolVar(&o.config.NoSandbox, "no-sandbox", false, "run jobs with all of this user's rights")
+	flags.StringVar(&o.config.Tracing, "tracing", "auto", "record what steps read by `METHOD`: seccomp, ptrace or off; auto takes the first that works")
 	flags.DurationVar(&o.config.Grace, "grace", agent.DefaultGrace, "give a job this long between TERM and KILL")
 	flags.BoolVar(&o.config.RequireSandbox, "require-sandbox", false, "refuse to start if bubblewrap does not work")
 	flags.DurationVar(&o.config.Silence, "silence", agent.DefaultSilence, "report the processes of a step that prints nothing for this long")

@@ -68,3 +68,11 @@ func Sandbox(m *kilnv1.Machine) string {
 	}
 	return "bubblewrap"
 }
+
+// Tracing says how a machine learns what a step reads.
+func Tracing(m *kilnv1.Machine) string {
+	if m.GetUntraced() != "" {
+		return "off, so every edit builds from nothing: " + m.GetUntraced()
+	}
+	return cmp.Or(m.GetTracing(), "none: its agent is too old")
+}

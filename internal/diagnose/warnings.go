@@ -89,12 +89,12 @@ func (w *warnings) list(t tree) []Warning {
 			list = append(list, warning)
 		}
 	}
-	fingerprintWarnings(list)
+	FingerprintWarnings(list)
 	return list
 }
 
-// fingerprintWarnings numbers a file's like warnings, so that one more of them is a new one.
-func fingerprintWarnings(list []Warning) {
+// FingerprintWarnings numbers a file's like warnings, so that one more of them is a new one.
+func FingerprintWarnings(list []Warning) {
 	byLine := make([]*Warning, len(list))
 	for i := range list {
 		byLine[i] = &list[i]

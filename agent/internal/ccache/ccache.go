@@ -51,8 +51,8 @@ func Open(dir string, machine *kilnv1.Machine, cpu string, maxBytes int64) (*Cac
 
 // Job is who compiles, and with what.
 type Job struct {
-	Owner string
-	// Identity changes with the toolchain, the SDKs and the environment, which a wrapper such as mpicc hides from ccache.
+	Owner, Recipe string
+	// Identity changes with the environment, which can steer a compiler in ways that ccache does not know.
 	Identity blob.Digest
 	// Path is the job's PATH, and Commands are its CC and CXX.
 	Path     string
@@ -64,6 +64,7 @@ type Job struct {
 // Use is how one job's processes reach their cache. Its paths are as they see them.
 type Use struct {
 	// Env and Binds are for every step, since CMake and Meson note at configure that there is a ccache.
+	// Env turns it off. It is for a step that has begun an Epoch to turn it on.
 	Env   []*kilnv1.Variable
 	Binds []sandbox.Bind
 	// Shared is the program, which may lie in a home.
@@ -71,11 +72,22 @@ type Use struct {
 	// Compilers goes in front of the PATH of the steps that compile. configure must not
 	// find them there: it would write their paths into what is installed.
 	Compilers string
+	// Dirs hold the cache and its settings.
+	Dirs []string
 	// Release must be called when the job's last step has ended.
 	Release func()
 
 	kit string
+	// epochs starts the paths of the job's epochs. clean is true until a clean build has dropped them.
+	epochs string
+	clean  bool
 }
+
+// The variables that turn ccache off, and that have it hash further files.
+const (
+	Disable    = "CCACHE_DISABLE"
+	ExtraFiles = "CCACHE_EXTRAFILES"
+)
 
 // For prepares a job's cache. top is the directory of the sandbox that it may mount below.
 func (c *Caches) For(job Job, top string) (*Use, error) {
@@ -84,7 +96,8 @@ func (c *Caches) For(job Job, top string) (*Use, error) {
 	if err != nil {
 		return nil, err
 	}
-	use := &Use{Shared: c.program, kit: kit}
+	use := &Use{Shared: c.program, kit: kit, clean: job.Clean,
+		epochs: filepath.Join(c.epochsOf(cache), blob.Sum(fmt.Append(nil, job.Recipe, job.Identity)).String()[:24])}
 	if use.Release, err = c.hold(cache); err != nil {
 		return nil, err
 	}
@@ -92,20 +105,18 @@ func (c *Caches) For(job Job, top string) (*Use, error) {
 		use.Binds = []sandbox.Bind{{From: cache, To: top + "/cache", Writable: true}, {From: kit, To: top + "/ccache"}}
 		cache, kit = use.Binds[0].To, use.Binds[1].To
 	}
-	use.Compilers = kit + "/bin"
+	use.Compilers, use.Dirs = kit+"/bin", []string{cache, kit}
 	use.Env = []*kilnv1.Variable{
 		{Name: "CCACHE_DIR", Value: cache},
 		{Name: "CCACHE_MAXSIZE", Value: fmt.Sprintf("%dKi", max(1, c.maxBytes>>10))},
 		{Name: "CCACHE_CONFIGPATH", Value: kit + "/ccache.conf"}, // It is empty, and keeps the site's out.
-		{Name: "CCACHE_EXTRAFILES", Value: kit + "/identity"},
+		{Name: Disable, Value: "1"},
+		{Name: ExtraFiles, Value: kit + "/identity"},
 		{Name: "CCACHE_PREFIX_CPP", Value: kit + "/preprocess"},
 		{Name: "CCACHE_NODIRECT", Value: "1"}, // The direct mode misses a new header that shadows another.
 	}
 	for _, language := range []string{"C", "CXX", "CUDA"} {
 		use.Env = append(use.Env, &kilnv1.Variable{Name: "CMAKE_" + language + "_COMPILER_LAUNCHER", Value: c.program})
-	}
-	if job.Clean {
-		use.Env = append(use.Env, &kilnv1.Variable{Name: "CCACHE_RECACHE", Value: "1"})
 	}
 	return use, nil
 }

@@ -1,6 +1,7 @@
 package ccache
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"time"
@@ -35,7 +36,12 @@ func (c *Caches) Evict(kept Kept) (evicted bool, err error) {
 	if c.inUse[kept.Dir] > 0 {
 		return false, nil
 	}
-	return true, disk.RemoveAll(kept.Dir)
+	return true, errors.Join(disk.RemoveAll(kept.Dir), disk.RemoveAll(c.epochsOf(kept.Dir)))
+}
+
+// epochsOf returns the directory for a cache's epochs. It lies apart, where no job can write.
+func (c *Caches) epochsOf(cache string) string {
+	return filepath.Join(c.dir, "epochs", filepath.Base(cache))
 }
 
 // hold makes a cache if it must, and keeps it from Evict until release.

@@ -34,14 +34,19 @@ case $1 in
 		esac
 		previous=$word
 	done
-	[ -n "$output" ] || exec "$@"
-	"$@" || exit
+	if [ -n "$output" ]; then
+		"$@" || exit
+	else # A ccache from before 4.6.2 reads the preprocessor's stdout.
+		output=$CCACHE_DIR/tmp/preprocessed.$$.$(date +%N)
+		trap 'rm -f "$output"' EXIT
+		mkdir -p "${output%/*}" && "$@" >"$output" && cat "$output" || exit
+	fi
 	# A comment can silence a warning, and spaces move the columns of debug information. So the text of each header
-	# that yields code counts, like the source's; a config.h yields none. What the assembler includes is not cached.
-	exec awk '
-		/^# [0-9]+ "/ { split($0, part, "\""); file = part[3] ~ / 3/ || part[2] ~ /^</ || part[2] in seen ? "" : part[2]; next }
-		/\.include[ \t]*\\?"/ { exit 1 }
+	# that yields code counts, like the source's; a config.h yields none.
+	awk '
+		/^# [0-9]+ "/ { split($0, part, "\""); file = part[2] ~ /^</ || part[2] in seen ? "" : part[2]; next }
 		file != "" && NF { seen[file]; while ((getline line <file) > 0) print line; close(file); file = "" }' "$output" >&2
+	exit
 	;;
 esac
 exec "$@"

@@ -4,6 +4,7 @@ package installs
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -68,12 +69,26 @@ func (s *Shelf) Provide(request Request, fetch func() error) (string, error) {
 		err = relocate.Tree(draft, request.Use.GetPrefix(), dir)
 	}
 	if err == nil {
+		err = backdate(draft)
+	}
+	if err == nil {
 		err = os.Rename(draft, dir)
 	}
 	if s.touch(dir) { // Another job may have been quicker.
 		return dir, nil
 	}
 	return "", err
+}
+
+// backdate gives all files one old time. Otherwise make would take each header of a new install for a changed one.
+func backdate(dir string) error {
+	longAgo := time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		return os.Chtimes(path, time.Time{}, longAgo)
+	})
 }
 
 func (s *Shelf) touch(dir string) bool {

@@ -1,97 +1,73 @@
 package job
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/kiln/kiln/agent/internal/ccache"
+	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/sandbox"
-	"github.com/kiln/kiln/agent/internal/workspace"
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/recipe"
+	"github.com/kiln/kiln/agent/internal/warm"
 	"github.com/kiln/kiln/internal/tree"
 )
 
-const statsLog = ".ccache-stats"
+const statsLog = ".kiln-ccache-stats"
 
-// useCcache adds the node's ccache, if it has one, to what a step's process gets.
-func (j *Job) useCcache(step string, env environment) (binds []sandbox.Bind, err error) {
-	if j.Node.Ccaches == nil || step == recipe.StepAutogen || j.env["CCACHE_DISABLE"] != "" {
-		return nil, nil
-	}
-	if j.ccache == nil {
-		j.sources = j.surveySources()
-		j.ccache, err = j.Node.Ccaches.For(ccache.Job{Owner: j.Assignment.GetOwner(), Identity: j.compilersIdentity(),
-			Path: j.env["PATH"], Commands: []string{j.env["CC"], j.env["CXX"]}, Clean: j.spec.GetClean()}, sandboxTop)
-		if err != nil {
-			return nil, fmt.Errorf("preparing ccache: %w", err)
-		}
-	}
-	for _, variable := range j.ccache.Env {
-		if _, set := env[variable.GetName()]; !set {
-			env[variable.GetName()] = variable.GetValue()
-		}
-	}
-	if j.sources.assemblerIncludes {
-		env["CCACHE_DISABLE"] = "1"
-	}
-	if j.phaseOf(step) != workspace.Make && step != recipe.StepCheck {
-		return j.ccache.Binds, nil
-	}
-	env[ccache.StatsVariable] = j.places.home + "/" + statsLog
-	env.prepend("PATH", j.ccache.Compilers)
-	return append(j.nvccBinds(), j.ccache.Binds...), nil
-}
-
-// compilersIdentity leaves the arguments and the uses out: ccache sees for itself what they come to.
-func (j *Job) compilersIdentity() blob.Digest {
-	var parts []string
-	for _, condition := range j.conditions {
-		if condition.Name != argumentsCondition && condition.Name != stepsCondition && !strings.HasPrefix(condition.Name, installPrefix) {
-			parts = append(parts, condition.Digest.String())
-		}
-	}
-	return digestOf(parts)
-}
-
-// sourceKinds is what ccache must know of a tree.
-type sourceKinds struct {
-	cuda bool
-	// assemblerIncludes is true for a .s file with an .include, which ccache neither follows nor lets kiln see.
-	assemblerIncludes bool
-}
-
-func (j *Job) surveySources() (kinds sourceKinds) {
-	_ = j.Node.Trees.Walk(j.Workspace.Tree(), func(_ string, entry tree.Entry) error { // The workspace has just read this tree.
-		switch path.Ext(entry.Name) {
-		case ".cu":
-			kinds.cuda = true
-		case ".s":
-			text, err := j.content(entry)
-			kinds.assemblerIncludes = kinds.assemblerIncludes || err != nil || bytes.Contains(text, []byte(".include"))
-		}
+// addCcache adds the node's ccache, if it has one, to what a step's process gets.
+func (p *pass) addCcache(step *warm.Step, d descriptor) (err error) {
+	node, vars := p.job.Node, p.env.Vars
+	if node.Ccaches == nil || vars[ccache.Disable] != "" {
 		return nil
-	})
-	return kinds
+	}
+	if p.cache == nil {
+		p.cache, err = node.Ccaches.For(ccache.Job{Owner: p.env.Assignment.GetOwner(), Recipe: p.env.Spec.GetRecipeName(), Identity: digestOfVariables(vars),
+			Path: vars["PATH"], Commands: []string{vars["CC"], vars["CXX"]}, Clean: p.env.Spec.GetClean()}, jobenv.SandboxTop)
+		if err != nil {
+			return fmt.Errorf("preparing ccache: %w", err)
+		}
+	}
+	variables := jobenv.ParseVariables(strings.Join(step.Process.Env, "\x00"))
+	for _, variable := range p.cache.Env {
+		if _, set := variables[variable.GetName()]; !set {
+			variables[variable.GetName()] = variable.GetValue()
+		}
+	}
+	if d.compiles {
+		variables[ccache.StatsVariable], step.Cache = p.env.Places.Temp+"/"+statsLog, p.cache
+		variables.Prepend("PATH", p.cache.Compilers)
+		step.Process.Binds = append(step.Process.Binds, p.nvccBinds()...)
+	}
+	step.Process.Env, step.Process.Shared = variables.List(), append(step.Process.Shared, p.cache.Shared)
+	step.Process.Binds = append(step.Process.Binds, p.cache.Binds...)
+	return nil
 }
 
 // nvccBinds are for a tree with CUDA sources. CMake and Meson call ccache by themselves.
-func (j *Job) nvccBinds() []sandbox.Bind {
-	cuda := slices.IndexFunc(j.sdks, func(view *sdkView) bool { return view.sdk.GetName() == "cuda" })
-	if cuda < 0 || j.system.BesideTree || !j.sources.cuda {
+func (p *pass) nvccBinds() []sandbox.Bind {
+	cuda := slices.IndexFunc(p.env.SDKs, func(view *jobenv.SDK) bool { return view.GetName() == "cuda" })
+	if cuda < 0 || p.env.System.BesideTree {
 		return nil
 	}
-	return j.ccache.InPlaceOfNvcc(j.sdks[cuda].Home)
+	if err := p.job.Node.Trees.Walk(p.env.Tree(), func(_ string, entry tree.Entry) error {
+		if path.Ext(entry.Name) == ".cu" {
+			return fs.SkipAll
+		}
+		return nil
+	}); !errors.Is(err, fs.SkipAll) {
+		return nil
+	}
+	return p.cache.InPlaceOfNvcc(p.env.SDKs[cuda].Home)
 }
 
 // releaseCcache also counts what it did.
-func (j *Job) releaseCcache() {
-	if j.ccache != nil {
-		stats, _ := readLeftFile(j.Workspace.Home(), statsLog) // An old ccache writes none.
-		j.ccache.Release()
-		j.result.CompilerCache, j.ccache = ccache.Count(stats), nil
+func (p *pass) releaseCcache() {
+	if p.cache != nil {
+		stats, _ := readLeftFile(p.env.Dirs.Temp(), statsLog) // An old ccache writes none.
+		p.cache.Release()
+		p.job.result.CompilerCache = ccache.Count(stats)
 	}
 }

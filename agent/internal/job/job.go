@@ -1,4 +1,4 @@
-// Package job runs one attempt: it prepares a workspace, runs the steps, and collects what they made.
+// Package job runs one attempt: it updates a workspace, takes it through the steps, and collects what they made.
 package job
 
 import (
@@ -7,16 +7,24 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/kiln/kiln/agent/internal/buildsystem"
-	"github.com/kiln/kiln/agent/internal/ccache"
+	"github.com/kiln/kiln/agent/internal/jobenv"
+	"github.com/kiln/kiln/agent/internal/joblog"
+	"github.com/kiln/kiln/agent/internal/outputs"
 	"github.com/kiln/kiln/agent/internal/spool"
+	"github.com/kiln/kiln/agent/internal/verdict"
+	"github.com/kiln/kiln/agent/internal/warm"
 	"github.com/kiln/kiln/agent/internal/workspace"
 	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/diagnose"
+	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/finding"
 	"github.com/kiln/kiln/internal/recipe"
 	"github.com/kiln/kiln/internal/tree"
@@ -25,6 +33,8 @@ import (
 
 // defaultTimeout frees the slot of a job that hangs, and whose recipe sets no limit.
 const defaultTimeout = 12 * time.Hour
+
+const paceMemo = "pace"
 
 // Job is one attempt.
 type Job struct {
@@ -35,142 +45,130 @@ type Job struct {
 	Farm       Farm
 	// Started is when the attempt arrived.
 	Started time.Time
+	// Outputs can be read from the end of Run until the workspace is released.
+	Outputs outputs.Collection
 
-	spec   *kilnv1.JobSpec
-	system buildsystem.System
-	places places
-	// env, commands and conditions are known once the recipe's setup has run.
-	env        environment
-	commands   buildsystem.Job
-	conditions []workspace.Condition
-	// ccache is nil until a step has needed it.
-	ccache  *ccache.Use
-	sources sourceKinds
-	autogen autogenSharing
-	// restoredFrom says whose checkpoint the workspace was given.
-	restoredFrom  string
-	restoreFailed bool
-	pace          pace
-	overhead      overhead
-	result        *kilnv1.Result
-	log           *log
-	sdks          []*sdkView
-	// notes is nil until the workspace has been updated.
-	notes *notes
-	// findings are those that do not come from the log.
-	findings       []*kilnv1.Finding
-	definesChecked bool
-	// stopped is the tree of processes that the last step had when it was ended by force.
-	stopped []string
-	// installed is true once the stage holds this job's install.
-	installed         bool
-	artifacts, record *tree.Snapshot
-	// stage is nil while the install is a reused one, and unscanned has not been read.
-	stage     *tree.Snapshot
-	unscanned []tree.Member
+	// env has the job's directories. Each pass has a fuller one.
+	env      jobenv.Env
+	log      *joblog.Log
+	pace     joblog.Pace
+	overhead overhead
+	result   *kilnv1.Result
 }
 
-// Run returns the job's result. The trees that it names can be read, by Outputs, until the workspace is released.
+// Run returns the job's result.
 func (j *Job) Run(ctx context.Context) *kilnv1.Result {
-	j.spec = j.Assignment.GetSpec()
-	j.result = &kilnv1.Result{Toolchain: j.Node.Machine.GetTools(), Sdks: j.Assignment.GetSdks()}
-	j.system = buildsystem.Systems[j.spec.GetSystem()]
-	j.places = j.findPlaces()
-	j.log = j.newLog()
-	j.resetSteps()
-	j.loadPace()
-	timeout := cmp.Or(j.spec.GetTimeout().AsDuration(), defaultTimeout)
-	running, cancel := context.WithTimeoutCause(ctx, timeout, &failure{fmt.Sprintf("timed out after %v", timeout), finding.Timeout})
+	j.env = jobenv.New(&j.Node.Node, j.Assignment, j.Workspace.Dirs)
+	j.result = &kilnv1.Result{Toolchain: j.Node.Machine.GetTools(), Sdks: j.Assignment.GetSdks(), Prefix: j.env.Places.Prefix}
+	j.log, j.pace = j.newLog(), joblog.Pace{Started: j.Started, Until: j.env.Spec.GetUntil()}
+	j.pace.Load(j.Workspace.Memo(paceMemo))
+	timeout := cmp.Or(j.env.Spec.GetTimeout().AsDuration(), defaultTimeout)
+	running, cancel := context.WithTimeoutCause(ctx, timeout, &verdict.Failure{Reason: fmt.Sprintf("timed out after %v", timeout), Kind: finding.Timeout})
 	defer cancel()
-	err := j.build(running)
+	last, err := j.build(running)
 	if errors.Is(err, syscall.ENAMETOOLONG) { // It would be on every node.
-		err = failed("a path in the workspace is too long: %.500v", err)
+		err = verdict.Failf("a path in the workspace is too long: %.500v", err)
 	}
 	j.Workspace.Closing()
 	j.result.Overhead = j.overhead.record()
 	var upload stopwatch
-	if _, isVerdict := errors.AsType[*failure](err); err == nil || isVerdict {
-		j.diagnose(err)
+	if err == nil || verdict.IsFailure(err) {
+		last.inspector.Conclude(err, last.stopped)
 		stop := upload.start()
-		err = cmp.Or(j.fullDisk(), err, j.collect(ctx))
+		err = cmp.Or(j.fullDisk(), err, j.collect(ctx, last))
 		stop()
 	}
 	j.result.Overhead.Upload = durationpb.New(upload.total)
-	j.conclude(err)
+	j.conclude(last, err)
 	return j.result
 }
 
-func (j *Job) build(ctx context.Context) error {
-	if j.system.Commands == nil {
-		return fmt.Errorf("this agent does not know the build system %q; upgrade it", j.spec.GetSystem())
+func (j *Job) newLog() *joblog.Log {
+	var sdks []string
+	for _, sdk := range j.Assignment.GetSdks() {
+		sdks = append(sdks, sdk.GetPath())
 	}
-	j.result.Prefix = j.places.prefix
-	if j.spec.GetClean() {
+	for _, use := range j.Assignment.GetUses() {
+		sdks = append(sdks, use.GetPrefix())
+	}
+	env := j.env
+	return joblog.New(j.Spool, diagnose.Options{Rules: j.Node.Rules, Source: env.Places.Source, Arch: j.Node.Machine.GetArch(),
+		Exists: func(path string) bool { return env.Delivered(path) != 0 }}, sdks)
+}
+
+// build returns the last pass through the steps, however far that came.
+func (j *Job) build(ctx context.Context) (*pass, error) {
+	p := j.newPass()
+	if j.env.System.Commands == nil {
+		return p, fmt.Errorf("this agent does not know the build system %q; upgrade it", j.env.Spec.GetSystem())
+	}
+	if j.env.Spec.GetClean() {
 		j.Workspace.Discard("the build is a clean one")
-		j.Workspace.SetMemo(workspace.ConfiguredMemo, nil)
 	}
 	if err := j.Farm.FetchSource(ctx, j.Workspace.Tree()); err != nil {
-		return cmp.Or(context.Cause(ctx), fmt.Errorf("fetching the tree: %w", err))
+		return p, cmp.Or(context.Cause(ctx), fmt.Errorf("fetching the tree: %w", err))
 	}
 	j.overhead.sync.total = time.Since(j.Started)
 	release, err := j.holdDevices(ctx)
 	if err != nil {
-		return err
+		return p, err
 	}
 	defer release()
-	for {
-		err := j.prepare(ctx)
-		if err == nil {
-			err = j.runSteps(ctx)
-			j.releaseCcache()
+	for ; ; p = j.newPass() {
+		edits, err := j.updateWorkspace(ctx)
+		if err != nil {
+			return p, fmt.Errorf("preparing the workspace: %w", err)
 		}
-		// A round that starts from nothing, and restores nothing, is the last.
-		if !errors.Is(err, errStaleWorkspace) {
-			return err
+		j.pace.FromNothing = j.Workspace.WhyNew() != ""
+		if err = p.run(ctx, edits); !errors.Is(err, warm.ErrDiscarded) || j.pace.FromNothing {
+			return p, err
 		}
-		j.resetSteps()
+		j.log.Notef("%v, so the build starts again from nothing", err)
 	}
 }
 
-var errStaleWorkspace = errors.New("the workspace cannot be reused")
-
-func (j *Job) prepare(ctx context.Context) error {
-	if err := j.updateWorkspace(ctx); err != nil {
-		return fmt.Errorf("preparing the workspace: %w", err)
-	}
-	j.loadNotes()
-	if err := j.viewSDKs(); err != nil {
-		return fmt.Errorf("preparing an SDK: %w", err)
-	}
-	j.result.Repairs = j.repairs()
-	if err := j.fetchUses(ctx); err != nil {
-		return cmp.Or(context.Cause(ctx), err)
-	}
-	if err := j.prepareEnvironment(ctx); err != nil {
-		return err
-	}
-	if j.conditions = j.findConditions(); !j.Workspace.Require(j.conditions) {
-		return errStaleWorkspace
-	}
-	return nil
-}
-
-func (j *Job) updateWorkspace(ctx context.Context) error {
+func (j *Job) updateWorkspace(ctx context.Context) ([]tree.Change, error) {
 	defer j.overhead.sync.start()()
-	err := j.Workspace.Update(j.Assignment.GetSource())
+	edits, err := j.Workspace.Update(j.Assignment.GetSource())
 	// The blobs here are a cache. If one is lost or damaged, all are fetched anew.
 	if _, damaged := errors.AsType[*blob.MismatchError](err); damaged || errors.Is(err, fs.ErrNotExist) {
 		if err = j.Farm.FetchSource(ctx); err == nil {
-			err = j.Workspace.Update(j.Assignment.GetSource())
+			edits, err = j.Workspace.Update(j.Assignment.GetSource())
 		}
 	}
-	return err
+	return edits, err
 }
 
-func (j *Job) resetSteps() {
-	j.result.Steps, j.result.Warnings, j.findings, j.installed, j.definesChecked = nil, nil, nil, false, false
-	j.restoredFrom = ""
-	for _, name := range recipe.StepNames(j.spec) {
-		j.result.Steps = append(j.result.Steps, &kilnv1.Step{Name: name, State: kilnv1.StepState_STEP_STATE_PENDING})
+func (j *Job) collect(ctx context.Context, p *pass) error {
+	leftOut := slices.ContainsFunc(j.result.GetFindings(), func(f *kilnv1.Finding) bool { return f.GetKind() == finding.FeatureMissing })
+	request := outputs.Request{Env: j.env, Notef: j.log.Notef, Record: &kilnv1.Record{Defines: p.inspector.Defines(), Warnings: p.warnings},
+		WithConfigureLogs: leftOut || p.inspector.FailedStep().GetName() == recipe.StepConfigure}
+	if p.inspector.Installed {
+		request.Staged = new(j.Workspace.Staged())
 	}
+	return j.Outputs.Collect(ctx, request, j.result)
+}
+
+func (j *Job) conclude(p *pass, err error) {
+	for _, step := range j.result.GetSteps() {
+		if step.GetState() == kilnv1.StepState_STEP_STATE_PENDING {
+			step.State = kilnv1.StepState_STEP_STATE_SKIPPED
+		}
+	}
+	j.result.State = verdict.StateFor(err)
+	if err != nil {
+		j.result.Reason = strings.ToValidUTF8(err.Error(), "?")
+		j.log.Notef("%s: %v", j.result.GetState().Word(), err)
+	}
+	if j.result.GetState() == kilnv1.State_STATE_ERRORED {
+		j.Workspace.Discard("the last build here erred")
+		_, refused := status.FromError(err)
+		j.result.Blameless = refused || disk.IsFull(err)
+	} else {
+		p.saveManifest()
+	}
+	if pace := j.pace.Save(j.result.GetSteps()); pace != nil {
+		j.Workspace.SetMemo(paceMemo, pace)
+	}
+	j.result.LogSize = j.Spool.Size()
 }

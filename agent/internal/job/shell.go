@@ -6,8 +6,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/kiln/kiln/agent/internal/buildsystem"
+	"github.com/kiln/kiln/agent/internal/ccache"
+	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/snapshots"
+	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/workspace"
 	"github.com/kiln/kiln/internal/disk"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
@@ -17,7 +20,7 @@ import (
 type Shell struct {
 	Node *Node
 	Spec *kilnv1.ShellSpec
-	Loan *workspace.Loan
+	Loan *snapshots.Loan
 	// Notify tells the user what is not as the job had it.
 	Notify func(line string)
 }
@@ -27,44 +30,40 @@ func (s Shell) Process() (sandbox.Process, error) {
 	if s.Spec.GetAttempt() == nil {
 		return s.onNode()
 	}
-	left, assignment, err := decodeScene(s.Loan.Details)
+	left, assignment, err := decodeManifest(s.Loan.Details)
 	if err != nil {
 		return sandbox.Process{}, errors.New("another version of kiln kept the workspace; build again")
 	} else if left.Sandboxed != s.Node.Sandbox.Enabled() {
 		return sandbox.Process{}, errors.New("the node has gained or lost its sandbox since the build; build again")
 	}
-	j, err := s.job(assignment)
+	env, err := s.env(assignment)
 	if err != nil {
 		return sandbox.Process{}, err
 	}
-	for name, identity := range j.sdkIdentities() {
+	for name, identity := range sdkIdentities(env) {
 		if left.SDKs[name] != identity {
 			s.Notify(fmt.Sprintf("The SDK %s has changed since the build.", name))
 		}
 	}
-	j.env = left.Env
-	j.env["CCACHE_DISABLE"] = "1" // CMake and Meson have noted that there is a ccache. The user's is not the shell's to fill.
-	if j.makeBuildDir() != nil {  // That is what the job failed of.
-		j.places.build = j.places.source
-	}
-	binds, err := j.showPrefix(left)
-	return s.process(j, binds, fmt.Sprint("build ", s.Spec.GetAttempt().GetBuildId())), err
+	left.Env[ccache.Disable] = "1" // CMake and Meson have noted that there is a ccache. The user's is not the shell's to fill.
+	binds, err := showPrefix(env, left)
+	return s.process(env, left.Env, binds, fmt.Sprint("build ", s.Spec.GetAttempt().GetBuildId())), err
 }
 
 func (s Shell) onNode() (sandbox.Process, error) {
 	sdks := slices.Clone(s.Node.Machine.GetSdks())
 	slices.Reverse(sdks) // Of two with one name, the last one gets the variables.
-	j, err := s.job(&kilnv1.Assignment{Sdks: sdks, Exclusive: true, Spec: &kilnv1.JobSpec{Network: true}})
+	env, err := s.env(&kilnv1.Assignment{Sdks: sdks, Exclusive: true, Spec: &kilnv1.JobSpec{Network: true}})
 	if err != nil {
 		return sandbox.Process{}, err
 	}
-	j.env = j.baseEnvironment()
-	delete(j.env, "KILN_PREFIX")
-	return s.process(j, nil, `\h`), nil
+	variables := env.BaseVariables()
+	delete(variables, "KILN_PREFIX")
+	return s.process(env, variables, nil, `\h`), nil
 }
 
-// job returns one that is as far as a job is before its setup.
-func (s Shell) job(assignment *kilnv1.Assignment) (*Job, error) {
+// env returns that of a job before its setup.
+func (s Shell) env(assignment *kilnv1.Assignment) (jobenv.Env, error) {
 	assignment.Gpus, assignment.RdmaDevices = nil, nil
 	if s.Spec.GetReserved() {
 		assignment.Gpus, assignment.RdmaDevices = s.notTaken(s.Node.Machine.GetGpus()), s.notTaken(s.Node.Machine.GetRdmaDevices())
@@ -76,16 +75,7 @@ func (s Shell) job(assignment *kilnv1.Assignment) (*Job, error) {
 		}
 		return gone
 	})
-	j := &Job{Node: s.Node, Assignment: assignment, Workspace: s.Loan.Workspace, spec: assignment.GetSpec()}
-	j.system = buildsystem.Systems[j.spec.GetSystem()]
-	j.places = j.findPlaces()
-	if err := j.viewSDKs(); err != nil {
-		return nil, fmt.Errorf("preparing an SDK: %w", err)
-	}
-	if err := j.viewUses(func(*kilnv1.Use) error { return errors.New("the node no longer keeps it; build again") }); err != nil {
-		return nil, err
-	}
-	return j, nil
+	return jobenv.New(&s.Node.Node, assignment, s.Loan.Dirs).WithSDKs(func(*kilnv1.Use) error { return errors.New("the node no longer keeps it; build again") })
 }
 
 func (s Shell) notTaken(devices []*kilnv1.Device) []*kilnv1.Device {
@@ -99,24 +89,25 @@ func (s Shell) notTaken(devices []*kilnv1.Device) []*kilnv1.Device {
 }
 
 // showPrefix puts the stage at the prefix, where `make install` can write to it.
-func (j *Job) showPrefix(left scene) ([]sandbox.Bind, error) {
+func showPrefix(env jobenv.Env, left manifest) ([]sandbox.Bind, error) {
 	if !left.Installed && !left.InstallFailed { // What it holds is an earlier build's.
-		if err := j.prepareStage(); err != nil {
+		if err := errors.Join(disk.RemoveAll(env.Dirs.Stage()), env.CreatePrefix()); err != nil {
 			return nil, err
 		}
 	}
 	if left.Installed {
-		j.addPrefixTo(j.env)
+		env.AddPrefixTo(left.Env)
 	}
-	binds, err := j.prefixBinds(true)
-	if _, replaced := errors.AsType[*failure](err); replaced {
+	if err := env.ShowPrefix(); verdict.IsFailure(err) { // The install has replaced it.
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return binds, err
+	return env.PrefixBinds(true), nil
 }
 
 // process is for the place that the prompt names.
-func (s Shell) process(j *Job, binds []sandbox.Bind, place string) sandbox.Process {
+func (s Shell) process(env jobenv.Env, variables jobenv.Variables, binds []sandbox.Bind, place string) sandbox.Process {
 	command := s.Spec.GetCommand()
 	// bash reads no file at its start, since a system's would set its own PATH and prompt.
 	argv := []string{"/bin/sh", "-c", `command -v bash >/dev/null && PS1=$1 exec bash --norc; exec /bin/sh`, "sh", "[" + place + `] \W \$ `}
@@ -127,9 +118,13 @@ func (s Shell) process(j *Job, binds []sandbox.Bind, place string) sandbox.Proce
 		}
 	}
 	if kind := command.GetTerminal().GetType(); kind != "" {
-		j.env["TERM"] = kind
+		variables["TERM"] = kind
 	}
-	process := j.process(j.env, j.places.build, binds, argv)
+	dir := env.Places.Build
+	if !workspace.IsRealDir(env.Places.HostBuild, "") { // The job ended before it made its build_dir, or because it could not.
+		dir = env.Places.Source
+	}
+	process := env.Process(variables, dir, binds, argv)
 	for _, tool := range s.Node.Machine.GetTools() {
 		if program, err := filepath.EvalSymlinks(tool.GetPath()); err == nil && tool.GetName() == "ccache" {
 			process.Shared = append(process.Shared, program)

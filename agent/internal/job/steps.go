@@ -3,168 +3,155 @@ package job
 import (
 	"bytes"
 	"context"
-	"fmt"
-	"regexp"
 	"slices"
+	"time"
 
-	"github.com/kballard/go-shellquote"
+	"github.com/dustin/go-humanize/english"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/kiln/kiln/agent/internal/workspace"
+	"github.com/kiln/kiln/agent/internal/jobenv"
+	"github.com/kiln/kiln/agent/internal/warm"
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-func (j *Job) runSteps(ctx context.Context) error {
-	last := recipe.StepSetup
-	for _, spec := range j.spec.GetSteps() {
-		if last == j.spec.GetUntil() {
-			j.step(spec.GetName()).Reason = "--until " + last
-			continue
-		}
-		if err := context.Cause(ctx); err != nil {
-			return err
-		}
-		if err := j.runStep(ctx, spec); err != nil {
-			return err
-		}
-		if err := j.checkExpectations(ctx, spec.GetName()); err != nil {
-			return err
-		}
-		last = spec.GetName()
-	}
-	if j.spec.GetUntil() == "" {
-		if err := j.checkDefines(); err != nil {
-			return err
-		}
-	}
-	return j.warnOfUnusedSDKs(ctx)
+// descriptor is what sets a step apart from the others.
+type descriptor struct {
+	kind warm.Kind
+	// inTree is true if it runs at the top of the tree, and not in the build directory.
+	inTree bool
+	// variables are added for it.
+	variables jobenv.Variables
+	// compiles puts ccache's stand-ins for the compilers on its PATH.
+	compiles bool
+	// isShared is true if other workspaces can take its result.
+	isShared bool
+	// installs is true if it fills the stage.
+	installs bool
+	// after, if set, follows it whether it ran or was reused. It returns the step's error.
+	after func(p *pass, spec *kilnv1.StepSpec, err error) error
 }
 
-func (j *Job) step(name string) *kilnv1.Step {
-	steps := j.result.GetSteps()
-	return steps[slices.IndexFunc(steps, func(step *kilnv1.Step) bool { return step.GetName() == name })]
-}
-
-func (j *Job) phaseOf(step string) workspace.Phase {
-	hasMake := slices.ContainsFunc(j.spec.GetSteps(), func(s *kilnv1.StepSpec) bool { return s.GetName() == recipe.StepMake })
-	switch {
-	case step == recipe.StepAutogen, step == recipe.StepConfigure:
-		return workspace.Setup
-	case step == recipe.StepAudit:
-		return workspace.Later
-	case recipe.IsOwnStep(step):
-		return workspace.Own
-	case step == recipe.StepMake, !hasMake: // With no make step, install or check does the compiling.
-		return workspace.Make
+var (
+	descriptors = map[string]descriptor{
+		// By custom, NOCONFIGURE keeps autogen.sh from running configure.
+		recipe.StepAutogen:   {kind: warm.Script, inTree: true, variables: jobenv.Variables{"NOCONFIGURE": "1"}, isShared: true},
+		recipe.StepConfigure: {kind: warm.Script},
+		recipe.StepMake:      {kind: warm.Recipes, compiles: true, after: (*pass).afterMake},
+		recipe.StepInstall:   {kind: warm.Recipes, installs: true, after: (*pass).afterInstall},
+		recipe.StepCheck:     {kind: warm.Tests, compiles: true, after: (*pass).afterCheck},
 	}
-	return workspace.Later
+	ownStep = descriptor{kind: warm.Own}
+)
+
+func (p *pass) describe(step string) descriptor {
+	d, isBuiltIn := descriptors[step]
+	if !isBuiltIn {
+		return ownStep
+	}
+	hasMake := slices.ContainsFunc(p.env.Spec.GetSteps(), func(s *kilnv1.StepSpec) bool { return s.GetName() == recipe.StepMake })
+	d.compiles = d.compiles || d.installs && !hasMake
+	return d
 }
 
-func (j *Job) runStep(ctx context.Context, spec *kilnv1.StepSpec) error {
+func (p *pass) runStep(ctx context.Context, spec *kilnv1.StepSpec, isLast bool) error {
 	name := spec.GetName()
-	step := j.step(name)
-	if reason := j.whySkipped(spec); reason != "" {
-		j.settle(step, kilnv1.StepState_STEP_STATE_SKIPPED, reason)
+	if reason := p.whySkipped(spec); reason != "" {
+		p.settle(p.step(name), kilnv1.StepState_STEP_STATE_SKIPPED, reason)
 		return nil
+	} else if name == recipe.StepAudit && spec.GetCommand() == "" {
+		return p.runAudit(ctx, p.step(name))
 	}
-	if name == recipe.StepAudit && spec.GetCommand() == "" {
-		return j.runAudit(ctx, step)
-	}
-	if j.phaseOf(name) == workspace.Setup {
-		if err := j.restoreSetup(ctx, name); err != nil {
-			return err
-		}
-	}
-	if !j.Workspace.Reusable(name) {
-		return j.runCommand(ctx, spec, step)
-	}
-	j.installed = j.installed || name == recipe.StepInstall
-	j.countWarnings(name)
-	var origin string
-	if j.phaseOf(name) == workspace.Setup {
-		origin = j.restoredFrom
-	}
-	j.settle(step, kilnv1.StepState_STEP_STATE_REUSED, origin)
-	return nil
-}
-
-func (j *Job) runCommand(ctx context.Context, spec *kilnv1.StepSpec, step *kilnv1.Step) error {
-	name := spec.GetName()
-	phase := j.phaseOf(name)
-	if err := j.Workspace.Begin(name, phase); err != nil {
-		return err
-	}
-	j.notes.forget(phase, name)
-	process, err := j.stepProcess(spec)
+	d := p.describe(name)
+	step, host, err := p.plan(spec, d)
 	if err != nil {
-		j.Workspace.End(name, false, false)
 		return err
 	}
-	if phase != workspace.Own && name != recipe.StepCheck && name != recipe.StepAudit {
-		step.Reason = j.Workspace.Why()
+	step.IsLast = isLast
+	start := time.Now()
+	outcome, err := p.builder.Run(ctx, step)
+	p.job.overhead.reuse.total += time.Since(start) - host.step.GetDuration().AsDuration()
+	if outcome.Reused {
+		p.settle(host.step, kilnv1.StepState_STEP_STATE_REUSED, outcome.Origin)
+	} else if err == nil && d.installs {
+		err = p.job.Workspace.Staged().Seal()
 	}
-	j.announce(spec, step, process.Argv)
-	exit, err := j.execute(ctx, step, process)
-	j.Workspace.End(name, err == nil, exit.Killed || err != nil && phase == workspace.Make && killedInside.Match(j.tail(step)))
-	j.noteOutput(spec, step, err == nil)
-	if phase == workspace.Setup {
-		j.saveSetup(ctx, name, err == nil)
-	}
-	return j.afterStep(spec, step, err)
-}
-
-// killedInside matches make's report of a sub-make that could not remove its half-written target.
-var killedInside = regexp.MustCompile(`(?m)\*\*\* .*(Killed|Error 137)$`)
-
-func (j *Job) afterStep(spec *kilnv1.StepSpec, step *kilnv1.Step, err error) error {
-	if spec.GetName() == recipe.StepInstall {
-		if err != nil && spec.GetImplied() && j.spec.GetSystem() == recipe.Make && bytes.Contains(j.tail(step), []byte("make: *** No rule to make target 'install'.")) {
-			step.ExitCode = 0
-			j.settle(step, kilnv1.StepState_STEP_STATE_SKIPPED, "the makefile has no install target")
-			return nil
-		}
-		j.installed = err == nil
-	}
-	if err != nil || j.phaseOf(spec.GetName()) != workspace.Make {
+	if d.after == nil {
 		return err
 	}
-	if overlooked := j.Workspace.Overlooked(); overlooked != "" {
-		reason := fmt.Sprintf("make overlooked the change to %q", overlooked)
-		j.log.notef("%s, so the build starts again from nothing", reason)
-		j.Workspace.Discard(reason)
-		return errStaleWorkspace
-	}
-	return nil
+	return d.after(p, spec, err)
 }
 
-func (j *Job) whySkipped(spec *kilnv1.StepSpec) string {
+func (p *pass) whySkipped(spec *kilnv1.StepSpec) string {
 	switch {
 	case spec.GetCommand() != "":
 	case spec.GetName() == recipe.StepAudit:
-		if !j.installed {
+		if !p.inspector.Installed {
 			return "nothing was installed"
 		}
-	case j.system.Commands[spec.GetName()] == nil:
-		return j.spec.GetSystem() + " has no such step"
-	case spec.GetName() == recipe.StepAutogen && spec.GetImplied() && j.delivered("configure") != 0 && !j.Assignment.GetSource().GetRegenerate():
+	case p.env.System.Commands[spec.GetName()] == nil:
+		return p.env.Spec.GetSystem() + " has no such step"
+	case spec.GetName() == recipe.StepAutogen && spec.GetImplied() && p.env.Delivered("configure") != 0 && !p.env.Assignment.GetSource().GetRegenerate():
 		return "the tree has a configure script"
 	}
 	return ""
 }
 
 // settle ends a step for which no process counts.
-func (j *Job) settle(step *kilnv1.Step, state kilnv1.StepState, reason string) {
+func (p *pass) settle(step *kilnv1.Step, state kilnv1.StepState, reason string) {
 	step.State, step.Reason = state, reason
 	if reason != "" {
 		reason = ", since " + reason
 	}
-	j.log.notef("%s: %s%s", step.GetName(), state.Word(), reason)
+	p.job.log.Notef("%s: %s%s", step.GetName(), state.Word(), reason)
 }
 
-func (j *Job) announce(spec *kilnv1.StepSpec, step *kilnv1.Step, argv []string) {
-	line := step.GetName()
-	if spec.GetCommand() == "" {
-		line += ": " + shellquote.Join(argv...)
+func (p *pass) afterMake(_ *kilnv1.StepSpec, err error) error {
+	p.warnings = p.inspector.Warnings()
+	p.job.result.Warnings = &kilnv1.WarningSummary{Count: int32(len(p.warnings))}
+	return err
+}
+
+func (p *pass) afterInstall(spec *kilnv1.StepSpec, err error) error {
+	step := p.step(spec.GetName())
+	if err != nil && spec.GetImplied() && p.env.Spec.GetSystem() == recipe.Make &&
+		bytes.Contains(p.job.log.Tail(step), []byte("make: *** No rule to make target 'install'.")) {
+		step.ExitCode = 0
+		p.settle(step, kilnv1.StepState_STEP_STATE_SKIPPED, "the makefile has no install target")
+		return nil
 	}
-	j.log.notef("%s", line)
+	p.inspector.Installed = err == nil
+	return err
+}
+
+func (p *pass) afterCheck(spec *kilnv1.StepSpec, err error) error {
+	if err == nil {
+		p.inspector.WarnOfNoTests(spec, p.step(spec.GetName()))
+	}
+	return err
+}
+
+func (p *pass) runAudit(ctx context.Context, step *kilnv1.Step) error {
+	j, start := p.job, time.Now()
+	step.State = kilnv1.StepState_STEP_STATE_RUNNING
+	progress := proto.CloneOf(j.result)
+	progress.ExpectedDuration = j.pace.Forecast(j.result.GetSteps(), step.GetName()).Total(start, 0)
+	j.Spool.SetProgress(progress)
+	step.LogStart = j.log.Size()
+	files, reused, err := p.inspector.Audit(ctx)
+	step.LogEnd = j.log.Size()
+	switch {
+	case err != nil && files == 0:
+		step.State, step.Reason = kilnv1.StepState_STEP_STATE_SKIPPED, "it was cut off"
+	case reused:
+		p.settle(step, kilnv1.StepState_STEP_STATE_REUSED, "")
+	default:
+		j.log.Notef("audit: read %s", english.Plural(files, "ELF file", ""))
+		step.State, step.Duration = kilnv1.StepState_STEP_STATE_PASSED, durationpb.New(time.Since(start))
+		if err != nil {
+			step.State, step.ExitCode = kilnv1.StepState_STEP_STATE_FAILED, 1
+		}
+	}
+	return err
 }

@@ -21,6 +21,8 @@ type child struct {
 	// lifeline is a pipe whose end has the reaper, or bwrap's guard, kill the step.
 	lifeline *os.File
 	cgroup   *cgroup
+	// supervisors is how many levels of kiln's own processes lie between cmd and the job's.
+	supervisors int
 }
 
 func (s *Sandbox) start(p Process) (*child, error) {
@@ -52,7 +54,11 @@ func (s *Sandbox) startWith(p Process, streams stdio) (_ *child, err error) {
 		Dir: p.Dir, Env: append([]string{}, p.Env...), Stdin: streams.in, Stdout: streams.out, Stderr: streams.err,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}}
+	if p.Supervised {
+		c.supervisors++
+	}
 	if s.Enabled() {
+		c.supervisors++
 		if streams.terminal {
 			err = c.takeTerminal()
 		}
@@ -65,12 +71,13 @@ func (s *Sandbox) startWith(p Process, streams stdio) (_ *child, err error) {
 			c.cmd.SysProcAttr.UseCgroupFD, c.cmd.SysProcAttr.CgroupFD = true, int(c.cgroup.Fd())
 		}
 	}
+	own := c.cmd.ExtraFiles
 	if err == nil {
+		const firstExtra = 3
+		c.cmd.ExtraFiles = slices.Concat(own, make([]*os.File, FirstFile-firstExtra-len(own)), p.Files)
 		err = c.cmd.Start()
 	}
-	for _, file := range c.cmd.ExtraFiles {
-		_ = file.Close() // The child has its own.
-	}
+	closeAll(own) // The child has its own.
 	if err != nil {
 		c.close()
 		return nil, err

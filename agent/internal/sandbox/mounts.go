@@ -32,6 +32,8 @@ type mount struct {
 	path  string
 	layer layer
 	args  []string
+	// from is the host's path that shows there, if any.
+	from string
 }
 
 // view is the file system that a process sees. Its root is a tmpfs with the host's directories bound into it.
@@ -71,7 +73,13 @@ func (s *Sandbox) view(p Process) *view {
 }
 
 func (v *view) add(path string, layer layer, args ...string) {
-	v.mounts = append(v.mounts, mount{path, layer, append(args, path)})
+	m := mount{path: path, layer: layer, args: append(args, path)}
+	if args[0] == "--symlink" {
+		m.from = path
+	} else if len(args) > 1 && args[1] != os.DevNull {
+		m.from = args[1]
+	}
+	v.mounts = append(v.mounts, m)
 }
 
 func (v *view) showEntries(dir string, except ...string) {

@@ -69,13 +69,10 @@ func (t processTable) below(pid int) (found []running) {
 	return found
 }
 
-// processesOf returns a step's own: not bwrap and its init, nor the reaper, whose end would kill the rest at once.
+// processesOf returns a step's own: not bwrap and its init, the reaper or the tracer, whose end would kill the rest at once.
 func (s *Sandbox) processesOf(c *child) (own []running) {
 	for _, p := range readProcessTable().below(c.cmd.Process.Pid) {
-		if s.Enabled() {
-			p.depth--
-		}
-		if p.depth >= 0 {
+		if p.depth -= c.supervisors; p.depth >= 0 {
 			own = append(own, p)
 		}
 	}

@@ -51,7 +51,7 @@ func reap(argv []string) int {
 		case err == syscall.ECHILD:
 			return code
 		case pid == step:
-			code, ended = exitCode(status), true
+			code, ended = ExitCode(status), true
 		}
 		// A child may have forked since the last look. Its end brings this loop round again.
 		if ended && hasChildren() {
@@ -71,8 +71,8 @@ func killDescendants() {
 	}
 }
 
-// exitCode is as a shell would give it.
-func exitCode(status syscall.WaitStatus) int {
+// ExitCode returns the code that a shell would give.
+func ExitCode(status syscall.WaitStatus) int {
 	if status.Signaled() {
 		return 128 + int(status.Signal())
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"runtime"
 	"syscall"
 	"time"
@@ -28,9 +29,16 @@ type Process struct {
 	FixedIdentity bool
 	// Memory caps what its processes use together; 0 for no cap.
 	Memory int64
+	// Files are open in it, from the descriptor FirstFile on.
+	Files []*os.File
+	// Supervised says that its first process is kiln's own, and starts the job's.
+	Supervised bool
 	// Silent, if set, is told of a long silence, with the tree of processes. It is never called during a write to Output.
 	Silent func(quiet time.Duration, processes []string)
 }
+
+// FirstFile is the descriptor of a process's first file. The sandbox needs those below it.
+const FirstFile = 6
 
 // Exit is how a process ended.
 type Exit struct {
@@ -102,7 +110,7 @@ func (s *Sandbox) wait(ctx context.Context, c *child, memory int64) (exit Exit) 
 	c.kill() // Usually none is left.
 	<-exited
 	status, _ := c.cmd.ProcessState.Sys().(syscall.WaitStatus)
-	exit.Code, exit.OverMemory = exitCode(status), exit.OverMemory || c.cgroup.wasExceeded()
+	exit.Code, exit.OverMemory = ExitCode(status), exit.OverMemory || c.cgroup.wasExceeded()
 	exit.Killed = exit.OverMemory || exit.Code > 128 && exit.Code != 128+int(syscall.SIGTERM)
 	return exit
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kiln/kiln/agent/internal/dircopy"
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/recipe"
 )
@@ -43,7 +44,7 @@ func (p *Pool) Acquire(ctx context.Context, request Request) (*Workspace, error)
 				w = p.startAsCopy(ctx, w, donor)
 			}
 			if err := w.open(request.Branch); err != nil {
-				p.release(w)
+				p.Drop(w)
 				return nil, err
 			}
 			return w, nil
@@ -58,14 +59,24 @@ func (p *Pool) Acquire(ctx context.Context, request Request) (*Workspace, error)
 
 // startAsCopy returns the copy, or if there is no room for one the donor itself, unless that is someone else's.
 func (p *Pool) startAsCopy(ctx context.Context, w, donor *Workspace) *Workspace {
-	if os.Mkdir(w.dir, 0o700) != nil || w.copyFrom(ctx, donor) != nil {
-		_ = disk.RemoveAll(w.dir) // What stays has no state, and is emptied by its next user.
+	if os.Mkdir(w.Dir(), 0o700) != nil || w.copyFrom(ctx, donor) != nil {
+		_ = disk.RemoveAll(w.Dir()) // What stays has no state, and is emptied by its next user.
 		if donor.key == w.key {
 			w, donor = donor, w
 		}
 	}
-	p.release(donor)
+	p.Drop(donor)
 	return w
+}
+
+// copyFrom fills the workspace with what another holds. The state comes last, so a copy that is cut short has none.
+func (w *Workspace) copyFrom(ctx context.Context, donor *Workspace) error {
+	for _, name := range slices.Concat(ContentDirs, []string{parkedDir, savedDir, recordsFile, stateFile}) {
+		if err := (dircopy.Copier{}).Copy(ctx, donor.Private(name), w.Private(name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // idleWorkspace is one that no attempt holds.
@@ -80,10 +91,10 @@ func (p *Pool) claim(request Request) (w, donor *Workspace) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	hold := func(dir string) *Workspace {
-		p.held[dir] = &Workspace{pool: p, key: request.Key, dir: dir}
+		p.held[dir] = &Workspace{pool: p, key: request.Key, Dirs: Dirs(dir)}
 		return p.held[dir]
 	}
-	idle, held, unused := p.survey(request.Key)
+	idle, held, unused := p.workspacesOf(request.Key)
 	own := slices.IndexFunc(idle, func(w idleWorkspace) bool { return w.branch == request.Branch })
 	switch {
 	case own >= 0:
@@ -104,7 +115,7 @@ func (p *Pool) holdSeed(request Request) *Workspace {
 	if request.Seed == "" || !request.Copyable {
 		return nil
 	}
-	idle, _, _ := p.survey(request.Seed)
+	idle, _, _ := p.workspacesOf(request.Seed)
 	if idle = slices.DeleteFunc(idle, func(w idleWorkspace) bool { return w.usedAt == 0 }); len(idle) == 0 {
 		return nil
 	}
@@ -113,13 +124,13 @@ func (p *Pool) holdSeed(request Request) *Workspace {
 		i = slices.IndexFunc(idle, func(w idleWorkspace) bool { return w.branch != "" })
 	}
 	dir := idle[max(0, i)].dir
-	p.held[dir] = &Workspace{pool: p, key: request.Seed, dir: dir}
+	p.held[dir] = &Workspace{pool: p, key: request.Seed, Dirs: Dirs(dir)}
 	p.held[dir].Closing() // The guard's next job waits for it, and does not make another.
 	return p.held[dir]
 }
 
-// survey returns a key's idle workspaces, the last used first, those that are held, and a place for one more.
-func (p *Pool) survey(key string) (idle []idleWorkspace, held []*Workspace, unused string) {
+// workspacesOf returns a key's idle workspaces, the last used first, those that are held, and a place for one more.
+func (p *Pool) workspacesOf(key string) (idle []idleWorkspace, held []*Workspace, unused string) {
 	for n := 0; n < branchesKept || unused == ""; n++ {
 		switch dir := filepath.Join(p.dir, fmt.Sprintf("%s.%d", key, n)); {
 		case p.held[dir] != nil:
@@ -136,22 +147,26 @@ func (p *Pool) survey(key string) (idle []idleWorkspace, held []*Workspace, unus
 	return idle, held, unused
 }
 
-// tryHold holds a directory for a short while, or returns nil if it is held.
-func (p *Pool) tryHold(key, dir string) *Workspace {
+// TryHold holds a directory for a short while, or returns nil if it is held.
+func (p *Pool) TryHold(key, dir string) *Workspace {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.held[dir] != nil {
 		return nil
 	}
-	w := &Workspace{pool: p, key: key, dir: dir}
+	w := &Workspace{pool: p, key: key, Dirs: Dirs(dir)}
 	w.Closing() // A job that arrives meanwhile waits, and does not make another.
 	p.held[dir] = w
 	return w
 }
 
-func (p *Pool) release(w *Workspace) {
+// Released returns a channel that closes when a directory may have become free.
+func (p *Pool) Released() <-chan struct{} { return p.released.Next() }
+
+// Drop ends a hold, and saves nothing.
+func (p *Pool) Drop(w *Workspace) {
 	p.mu.Lock()
-	delete(p.held, w.dir)
+	delete(p.held, w.Dir())
 	p.mu.Unlock()
 	p.released.Notify()
 }

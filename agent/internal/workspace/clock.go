@@ -1,10 +1,7 @@
 package workspace
 
 import (
-	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -31,38 +28,10 @@ func tick(dir string) (int64, error) {
 	}
 }
 
-// keepTime leaves a modification time as it is.
-const keepTime = -1
-
-// markUnread sets a file's access time to zero, so that the next read shows, and sets its modification time.
-func markUnread(path string, mtime int64) error {
-	times := []unix.Timespec{{}, unix.NsecToTimespec(mtime)}
-	if mtime == keepTime {
-		times[1] = unix.Timespec{Nsec: unix.UTIME_OMIT}
-	}
+func setTime(path string, mtime int64) error {
+	times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(mtime)}
 	if err := unix.UtimesNanoAt(unix.AT_FDCWD, path, times, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return &fs.PathError{Op: "set the times of", Path: path, Err: err}
+		return &fs.PathError{Op: "set the time of", Path: path, Err: err}
 	}
 	return nil
-}
-
-// atimeSupport says whether reading a file, and listing a directory, leave a trace.
-type atimeSupport struct{ files, dirs bool }
-
-func probeAtimes(parent string) (atimeSupport, error) {
-	dir, err := os.MkdirTemp(parent, "probe")
-	if err != nil {
-		return atimeSupport{}, err
-	}
-	defer os.RemoveAll(dir)
-	file := filepath.Join(dir, "file")
-	if err := errors.Join(os.WriteFile(file, []byte("x"), 0o600), markUnread(file, keepTime), markUnread(dir, keepTime)); err != nil {
-		return atimeSupport{}, err
-	}
-	_, readErr := os.ReadFile(file)
-	_, listErr := os.ReadDir(dir)
-	wasRead := func(path string) bool { stat, _ := disk.Lstat(path); return stat.Atime != 0 }
-	// An NFS client serves reads from its cache, and the server never learns of them.
-	local := disk.NetworkFileSystem(dir) == ""
-	return atimeSupport{files: local && wasRead(file), dirs: local && wasRead(dir)}, errors.Join(readErr, listErr)
 }

@@ -9,15 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/kiln/kiln/internal/blob"
 	"github.com/kiln/kiln/internal/disk"
-	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
-
-// ConfiguredMemo is a Checkpoint after the last configure, for when only make must start from nothing.
-const ConfiguredMemo = "configured"
 
 // Kept is a workspace on disk.
 type Kept struct {
@@ -41,13 +35,13 @@ func (p *Pool) List() []Kept {
 
 // Evict removes a workspace, unless it is in use, and with a key's last one its memos.
 func (p *Pool) Evict(kept Kept) (evicted bool, err error) {
-	w := p.tryHold(kept.Key, kept.Dir)
+	w := p.TryHold(kept.Key, kept.Dir)
 	if w == nil {
 		return false, nil
 	}
-	defer p.release(w)
-	_ = errors.Join(os.Remove(w.statePath()), w.dropScene()) // First, so that what a crash leaves is not trusted.
-	if err := disk.RemoveAll(w.dir); err != nil {
+	defer p.Drop(w)
+	_ = errors.Join(os.Remove(w.statePath()), w.DropManifest()) // First, so that what a crash leaves is not trusted.
+	if err := disk.RemoveAll(w.Dir()); err != nil {
 		return false, err
 	}
 	if others, _ := filepath.Glob(p.dir + "/" + kept.Key + ".[0-9]*"); len(others) == 0 {
@@ -62,15 +56,10 @@ func (p *Pool) Evict(kept Kept) (evicted bool, err error) {
 // Trees returns the trees among the node's blobs that idle workspaces count on.
 func (p *Pool) Trees() (trees []blob.Digest) {
 	for _, kept := range p.List() {
-		w := &Workspace{pool: p, key: kept.Key, dir: kept.Dir}
+		w := &Workspace{pool: p, key: kept.Key, Dirs: Dirs(kept.Dir)}
 		var held struct{ Tree blob.Digest }
 		if data, err := os.ReadFile(w.statePath()); err == nil && gob.NewDecoder(bytes.NewReader(data)).Decode(&held) == nil {
 			trees = append(trees, held.Tree)
-		}
-		checkpoint := &kilnv1.Checkpoint{}
-		_ = proto.Unmarshal(w.Memo(ConfiguredMemo), checkpoint) // Then it has no outputs.
-		if outputs, err := blob.Parse(checkpoint.GetOutputs()); err == nil {
-			trees = append(trees, outputs)
 		}
 	}
 	return trees

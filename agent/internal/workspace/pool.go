@@ -1,7 +1,7 @@
 // Package workspace turns a tree into a directory to build in, and keeps it for the next build.
 //
-// What it keeps must give the answer of a clean build. So it watches, by access times, which files
-// each phase of a build reads, and starts again from nothing whenever make could miss a change.
+// Over the delivered tree lie the outputs of each step. A workspace can show the tree with any of them, and sets
+// the others aside meanwhile, so that a step which runs again finds only what it would find in a clean build.
 package workspace
 
 import (
@@ -17,10 +17,9 @@ import (
 
 // Pool is a node's kept workspaces. It is safe for concurrent use.
 type Pool struct {
-	dir    string
-	blobs  *blob.Store
-	trees  *tree.Reader
-	atimes atimeSupport
+	dir   string
+	blobs *blob.Store
+	trees *tree.Reader
 	// boot identifies this run of the kernel. Nothing in a workspace is synced, so none is trusted after a restart.
 	boot     string
 	released wake.Signal
@@ -38,13 +37,9 @@ func OpenPool(dir string, blobs *blob.Store, trees *tree.Reader) (*Pool, error) 
 	if err != nil {
 		return nil, err
 	}
-	atimes, err := probeAtimes(dir)
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return &Pool{dir: dir, blobs: blobs, trees: trees, atimes: atimes, boot: string(boot), held: map[string]*Workspace{}}, err
+	return &Pool{dir: dir, blobs: blobs, trees: trees, boot: string(boot), held: map[string]*Workspace{}}, nil
 }
-
-// TracksReads reports whether the file system records access times. Without them, every edit builds from nothing.
-func (p *Pool) TracksReads() bool { return p.atimes.files }
 
 // Keys lists the keys that have a workspace.
 func (p *Pool) Keys() []string {

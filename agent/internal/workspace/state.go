@@ -1,99 +1,116 @@
 package workspace
 
 import (
-	"bytes"
+	"bufio"
 	"encoding/gob"
+	"errors"
 	"os"
 
+	"github.com/kiln/kiln/agent/internal/reuse"
 	"github.com/kiln/kiln/internal/blob"
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// stateVersion changes with the meaning of state, and so discards what other versions of kiln kept.
-const stateVersion = 1
+// stateVersion changes with the meaning of the state or the records, and so discards what other versions of kiln kept.
+const stateVersion = 2
 
-type set = map[string]bool
+const stateFile, recordsFile = "state", "records"
 
 // state is what is known of a workspace's content. It is on disk only while no attempt holds
 // the workspace, so one that an attempt left in disorder has none, and is not reused.
 type state struct {
 	Version int
 	Boot    string
-	// Spoiled says why the next build must start from nothing.
-	Spoiled string
+	// Discarded says why the next build must start from nothing.
+	Discarded string
 
 	Tree blob.Digest
-	// Git is a digest of the repositories that have been written, at GitDirs.
-	Git     blob.Digest
-	GitDirs []string
-	// Conditions are what the outputs were made under.
-	Conditions []Condition
-	// Passed has the steps whose outputs are right for Tree.
-	Passed    set
-	Installed blob.Digest
-	Notes     []byte
+	// DeliveredAt is the time of the tree's files, whenever they arrive. Edited has those that are slightly later, in their order.
+	DeliveredAt int64
+	Edited      map[string]int
+	// Permissions are those of a new directory.
+	Permissions uint32
+	Git         gitState
 
-	// Since is the time of the last survey: a later ctime is a step's doing.
-	Since int64
-	// SetupRan is true once autogen or configure has run.
-	SetupRan bool
-	// SetupRead has the files that autogen and configure read, and the directories that they listed.
-	SetupRead set
-	// SetupWrote has the delivered paths that they changed or removed, which are their outputs from then on.
-	SetupWrote set
-	MakeRead   set
-	// Awaited has the files that changed after make had read them, and that it has not read since.
-	Awaited set
-	// Altered has the delivered files that later steps changed or removed, and which phase did.
-	Altered map[string]Phase
-	// Leftovers are what check and the recipe's own steps created, relative to the workspace.
-	Leftovers set
-	// InstallLeftovers are what install created outside the stage. They stay while it is reused.
-	InstallLeftovers set
+	// Shown is all that differs from the tree on disk.
+	Shown reuse.Outputs
+	// Since is a time before the last step started, and Unscanned is true while what that step wrote is yet to be found.
+	Since     int64
+	Unscanned bool
+	// Parked and Saved have the names of the files in those directories.
+	Parked, Saved map[blob.Digest]bool
+
+	Install install
+	Habits  map[string]*Habits
+}
+
+// Habits are what a step has shown of itself.
+type Habits struct {
+	// Untraceable says why it must run untraced.
+	Untraceable string
+	// UsesOutputs is true for a setup that writes to the workspace, or looks where later steps do.
+	UsesOutputs bool
 }
 
 func newState(boot string) *state {
-	return &state{Version: stateVersion, Boot: boot, Passed: set{}, SetupRead: set{}, SetupWrote: set{},
-		MakeRead: set{}, Awaited: set{}, Leftovers: set{}, InstallLeftovers: set{}, Altered: map[string]Phase{}}
+	return &state{Version: stateVersion, Boot: boot, Shown: reuse.Outputs{},
+		Parked: map[blob.Digest]bool{}, Saved: map[blob.Digest]bool{}, Habits: map[string]*Habits{}}
 }
-
-const stateFile = "state"
 
 func (w *Workspace) statePath() string { return w.Private(stateFile) }
 
 // takeState reads the state and removes it from the disk.
 func (w *Workspace) takeState() error {
-	data, err := os.ReadFile(w.statePath())
-	w.state = newState("")
-	switch {
+	w.state, w.records = newState(""), map[string]*reuse.Record{}
+	switch err := decodeFile(w.statePath(), w.state); {
 	case disk.IsAbsent(err) && !disk.Exists(w.Source()):
-		w.spoil("this node has no earlier build to start from")
+		w.Discard("this node has no earlier build to start from")
 		return nil
 	case disk.IsAbsent(err):
-		w.spoil("the last build here did not end in order")
+		w.Discard("the last build here did not end in order")
 		return nil
-	case err != nil:
-		return err
-	case gob.NewDecoder(bytes.NewReader(data)).Decode(w.state) != nil, w.state.Version != stateVersion:
+	case err != nil, w.state.Version != stateVersion, decodeFile(w.Private(recordsFile), &w.records) != nil:
 		w.state = newState("")
-		w.spoil("another version of kiln made the kept workspace")
+		w.Discard("another version of kiln made the kept workspace")
 	case w.state.Boot != w.pool.boot:
-		w.spoil("the node was restarted")
+		w.Discard("the node was restarted")
 	}
 	return os.Remove(w.statePath())
 }
 
-func (w *Workspace) saveState() error {
-	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(w.state); err != nil {
-		return err
+// Save writes down what is known of the workspace. Nothing may change there afterwards.
+func (w *Workspace) Save() error {
+	if w.saved {
+		return nil
 	}
-	// A state that is cut short does not decode, and so counts as none.
-	return os.WriteFile(w.statePath(), data.Bytes(), 0o600)
+	if files := w.Files(); !w.IsDiscarded() && w.state.Unscanned && files.Scan(false) != nil {
+		w.Discard("a step left files that cannot be read")
+	}
+	var err error
+	if w.recordsChanged {
+		err = errors.Join(w.Files().prune(), encodeFile(w.Private(recordsFile), w.records))
+	}
+	if err == nil {
+		err = encodeFile(w.statePath(), w.state) // One that is cut short does not decode, and so counts as none.
+	}
+	w.saved = err == nil
+	return err
 }
 
-func (w *Workspace) spoil(reason string) {
-	if w.state.Spoiled == "" {
-		w.state.Spoiled = reason
+func decodeFile[T any](path string, into *T) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
 	}
+	defer file.Close()
+	return gob.NewDecoder(bufio.NewReader(file)).Decode(into)
+}
+
+func encodeFile[T any](path string, value T) error {
+	_ = os.Remove(path) // ext4 flushes a file that is written over.
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(gob.NewEncoder(file).Encode(value), file.Close())
 }

@@ -1,201 +1,141 @@
 package workspace
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
-	"time"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/kiln/kiln/agent/internal/reuse"
+	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/internal/blob"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/gitstub"
-	"github.com/kiln/kiln/internal/recipe"
 	"github.com/kiln/kiln/internal/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Condition is something outside the tree that outputs depend on.
-type Condition struct {
-	// Name completes "... changed".
-	Name   string
-	Digest blob.Digest
-}
-
-// Update makes the workspace hold source: by an edit in place if make will get that right, or else from nothing.
-func (w *Workspace) Update(source *kilnv1.Source) error {
+// Update makes the workspace hold source, and returns how that differs from the last tree.
+func (w *Workspace) Update(source *kilnv1.Source) ([]tree.Change, error) {
 	root, err := blob.Parse(source.GetTree())
-	if err = cmp.Or(err, gitstub.Check(source.GetRepositories())); err != nil {
-		return err
-	}
-	var changes []tree.Change
-	if w.state.Spoiled == "" {
-		if changes, err = w.changesTo(root); err != nil {
-			w.spoil("the tree of the last build is no longer known")
-		} else {
-			w.spoil(w.needForReset(changes))
-		}
-		// Many a configure turns warnings on, or into errors, where it finds a .git.
-		if wasCheckout := w.state.Git != blob.Sum(nil); w.state.SetupRan && wasCheckout != (len(source.GetRepositories()) > 0) {
-			w.spoil("one of this tree and the last is a git checkout, and the other is not")
-		}
-	}
-	reason := w.state.Spoiled
-	w.state.Spoiled = "the last update of this workspace failed"
-	if reason != "" {
-		err = w.reset(root, reason)
-	} else {
-		err = w.edit(root, changes)
-	}
-	if err == nil {
-		err = w.writeRepositories(source.GetRepositories(), source.GetHistory())
-	}
-	if err != nil {
-		return err
-	}
-	if w.state.Since, err = tick(w.dir); err == nil {
-		w.state.Spoiled = ""
-	}
-	return err
-}
-
-// Require states the conditions of the steps to come. It returns false if the kept
-// outputs were made under others; the caller must then Update and Require again.
-func (w *Workspace) Require(conditions []Condition) bool {
-	if w.fresh || slices.Equal(conditions, w.state.Conditions) {
-		w.state.Conditions = conditions
-		return true
-	}
-	reason := "the job's requirements changed"
-	if i := slices.IndexFunc(conditions, func(c Condition) bool { return !slices.Contains(w.state.Conditions, c) }); i >= 0 {
-		reason = conditions[i].Name + " changed"
-	}
-	w.spoil(reason)
-	return false
-}
-
-// changesTo includes the delivered files that a step altered, to be put back.
-func (w *Workspace) changesTo(root blob.Digest) ([]tree.Change, error) {
-	changes, err := w.pool.trees.Diff(w.state.Tree, root)
 	if err != nil {
 		return nil, err
 	}
-	// While nothing else changes, what make wrote is the output of a make that is reused.
-	makeStands := len(changes) == 0 && w.state.Passed[recipe.StepMake] &&
-		!slices.ContainsFunc(slices.Collect(maps.Values(w.state.Altered)), func(p Phase) bool { return p != Make })
-	if makeStands {
-		return nil, nil
+	edited := map[string]int{}
+	for i, path := range source.GetEdited() {
+		edited[string(path)] = i + 1
 	}
-	changed := set{}
-	for _, change := range changes {
-		changed[change.Path] = true
+	var changes []tree.Change
+	if !w.IsDiscarded() {
+		if changes, err = w.pool.trees.Diff(w.state.Tree, root); err != nil {
+			w.Discard("the tree of the last build is no longer known")
+		} else if w.Files().edit(root, changes, edited) != nil {
+			w.Discard("the kept workspace could not be updated")
+		}
 	}
-	for _, path := range slices.Sorted(maps.Keys(w.state.Altered)) {
-		entry, err := w.pool.trees.Lookup(root, path)
-		if err != nil {
+	reason := w.state.Discarded
+	w.state.Discarded = "the last update of this workspace failed"
+	if reason != "" {
+		if err := w.reset(root, edited, reason); err != nil {
 			return nil, err
 		}
-		if !changed[path] && entry.Kind != 0 {
-			changes = append(changes, tree.Change{Path: path, Old: entry, New: entry})
-		}
 	}
+	if err := w.writeRepositories(source); err != nil {
+		return nil, err
+	}
+	w.state.Discarded = ""
 	return changes, nil
 }
 
-func (w *Workspace) reset(root blob.Digest, reason string) error {
+func (w *Workspace) reset(root blob.Digest, edited map[string]int, reason string) error {
 	fresh := newState(w.pool.boot)
-	fresh.Spoiled, fresh.Tree = w.state.Spoiled, root
-	w.state, w.fresh, w.anew, w.why, w.phase, w.afterOwn, w.watched = fresh, true, true, reason, idle, false, nil
-	if err := errors.Join(empty(w.Source()), empty(w.Build()), empty(w.Stage()), empty(w.Home()), empty(w.Temp())); err != nil {
+	fresh.Discarded, fresh.Tree, fresh.Edited = w.state.Discarded, root, edited
+	w.state, w.records, w.recordsChanged, w.whyNew = fresh, map[string]*reuse.Record{}, true, reason
+	if err := w.emptyAll(); err != nil {
 		return err
 	}
-	now, err := tick(w.dir)
+	top, err := disk.Lstat(w.Source())
 	if err != nil {
 		return err
 	}
+	fresh.DeliveredAt, fresh.Permissions = top.Ctime-int64(deliveryAge), top.Mode&0o777
 	if err := w.pool.trees.WriteAll(w.Source(), root); err != nil {
 		return err
 	}
-	// With one common time, make regenerates nothing that a release ships. In the past,
-	// because configure sleeps a second when it is as new as the files it writes.
-	w.deliveredAt = now - int64(2*time.Second)
-	return w.stamp("", tree.Entry{Kind: tree.Directory, Digest: root}, w.deliveredAt)
+	return w.Files().stamp("", tree.Entry{Kind: tree.Directory, Digest: root})
 }
 
-func (w *Workspace) edit(root blob.Digest, changes []tree.Change) error {
-	if err := w.remove(w.state.Leftovers); err != nil || len(changes) == 0 {
+// stamp gives an entry of the tree, and all that is below it, its time.
+func (f Files) stamp(path string, entry tree.Entry) error {
+	if err := setTime(f.Source()+"/"+path, f.deliveryTime(path, entry)); err != nil || entry.Kind != tree.Directory {
 		return err
 	}
-	w.why = describe(changes[0])
-	if len(changes) > 1 {
-		w.why += fmt.Sprintf(", and %d more", len(changes)-1)
-	}
-	delete(w.state.Passed, recipe.StepMake)
-	delete(w.state.Passed, recipe.StepInstall)
-	clear(w.state.Altered)
-	w.state.Tree = root
-	// The agent's clock, never the client's: make ignores an edit that looks older than its object file.
-	now, err := tick(w.dir)
-	for i := 0; i < len(changes) && err == nil; i++ {
-		err = w.apply(changes[i], now)
-	}
-	return err
+	return f.pool.trees.Walk(entry.Digest, func(below string, e tree.Entry) error {
+		below = tree.Join(path, below)
+		return setTime(f.Source()+"/"+below, f.deliveryTime(below, e))
+	})
 }
 
-func (w *Workspace) apply(change tree.Change, now int64) error {
-	onDisk := w.Source() + "/" + change.Path
-	if err := disk.RemoveAll(onDisk); err != nil || change.New.Kind == 0 {
-		return err
-	}
-	if w.state.MakeRead[change.Path] {
-		w.state.Awaited[change.Path] = true
-	}
-	if err := w.pool.trees.Write(onDisk, change.New); err != nil {
-		return err
-	}
-	return w.stamp(change.Path, change.New, now)
-}
-
-func (w *Workspace) writeRepositories(repositories []*kilnv1.Repository, history []byte) error {
-	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(&kilnv1.Source{Repositories: repositories, History: history})
-	if err != nil || blob.Sum(encoded) == w.state.Git {
-		return err
-	}
-	for _, dir := range w.state.GitDirs {
-		if IsRealDir(w.Source(), dir) {
-			err = errors.Join(err, disk.RemoveAll(filepath.Join(w.Source(), dir, ".git")))
+func (f Files) edit(root blob.Digest, changes []tree.Change, edited map[string]int) error {
+	var retimed []string
+	for _, path := range slices.Concat(slices.Collect(maps.Keys(edited)), slices.Collect(maps.Keys(f.state.Edited))) {
+		if edited[path] != f.state.Edited[path] {
+			retimed = append(retimed, path)
 		}
 	}
-	w.state.Git, w.state.GitDirs = blob.Sum(encoded), nil
-	for i, repository := range repositories {
-		// A submodule that .kilnignore leaves out has no directory.
-		if dir := string(repository.GetPath()); IsRealDir(w.Source(), dir) {
-			w.state.GitDirs = append(w.state.GitDirs, dir)
-			err = errors.Join(err, w.writeRepository(filepath.Join(w.Source(), dir, ".git"), repository, history, i))
+	if err := f.clearWay(changes, retimed); err != nil {
+		return err
+	}
+	f.state.Tree, f.state.Edited = root, edited
+	for _, change := range changes {
+		if err := f.apply(change); err != nil {
+			return err
 		}
 	}
-	return err
-}
-
-func (w *Workspace) writeRepository(gitDir string, repository *kilnv1.Repository, history []byte, index int) error {
-	root, _ := blob.Parse(history) // None is the zero digest, an empty tree.
-	own, err := w.pool.trees.Lookup(root, fmt.Sprint(index))
-	if err != nil {
-		return err
-	} else if own.Kind != tree.Directory {
-		return gitstub.Write(gitDir, repository)
+	for _, path := range retimed {
+		if entry, _ := f.pool.trees.Lookup(root, path); entry.Kind.IsFile() { // One that is gone needs no time.
+			if err := f.stamp(path, entry); err != nil {
+				return err
+			}
+		}
 	}
-	return gitstub.WriteFull(gitDir, repository, w.pool.trees, own.Digest)
+	return nil
 }
 
-// IsRealDir reports whether path is a directory below top, with no symlink on the way.
-// A job can leave a symlink anywhere in its workspace, and the agent must not follow it.
-func IsRealDir(top, path string) bool {
-	dir := filepath.Join(top, path)
-	resolved, err := filepath.EvalSymlinks(dir)
-	return err == nil && resolved == dir && disk.Within(dir, top) && disk.IsDir(dir)
+// clearWay sets aside the outputs that lie where the tree is about to change.
+func (f Files) clearWay(changes []tree.Change, retimed []string) error {
+	touched := map[string]bool{}
+	for _, path := range retimed {
+		touched[trace.Source+"/"+path] = true
+	}
+	for _, change := range changes {
+		touched[trace.Source+"/"+change.Path] = true
+	}
+	for path := range touched {
+		for dir := tree.Parent(path); dir != ""; dir = tree.Parent(dir) {
+			if output, differs := f.state.Shown[dir]; differs && output.Kind != tree.Directory { // A step has removed or replaced it.
+				return f.Show(nil)
+			}
+		}
+	}
+	if len(touched) == 0 {
+		return nil
+	}
+	staying := maps.Clone(f.state.Shown)
+	maps.DeleteFunc(staying, func(path string, _ reuse.Output) bool {
+		for path != "" && !touched[path] {
+			path = tree.Parent(path)
+		}
+		return path != ""
+	})
+	return f.Show(staying)
+}
+
+func (f Files) apply(change tree.Change) error {
+	onDisk := f.Source() + "/" + change.Path
+	if !IsRealDir(f.Source(), tree.Parent(change.Path)) {
+		return errMisplaced
+	} else if err := disk.RemoveAll(onDisk); err != nil || change.New.Kind == 0 {
+		return err
+	} else if err := f.pool.trees.Write(onDisk, change.New); err != nil {
+		return err
+	}
+	return f.stamp(change.Path, change.New)
 }

@@ -113,7 +113,7 @@ func OfMachine(m *kilnv1.Machine) Machine {
 		Arch: m.GetArch(), OS: m.GetOs(), Cores: m.GetCores(), MemoryBytes: m.GetMemoryBytes(), Labels: labels,
 		SDKs: Each(m.GetSdks(), ofPackage), Tools: Each(m.GetTools(), ofPackage), Findings: Each(m.GetFindings(), OfFinding),
 		GPUs: Each(m.GetGpus(), ofDevice), RDMADevices: Each(m.GetRdmaDevices(), ofDevice), Modules: hasModules(m),
-		Sandbox: m.GetUnsandboxed() == "", WhyNoSandbox: m.GetUnsandboxed(), AgentVersion: m.GetAgentVersion(),
+		Sandbox: m.GetUnsandboxed() == "", WhyNoSandbox: m.GetUnsandboxed(), Tracing: m.GetTracing(), WhyNoTracing: m.GetUntraced(), AgentVersion: m.GetAgentVersion(),
 	}
 }
 

@@ -193,6 +193,8 @@ type Machine struct {
 	Modules      bool              `json:"modules"`
 	Sandbox      bool              `json:"sandbox"`
 	WhyNoSandbox string            `json:"why_no_sandbox,omitempty"`
+	Tracing      string            `json:"tracing,omitempty"`
+	WhyNoTracing string            `json:"why_no_tracing,omitempty"`
 	AgentVersion string            `json:"agent_version"`
 	Findings     []Finding         `json:"findings"`
 }

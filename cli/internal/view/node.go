@@ -64,7 +64,7 @@ func MachineDetails(out *term.Stream, m *kilnv1.Machine, facts ...[]string) {
 	}
 	indented(out, append([][]string{
 		{"Machine", describe.Hardware(m)},
-		{"Labels", cmp.Or(describe.Labels(m), "none")}, {"Sandbox", describe.Sandbox(m)}, {"Agent", m.GetAgentVersion()},
+		{"Labels", cmp.Or(describe.Labels(m), "none")}, {"Sandbox", describe.Sandbox(m)}, {"Tracing", describe.Tracing(m)}, {"Agent", m.GetAgentVersion()},
 	}, facts...))
 	devices(out, "GPUs", m.GetGpus())
 	devices(out, "RDMA devices", m.GetRdmaDevices())

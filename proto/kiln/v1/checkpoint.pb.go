@@ -21,22 +21,15 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Checkpoint is what autogen, or autogen and configure, did to a fresh workspace. Agents make and read it.
+// Checkpoint is what autogen did to a fresh workspace. Only agents make and read it.
 type Checkpoint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The steps that it stands for.
-	Steps []string `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
-	// The paths of the source tree that they read, and those that they changed or removed.
-	Read  [][]byte `protobuf:"bytes,2,rep,name=read,proto3" json:"read,omitempty"`
-	Wrote [][]byte `protobuf:"bytes,3,rep,name=wrote,proto3" json:"wrote,omitempty"`
-	// A digest of what they can have seen of the source tree.
+	// The record of what it read, looked for and wrote, in the agent's own encoding.
 	Inputs []byte `protobuf:"bytes,4,opt,name=inputs,proto3" json:"inputs,omitempty"`
-	// A digest of what else they depend on.
+	// A digest of what else it depends on.
 	Surroundings []byte `protobuf:"bytes,5,opt,name=surroundings,proto3" json:"surroundings,omitempty"`
-	// A tree of what they created, changed or touched, relative to the workspace.
-	Outputs []byte `protobuf:"bytes,6,opt,name=outputs,proto3" json:"outputs,omitempty"`
-	// One for each file of outputs, in the order of a walk.
-	Stamps        []*FileStamp `protobuf:"bytes,7,rep,name=stamps,proto3" json:"stamps,omitempty"`
+	// A tree of what it created or changed, relative to the workspace.
+	Outputs       []byte `protobuf:"bytes,6,opt,name=outputs,proto3" json:"outputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -71,27 +64,6 @@ func (*Checkpoint) Descriptor() ([]byte, []int) {
 	return file_kiln_v1_checkpoint_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *Checkpoint) GetSteps() []string {
-	if x != nil {
-		return x.Steps
-	}
-	return nil
-}
-
-func (x *Checkpoint) GetRead() [][]byte {
-	if x != nil {
-		return x.Read
-	}
-	return nil
-}
-
-func (x *Checkpoint) GetWrote() [][]byte {
-	if x != nil {
-		return x.Wrote
-	}
-	return nil
-}
-
 func (x *Checkpoint) GetInputs() []byte {
 	if x != nil {
 		return x.Inputs
@@ -113,84 +85,16 @@ func (x *Checkpoint) GetOutputs() []byte {
 	return nil
 }
 
-func (x *Checkpoint) GetStamps() []*FileStamp {
-	if x != nil {
-		return x.Stamps
-	}
-	return nil
-}
-
-// FileStamp is what a tree does not hold of a file.
-type FileStamp struct {
-	state       protoimpl.MessageState `protogen:"open.v1"`
-	Permissions uint32                 `protobuf:"varint,1,opt,name=permissions,proto3" json:"permissions,omitempty"`
-	// Orders the modification times. That of the source tree is 0.
-	AgeRank       int32 `protobuf:"zigzag32,2,opt,name=age_rank,json=ageRank,proto3" json:"age_rank,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *FileStamp) Reset() {
-	*x = FileStamp{}
-	mi := &file_kiln_v1_checkpoint_proto_msgTypes[1]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *FileStamp) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*FileStamp) ProtoMessage() {}
-
-func (x *FileStamp) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_checkpoint_proto_msgTypes[1]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use FileStamp.ProtoReflect.Descriptor instead.
-func (*FileStamp) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_checkpoint_proto_rawDescGZIP(), []int{1}
-}
-
-func (x *FileStamp) GetPermissions() uint32 {
-	if x != nil {
-		return x.Permissions
-	}
-	return 0
-}
-
-func (x *FileStamp) GetAgeRank() int32 {
-	if x != nil {
-		return x.AgeRank
-	}
-	return 0
-}
-
 var File_kiln_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x18kiln/v1/checkpoint.proto\x12\akiln.v1\"\xce\x01\n" +
+	"\x18kiln/v1/checkpoint.proto\x12\akiln.v1\"n\n" +
 	"\n" +
-	"Checkpoint\x12\x14\n" +
-	"\x05steps\x18\x01 \x03(\tR\x05steps\x12\x12\n" +
-	"\x04read\x18\x02 \x03(\fR\x04read\x12\x14\n" +
-	"\x05wrote\x18\x03 \x03(\fR\x05wrote\x12\x16\n" +
+	"Checkpoint\x12\x16\n" +
 	"\x06inputs\x18\x04 \x01(\fR\x06inputs\x12\"\n" +
 	"\fsurroundings\x18\x05 \x01(\fR\fsurroundings\x12\x18\n" +
-	"\aoutputs\x18\x06 \x01(\fR\aoutputs\x12*\n" +
-	"\x06stamps\x18\a \x03(\v2\x12.kiln.v1.FileStampR\x06stamps\"H\n" +
-	"\tFileStamp\x12 \n" +
-	"\vpermissions\x18\x01 \x01(\rR\vpermissions\x12\x19\n" +
-	"\bage_rank\x18\x02 \x01(\x11R\aageRankB4Z2github.com/kiln/kiln/proto/kiln/v1;kilnv1b\x06proto3"
+	"\aoutputs\x18\x06 \x01(\fR\aoutputsJ\x04\b\x01\x10\x04J\x04\b\a\x10\bB4Z2github.com/kiln/kiln/proto/kiln/v1;kilnv1b\x06proto3"
 
 var (
 	file_kiln_v1_checkpoint_proto_rawDescOnce sync.Once
@@ -204,18 +108,16 @@ func file_kiln_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_kiln_v1_checkpoint_proto_rawDescData
 }
 
-var file_kiln_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_kiln_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_kiln_v1_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil), // 0: kiln.v1.Checkpoint
-	(*FileStamp)(nil),  // 1: kiln.v1.FileStamp
 }
 var file_kiln_v1_checkpoint_proto_depIdxs = []int32{
-	1, // 0: kiln.v1.Checkpoint.stamps:type_name -> kiln.v1.FileStamp
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	0, // [0:0] is the sub-list for method output_type
+	0, // [0:0] is the sub-list for method input_type
+	0, // [0:0] is the sub-list for extension type_name
+	0, // [0:0] is the sub-list for extension extendee
+	0, // [0:0] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_checkpoint_proto_init() }
@@ -229,7 +131,7 @@ func file_kiln_v1_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_checkpoint_proto_rawDesc), len(file_kiln_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   1,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

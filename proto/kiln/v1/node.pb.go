@@ -389,7 +389,11 @@ type Machine struct {
 	Gpus        []*Device  `protobuf:"bytes,13,rep,name=gpus,proto3" json:"gpus,omitempty"`
 	RdmaDevices []*Device  `protobuf:"bytes,14,rep,name=rdma_devices,json=rdmaDevices,proto3" json:"rdma_devices,omitempty"`
 	// Set on an agent that a pool has started.
-	Allocation    *Allocation `protobuf:"bytes,15,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	Allocation *Allocation `protobuf:"bytes,15,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	// How steps are traced: seccomp, ptrace or off. Empty for an agent that is too old to trace.
+	Tracing string `protobuf:"bytes,16,opt,name=tracing,proto3" json:"tracing,omitempty"`
+	// Why that is off.
+	Untraced      string `protobuf:"bytes,17,opt,name=untraced,proto3" json:"untraced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -527,6 +531,20 @@ func (x *Machine) GetAllocation() *Allocation {
 		return x.Allocation
 	}
 	return nil
+}
+
+func (x *Machine) GetTracing() string {
+	if x != nil {
+		return x.Tracing
+	}
+	return ""
+}
+
+func (x *Machine) GetUntraced() string {
+	if x != nil {
+		return x.Untraced
+	}
+	return ""
 }
 
 // Device is hardware that one job at a time may use.
@@ -816,7 +834,7 @@ const file_kiln_v1_node_proto_rawDesc = "" +
 	"\x05Drain\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xdb\x04\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x91\x05\n" +
 	"\aMachine\x12\x12\n" +
 	"\x04arch\x18\x01 \x01(\tR\x04arch\x12\x0e\n" +
 	"\x02os\x18\x02 \x01(\tR\x02os\x12\x14\n" +
@@ -835,7 +853,9 @@ const file_kiln_v1_node_proto_rawDesc = "" +
 	"\frdma_devices\x18\x0e \x03(\v2\x0f.kiln.v1.DeviceR\vrdmaDevices\x123\n" +
 	"\n" +
 	"allocation\x18\x0f \x01(\v2\x13.kiln.v1.AllocationR\n" +
-	"allocation\x1a9\n" +
+	"allocation\x12\x18\n" +
+	"\atracing\x18\x10 \x01(\tR\atracing\x12\x1a\n" +
+	"\buntraced\x18\x11 \x01(\tR\buntraced\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"D\n" +

@@ -43,6 +43,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"devices":   describe.Devices,
 		"labels":    describe.Labels,
 		"sandbox":   describe.Sandbox,
+		"tracing":   describe.Tracing,
 		"whyIdle":   describe.WhyIdle,
 		"load":      describe.Load,
 	}).ParseFS(files, "templates/*.html"))

@@ -1,0 +1,105 @@
+package inspect
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/agent/internal/joblog"
+	"github.com/kiln/kiln/agent/internal/outputs"
+	"github.com/kiln/kiln/agent/internal/verdict"
+	"github.com/kiln/kiln/internal/diagnose"
+	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/finding"
+	"github.com/kiln/kiln/internal/recipe"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// Conclude sets the findings of a job that has come to a verdict. err is its failure, if any.
+// stopped is the tree of processes that its last step had when it was ended by force.
+func (in *Inspector) Conclude(err error, stopped []string) {
+	failure, _ := errors.AsType[*verdict.Failure](err)
+	step := in.FailedStep()
+	var causes []*kilnv1.Finding
+	switch {
+	case failure == nil:
+	case failure.Kind == finding.Timeout:
+		causes = append(causes, in.timeoutFinding(step, stopped, failure))
+	case failure.Kind == finding.OutOfMemory:
+		causes = append(causes, in.memoryFinding(step, stopped))
+	case failure.Kind != "": // Its findings are among in.findings.
+	case step == nil:
+		summary, remedy, _ := strings.Cut(joblog.Printable(failure.Reason), "; ")
+		causes = append(causes, &kilnv1.Finding{Kind: finding.Unknown, Severity: finding.Error, Summary: summary, Remedy: remedy,
+			Fingerprint: finding.Fingerprint(finding.Unknown, summary)})
+	default:
+		if step.GetName() == recipe.StepConfigure {
+			in.readConfigureLogs()
+		}
+		causes = in.Log.Analyzer().Findings(diagnose.Failed)
+		in.blameSDK(causes)
+	}
+	in.Result.Findings = slices.Concat(causes, in.findings)
+	finding.Sort(in.Result.GetFindings())
+}
+
+// FailedStep returns nil if none has failed.
+func (in *Inspector) FailedStep() *kilnv1.Step {
+	for _, step := range in.Result.GetSteps() {
+		if step.GetState() == kilnv1.StepState_STEP_STATE_FAILED {
+			return step
+		}
+	}
+	return nil
+}
+
+func (in *Inspector) readConfigureLogs() {
+	for _, log := range outputs.Match(in.Env, in.Env.System.ConfigureLogs, func(string) {}) {
+		if stat, _ := disk.Lstat(log.OnDisk); !stat.IsRegular() {
+			continue
+		}
+		if file, err := os.Open(log.OnDisk); err == nil {
+			in.Log.Analyzer().ReadConfigLog(path.Join(in.Env.Spec.GetBuildDir(), log.Path), file)
+			_ = file.Close()
+		}
+	}
+}
+
+var linkedLibrary = regexp.MustCompile(`(?:^|[\s'"])-l([\w+.-]*\w)|\blib([\w+-]+)`)
+
+// blameSDK joins a fault of an SDK that was left unrepaired with the failure that it explains: one cause is one finding.
+func (in *Inspector) blameSDK(causes []*kilnv1.Finding) {
+	if len(causes) == 0 || !in.Env.Spec.GetNoRepair() {
+		return
+	}
+	cause := causes[0]
+	for i, fault := range in.findings {
+		notFound := cause.GetKind() == finding.LibraryMissing || cause.GetKind() == finding.DependencyMissing
+		if fault.GetKind() == cause.GetKind() || fault.GetKind() == finding.SDKLibdir && notFound && in.namesSDKLibrary(cause) {
+			if fault.GetKind() != cause.GetKind() {
+				cause.Kind, cause.Summary, cause.Fingerprint = fault.GetKind(), cause.GetSummary()+" "+fault.GetSummary(), fault.GetFingerprint()
+			}
+			cause.Remedy = fault.GetRemedy() + " Or let kiln correct its view of the SDK, with repair: true."
+			in.findings = slices.Delete(in.findings, i, i+1)
+			return
+		}
+	}
+}
+
+// namesSDKLibrary reports whether a finding is about a library that one of the job's SDKs has, outside lib/.
+func (in *Inspector) namesSDKLibrary(f *kilnv1.Finding) bool {
+	for _, match := range linkedLibrary.FindAllStringSubmatch(strings.Join(append([]string{"-l" + f.GetSubject(), f.GetSubject()}, f.GetEvidence()...), " "), -1) {
+		for _, view := range in.Env.SDKs {
+			for _, dir := range []string{"lib64", "lib/*", "targets/*/lib"} {
+				if found, _ := fs.Glob(os.DirFS(view.Home), dir+"/lib"+match[1]+match[2]+".*"); len(found) > 0 {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}

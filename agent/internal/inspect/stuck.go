@@ -1,0 +1,66 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/kiln/kiln/agent/internal/joblog"
+	"github.com/kiln/kiln/agent/internal/verdict"
+	"github.com/kiln/kiln/internal/finding"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// This file tells of steps that hang, or that had to be stopped.
+
+// ReportSilence runs while the step does. A silent step may be a long link, so it goes on.
+func (in *Inspector) ReportSilence(step string, quiet time.Duration, processes []string) {
+	f := &kilnv1.Finding{
+		Kind: finding.Silence, Severity: finding.Warning, Subject: step, Summary: fmt.Sprintf("%s printed nothing for %v.", step, quiet),
+		Remedy:      "If its processes use no CPU, they wait for something, such as a licence, a lock or a peer. Set timeout in the recipe to end such a job sooner.",
+		Fingerprint: finding.Fingerprint(finding.Silence, in.Env.Spec.GetRecipeName(), step), Evidence: printableLines(processes),
+	}
+	in.findings = append(slices.DeleteFunc(in.findings, func(earlier *kilnv1.Finding) bool { return earlier.GetFingerprint() == f.GetFingerprint() }), f)
+	in.Log.Notef("%s has printed nothing for %v. Its processes:", step, quiet)
+	for _, line := range f.GetEvidence() {
+		in.Log.Notef("  %s", line)
+	}
+	in.Log.SetReason(step, fmt.Sprintf("it was silent for %v; the log has its processes", quiet))
+}
+
+func (in *Inspector) timeoutFinding(step *kilnv1.Step, stopped []string, failure *verdict.Failure) *kilnv1.Finding {
+	const mostLines = 3
+	name := cmp.Or(step.GetName(), "the job")
+	// What make says of the TERM is no evidence.
+	lines := slices.DeleteFunc(strings.Split(strings.TrimSpace(string(in.Log.Tail(step))), "\n"), func(line string) bool {
+		return line == "" || strings.HasSuffix(line, "Terminated") || strings.HasPrefix(line, "kiln: ")
+	})
+	return &kilnv1.Finding{
+		Kind: finding.Timeout, Severity: finding.Error, Subject: name, Summary: fmt.Sprintf("The job %s, in %s.", failure.Reason, name),
+		Remedy:      "If its last lines or its processes show it waiting for something, mend that. If it is only slow, raise timeout in the recipe.",
+		Fingerprint: finding.Fingerprint(finding.Timeout, in.Env.Spec.GetRecipeName(), name),
+		Evidence:    printableLines(slices.Concat(lines[max(0, len(lines)-mostLines):], stopped)),
+	}
+}
+
+func (in *Inspector) memoryFinding(step *kilnv1.Step, stopped []string) *kilnv1.Finding {
+	return &kilnv1.Finding{
+		Kind: finding.OutOfMemory, Severity: finding.Error, Subject: step.GetName(),
+		Summary:     fmt.Sprintf("%s was killed for using more than the recipe's %s of memory.", step.GetName(), humanize.IBytes(uint64(in.Env.Spec.GetMemoryBytes()))),
+		Remedy:      "Raise memory in the recipe, or run fewer compilers at once, as with make: [-j2].",
+		Fingerprint: finding.Fingerprint(finding.OutOfMemory, in.Env.Spec.GetRecipeName(), step.GetName()), Evidence: printableLines(stopped),
+	}
+}
+
+// printableLines keeps their indentation.
+func printableLines(lines []string) []string {
+	clean := make([]string, len(lines))
+	for i, line := range lines {
+		clean[i] = line[:len(line)-len(strings.TrimLeft(line, " "))] + joblog.Printable(line)
+	}
+	return clean
+}

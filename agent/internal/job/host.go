@@ -1,0 +1,89 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/verdict"
+	"github.com/kiln/kiln/agent/internal/warm"
+	"github.com/kiln/kiln/internal/diagnose"
+	"github.com/kiln/kiln/internal/finding"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// host runs the processes of one step into the log, and keeps the step's part of the result.
+type host struct {
+	pass *pass
+	step *kilnv1.Step
+	// showsCommand is false for a command that the user wrote, and showsReason for a step that always runs.
+	showsCommand, showsReason bool
+	// prepare, if set, comes before each process.
+	prepare func() error
+}
+
+func (h *host) Notef(format string, args ...any) { h.pass.job.log.Notef(format, args...) }
+
+func (h *host) Warnings() []diagnose.Warning { return h.pass.job.log.Analyzer().Warnings() }
+
+func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
+	if h.prepare != nil {
+		if err := h.prepare(); err != nil {
+			return err
+		}
+	}
+	j, step, process := h.pass.job, h.step, launch.Process
+	if h.showsReason {
+		step.Reason = strings.ToValidUTF8(launch.Reason, "?")
+	}
+	if h.showsCommand || launch.IsPart {
+		h.Notef("%s: %s", step.GetName(), shellquote.Join(process.Argv...))
+	} else {
+		h.Notef("%s", step.GetName())
+	}
+	step.State, step.LogStart = kilnv1.StepState_STEP_STATE_RUNNING, j.log.Size()
+	j.result.Overhead = j.overhead.record()
+	j.log.StartStep(step.GetName(), process.Dir, j.result, j.pace.Forecast(j.result.GetSteps(), step.GetName()))
+	process.Output = j.log
+	process.Silent = func(quiet time.Duration, processes []string) {
+		h.pass.inspector.ReportSilence(step.GetName(), quiet, processes)
+	}
+	start := time.Now()
+	exit, err := launch.Run(ctx, process)
+	j.log.EndStep()
+	h.pass.stopped = exit.Processes
+	step.Duration, step.ExitCode, step.LogEnd = durationpb.New(step.GetDuration().AsDuration()+time.Since(start)), int32(exit.Code), j.log.Size()
+	err = judge(ctx, step.GetName(), exit, err)
+	switch verdict.StateFor(err) {
+	case kilnv1.State_STATE_PASSED:
+		step.State = kilnv1.StepState_STEP_STATE_PASSED
+	case kilnv1.State_STATE_FAILED:
+		step.State = kilnv1.StepState_STEP_STATE_FAILED
+	default:
+		step.State, step.Reason = kilnv1.StepState_STEP_STATE_SKIPPED, "it was cut off"
+	}
+	return err
+}
+
+// judge returns the error for a step's process, which is nil if that passed.
+func judge(ctx context.Context, step string, exit sandbox.Exit, err error) error {
+	// make exits with 2 for a signal as for anything else, so the context is asked first.
+	switch cause := context.Cause(ctx); {
+	case cause != nil:
+		return fmt.Errorf("%s %w", step, cause)
+	case exit.OverMemory:
+		return &verdict.Failure{Reason: step + " went past its memory cap", Kind: finding.OutOfMemory}
+	case errors.Is(err, syscall.E2BIG):
+		return verdict.Failf("the arguments and the environment of %s are too long for the kernel", step)
+	case err == nil && exit.Code != 0:
+		return verdict.Failf("%s exited with status %d", step, exit.Code)
+	}
+	return err
+}

@@ -1,0 +1,106 @@
+package job
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/kiln/kiln/agent/internal/autogen"
+	"github.com/kiln/kiln/agent/internal/buildsystem"
+	"github.com/kiln/kiln/agent/internal/jobenv"
+	"github.com/kiln/kiln/agent/internal/reuse"
+	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/trace"
+	"github.com/kiln/kiln/agent/internal/verdict"
+	"github.com/kiln/kiln/agent/internal/warm"
+	"github.com/kiln/kiln/internal/blob"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// plan returns a step as the builder takes it.
+func (p *pass) plan(spec *kilnv1.StepSpec, d descriptor) (warm.Step, *host, error) {
+	h := &host{pass: p, step: p.step(spec.GetName()), showsCommand: spec.GetCommand() == "", showsReason: d.kind == warm.Script || d.kind == warm.Recipes}
+	step := warm.Step{Name: spec.GetName(), Kind: d.kind, Host: h}
+	dir, variables := p.env.Places.Build, p.env.Vars.Clone()
+	maps.Copy(variables, d.variables)
+	var binds []sandbox.Bind
+	switch buildDir := p.env.Spec.GetBuildDir(); {
+	case d.inTree:
+		dir = p.env.Places.Source
+	case buildDir != "" && !p.builder.AddDir(path.Join(trace.Source, buildDir)):
+		return step, nil, verdict.Failf("build_dir %s is a file or a symlink in the tree; choose another", buildDir)
+	}
+	switch {
+	case d.installs:
+		variables["DESTDIR"], binds, step.Stage, h.prepare = p.env.Places.Stage, p.env.PrefixBinds(true), p.env.StageDirs(), p.prepareStage
+		if !p.job.Workspace.Staged().IsIntact() {
+			step.Outdated = "a later step changed the installed files"
+		}
+	case p.inspector.Installed:
+		p.env.AddPrefixTo(variables)
+		binds = p.env.PrefixBinds(false)
+		if err := p.env.ShowPrefix(); err != nil {
+			return step, nil, err
+		}
+	}
+	step.Conditions = p.conditions(spec, variables)
+	step.Process = p.env.Process(variables, dir, binds, p.argv(spec, p.env.Commands))
+	if d.isShared {
+		step.Lender = p.exchange(spec)
+		return step, h, nil
+	}
+	return step, h, p.addCcache(&step, d)
+}
+
+func (p *pass) prepareStage() error {
+	if err := p.job.Workspace.Staged().Clear(); err != nil {
+		return err
+	} else if err := p.env.CreatePrefix(); err != nil {
+		return err
+	}
+	return p.env.ShowPrefix()
+}
+
+func (p *pass) argv(spec *kilnv1.StepSpec, commands buildsystem.Job) []string {
+	if spec.GetCommand() == "" {
+		return p.env.System.Commands[spec.GetName()](commands)
+	}
+	// With a trap, bash waits on TERM for the command that it is running, which can then clean up.
+	return slices.Concat([]string{"bash", "-eo", "pipefail", "-c", "trap 'exit 143' TERM; " + spec.GetCommand(), spec.GetName()},
+		p.env.System.Arguments(spec.GetName(), commands))
+}
+
+// conditions returns all that a step's outputs depend on, beside files.
+func (p *pass) conditions(spec *kilnv1.StepSpec, variables jobenv.Variables) []reuse.Condition {
+	commands := p.env.Commands
+	commands.Parallelism = 1
+	sandboxing := fmt.Sprint(p.env.Places.Build, p.env.Spec.GetNetwork(), p.env.Spec.GetFixedIdentity())
+	return []reuse.Condition{
+		{Name: "the environment", Digest: digestOfVariables(variables)},
+		{Name: "the step's command", Digest: jobenv.DigestOf(p.argv(spec, commands))},
+		{Name: "the sandbox", Digest: jobenv.DigestOf([]string{sandboxing})},
+		{Name: "the GPU's model", Digest: jobenv.DigestOf(p.env.GPUModels())},
+	}
+}
+
+func digestOfVariables(variables jobenv.Variables) blob.Digest {
+	variables = variables.Clone()
+	maps.DeleteFunc(variables, func(name, _ string) bool { return name == "KILN_JOBS" || moduleBookkeeping.MatchString(name) })
+	return jobenv.DigestOf(variables.List())
+}
+
+// moduleBookkeeping matches the variables that a module system keeps for itself. Some hold timings, and
+// some name directories of modulefiles. What a module does to a build shows in the others.
+var moduleBookkeeping = regexp.MustCompile(`^(_ModuleTable|__LMOD_|__MODULES_|_LMFILES_|MODULEPATH)`)
+
+func (p *pass) exchange(spec *kilnv1.StepSpec) *autogen.Exchange {
+	j := p.job
+	return &autogen.Exchange{
+		Setting: autogen.Setting{Command: append(p.argv(spec, p.env.Commands), strconv.FormatBool(p.env.Spec.GetNetwork())),
+			Env: p.env.Vars, Source: p.env.Places.Source, Machine: j.Node.Machine},
+		Farm: j.Farm, Blobs: j.Node.Blobs, Trees: j.Node.Trees, Tree: p.env.Tree(), Files: j.Workspace.Files(), Notef: j.log.Notef,
+	}
+}

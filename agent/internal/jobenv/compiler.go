@@ -1,0 +1,60 @@
+package jobenv
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/kiln/kiln/agent/internal/probe"
+	"github.com/kiln/kiln/internal/compiler"
+	"github.com/kiln/kiln/internal/disk"
+)
+
+// compilers returns the paths of the compilers that the job was assigned, as CC, CXX and FC. A language may have none.
+func (e Env) compilers() Variables {
+	cc := e.Assignment.GetCompiler().GetPath()
+	if cc == "" {
+		return nil
+	}
+	paths := Variables{"CC": cc}
+	cxx, fortran := compiler.Siblings(filepath.Base(cc))
+	for variable, names := range map[string][]string{"CXX": cxx, "FC": fortran} {
+		for _, name := range slices.Backward(names) {
+			if path := probe.LookPath(filepath.Dir(cc), name); path != "" {
+				paths[variable] = path
+			}
+		}
+	}
+	return paths
+}
+
+// AddCompilers names them in v. It also puts a toolset on the PATH, for the assembler and the linker that belong to it.
+func (e Env) AddCompilers(v Variables, notef func(format string, args ...any)) error {
+	tool := e.Assignment.GetCompiler()
+	if tool == nil {
+		return nil
+	}
+	if !disk.Exists(tool.GetPath()) {
+		return fmt.Errorf("the node no longer has the compiler %s", tool.GetPath())
+	}
+	dir := filepath.Dir(tool.GetPath())
+	if !slices.ContainsFunc(filepath.SplitList(v["PATH"]), func(entry string) bool { return filepath.Clean(entry) == dir }) {
+		v.Prepend("PATH", dir)
+	}
+	maps.Copy(v, e.compilers())
+	notef("compiler: %s %s", tool.GetPath(), tool.GetVersion())
+	if v["CXX"] == "" {
+		notef("it has no C++ compiler beside it, so CXX is not set")
+	}
+	return nil
+}
+
+// shortenCompilers names a compiler without its directory where the PATH leads to it, for only then can ccache come between.
+func (e Env) shortenCompilers(v Variables) {
+	for variable, path := range e.compilers() {
+		if name := filepath.Base(path); v[variable] == path && probe.LookPath(v["PATH"], name) == path {
+			v[variable] = name
+		}
+	}
+}

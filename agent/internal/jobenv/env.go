@@ -1,0 +1,178 @@
+// Package jobenv is the world of a job's processes: their directories, SDKs, variables and devices. Steps and shells share it.
+package jobenv
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kiln/kiln/agent/internal/buildsystem"
+	"github.com/kiln/kiln/agent/internal/installs"
+	"github.com/kiln/kiln/agent/internal/probe"
+	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/workspace"
+	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/tree"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// Node is what all jobs on a node share, and its Machine as it was when one of them started.
+type Node struct {
+	Host     probe.Host
+	Machine  *kilnv1.Machine
+	Sandbox  *sandbox.Sandbox
+	Trees    *tree.Reader
+	SDKViews *SDKViews
+	Installs *installs.Shelf
+}
+
+// Env never changes. The methods whose names start with With return a fuller copy.
+type Env struct {
+	Node       *Node
+	Assignment *kilnv1.Assignment
+	Spec       *kilnv1.JobSpec
+	System     buildsystem.System
+	// Dirs are on the node, and Places as the processes see them.
+	Dirs   workspace.Dirs
+	Places Places
+	// SDKs are set by WithSDKs.
+	SDKs []*SDK
+	// Vars and Commands are set by WithVariables.
+	Vars     Variables
+	Commands buildsystem.Job
+}
+
+// New returns the environment of a job in dirs, with no SDKs and no variables yet.
+func New(node *Node, assignment *kilnv1.Assignment, dirs workspace.Dirs) Env {
+	e := Env{Node: node, Assignment: assignment, Spec: assignment.GetSpec(), Dirs: dirs, System: buildsystem.Systems[assignment.GetSpec().GetSystem()]}
+	e.Places = e.findPlaces()
+	return e
+}
+
+// WithSDKs adds the job's SDKs, and what other builds have installed for it. fetch gets the blobs of such a use.
+func (e Env) WithSDKs(fetch func(*kilnv1.Use) error) (Env, error) {
+	e.SDKs = nil
+	for _, offered := range e.Assignment.GetSdks() {
+		view, err := e.Node.SDKViews.view(offered, e.Node.Machine, !e.Spec.GetNoRepair())
+		if err != nil {
+			return e, fmt.Errorf("preparing an SDK: %w", err)
+		}
+		e.SDKs = append(e.SDKs, view)
+	}
+	// The uses that the recipe names come last, and so first on the search paths.
+	for _, use := range slices.Backward(e.Assignment.GetUses()) {
+		view, err := e.viewUse(use, func() error { return fetch(use) })
+		if err != nil {
+			return e, fmt.Errorf("getting %s from build %d: %w", use.GetName(), use.GetBuildId(), err)
+		}
+		e.SDKs = append(e.SDKs, view)
+	}
+	return e, nil
+}
+
+// BaseVariables returns kiln's own and the SDKs'. They take nothing from the agent's but its PATH.
+func (e Env) BaseVariables() Variables {
+	v := Variables{
+		"PATH": cmp.Or(e.Node.Host.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin"),
+		"HOME": e.Places.Home, "TMPDIR": e.Places.Temp, "USER": "kiln", "LOGNAME": "kiln", "SHELL": "/bin/sh", "TERM": "dumb",
+		"LC_ALL": "C",
+		// Else a tree with no repository finds the one that the agent's data lies in.
+		"GIT_CEILING_DIRECTORIES": filepath.Dir(e.Places.Source),
+		"KILN_SOURCE":             e.Places.Source, "KILN_PREFIX": e.Places.Prefix, "KILN_JOBS": strconv.Itoa(e.parallelism()),
+	}
+	for _, view := range e.SDKs {
+		if view.addTo(v); view.GetName() == "hpcx" {
+			e.addHPCX(v, view.Home)
+		}
+	}
+	return v
+}
+
+// WithVariables takes over the variables that the recipe's setup has left, adds the recipe's env, and expands its arguments.
+func (e Env) WithVariables(v Variables) (_ Env, err error) {
+	if err := v.assign(e.Spec.GetEnv()); err != nil {
+		return e, err
+	}
+	e.shortenCompilers(v)
+	e.Vars, e.Commands = v, buildsystem.Job{
+		Source: e.Places.Source, Build: e.Places.Build, Stage: e.Places.Stage, Prefix: e.Places.Prefix,
+		ConfigureScript: e.Spec.GetConfigureScript(), Parallelism: e.parallelism(), Kind: e.Delivered,
+	}
+	if e.Commands.ConfigureArgs, err = v.expandAll(e.Spec.GetConfigureArgs(), "a configure argument"); err != nil {
+		return e, err
+	}
+	e.Commands.MakeArgs, err = v.expandAll(e.Spec.GetMakeArgs(), "a make argument")
+	return e, err
+}
+
+// parallelism is the job's -j: its share of the cores, as far as there is memory for that many compilers.
+func (e Env) parallelism() int {
+	const bytesPerCompiler = 1 << 30
+	machine := e.Node.Machine
+	compilers := int64(machine.GetCores())
+	if memory := machine.GetMemoryBytes(); memory > 0 {
+		compilers = min(compilers, (memory+bytesPerCompiler/2)/bytesPerCompiler)
+	}
+	if !e.Assignment.GetExclusive() {
+		compilers /= int64(max(1, machine.GetSlots()))
+	}
+	if memory := e.Spec.GetMemoryBytes(); memory > 0 {
+		compilers = min(compilers, memory/bytesPerCompiler)
+	}
+	return int(max(1, compilers))
+}
+
+// Tree returns the job's source tree.
+func (e Env) Tree() blob.Digest {
+	root, _ := blob.Parse(e.Assignment.GetSource().GetTree()) // A shell has none.
+	return root
+}
+
+// Delivered tells what the source tree has at a path.
+func (e Env) Delivered(path string) tree.Kind {
+	entry, _ := e.Node.Trees.Lookup(e.Tree(), path) // The workspace has just read this tree.
+	return entry.Kind
+}
+
+// Process returns one of the job's, with no output set.
+func (e Env) Process(v Variables, dir string, binds []sandbox.Bind, argv []string) sandbox.Process {
+	return sandbox.Process{
+		Argv: argv, Env: e.withDevices(v).List(), Dir: dir, Devices: e.deviceNodes(),
+		Binds: slices.Concat(e.Places.binds, binds, e.sdkOverlays()), Shared: e.SDKDirs(), Network: e.Spec.GetNetwork(), Memory: e.Spec.GetMemoryBytes(),
+		FixedIdentity: e.Spec.GetFixedIdentity(),
+	}
+}
+
+// Hidden returns a test for the node's paths that the job cannot see.
+func (e Env) Hidden() func(path string) bool {
+	return e.Node.Sandbox.HiddenFrom(sandbox.Process{Shared: e.SDKDirs()})
+}
+
+// IsAccountedFor is true for paths that are the job's own, an SDK's, or out of its sight.
+func (e Env) IsAccountedFor(path string) bool {
+	own := []string{SandboxTop, "/dev", "/proc", "/sys", e.Dirs.Dir()}
+	return path == e.Places.Prefix || path == e.Places.Temp ||
+		slices.ContainsFunc(append(own, e.SDKDirs()...), func(dir string) bool { return disk.Within(path, dir) }) ||
+		e.Node.Sandbox.Hides(path)
+}
+
+// Identity changes when the tools, the packages, the SDKs, or a directory that the job names do. It is for steps that were not traced.
+func (e Env) Identity() blob.Digest {
+	v := e.Vars.Clone()
+	parts := []string{e.Node.Host.ToolchainIdentity(v["PATH"], strings.Fields(v["CC"]+" "+v["CXX"]+" "+v["FC"])...).String()}
+	for _, view := range e.SDKs {
+		parts = append(parts, view.Identity.String())
+	}
+	for _, name := range []string{"PATH", "SHELL", "GIT_CEILING_DIRECTORIES"} {
+		delete(v, name)
+	}
+	named := probe.NamedPathsIdentity(slices.Concat(e.Commands.ConfigureArgs, e.Commands.MakeArgs, v.List()), e.IsAccountedFor)
+	return DigestOf(append(parts, named.String()))
+}
+
+// DigestOf digests a list of words.
+func DigestOf(words []string) blob.Digest { return blob.Sum(fmt.Appendf(nil, "%q", words)) }

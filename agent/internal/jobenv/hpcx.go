@@ -1,0 +1,40 @@
+package jobenv
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/internal/disk"
+)
+
+// addHPCX does what HPC-X's hpcx_load would for a build. Its Open MPI needs OPAL_PREFIX, having been moved,
+// and any other would take that for its own. So a job that has another gets only HPCX_MPI_DIR of it.
+func (e Env) addHPCX(v Variables, home string) {
+	v["HPCX_DIR"] = home
+	for _, part := range []string{"sharp", "hcoll", "ucc", "ucx", "ompi"} {
+		dir := home + "/" + part
+		if !disk.IsDir(dir) {
+			continue
+		}
+		v["HPCX_"+strings.ToUpper(strings.Replace(part, "ompi", "mpi", 1))+"_DIR"] = dir
+		if part == "ompi" {
+			if e.hasOwnOpenMPI() {
+				continue
+			}
+			v["OPAL_PREFIX"], v["MPI_HOME"] = dir, dir
+		}
+		for variable, below := range map[string]string{
+			"PATH": "/bin", "CPATH": "/include", "LIBRARY_PATH": "/lib", "LD_LIBRARY_PATH": "/lib", "PKG_CONFIG_PATH": "/lib/pkgconfig",
+		} {
+			if disk.IsDir(dir + below) {
+				v.Prepend(variable, dir+below)
+			}
+		}
+	}
+}
+
+// hasOwnOpenMPI reports whether the tree is Open MPI's, or another of the job's SDKs is one.
+func (e Env) hasOwnOpenMPI() bool {
+	return e.Delivered("opal") != 0 && e.Delivered("ompi") != 0 ||
+		slices.ContainsFunc(e.SDKs, func(view *SDK) bool { return disk.Exists(view.Home + "/bin/ompi_info") })
+}

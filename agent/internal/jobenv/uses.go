@@ -1,0 +1,56 @@
+package jobenv
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/agent/internal/installs"
+	"github.com/kiln/kiln/agent/internal/probe"
+	"github.com/kiln/kiln/agent/internal/sdk"
+	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/recipe"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// viewUse returns what another build has installed, as one of the job's SDKs.
+func (e Env) viewUse(use *kilnv1.Use, fetch func() error) (*SDK, error) {
+	mounted := e.canMount(use)
+	dir, err := e.Node.Installs.Provide(installs.Request{Owner: e.Assignment.GetOwner(), Use: use, InPlace: !mounted}, fetch)
+	if err != nil {
+		return nil, err
+	}
+	view := &SDK{Sdk: &kilnv1.Sdk{Name: use.GetName(), Path: dir}, Identity: blob.Digest(use.GetInstalledTree()), Use: use}
+	if view.Home = dir; mounted {
+		view.Home, view.Overlays = use.GetPrefix(), []sdk.Overlay{{From: dir, To: use.GetPrefix()}}
+	}
+	return view, nil
+}
+
+// canMount reports whether a use's prefix is free in the job's sandbox. One that was built with none has a prefix in some workspace.
+func (e Env) canMount(use *kilnv1.Use) bool {
+	prefix := use.GetPrefix()
+	taken := []string{e.Places.Prefix}
+	for _, view := range e.SDKs {
+		taken = append(taken, view.Home)
+	}
+	return e.Node.Sandbox.Enabled() && recipe.CheckPrefix(prefix) == nil && !e.holdsTools(prefix) &&
+		!slices.ContainsFunc(taken, func(dir string) bool { return disk.Within(dir, prefix) || disk.Within(prefix, dir) })
+}
+
+// addUseTo finds the directories on the node, and names them as the steps see them.
+func (s *SDK) addUseTo(v Variables) {
+	seen := func(dirs ...string) (inside []string) {
+		for _, dir := range dirs {
+			if disk.IsDir(dir) {
+				inside = append(inside, s.Home+dir[len(s.GetPath()):])
+			}
+		}
+		return inside
+	}
+	dir := s.GetPath()
+	v[recipe.HomeVariable(s.GetName())] = s.Home
+	v.Prepend("PATH", seen(dir+"/bin")...)
+	v.Prepend("LD_LIBRARY_PATH", seen(dir+"/lib", dir+"/lib64")...)
+	v.Prepend("PKG_CONFIG_PATH", seen(probe.PkgConfigDirs(s.Sdk)...)...)
+	v.Prepend("CMAKE_PREFIX_PATH", s.Home)
+}

@@ -1,0 +1,148 @@
+package joblog
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/kiln/kiln/agent/internal/spool"
+	"github.com/kiln/kiln/internal/diagnose"
+	"github.com/kiln/kiln/internal/recipe"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// An error's next lines, which often tell its cause, have come by then.
+const diagnosisDelay = 250 * time.Millisecond
+
+// Log passes a job's output to its spool, and diagnoses it on the way.
+// The lock is for the timer that publishes findings while a step runs.
+type Log struct {
+	spool *spool.Spool
+
+	mu       sync.Mutex
+	analyzer *diagnose.Analyzer
+	midLine  bool
+	progress *kilnv1.Result
+	errors   int
+	pending  *time.Timer
+	// forecast was last published at forecastAt. stepBytes is what the step has printed.
+	forecast   *Forecast
+	forecastAt time.Time
+	stepBytes  int64
+	// mentions has the SDKs' directories, and whether a step of the recipe's own has printed each. Those steps are not traced.
+	mentions  map[string]bool
+	isOwnStep bool
+}
+
+// New returns a log that also watches for some directories.
+func New(spool *spool.Spool, options diagnose.Options, watched []string) *Log {
+	l := &Log{spool: spool, mentions: map[string]bool{}, analyzer: diagnose.New(options)}
+	for _, dir := range watched {
+		l.mentions[dir] = false
+	}
+	return l
+}
+
+// Analyzer returns what has read the last step's output. It may be used only between steps.
+func (l *Log) Analyzer() *diagnose.Analyzer { return l.analyzer }
+
+// Mentions reports whether a step of the recipe's own has printed a path below a watched directory.
+func (l *Log) Mentions(dir string) bool { return l.mentions[dir] }
+
+// Size returns how much has been written.
+func (l *Log) Size() int64 { return l.spool.Size() }
+
+// Tail returns the end of a step's output.
+func (l *Log) Tail(step *kilnv1.Step) []byte {
+	const size = 64 << 10
+	data, _ := l.spool.Range(max(step.GetLogStart(), step.GetLogEnd()-size), step.GetLogEnd())
+	return data
+}
+
+// Printable makes a short line of text that came from a job.
+func Printable(text string) string {
+	return fmt.Sprintf("%.300s", strings.TrimSpace(strings.ToValidUTF8(ansi.Strip(text), "?")))
+}
+
+func (l *Log) Write(p []byte) (int, error) {
+	n, err := l.spool.Write(p)
+	if n == 0 {
+		return 0, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, _ = l.analyzer.Write(p[:n])
+	l.midLine = p[n-1] != '\n'
+	for dir, mentioned := range l.mentions {
+		l.mentions[dir] = mentioned || l.isOwnStep && bytes.Contains(p, []byte(dir+"/"))
+	}
+	if errors := l.analyzer.Errors(); errors != l.errors && l.pending == nil && l.progress != nil {
+		l.pending = time.AfterFunc(diagnosisDelay, l.publishFindings)
+	}
+	if l.stepBytes += int64(n); l.forecast != nil && time.Since(l.forecastAt) > time.Second {
+		l.publishForecast()
+	}
+	return n, err
+}
+
+// Notef adds a line of kiln's own. If that fails, so does the next step's output.
+func (l *Log) Notef(format string, args ...any) {
+	line := "kiln: " + strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", " ") + "\n"
+	if l.midLine {
+		line = "\n" + line
+	}
+	_, _ = l.Write([]byte(line))
+}
+
+// StartStep also publishes the job's progress.
+func (l *Log) StartStep(name, dir string, progress *kilnv1.Result, forecast *Forecast) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.analyzer.StartStep(name, dir)
+	l.isOwnStep = recipe.IsOwnStep(name)
+	l.progress, l.errors = proto.CloneOf(progress), l.analyzer.Errors()
+	l.forecast, l.stepBytes = forecast, 0
+	l.publishForecast()
+}
+
+func (l *Log) publishForecast() {
+	l.forecastAt = time.Now()
+	l.progress.ExpectedDuration = l.forecast.Total(l.forecastAt, l.stepBytes)
+	l.spool.SetProgress(l.progress)
+}
+
+// SetReason shows followers what is the matter with the running step.
+func (l *Log) SetReason(name, reason string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, step := range l.progress.GetSteps() {
+		if step.GetName() == name {
+			step.Reason = reason
+			l.spool.SetProgress(l.progress)
+		}
+	}
+}
+
+// EndStep stops publishing, so that the job can use the analyzer by itself until the next step.
+func (l *Log) EndStep() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.pending != nil {
+		l.pending.Stop()
+	}
+	l.progress, l.pending, l.forecast = nil, nil, nil
+}
+
+func (l *Log) publishFindings() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.progress != nil {
+		l.progress.Findings, l.errors, l.pending = l.analyzer.Findings(diagnose.Undecided), l.analyzer.Errors(), nil
+		l.spool.SetProgress(l.progress)
+	}
+}

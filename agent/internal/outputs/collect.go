@@ -1,0 +1,125 @@
+// Package outputs collects what a job hands in: the installed tree, the artifacts, and the record of its defines and warnings.
+package outputs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"syscall"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/kiln/kiln/agent/internal/jobenv"
+	"github.com/kiln/kiln/agent/internal/verdict"
+	"github.com/kiln/kiln/agent/internal/workspace"
+	"github.com/kiln/kiln/internal/tree"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// Request says what to collect.
+type Request struct {
+	Env jobenv.Env
+	// Staged is nil unless the stage holds the job's install.
+	Staged *workspace.Staged
+	// WithConfigureLogs adds those to the recipe's artifacts.
+	WithConfigureLogs bool
+	Record            *kilnv1.Record
+	Notef             func(format string, args ...any)
+}
+
+// Collection has the trees that a result names. They can be read until the workspace is released.
+type Collection struct {
+	artifacts, record *tree.Snapshot
+	// stage is nil while the install is a reused one, and installed has not been read.
+	stage     *tree.Snapshot
+	installed []tree.Member
+}
+
+// Collect finds the outputs, and names them in result.
+func (c *Collection) Collect(ctx context.Context, request Request, result *kilnv1.Result) error {
+	artifacts := findArtifacts(request)
+	outside, err := c.collectInstalled(ctx, request, result)
+	if artifacts = append(artifacts, outside...); err == nil && len(artifacts) > 0 {
+		if c.artifacts, err = tree.Scan(ctx, artifacts, tree.DefaultLimit, nil); err == nil {
+			result.ArtifactTree = c.artifacts.Root[:]
+		}
+	}
+	if err == nil {
+		err = c.collectRecord(ctx, request, result)
+	}
+	if limit, ok := errors.AsType[*tree.LimitError](err); ok {
+		return verdict.Failf("the outputs are past the limit of %s; install less, or narrow artifacts", limit.Limit)
+	} else if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENAMETOOLONG) {
+		return verdict.Failf("an output cannot be read: %.500v", err)
+	} else if err != nil {
+		return fmt.Errorf("collecting the outputs: %w", err)
+	}
+	return nil
+}
+
+func findArtifacts(request Request) []tree.Member {
+	own := request.Env.Spec.GetArtifacts()
+	patterns := own
+	if request.WithConfigureLogs {
+		patterns = slices.Concat(patterns, request.Env.System.ConfigureLogs)
+	}
+	return Match(request.Env, patterns, func(pattern string) {
+		if slices.Contains(own, pattern) {
+			request.Notef("no file matches the artifact pattern %q", pattern)
+		}
+	})
+}
+
+// collectInstalled also returns what lies outside the prefix.
+func (c *Collection) collectInstalled(ctx context.Context, request Request, result *kilnv1.Result) (outside []tree.Member, err error) {
+	if request.Staged == nil {
+		return nil, nil
+	}
+	if result.Prefix, c.installed, outside, err = Installed(request.Env); err != nil {
+		return nil, err
+	}
+	if len(outside) > 0 {
+		request.Notef("install wrote outside its prefix %s; those files are among the artifacts, in %s/", result.GetPrefix(), kilnv1.OutsidePrefix)
+	}
+	if len(c.installed) == 0 {
+		return outside, nil
+	}
+	digest := request.Staged.Digest()
+	if digest.IsZero() || !request.Staged.IsIntact() {
+		if c.stage, err = tree.Scan(ctx, c.installed, tree.DefaultLimit, nil); err != nil {
+			return nil, err
+		}
+		digest = c.stage.Root
+		request.Staged.SetDigest(digest)
+	}
+	result.InstalledTree = digest[:]
+	return outside, nil
+}
+
+func (c *Collection) collectRecord(ctx context.Context, request Request, result *kilnv1.Result) error {
+	data, err := proto.Marshal(request.Record)
+	if err != nil || len(data) == 0 {
+		return err
+	}
+	file := tree.Member{Path: kilnv1.RecordFile, OnDisk: request.Env.Dirs.Private(kilnv1.RecordFile)}
+	if err := os.WriteFile(file.OnDisk, data, 0o600); err != nil {
+		return err
+	}
+	if c.record, err = tree.Scan(ctx, []tree.Member{file}, tree.DefaultLimit, nil); err == nil {
+		result.RecordTree = c.record.Root[:]
+	}
+	return err
+}
+
+// Snapshots returns the trees. Unless all is true, it leaves out a reused install, which the coordinator has had before.
+func (c *Collection) Snapshots(ctx context.Context, all bool) (snapshots []*tree.Snapshot, err error) {
+	if all && c.stage == nil && c.installed != nil {
+		if c.stage, err = tree.Scan(ctx, c.installed, tree.DefaultLimit, nil); err != nil {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc([]*tree.Snapshot{c.stage, c.artifacts, c.record}, func(s *tree.Snapshot) bool { return s == nil }), nil
+}

@@ -1,0 +1,114 @@
+package reuse
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/agent/internal/trace"
+	"github.com/kiln/kiln/internal/tree"
+)
+
+// An edit to a Makefile.am concerns only automake in autogen, and only config.status in configure.
+// This file lets such a generator run again by itself, where its script would not notice the difference.
+
+// isScratch is true for the autotools' log and cache, which they all write and no build depends on.
+func isScratch(name string) bool {
+	return path.Base(name) == "config.log" || strings.Contains(name+"/", "/autom4te.cache/")
+}
+
+// findSeparable marks the generators that share no output with the rest of the step, and whose inputs it has left as they were.
+func (r *Record) findSeparable(t *trace.Trace, commands []*Command) {
+	if !slices.ContainsFunc(commands, func(c *Command) bool { return c.Role == trace.Generator }) {
+		return
+	}
+	type write struct {
+		command int
+		at      trace.Time
+	}
+	writes := map[int32][]write{}
+	for i, c := range t.Commands {
+		for _, a := range c.Accesses {
+			if a.How&trace.Write != 0 && !isScratch(t.Files[a.File].Path) {
+				writes[a.File] = append(writes[a.File], write{i, a.Last})
+			}
+		}
+	}
+	for i, c := range t.Commands {
+		isShared := func(a trace.Access) bool {
+			return slices.ContainsFunc(writes[a.File], func(w write) bool {
+				return w.command != i && (w.at > c.Start || a.How&trace.Write != 0 && !a.Temporary)
+			})
+		}
+		commands[i].Separable = c.Role == trace.Generator && !c.Failed && r.hasOutputs(commands[i]) && !slices.ContainsFunc(c.Accesses, isShared)
+	}
+}
+
+// Generators returns those that can run in the place of the whole step, or none.
+func Generators(r *Record, changes Changes) (stale []*Command) {
+	if !r.Passed || len(changes.Lost) > 0 {
+		return nil
+	}
+	for c := range r.Root.all() {
+		isStale := c.Untracked != "" || slices.ContainsFunc(c.Uses, func(u Use) bool { return u.has(changes.Paths[u.path()].Ways) })
+		if isStale && !c.Separable {
+			return nil
+		} else if isStale {
+			stale = append(stale, c)
+		}
+	}
+	return stale
+}
+
+// UndoGenerator takes a generator's outputs out of the record, and returns them.
+func (r *Record) UndoGenerator(generator *Command, changes Changes) Outputs {
+	for i, change := range changes.Paths {
+		r.Paths[i].Was = change.Now
+	}
+	r.Owed, r.Passed = Outputs{}, false
+	for name := range r.written(generator) {
+		if output, stands := r.Outputs[name]; stands && !isScratch(name) {
+			r.Owed[name] = output
+			delete(r.Outputs, name)
+		}
+	}
+	former := maps.Clone(r.Owed)
+	r.keepParents()
+	return former
+}
+
+// MergeGenerator adds a generator's run. It returns false if the rest of the step would have noticed a difference, and so must run too.
+func (r *Record) MergeGenerator(generator *Command, former Outputs, run Run) bool {
+	commands, _ := r.importRun(run)
+	generator.Uses = nil
+	for _, c := range commands {
+		generator.Uses = union(generator.Uses, c.Uses)
+	}
+	changed := map[string]trace.How{}
+	for _, name := range slices.Concat(slices.Collect(r.written(generator)), slices.Collect(maps.Keys(former))) {
+		output, stands := run.Outputs[name]
+		old, stood := former[name]
+		if !stood {
+			old, stood = r.Outputs[name]
+		}
+		switch {
+		case isScratch(name):
+			continue
+		case stands:
+			r.Outputs[name] = output
+		default:
+			delete(r.Outputs, name)
+		}
+		if changed[name] |= old.Differences(output.State); stood != stands {
+			changed[name], changed[tree.Parent(name)] = everyWay, changed[tree.Parent(name)]|trace.List
+		}
+	}
+	r.Owed, r.Passed = nil, run.Passed && run.Trace.Incomplete == ""
+	for c := range r.Root.all() {
+		if c != generator && slices.ContainsFunc(c.Uses, func(u Use) bool { return u.has(changed[r.Paths[u.path()].Name]) }) {
+			r.Passed = false
+		}
+	}
+	return r.Passed
+}

@@ -1,0 +1,280 @@
+package reuse
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kiln/kiln/agent/internal/trace"
+	"github.com/kiln/kiln/internal/tree"
+)
+
+// Start makes a run from nothing the whole of the record, which Clear has emptied.
+func (r *Record) Start(run Run) {
+	commands, _ := r.importRun(run)
+	inheritVolatile(r.Root, commands[0])
+	r.Root, r.Outputs, r.Passed, r.EverPassed = commands[0], run.Outputs, run.Passed, run.Passed
+	for _, c := range commands {
+		c.Clean = c.Last
+	}
+	g := r.graph()
+	for _, c := range commands {
+		if c.Rules != nil {
+			g.noteIncluded(c)
+		}
+	}
+	// What a build from nothing does is right by definition, its races too.
+	for conflict := range g.conflicts() {
+		if conflict.user.Raced == nil {
+			conflict.user.Raced = map[string]bool{}
+		}
+		conflict.user.Raced[conflict.path] = true
+	}
+	r.findSeparable(run.Trace, commands)
+}
+
+// StartUntraced is Start for a run of which only the outputs are known.
+func (r *Record) StartUntraced(run Run, why string) {
+	*r = Record{Untraced: why, Root: &Command{Warnings: run.Warnings}, Outputs: run.Outputs, Passed: run.Passed}
+}
+
+func inheritVolatile(old, fresh *Command) {
+	if old == nil {
+		return
+	}
+	fresh.Volatile = fresh.Volatile || old.Volatile
+	olds := byKey(old.Children)
+	for _, child := range fresh.Children {
+		inheritVolatile(olds[child.key()], child)
+	}
+}
+
+type commandKey struct {
+	role trace.Role
+	name string
+}
+
+func (c *Command) key() commandKey { return commandKey{c.Role, c.Name} }
+
+func byKey(commands []*Command) map[commandKey]*Command {
+	keyed := make(map[commandKey]*Command, len(commands))
+	for _, c := range commands {
+		keyed[c.key()] = c
+	}
+	return keyed
+}
+
+func (g *graph) noteIncluded(runner *Command) {
+	runner.Rules.Included = map[string]bool{}
+	for _, c := range append([]*Command{runner}, runner.Children...) {
+		for _, u := range c.Uses {
+			if p := &g.Paths[u.path()]; g.runnerOf(c) == runner && u.has(trace.Read) && p.How&trace.Write != 0 && p.Was.Kind == 0 {
+				runner.Rules.Included[p.Name] = true
+			}
+		}
+	}
+}
+
+// merger joins the commands of a warm run with those that were kept.
+type merger struct {
+	*Record
+	// before has the outputs that the run started with, and changed the paths at which it has left something else.
+	before  Outputs
+	changed map[string]bool
+	// renamed has the paths that have come or gone for good, and reshaped the same by their directories.
+	renamed     map[string]bool
+	reshaped    map[string][]string
+	mkdirFailed map[*Command]bool
+	// fresh has the commands whose place in the record is from this run, with those that they replace.
+	fresh map[*Command]*Command
+	// orphanedDirs are directories that their creator no longer creates.
+	orphanedDirs []string
+}
+
+// Merge adds a warm run to the record.
+func (r *Record) Merge(run Run) {
+	commands, mkdirFailed := r.importRun(run)
+	m := merger{Record: r, before: r.Outputs, mkdirFailed: mkdirFailed, fresh: map[*Command]*Command{}}
+	r.Outputs, r.Passed = run.Outputs, run.Passed
+	m.findChanges()
+	r.Root = m.merge(r.Root, commands[0])
+	if run.Passed {
+		m.settleDebts()
+	}
+	r.compact()
+	m.followChanges(r.graph())
+	for path := range r.Outputs {
+		delete(r.Owed, path)
+	}
+	if run.Passed {
+		r.EverPassed, r.Owed = true, nil
+	}
+}
+
+func (m *merger) findChanges() {
+	m.changed, m.renamed, m.reshaped = map[string]bool{}, map[string]bool{}, map[string][]string{}
+	for path, output := range m.Outputs {
+		old, stood := m.before[path]
+		_, owed := m.Owed[path]
+		if !stood || !old.SameAs(output) {
+			m.changed[path] = true
+		}
+		if !stood && !owed {
+			m.renamed[path] = true
+		}
+	}
+	for path := range m.before {
+		if _, stands := m.Outputs[path]; !stands {
+			m.changed[path], m.renamed[path] = true, true
+		}
+	}
+	for path := range m.Owed {
+		if _, isBack := m.Outputs[path]; !isBack && m.Passed {
+			m.renamed[path] = true
+		}
+	}
+	for path := range m.renamed {
+		m.reshaped[tree.Parent(path)] = append(m.reshaped[tree.Parent(path)], path)
+	}
+}
+
+// merge returns what stands for a command that has just run. old is nil if it is new.
+func (m *merger) merge(old, fresh *Command) *Command {
+	if old == nil {
+		old = &Command{Undone: true, Rules: fresh.Rules}
+	}
+	fresh.Children = m.mergeChildren(old, fresh)
+	fresh.Clean, fresh.Raced, fresh.Volatile = old.Clean, old.Raced, fresh.Volatile || old.Volatile
+	// Until the step first passes, its runs together are the build from nothing.
+	if !m.EverPassed && old.Clean == (Span{}) {
+		fresh.Clean = fresh.Last
+	} else if !m.EverPassed && old.Failed {
+		fresh.Clean.End = fresh.Last.End
+	}
+	switch {
+	case fresh.Rules != nil:
+		fresh.Uses, fresh.Rules = union(old.Uses, fresh.Uses), old.Rules
+		if fresh.Rules.Due = false; old.Role.IsRunner() && old.Digest != fresh.Digest {
+			m.reinvoke(fresh)
+		}
+	case fresh.Role == trace.Bookkeeping && !old.Undone:
+		fresh.Uses = union(old.Uses, fresh.Uses)
+	case old.Undone:
+		m.succeed(old, fresh)
+	case m.isRepeat(old, fresh):
+		old.Children, old.Overlapping, old.Warnings = fresh.Children, fresh.Overlapping, fresh.Warnings
+		return old
+	case m.firstOf(old, m.before) != "" || m.wroteChanged(fresh):
+		// It ran over its own earlier outputs, which a clean build would not have had.
+		fresh.Volatile = fresh.Volatile || old.Digest == fresh.Digest && !m.sawChanged(old)
+		fresh.Uses = union(old.Uses, fresh.Uses)
+		if m.firstOf(old, m.before) != "" {
+			fresh.Stale = m.label(fresh) + " was made over its own earlier outputs"
+		}
+	}
+	m.fresh[fresh] = old
+	return fresh
+}
+
+// reinvoke is for a runner that was started with other flags or variables than the last time.
+func (m *merger) reinvoke(runner *Command) {
+	runner.Rules.doubt(true)
+	if runner.Role == trace.Make {
+		return
+	}
+	for _, c := range runner.Children { // ninja cannot be asked about the environment of its commands.
+		if _, isFresh := m.fresh[c]; !isFresh && !c.Undone {
+			c.Stale = "ninja: its environment changed"
+		}
+	}
+}
+
+func (m *merger) mergeChildren(old, fresh *Command) []*Command {
+	olds, children := byKey(old.Children), make([]*Command, 0, len(fresh.Children))
+	for _, child := range fresh.Children {
+		children = append(children, m.merge(olds[child.key()], child))
+		delete(olds, child.key())
+	}
+	for _, absent := range old.Children {
+		if olds[absent.key()] == nil {
+			continue
+		}
+		// A script that passes has started all its makes, and a make that passes has run all its phony recipes.
+		if !fresh.Failed && (fresh.Rules == nil || absent.Phony) {
+			if !slices.ContainsFunc(slices.Collect(absent.all()), m.hasOutputs) {
+				continue
+			}
+			absent.Stale, absent.Dropped = "the build no longer gets to "+m.label(absent), true
+		}
+		children = append(children, absent)
+	}
+	return children
+}
+
+// isRepeat reports whether a kept command has run again to no effect. What it did the first time then stands.
+func (m *merger) isRepeat(old, fresh *Command) bool {
+	return old.Digest == fresh.Digest && old.Failed == fresh.Failed && !m.wroteChanged(old) && !m.wroteChanged(fresh) && !m.sawChanged(old)
+}
+
+func (m *merger) wroteChanged(c *Command) bool {
+	return slices.ContainsFunc(c.Uses, func(u Use) bool { return u.has(trace.Write) && m.changed[m.Paths[u.path()].Name] })
+}
+
+// sawChanged reports whether this run has changed an input of a command.
+func (m *merger) sawChanged(c *Command) bool {
+	return slices.ContainsFunc(c.Uses, func(u Use) bool {
+		path := m.Paths[u.path()].Name
+		return !u.has(trace.Write) && m.changed[path] || u.has(trace.List) && m.reshaped[path] != nil
+	})
+}
+
+// succeed passes an undone command's directories on to its next run. They stayed because they hold other commands' outputs.
+func (m *merger) succeed(old, fresh *Command) {
+	var stayed string
+	for _, u := range old.Uses {
+		path := m.Paths[u.path()].Name
+		if !u.has(trace.Write) || m.before[path].Kind != tree.Directory {
+			continue
+		}
+		stayed = path
+		if fresh.Failed || slices.ContainsFunc(fresh.Uses, func(again Use) bool { return again.path() == u.path() }) {
+			fresh.Uses = union(fresh.Uses, []Use{u})
+		} else {
+			m.orphanedDirs = append(m.orphanedDirs, path)
+		}
+	}
+	missing := slices.ContainsFunc(slices.Collect(m.written(old)), m.isStillOwed)
+	if stayed != "" && (fresh.Failed && m.mkdirFailed[fresh] || !fresh.Failed && missing) {
+		m.Surprise = cmp.Or(m.Surprise, "the recipe for "+m.label(fresh)+" acts differently where "+Display(stayed)+" is there already")
+	}
+	if fresh.Failed { // It still owes what it wrote before.
+		fresh.Uses = union(fresh.Uses, slices.DeleteFunc(old.Uses, func(u Use) bool { return !u.has(trace.Write) }))
+	}
+}
+
+func (m *merger) isStillOwed(path string) bool {
+	_, owed := m.Owed[path]
+	_, isBack := m.Outputs[path]
+	return owed && !isBack
+}
+
+// settleDebts follows a run that passed. What was undone and has not run again must not be missed.
+func (m *merger) settleDebts() {
+	var settle func(c *Command)
+	settle = func(c *Command) {
+		if c.Rules != nil && c.Rules.Due {
+			m.Surprise = cmp.Or(m.Surprise, "make did not go back into "+c.Invocation.Dir)
+		}
+		for path := range m.written(c) {
+			if c.Undone && c.builds() && m.isStillOwed(path) {
+				m.Surprise = cmp.Or(m.Surprise, "make did not make "+Display(path)+" again")
+			}
+		}
+		c.Children = slices.DeleteFunc(c.Children, func(child *Command) bool {
+			if !child.Dropped {
+				settle(child)
+			}
+			return child.Undone && len(child.Children) == 0 && !child.Dropped
+		})
+	}
+	settle(m.Root)
+}

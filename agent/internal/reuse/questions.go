@@ -1,0 +1,135 @@
+package reuse
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/agent/internal/trace"
+	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/tree"
+)
+
+// Question asks a make or a ninja what it would run in a clean build.
+type Question struct {
+	Runner *Command
+	// Hide has the outputs that it must not see meanwhile, since a clean build has not made them when it starts.
+	Hide map[string]bool
+}
+
+// Answer is what a runner would do.
+type Answer struct {
+	// Recipes has the digest of each, by name. Those of ninja need none: their names stand for their commands.
+	Recipes map[string]blob.Digest
+	// Prerequisites are by target: make's names, or for ninja the paths of a trace.
+	Prerequisites map[string][]string
+}
+
+// Questions returns those that are open. A doubted runner with nothing at stake is not asked.
+func (r *Record) Questions() (questions []Question) {
+	if !slices.ContainsFunc(slices.Collect(r.Root.all()), func(c *Command) bool { return c.Rules != nil && c.Rules.Doubted }) {
+		return nil
+	}
+	g := r.graph()
+	for _, c := range g.commands {
+		if c.Rules == nil || !c.Rules.Doubted {
+			continue
+		}
+		question := g.question(c)
+		if len(question.Hide) > 0 || slices.ContainsFunc(c.Children, g.dependsOnRules) {
+			questions = append(questions, question)
+		}
+	}
+	return questions
+}
+
+// dependsOnRules is false for a phony recipe with no outputs. The step's next run shows what becomes of that.
+func (g *graph) dependsOnRules(c *Command) bool {
+	return c.Role == trace.Recipe && (!c.Phony || g.firstOf(c, g.Outputs) != "")
+}
+
+func (g *graph) question(runner *Command) Question {
+	q := Question{Runner: runner, Hide: map[string]bool{}}
+	if runner.Role == trace.Ninja { // Its commands do not depend on which files there are.
+		return q
+	}
+	hide := func(path string) {
+		// make does not try to start a program that is missing, so the recipe that runs it would not show.
+		if output, stands := g.Outputs[path]; stands && output.Kind != tree.Directory && output.Kind != tree.Executable && !runner.Rules.Included[path] {
+			q.Hide[path] = true
+		}
+	}
+	for _, child := range runner.Children {
+		if child.Role == trace.Recipe {
+			for path := range g.written(child) {
+				hide(path)
+			}
+		}
+	}
+	for _, path := range g.laterOutputs(runner) {
+		hide(path)
+	}
+	return q
+}
+
+// laterOutputs returns the outputs that a runner has come across, and that a clean build makes only after it.
+func (g *graph) laterOutputs(runner *Command) (later []string) {
+	uses := runner.Uses
+	for _, child := range runner.Children {
+		if child.Role == trace.Query {
+			uses = slices.Concat(uses, child.Uses)
+		}
+	}
+	for _, u := range uses {
+		p := &g.Paths[u.path()]
+		paths := []string{p.Name}
+		if u.has(trace.List) {
+			paths = g.entries[p.Name]
+		}
+		for _, path := range paths {
+			_, stands := g.Outputs[path]
+			if stands && slices.ContainsFunc(g.writers[path], func(w *Command) bool { return w.builds() && g.before(runner, w) }) {
+				later = append(later, path)
+			}
+		}
+	}
+	return later
+}
+
+// Answer marks the recipes of a runner that it would now run in another way, or not at all.
+func (r *Record) Answer(runner *Command, answer *Answer) {
+	runner.Rules.Doubted, runner.Rules.Answer = false, answer
+	for _, c := range runner.Children {
+		if c.Role != trace.Recipe || c.Phony && r.firstOf(c, r.Outputs) == "" {
+			continue
+		}
+		switch digest, wanted := answer.Recipes[c.Name]; {
+		case !wanted:
+			c.Stale, c.Dropped = runner.program()+" no longer makes "+r.label(c), true
+		case c.Undone:
+		case runner.Role == trace.Make && digest != c.Digest:
+			c.Stale = runner.program() + ": the recipe for " + r.label(c) + " changed"
+		}
+	}
+}
+
+func (c *Command) program() string {
+	if c.Role == trace.Ninja {
+		return "ninja"
+	}
+	return "make"
+}
+
+// label names a command for a user.
+func (r *Record) label(c *Command) string {
+	switch {
+	case c.Target != "":
+		return Display(c.Target)
+	case c.Role == trace.Step:
+		return "the step"
+	case c.Role == trace.Query:
+		return "$(shell)"
+	}
+	for path := range r.written(c) {
+		return Display(path)
+	}
+	return c.Name
+}

@@ -1,0 +1,217 @@
+// Package reuse decides what must be undone before a step runs again, so that the step then leaves what it would
+// have left in a clean build. It does no I/O.
+//
+// A Record has the commands that made a step's outputs, and what each of them touched. A warm run goes:
+//
+//  1. Compare finds what is different now, and Decide which commands that makes stale.
+//  2. Undo takes their outputs out of the record.
+//  3. Where make may want other commands now, it is asked: see Questions and Answer.
+//  4. The step runs, and Merge adds its trace.
+//  5. If Unsettled then names a command, the run goes round again. If Distrust gives a reason, it starts from nothing.
+package reuse
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/kiln/kiln/agent/internal/trace"
+	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/diagnose"
+)
+
+// Record is what is known of one step's work in a workspace. Its zero value is that of a step that has not run.
+type Record struct {
+	// Conditions are what all of it was made under.
+	Conditions []Condition
+	// Untraced says why it is not known what the step read. Root is then its only command.
+	Untraced string
+	// EditOrder stands for the order of the delivered files' times.
+	EditOrder blob.Digest
+	Paths     []Path
+	Root      *Command
+	// Outputs has all that differs from what the tree and the earlier steps leave.
+	Outputs Outputs
+	// Owed has the outputs that were undone, until the step next passes.
+	Owed Outputs
+	// Passed is about the last run.
+	Passed, EverPassed bool
+	// Now is the end of the last run. Each run's times follow those of the one before.
+	Now trace.Time
+	// Surprise says what the last run did that shows it to differ from a clean one.
+	Surprise string
+}
+
+// Condition is something other than a file that outputs depend on.
+type Condition struct {
+	// Name completes "... changed".
+	Name   string
+	Digest blob.Digest
+}
+
+// Path is one that some command has touched.
+type Path struct {
+	Name string
+	// How is all the ways in which it was touched.
+	How trace.How
+	// Was is what the node, or the tree and the earlier steps, had there.
+	Was State
+	// Program is one that read it.
+	Program string
+}
+
+// Command is a trace's command, as it is kept from run to run.
+type Command struct {
+	Role       trace.Role
+	Name       string
+	Target     string
+	Digest     blob.Digest
+	Invocation trace.Invocation
+	Uses       []Use
+	// Children are in the order of their last start.
+	Children []*Command
+	Warnings []diagnose.Warning
+
+	// Clean is when it ran in the build that started from nothing. It is zero for a command that came later.
+	// Last is when it made its present outputs.
+	Clean, Last Span
+	Failed      bool
+	// RanOwnProgram is true if it ran a compiled program from the workspace.
+	RanOwnProgram bool
+	// Phony is true for a make recipe whose target is no file, so that make runs it every time.
+	Phony bool
+	// Separable is true for a generator that can run again without the script around it.
+	Separable bool
+	// Overlapping is true if its children ran side by side, though it is no runner.
+	Overlapping bool
+	// Raced has the paths that it shared with a command that ran beside it in the build from nothing.
+	Raced map[string]bool
+	// Untracked says why it must run in every build.
+	Untracked string
+	// Volatile is true if it must be undone whenever the step runs.
+	Volatile bool
+
+	// Stale says why it must be undone. Dropped is true if, what is more, no clean build would run it.
+	Stale   string
+	Dropped bool
+	// Undone is true from when its outputs were removed until it runs again.
+	Undone bool
+
+	// Rules is set for a runner.
+	Rules *Rules
+}
+
+// Span is from a command's start to its end.
+type Span struct{ Start, End trace.Time }
+
+// Rules is what is known of a make's or a ninja's.
+type Rules struct {
+	// Doubted is true if it may want other commands now than those that it has run.
+	Doubted bool
+	// Due is true if it must run before the step can count as done.
+	Due bool
+	// Rewritten is true once its makefiles have changed. The order of the build from nothing then proves nothing.
+	Rewritten bool
+	// Included has the files that it read in its first run, and that its own recipes had made.
+	Included map[string]bool
+	// Answer is what it last said that it would do, or nil.
+	Answer *Answer
+}
+
+// Use is an index into a record's paths, with how a command touched that path. A large build has millions.
+type Use uint32
+
+const (
+	// early marks a path that a command touched before the runners that it started had ended.
+	early    trace.How = trace.Write << 1
+	howWidth           = 6
+)
+
+func useOf(path int, how trace.How) Use { return Use(path)<<howWidth | Use(how) }
+
+func (u Use) path() int { return int(u >> howWidth) }
+
+func (u Use) has(how trace.How) bool { return trace.How(u)&how != 0 }
+
+func (u Use) how() trace.How { return trace.How(u & (1<<howWidth - 1)) }
+
+// union joins two lists of uses, and sorts them by path.
+func union(a, b []Use) []Use {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	joined := all[:0]
+	for _, u := range all {
+		if last := len(joined) - 1; last >= 0 && joined[last].path() == u.path() {
+			joined[last] |= u
+		} else {
+			joined = append(joined, u)
+		}
+	}
+	return joined
+}
+
+// all yields a command and those below it, a parent before its children.
+func (c *Command) all() iter.Seq[*Command] {
+	return func(yield func(*Command) bool) { c.walk(yield) }
+}
+
+func (c *Command) walk(yield func(*Command) bool) bool {
+	return c == nil || yield(c) && !slices.ContainsFunc(c.Children, func(child *Command) bool { return !child.walk(yield) })
+}
+
+// builds is false for the commands that only steer a build, and that are trusted to keep their own files right.
+func (c *Command) builds() bool {
+	return c.Role == trace.Step || c.Role == trace.Recipe || c.Role == trace.Generator
+}
+
+// written yields the paths that a command has created, changed or removed.
+func (r *Record) written(c *Command) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, u := range c.Uses {
+			if u.has(trace.Write) && !yield(r.Paths[u.path()].Name) {
+				return
+			}
+		}
+	}
+}
+
+// firstOf returns a path that a command wrote and that is among outputs, or "".
+func (r *Record) firstOf(c *Command, outputs Outputs) string {
+	for path := range r.written(c) {
+		if _, has := outputs[path]; has {
+			return path
+		}
+	}
+	return ""
+}
+
+func (r *Record) hasOutputs(c *Command) bool { return !c.Undone && r.firstOf(c, r.Outputs) != "" }
+
+// Warnings returns those of the commands whose outputs stand. Two commands may have the same one.
+func (r *Record) Warnings() (all []diagnose.Warning) {
+	for c := range r.Root.all() {
+		if !c.Undone {
+			all = append(all, c.Warnings...)
+		}
+	}
+	return all
+}
+
+// HasRead reports whether the step read a file for which wanted is true.
+func (r *Record) HasRead(wanted func(path string) bool) bool {
+	return slices.ContainsFunc(r.Paths, func(p Path) bool { return p.How&trace.Read != 0 && p.Was.Kind != 0 && wanted(p.Name) })
+}
+
+// IsWellFormed reports whether the record of a script, which has come from another node, is safe to use.
+func (r *Record) IsWellFormed() bool {
+	if r == nil || r.Root == nil || slices.ContainsFunc(r.Paths, func(p Path) bool { return !trace.IsValidPath(p.Name) }) {
+		return false
+	}
+	for path := range r.Outputs {
+		if !trace.IsValidPath(path) || !trace.InWorkspace(path) || slices.Contains(trace.Tops, path) {
+			return false
+		}
+	}
+	return r.Root.walk(func(c *Command) bool {
+		return !slices.ContainsFunc(c.Uses, func(u Use) bool { return u.path() >= len(r.Paths) })
+	})
+}

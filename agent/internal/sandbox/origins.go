@@ -1,0 +1,48 @@
+package sandbox
+
+import "path/filepath"
+
+// Origins tells where on the host a process's files come from.
+type Origins struct {
+	// from has the host's path for each mount point, or "" for an empty directory. It is nil without a sandbox.
+	from map[string]string
+	// above has the directories that hold a mount point, at any depth.
+	above map[string]bool
+}
+
+// Origins returns those of a process.
+func (s *Sandbox) Origins(p Process) Origins {
+	if !s.Enabled() {
+		return Origins{}
+	}
+	v, o := s.view(p), Origins{from: map[string]string{}, above: map[string]bool{}}
+	v.args() // It puts the mounts in their order.
+	for _, m := range v.mounts {
+		o.from[m.path] = m.from
+		if m.layer == openedLayer {
+			o.above[m.path] = true
+		}
+		for dir := filepath.Dir(m.path); !o.above[dir]; dir = filepath.Dir(dir) {
+			o.above[dir] = true
+		}
+	}
+	return o
+}
+
+// Of returns the host's path for one that the process sees, which has no symlink on the way; or "" if
+// the sandbox hides it. same is false where the process sees a copy: a symlink, or a directory that holds mount points.
+func (o Origins) Of(path string) (host string, same bool) {
+	if o.from == nil {
+		return path, true
+	}
+	for dir := path; dir != "/"; dir = filepath.Dir(dir) {
+		if from, mounted := o.from[dir]; mounted && from != "" {
+			return from + path[len(dir):], dir != path || from != path
+		} else if mounted && o.above[dir] && dir == path {
+			return path, false
+		} else if mounted {
+			return "", false
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,148 @@
+package snapshots
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/kiln/kiln/agent/internal/dircopy"
+	"github.com/kiln/kiln/agent/internal/workspace"
+	"github.com/kiln/kiln/internal/disk"
+)
+
+// ErrGone says that nothing is as an attempt left it.
+var ErrGone = errors.New("the workspace is gone")
+
+// Loan is a workspace for one shell. No build ever uses what it holds.
+type Loan struct {
+	workspace.Dirs
+	// Details are those that Describe was given.
+	Details []byte
+
+	shelf *Shelf
+	// origin is the workspace whose path the loan has taken, if any. Its content is at parked meanwhile.
+	origin *workspace.Workspace
+	parked string
+}
+
+// LoanRequest asks for a copy of what an attempt left.
+type LoanRequest struct {
+	Key, Attempt string
+	// InPlace has the copy lie where the attempt ran. Without a sandbox that path is in the makefiles,
+	// and a make in a copy elsewhere would write to the workspace itself.
+	InPlace bool
+	// Waiting is called whenever someone else holds what is needed.
+	Waiting func()
+}
+
+func (s *Shelf) newLoan() *Loan {
+	return &Loan{shelf: s, Dirs: workspace.Dirs(s.newScratch())}
+}
+
+// LendEmpty returns a workspace with nothing in it.
+func (s *Shelf) LendEmpty() (*Loan, error) {
+	l := s.newLoan()
+	for _, name := range workspace.ContentDirs {
+		if err := os.MkdirAll(l.Private(name), 0o700); err != nil {
+			return nil, errors.Join(err, l.Return())
+		}
+	}
+	return l, nil
+}
+
+// Lend returns a copy of what an attempt left, from the shelf or from a workspace that has not been used since.
+func (s *Shelf) Lend(ctx context.Context, request LoanRequest) (*Loan, error) {
+	original, err := s.await(ctx, request, func() (string, error) { return s.find(request) })
+	if err != nil {
+		return nil, err
+	}
+	l, left := s.newLoan(), readManifest(original.Dir())
+	if err = ErrGone; left.Attempt == request.Attempt { // Else a build came between finding and holding it.
+		l.Details, err = left.Details, s.copy(ctx, dircopy.Copier{Lenient: true}, original.Dir(), l.Dir(), workspace.ContentDirs)
+	}
+	s.pool.Drop(original)
+	if err == nil && request.InPlace {
+		err = s.putInPlace(ctx, l, request, left.Origin)
+	}
+	if err != nil {
+		return nil, errors.Join(err, l.Return())
+	}
+	return l, nil
+}
+
+// find looks on the shelf last, since that is where an attempt's manifest goes from its workspace.
+func (s *Shelf) find(request LoanRequest) (dir string, _ error) {
+	s.parking.Lock()
+	defer s.parking.Unlock()
+	parked, _ := os.ReadDir(s.scratch)
+	for _, entry := range parked { // It is held until it is back.
+		if left := readManifest(s.scratch + "/" + entry.Name()); left.Attempt == request.Attempt {
+			return left.Origin, nil
+		}
+	}
+	for _, list := range []func() []workspace.Kept{s.pool.List, s.List} {
+		all := list()
+		if i := slices.IndexFunc(all, func(kept workspace.Kept) bool {
+			return kept.Key == request.Key && readManifest(kept.Dir).Attempt == request.Attempt
+		}); i >= 0 {
+			return all[i].Dir, nil
+		}
+	}
+	return "", ErrGone
+}
+
+// await holds the directory that locate names, once that is free.
+func (s *Shelf) await(ctx context.Context, request LoanRequest, locate func() (string, error)) (*workspace.Workspace, error) {
+	for {
+		released := s.pool.Released()
+		dir, err := locate()
+		if err != nil {
+			return nil, err
+		}
+		if w := s.pool.TryHold(request.Key, dir); w != nil {
+			return w, nil
+		}
+		request.Waiting()
+		select {
+		case <-released:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// putInPlace moves the copy to dir. It has no state and no manifest, so if the agent dies meanwhile, the next build starts from nothing.
+func (s *Shelf) putInPlace(ctx context.Context, l *Loan, request LoanRequest, dir string) (err error) {
+	if l.origin, err = s.await(ctx, request, func() (string, error) { return dir, nil }); err != nil {
+		return err
+	}
+	l.origin.Staying() // A shell takes long, so a build goes elsewhere.
+	s.parking.Lock()
+	defer s.parking.Unlock()
+	parked := s.newScratch()
+	if err := os.Rename(dir, parked); err == nil {
+		l.parked = parked
+	} else if !disk.IsAbsent(err) {
+		return err
+	}
+	if err := os.Rename(l.Dir(), dir); err != nil {
+		return err
+	}
+	l.Dirs = workspace.Dirs(dir)
+	return nil
+}
+
+// Return removes the copy, and puts back what it has displaced.
+func (l *Loan) Return() error {
+	if l.origin != nil {
+		l.origin.Closing()
+		defer l.shelf.pool.Drop(l.origin)
+	}
+	if err := disk.RemoveAll(l.Dir()); err != nil || l.parked == "" {
+		return errors.Join(err, disk.RemoveAll(l.parked))
+	}
+	l.shelf.parking.Lock()
+	defer l.shelf.parking.Unlock()
+	return os.Rename(l.parked, l.origin.Dir())
+}

@@ -1,0 +1,159 @@
+package tracer
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/kiln/kiln/agent/internal/trace"
+	"github.com/kiln/kiln/internal/blob"
+)
+
+// This file decides where one command ends and the next begins.
+
+// TargetsMakefile has make tell each recipe its target, so that the lines of one recipe can be told from those
+// of another. Every make reads it first if the variable MAKEFILES names it. It leaves MAKEFILE_LIST as it would be.
+const TargetsMakefile = "$(MAKEFILE_LIST): ;\nMAKEFILE_LIST :=\noverride " + targetVariable + " = $@\nexport " + targetVariable + "\n"
+
+const targetVariable = "KILN_TARGET"
+
+var (
+	runners = map[string]trace.Role{"make": trace.Make, "gmake": trace.Make, "ninja": trace.Ninja, "ninja-build": trace.Ninja}
+	// generator matches the programs whose only effect on the script that runs them is their files and their exit status.
+	generator = regexp.MustCompile(`^(automake(-[\d.]+)?|config\.status)$`)
+	// cmakeChore matches what CMake's makefiles run to keep CMake's own records, and cmakeProgress what they run to count.
+	cmakeChore    = regexp.MustCompile(`cmake3?"? (-E cmake_depends |-S.* --check-build-system )`)
+	cmakeProgress = regexp.MustCompile(`cmake3?"? -E cmake_(echo_color|progress_start|progress_report) `)
+)
+
+// commandFor returns the command that a process belongs to after an exec.
+func (c *call) commandFor(l launch) *command {
+	r, p := c.recorder, c.process
+	current := p.command
+	if p.forkedByRunner {
+		p.forkedByRunner = false
+		current = c.startLine(current, c.invocation(l))
+	}
+	name := filepath.Base(l.path)
+	if script := l.script(); script != "" {
+		name = filepath.Base(script)
+	}
+	role, isRunner := runners[name]
+	switch {
+	case r.options.Recipes && isRunner && l.isCompiled && (current.Role == trace.Step || current.Role == trace.Recipe):
+		return c.startProgram(current, role, l)
+	case !r.options.Recipes && current.Role == trace.Step && generator.MatchString(name):
+		return c.startProgram(current, trace.Generator, l)
+	}
+	return current
+}
+
+// startProgram begins the command of a runner or a generator.
+func (c *call) startProgram(parent *command, role trace.Role, l launch) *command {
+	r, invocation := c.recorder, c.invocation(l)
+	if len(invocation.Argv) == 0 {
+		return parent
+	}
+	words := WithoutJobs(invocation.Argv)
+	flags := WithoutJobs(strings.Fields(variable(invocation.Env, "MAKEFLAGS")))
+	digest := digestOf(blob.Digest{}, trace.Invocation{Dir: invocation.Dir, Argv: slices.Concat(words, flags), Env: invocation.Env})
+	stdout := procLink(c.thread, "fd/1")
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	name := invocation.Dir + ": " + strings.Join(words, " ")
+	for parent.children[childKey{role, name}] != nil {
+		name += " again"
+	}
+	started := r.addCommand(parent, role, name)
+	started.Digest, started.Invocation, started.stdout = digest, invocation, stdout
+	c.process.head(started)
+	return started
+}
+
+// startLine returns the command for something that a runner starts.
+func (c *call) startLine(runner *command, line trace.Invocation) *command {
+	r, text := c.recorder, strings.Join(line.Argv, " ")
+	key := childKey{trace.Recipe, variable(line.Env, targetVariable)}
+	switch stdout := procLink(c.thread, "fd/1"); {
+	case runner.Role == trace.Ninja:
+		key.name, line = NinjaName(strings.TrimPrefix(text, "/bin/sh -c ")), trace.Invocation{}
+	case stdout != runner.stdout && strings.HasPrefix(stdout, "pipe:"):
+		key = childKey{role: trace.Query}
+	case strings.Contains(text, "cmake") && (cmakeChore.MatchString(text) || cmakeProgress.MatchString(text)):
+		key = childKey{role: trace.Bookkeeping}
+	}
+	if r.options.Rehearse && key.role != trace.Query {
+		defer syscall.Kill(c.process.id, syscall.SIGKILL) //nolint:errcheck // It is stopped in its call, so it is there.
+	}
+	var target string
+	if path := c.absolute(key.name); runner.Role == trace.Make && path != "" {
+		if f := r.files.resolve(path, keepLink, c.thread).file; f.area == inWorkspace {
+			target = f.name
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	started := runner.children[key]
+	if started == nil {
+		started = r.addCommand(runner, key.role, key.name)
+	}
+	if key.role == trace.Recipe {
+		started.Digest, started.Target = digestOf(started.Digest, line), target
+		c.process.head(started)
+	}
+	return started
+}
+
+// head makes the exit status of a process that of a command. It needs the recorder's lock.
+func (p *process) head(c *command) {
+	p.heads = append(p.heads, c)
+	c.running++
+}
+
+// NinjaName returns the name that a trace has for the recipe with a command line.
+func NinjaName(line string) string { return blob.Sum([]byte(line)).String()[:32] }
+
+func variable(env []string, name string) string {
+	for _, entry := range env {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+var jobsFlag = regexp.MustCompile(`^(-j\d*|--jobs(=\d+)?|--jobserver-.*)$`)
+
+// WithoutJobs leaves out the words that say how many recipes run at once.
+func WithoutJobs(words []string) (kept []string) {
+	for i, word := range words {
+		isCount := i > 0 && words[i-1] == "-j" && strings.Trim(word, "0123456789") == ""
+		if !isCount && !jobsFlag.MatchString(word) {
+			kept = append(kept, word)
+		}
+	}
+	return kept
+}
+
+// incidental matches the variables that differ between two runs of a command that does the same.
+var incidental = regexp.MustCompile(`^(MAKEFLAGS|MFLAGS|GNUMAKEFLAGS|MAKE_RESTARTS|MAKE_TERM...|_|OLDPWD|SHLVL|GIT_TRACE|KILN_JOBS|KILN_RDMA_DEVICES|CUDA_VISIBLE_DEVICES|` +
+	`CCACHE_\w+|_ModuleTable\w*|__LMOD_\w*|__MODULES_\w*|_LMFILES_\w*|MODULEPATH\w*)$`)
+
+// IsIncidental reports whether a variable has no bearing on what a command makes.
+func IsIncidental(name string) bool { return incidental.MatchString(name) }
+
+func digestOf(earlier blob.Digest, invocation trace.Invocation) blob.Digest {
+	env := slices.DeleteFunc(slices.Clone(invocation.Env), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return IsIncidental(name)
+	})
+	slices.Sort(env)
+	hash := sha256.New()
+	fmt.Fprint(hash, earlier, len(invocation.Argv), "\x00", strings.Join(slices.Concat([]string{invocation.Dir}, invocation.Argv, env), "\x00"))
+	return blob.Digest(hash.Sum(nil))
+}

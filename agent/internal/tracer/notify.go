@@ -1,0 +1,100 @@
+package tracer
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// notification is the kernel's struct seccomp_notif.
+type notification struct {
+	id           uint64
+	thread, _    uint32
+	number, arch uint32
+	_            uint64
+	args         [6]uint64
+}
+
+// response is the kernel's struct seccomp_notif_resp.
+type response struct {
+	id, _    uint64
+	_, flags uint32
+}
+
+// runNotifying runs the step under seccomp's user notification. The calling thread is filtered from then on.
+func runNotifying(r request, recorder *recorder) (syscall.WaitStatus, error) {
+	const coresPerListener, mostListeners = 4, 16
+	listeners := min(mostListeners, 1+runtime.NumCPU()/coresPerListener)
+	// This thread cannot be preempted until its child has called exec, which a listener must answer.
+	// So the listeners need a processor of their own, and no collection may stop them meanwhile.
+	runtime.GOMAXPROCS(listeners + 1)
+	debug.SetGCPercent(-1)
+	listener, err := listen(filterFor(recorder.rules, unix.SECCOMP_RET_USER_NOTIF))
+	if err != nil {
+		return 0, err
+	}
+	started := make(chan struct{})
+	for range listeners {
+		go func() {
+			started <- struct{}{}
+			serve(listener, recorder)
+		}()
+		<-started
+	}
+	program, argv := r.command()
+	step, err := syscall.ForkExec(program, argv, &syscall.ProcAttr{Env: r.Env, Files: []uintptr{0, 1, 2}})
+	debug.SetGCPercent(200)
+	for err == nil || errors.Is(err, syscall.EINTR) {
+		var status syscall.WaitStatus
+		var pid int
+		if pid, err = syscall.Wait4(-1, &status, 0, nil); pid == step {
+			return status, nil
+		}
+	}
+	return 0, err
+}
+
+func listen(program []unix.SockFilter) (int, error) {
+	// From Linux 5.19 on, a signal cannot interrupt a call that the tracer is working on.
+	listener, err := installFilter(program, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	if errors.Is(err, unix.EINVAL) {
+		listener, err = installFilter(program, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("installing the filter: %w", err)
+	}
+	// From Linux 6.6 on, this keeps the tracer on the caller's core, which halves the cost.
+	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	return listener, nil
+}
+
+func serve(listener int, recorder *recorder) {
+	runtime.LockOSThread()
+	var n notification
+	var answer response
+	var c call
+	for {
+		n = notification{}
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n))) //nolint:gosec // It has no wrapper.
+		if errno == 0 {
+			c.thread, c.number, c.args, c.foreign = int(n.thread), n.number, n.args, n.arch != nativeArch || n.number&x32Bit != 0
+			recorder.note(&c)
+			answer = response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+			_, _, errno = unix.RawSyscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer))) //nolint:gosec // As above.
+			for errno == unix.EINTR {
+				_, _, errno = unix.RawSyscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer))) //nolint:gosec // As above.
+			}
+		}
+		// ENOENT says that the caller was killed or interrupted. Linux 5.0 to 5.4 answer CONTINUE with EINVAL.
+		if errno != 0 && errno != unix.EINTR && errno != unix.ENOENT {
+			fmt.Fprintln(os.Stderr, "kiln: cannot answer a system call:", errno)
+			os.Exit(cannotStart)
+		}
+	}
+}

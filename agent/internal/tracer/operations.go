@@ -1,0 +1,176 @@
+package tracer
+
+import (
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kiln/kiln/agent/internal/trace"
+)
+
+// This file says what each operation on a path reads and writes. A call is noted before it
+// runs, so its outcome is inferred from what is there. A write that then fails does no harm.
+
+// find resolves a path, and notes the symlinks on the way. It returns false for a path that does not count.
+func (c *call) find(path string, follow bool) (place, bool) {
+	if path == "" {
+		return place{}, false
+	}
+	found := c.recorder.files.resolve(path, follow, c.thread)
+	for _, link := range found.links {
+		c.touch(place{file: link, kind: symlink}, trace.Look)
+	}
+	return found.place, found.file != nil
+}
+
+func (c *call) touch(p place, how trace.How) { c.recorder.touch(c.process, p, how, false) }
+
+func (c *call) look(path string, follow bool) {
+	if p, ok := c.find(path, follow); ok {
+		c.touch(p, trace.Look)
+	}
+}
+
+// measurers print a file's size without opening it. To other programs in a script, it matters only
+// whether a file is empty: configure tests for a source, and must not run again for each edit to that.
+var measurers = []string{"stat", "ls", "du", "find", "wc"}
+
+func (c *call) stat(path string, follow bool) {
+	p, ok := c.find(path, follow)
+	switch {
+	case !ok:
+	case slices.Contains(measurers, c.process.program), c.process.command.Role == trace.Recipe && !c.process.isShell:
+		c.touch(p, trace.Measure)
+	default:
+		c.touch(p, trace.Look)
+	}
+}
+
+func (c *call) open(path string, flags uint64) {
+	exclusive := flags&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL
+	p, ok := c.find(path, flags&unix.O_NOFOLLOW == 0 && !exclusive)
+	switch {
+	case !ok:
+	case p.kind == absent && flags&unix.O_CREAT != 0:
+		c.touch(p, trace.Write)
+	case p.kind != regular, exclusive, flags&(unix.O_PATH|unix.O_DIRECTORY) != 0:
+		c.touch(p, trace.Look)
+		c.noteLibrary(path)
+	case flags&unix.O_TRUNC != 0:
+		c.touch(p, trace.Write)
+	case flags&unix.O_ACCMODE != unix.O_RDONLY:
+		c.touch(p, trace.Read|trace.Write)
+	case p.file.path == loaderCache && c.process.program != "ldconfig":
+		c.process.usesLoaderCache.Store(true)
+	default:
+		c.touch(p, trace.Read)
+		c.noteLibrary(path)
+	}
+}
+
+const loaderCache = "/etc/ld.so.cache"
+
+// noteLibrary makes a process depend on the loader cache's entry for a library that it opens or misses.
+func (c *call) noteLibrary(path string) {
+	if name := filepath.Base(path); c.process.usesLoaderCache.Load() && isLibraryName(name) {
+		c.touch(place{file: c.recorder.files.named(trace.LibraryPrefix + name), kind: regular}, trace.Read)
+	}
+}
+
+func (c *call) list() {
+	if p, ok := c.find(c.file(0), keepLink); ok {
+		c.touch(p, trace.List)
+	}
+}
+
+func (c *call) chdir(path string) {
+	c.look(path, followLink)
+	c.process.dir.Store(nil)
+}
+
+// create is for the calls that fail if something is there. It reports whether something was.
+func (c *call) create(path string) (existed bool) {
+	p, ok := c.find(path, keepLink)
+	switch {
+	case !ok:
+	case p.kind == absent:
+		c.touch(p, trace.Write)
+	default:
+		c.touch(p, trace.Look)
+	}
+	return ok && p.kind != absent
+}
+
+func (c *call) mkdir(path string) {
+	if c.create(path) {
+		c.process.metDirectory.Store(true)
+	}
+}
+
+// alter is for the calls that change a part of what is there.
+func (c *call) alter(path string, follow bool) {
+	if p, ok := c.find(path, follow); ok && p.kind == absent {
+		c.touch(p, trace.Look)
+	} else if ok {
+		c.touch(p, trace.Read|trace.Write)
+	}
+}
+
+func (c *call) remove(path string) {
+	if p, ok := c.find(path, keepLink); ok {
+		c.takeAway(p, trace.Write)
+	}
+}
+
+func (c *call) takeAway(p place, how trace.How) {
+	if p.kind == absent {
+		c.touch(p, trace.Look)
+		return
+	}
+	c.recorder.files.forget(p.file)
+	c.recorder.touch(c.process, p, how, true)
+}
+
+func (c *call) link(from, to string, follow bool) {
+	if p, ok := c.find(from, follow); ok {
+		c.touch(p, trace.Read)
+	}
+	c.create(to)
+}
+
+func (c *call) rename(from, to string, flags uint64) {
+	source, sourceCounts := c.find(from, keepLink)
+	target, targetCounts := c.find(to, keepLink)
+	switch {
+	case !sourceCounts || !targetCounts: // One of them lies in /dev/shm or the like, on another file system.
+	case source.kind == absent, target.kind != absent && flags&unix.RENAME_NOREPLACE != 0:
+		c.touch(source, trace.Look)
+		c.touch(target, trace.Look)
+	case flags&unix.RENAME_EXCHANGE != 0:
+		c.incomplete("exchanged two files")
+	case source.kind == directory:
+		c.moveDirectory(source.file.path, target.file.path)
+	default:
+		c.takeAway(source, trace.Read|trace.Write)
+		c.touch(target, trace.Write)
+	}
+}
+
+func (c *call) moveDirectory(from, to string) {
+	files := c.recorder.files
+	var moved []place
+	_ = filepath.WalkDir(from, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			c.incomplete("moved a directory that cannot be read")
+		}
+		moved = append(moved, files.inspect(files.named(path)))
+		return nil
+	})
+	for _, p := range moved {
+		c.touch(files.inspect(files.named(to+p.file.path[len(from):])), trace.Write)
+		c.takeAway(p, trace.Read|trace.List|trace.Write)
+	}
+	c.recorder.processes.forgetDirs()
+}

@@ -1,0 +1,46 @@
+// Package verdict tells a build that failed from a farm that did.
+package verdict
+
+import (
+	"errors"
+	"fmt"
+
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// Failure is a verdict: the build failed, and would fail again. Any other error is the node's.
+type Failure struct {
+	Reason string
+	// Kind is that of a finding. It is set when the cause is known without a look at the log.
+	Kind string
+}
+
+func (f *Failure) Error() string { return f.Reason }
+
+// Failf returns a Failure with no kind.
+func Failf(format string, args ...any) error { return &Failure{Reason: fmt.Sprintf(format, args...)} }
+
+// IsFailure reports whether err is a verdict.
+func IsFailure(err error) bool {
+	_, isFailure := errors.AsType[*Failure](err)
+	return isFailure
+}
+
+// StopError ends a job's context when the coordinator asks for that.
+type StopError struct{ Reason string }
+
+func (e *StopError) Error() string { return e.Reason }
+
+// StateFor returns the state of a job that has ended with err.
+func StateFor(err error) kilnv1.State {
+	_, wasStopped := errors.AsType[*StopError](err)
+	switch {
+	case err == nil:
+		return kilnv1.State_STATE_PASSED
+	case IsFailure(err):
+		return kilnv1.State_STATE_FAILED
+	case wasStopped:
+		return kilnv1.State_STATE_CANCELLED
+	}
+	return kilnv1.State_STATE_ERRORED
+}

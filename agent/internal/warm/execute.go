@@ -1,0 +1,163 @@
+package warm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/agent/internal/ccache"
+	"github.com/kiln/kiln/agent/internal/reuse"
+	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/trace"
+	"github.com/kiln/kiln/agent/internal/tracer"
+	"github.com/kiln/kiln/agent/internal/verdict"
+)
+
+// execution is a process that has come to an end which can be recorded.
+type execution struct {
+	reuse.Run
+	// err is the host's: nil, a failure, or why the job was stopped.
+	err error
+}
+
+const targetsMakefile = trace.OwnPrefix + "targets.mk"
+
+func (r *run) traceOptions(p sandbox.Process) tracer.Options {
+	options := tracer.Options{Method: r.Tracing, Workspace: r.Dirs, Repositories: r.files.Repositories(), Stage: r.Stage,
+		Recipes: r.Kind == Recipes || r.Kind == Tests, Network: p.Network || !r.Sandbox.Enabled()}
+	if r.Cache != nil {
+		options.Ignored = r.Cache.Dirs
+	}
+	return options
+}
+
+// execute runs a process over what is shown, and finds what it has done. program is set for a part of the step.
+func (r *run) execute(ctx context.Context, p sandbox.Process, program string) (execution, error) {
+	t := &trace.Trace{Incomplete: cmp.Or(r.whyUntraced(), "it did not start")}
+	var exit sandbox.Exit
+	start := func(ctx context.Context, p sandbox.Process) (_ sandbox.Exit, err error) {
+		exit, err = r.Sandbox.Run(ctx, p)
+		return exit, err
+	}
+	var epoch *ccache.Epoch
+	if r.whyUntraced() == "" {
+		options := r.traceOptions(p)
+		options.Program = program
+		var err error
+		if p.Env, epoch, err = r.prepareTracing(p.Env, options); err != nil {
+			return execution{}, err
+		}
+		start = func(ctx context.Context, p sandbox.Process) (_ sandbox.Exit, err error) {
+			exit, t, err = tracer.Run(ctx, r.Sandbox, p, options)
+			return exit, err
+		}
+	}
+	if err := r.files.Begin(); err != nil {
+		return execution{}, err
+	}
+	err := r.Host.Execute(ctx, Launch{Reason: r.reason, Process: p, IsPart: program != "", Run: start})
+	if observeErr := r.observe(t); observeErr != nil {
+		return execution{}, cmp.Or(err, observeErr)
+	}
+	outputs := r.files.Over(r.done)
+	epoch.End(t, r.world.seen, outputs)
+	if err != nil && !verdict.IsFailure(err) && ctx.Err() == nil {
+		return execution{}, err
+	}
+	stopped := ctx.Err() != nil || exit.OverMemory || exit.Killed && t.Disturbed == ""
+	return execution{reuse.Run{Trace: t, Passed: err == nil, Stopped: stopped, Outputs: outputs, Warnings: r.Host.Warnings(), Inputs: r.world.seen}, err}, nil
+}
+
+// prepareTracing returns the environment for a traced process. ccache is on only there: its hits are checked against traces.
+func (r *run) prepareTracing(env []string, options tracer.Options) (_ []string, epoch *ccache.Epoch, err error) {
+	if !options.Recipes {
+		return env, nil, nil
+	}
+	if err := r.writeOwnFile(targetsMakefile, tracer.TargetsMakefile); err != nil {
+		return nil, nil, err
+	}
+	env = setVariable(env, "MAKEFILES", strings.TrimSpace(r.inJob(targetsMakefile)+" "+variable(env, "MAKEFILES")))
+	if epoch = r.Cache.Begin(r.world); epoch == nil {
+		return env, nil, nil
+	}
+	const epochFile = trace.OwnPrefix + "ccache-epoch"
+	env = setVariable(withoutVariable(env, ccache.Disable), ccache.ExtraFiles, r.inJob(epochFile)+":"+variable(env, ccache.ExtraFiles))
+	return env, epoch, r.writeOwnFile(epochFile, epoch.Name)
+}
+
+// writeOwnFile writes through no symlink that a step has left in its place.
+func (r *run) writeOwnFile(name, text string) error {
+	_ = os.RemoveAll(r.files.Private(name)) // If it stays, the next call fails.
+	file, err := os.OpenFile(r.files.Private(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
+}
+
+// inJob returns a path of the workspace as the steps see it.
+func (b *Builder) inJob(name string) string {
+	top, _, _ := strings.Cut(name, "/")
+	return b.Dirs[top] + name[len(top):]
+}
+
+// observe finds what a process has changed on disk. If the trace does not account for that, it marks the trace incomplete.
+func (r *run) observe(t *trace.Trace) error {
+	if t.Incomplete != "" {
+		return unreadable(r.Builder, r.files.Scan(true))
+	}
+	complete, err := r.files.Observe(writtenIn(t))
+	if !complete {
+		t.Incomplete = "it changed a file through a hard link"
+	}
+	return unreadable(r.Builder, err)
+}
+
+func writtenIn(t *trace.Trace) (paths []string) {
+	written := make([]bool, len(t.Files))
+	for _, c := range t.Commands {
+		for _, a := range c.Accesses {
+			written[a.File] = written[a.File] || a.How&trace.Write != 0
+		}
+	}
+	for i, file := range t.Files {
+		if written[i] && trace.InWorkspace(file.Path) && !slices.Contains(trace.Tops, file.Path) {
+			paths = append(paths, file.Path)
+		}
+	}
+	return paths
+}
+
+// unreadable is for an error in looking at a step's outputs. What the step has locked away fails its job, and not the node.
+func unreadable(b *Builder, err error) error {
+	if err == nil {
+		return nil
+	}
+	b.Workspace.Discard("a step left files that cannot be read")
+	if errors.Is(err, fs.ErrPermission) {
+		return verdict.Failf("an output cannot be read: %.500v; have the step leave its files readable", err)
+	}
+	return err
+}
+
+func variable(env []string, name string) string {
+	for _, entry := range env {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+func withoutVariable(env []string, name string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+}
+
+func setVariable(env []string, name, value string) []string {
+	return append(withoutVariable(env, name), name+"="+value)
+}

@@ -1,0 +1,182 @@
+package warm
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/agent/internal/ccache"
+	"github.com/kiln/kiln/agent/internal/reuse"
+	"github.com/kiln/kiln/agent/internal/trace"
+	"github.com/kiln/kiln/agent/internal/tracer"
+	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/disk"
+)
+
+// ask finds out what a runner would do in a clean build. If it cannot say, it wants nothing, and all its recipes are undone.
+func (r *run) ask(ctx context.Context, record *reuse.Record, question reuse.Question) error {
+	visible := maps.Clone(record.Outputs)
+	maps.DeleteFunc(visible, func(path string, _ reuse.Output) bool { return question.Hide[path] })
+	if err := r.show(visible); err != nil {
+		return err
+	}
+	ask := r.askMake
+	if question.Runner.Role == trace.Ninja {
+		ask = r.askNinja
+	}
+	answer := &reuse.Answer{Recipes: map[string]blob.Digest{}, Prerequisites: map[string][]string{}}
+	if err := ask(ctx, question.Runner.Invocation, answer); err != nil {
+		return err
+	}
+	record.Answer(question.Runner, answer)
+	return nil
+}
+
+// rehearse starts a runner as it was started before, with other arguments, and lets it run no recipe. It returns what that prints.
+func (r *run) rehearse(ctx context.Context, invocation trace.Invocation, argv []string) (*trace.Trace, []byte, error) {
+	var output boundedBuffer
+	flags := tracer.WithoutJobs(strings.Split(variable(invocation.Env, "MAKEFLAGS"), " "))
+	p := r.Process
+	p.Dir, p.Argv, p.Output, p.Silent = invocation.Dir, tracer.WithoutJobs(argv), &output, nil
+	p.Env = setVariable(setVariable(invocation.Env, "MAKEFLAGS", strings.Join(flags, " ")), ccache.Disable, "1")
+	options := r.traceOptions(p)
+	options.Program, options.Rehearse = invocation.Program, true
+	if err := r.writeOwnFile(targetsMakefile, tracer.TargetsMakefile); err != nil {
+		return nil, nil, err
+	} else if err := r.files.Begin(); err != nil {
+		return nil, nil, err
+	}
+	// It fails to start if its directory has been undone.
+	_, t, _ := tracer.Run(ctx, r.Sandbox, p, options)
+	if err := r.observe(t); err != nil {
+		return nil, nil, err
+	}
+	return t, output.Bytes(), context.Cause(ctx)
+}
+
+// askMake has make go through all its targets, as if none were there, and print its rules.
+func (r *run) askMake(ctx context.Context, invocation trace.Invocation, answer *reuse.Answer) error {
+	argv := slices.Insert(slices.Clone(invocation.Argv), 1, "--always-make", "--ignore-errors", "--keep-going", "--print-data-base")
+	t, output, err := r.rehearse(ctx, invocation, argv)
+	if err != nil || t.Incomplete != "" {
+		return err
+	}
+	for _, c := range t.Commands {
+		if c.Role == trace.Recipe {
+			answer.Recipes[c.Name] = c.Digest
+		}
+	}
+	answer.Prerequisites = prerequisitesOfMake(output)
+	return nil
+}
+
+// prerequisitesOfMake reads the section "Files" of make's data base.
+func prerequisitesOfMake(output []byte) map[string][]string {
+	prerequisites := map[string][]string{}
+	start := bytes.LastIndex(output, []byte("\n# Files\n"))
+	if start < 0 {
+		return prerequisites
+	}
+	var target string
+	for line := range strings.Lines(string(output[start:])) {
+		if others, isGroup := strings.CutPrefix(line, "#  Also makes:"); isGroup {
+			for other := range strings.FieldsSeq(others) {
+				prerequisites[other] = append(prerequisites[other], target)
+			}
+		}
+		name, rest, isRule := strings.Cut(line, ":")
+		if !isRule || line[0] == '#' || line[0] == '\t' || strings.Contains(rest, "= ") { // That is a target's own variable.
+			continue
+		}
+		target = name
+		for word := range strings.FieldsSeq(strings.TrimPrefix(rest, ":")) {
+			if word != "|" {
+				prerequisites[target] = append(prerequisites[target], strings.Clone(word))
+			}
+		}
+	}
+	return prerequisites
+}
+
+func (r *run) askNinja(ctx context.Context, invocation trace.Invocation, answer *reuse.Answer) error {
+	options, targets, dir := splitNinjaArgs(invocation)
+	_, commands, err := r.rehearse(ctx, invocation, slices.Concat(options, []string{"-t", "commands"}, targets))
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(string(commands)) {
+		answer.Recipes[tracer.NinjaName(strings.TrimSuffix(line, "\n"))] = blob.Digest{}
+	}
+	_, graph, err := r.rehearse(ctx, invocation, slices.Concat(options, []string{"-t", "graph"}, targets))
+	answer.Prerequisites = prerequisitesOfNinja(graph, func(file string) string {
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(dir, file)
+		}
+		for top, inJob := range r.Dirs {
+			if disk.Within(file, inJob) {
+				return top + file[len(inJob):]
+			}
+		}
+		return file
+	})
+	return err
+}
+
+// splitNinjaArgs also returns the directory that ninja works in.
+func splitNinjaArgs(invocation trace.Invocation) (options, targets []string, dir string) {
+	options, dir = invocation.Argv[:1:1], invocation.Dir
+	for args := invocation.Argv[1:]; len(args) > 0; args = args[1:] {
+		arg := args[0]
+		if len(arg) == 2 && arg[0] == '-' && strings.Contains("Cdfjklw", arg[1:]) && len(args) > 1 {
+			args = args[1:]
+			arg += args[0]
+		}
+		if other, changesDir := strings.CutPrefix(arg, "-C"); changesDir && filepath.IsAbs(other) {
+			dir = other
+		} else if changesDir {
+			dir = filepath.Join(dir, other)
+		}
+		if strings.HasPrefix(arg, "-") {
+			options = append(options, arg)
+		} else {
+			targets = append(targets, arg)
+		}
+	}
+	return options, targets, dir
+}
+
+var (
+	graphFile = regexp.MustCompile(`(?m)^"(\w+)" \[label="(.*)"\]$`)
+	graphEdge = regexp.MustCompile(`(?m)^"(\w+)" -> "(\w+)"`)
+)
+
+// prerequisitesOfNinja reads ninja's graph, in Graphviz's language. A command with several files is a node of its own.
+func prerequisitesOfNinja(graph []byte, pathOf func(file string) string) map[string][]string {
+	paths, prerequisites := map[string]string{}, map[string][]string{}
+	for _, match := range graphFile.FindAllSubmatch(graph, -1) {
+		paths[string(match[1])] = pathOf(string(match[2]))
+	}
+	name := func(node []byte) string {
+		if path, isFile := paths[string(node)]; isFile {
+			return path
+		}
+		return string(node)
+	}
+	for _, match := range graphEdge.FindAllSubmatch(graph, -1) {
+		prerequisites[name(match[2])] = append(prerequisites[name(match[2])], name(match[1]))
+	}
+	return prerequisites
+}
+
+// boundedBuffer drops what is past its limit. An answer that is cut short only has more undone.
+type boundedBuffer struct{ bytes.Buffer }
+
+func (b *boundedBuffer) Write(p []byte) (int, error) {
+	const limit = 256 << 20
+	b.Buffer.Write(p[:min(len(p), limit-b.Len())])
+	return len(p), nil
+}

@@ -1,0 +1,79 @@
+package workspace
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/kiln/kiln/agent/internal/trace"
+	"github.com/kiln/kiln/internal/disk"
+)
+
+// Dirs is the path of a workspace, or of a copy of one.
+type Dirs string
+
+const stageDir = "stage"
+
+// ContentDirs hold all that a job's steps can write.
+var ContentDirs = append([]string{stageDir}, trace.Tops...)
+
+// ManifestFile says which attempt left a workspace as it is. It lies there until another attempt begins.
+const ManifestFile = "manifest"
+
+// Dir returns the directory that holds the others.
+func (d Dirs) Dir() string { return string(d) }
+
+// Source is where the tree lies.
+func (d Dirs) Source() string { return d.Private(trace.Source) }
+
+// Build is for the build systems that work beside the tree.
+func (d Dirs) Build() string { return d.Private(trace.Build) }
+
+// Stage is the DESTDIR.
+func (d Dirs) Stage() string { return d.Private(stageDir) }
+
+// Home is the job's HOME. It holds only what the job's own steps have put there.
+func (d Dirs) Home() string { return d.Private(trace.Home) }
+
+// Temp is the job's /tmp, of which the same holds.
+func (d Dirs) Temp() string { return d.Private(trace.Temp) }
+
+// Prefix is a place for the installed tree of a job that has no sandbox to mount it elsewhere.
+func (d Dirs) Prefix() string { return d.Private("prefix") }
+
+// Private returns the path of a file in the directory. No step sees any but ContentDirs.
+func (d Dirs) Private(name string) string { return string(d) + "/" + name }
+
+// IsRealDir reports whether path is a directory below top, with no symlink on the way.
+// A job can leave a symlink anywhere in its workspace, and the agent must not follow it.
+func IsRealDir(top, path string) bool {
+	dir := filepath.Join(top, path)
+	resolved, err := filepath.EvalSymlinks(dir)
+	return err == nil && resolved == dir && disk.Within(dir, top) && disk.IsDir(dir)
+}
+
+// realDirs remembers which directories of a workspace have passed IsRealDir, during one pass over it.
+type realDirs struct {
+	Dirs
+	known map[string]bool
+}
+
+func (d Dirs) realDirs() realDirs { return realDirs{d, map[string]bool{"": true}} }
+
+// hold reports whether the directory of a path is a real one.
+func (r realDirs) hold(path string) bool {
+	dir := filepath.Dir(path)
+	if dir == "." || r.known[dir] {
+		return true
+	}
+	stat, err := disk.Lstat(r.Private(dir))
+	r.known[dir] = err == nil && stat.IsDir() && r.hold(dir)
+	return r.known[dir]
+}
+
+// empty makes dir an empty directory.
+func empty(dir string) error {
+	if err := disk.RemoveAll(dir); err != nil {
+		return err
+	}
+	return os.Mkdir(dir, 0o777)
+}
