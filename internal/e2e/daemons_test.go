@@ -25,6 +25,8 @@ type lab struct {
 	screen    *userScreen
 	forge     *forgetest.Server
 	browser   *browser
+	// referee makes the clean builds of same-as-clean.
+	referee user
 }
 
 type labKey struct{}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,6 +13,11 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
+var (
+	binaryFlag    = flag.String("kiln", "", "test this `binary`, such as a release's, and build none")
+	keepGoingFlag = flag.Bool("keep-going", false, "run a script on after a failure, to see all of its cases that fail")
+)
+
 // binDir holds the kiln under test.
 var binDir string
 
@@ -20,6 +26,7 @@ var binDir string
 func racedDir() string { return filepath.Join(binDir, "raced") }
 
 func TestMain(m *testing.M) {
+	flag.Parse()
 	code, err := withBinary(m.Run)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -48,6 +55,9 @@ func withBinary(run func() int) (code int, err error) {
 }
 
 func buildKiln(dir string, race bool) error {
+	if *binaryFlag != "" {
+		return copyProgram(filepath.Join(dir, "kiln"), *binaryFlag)
+	}
 	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", filepath.Join(dir, "kiln"), "../../cli/kiln") //nolint:noctx // There is no test yet.
 	if !race {
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
@@ -56,6 +66,14 @@ func buildKiln(dir string, race bool) error {
 		return fmt.Errorf("building kiln: %w\n%s", err, out)
 	}
 	return nil
+}
+
+func copyProgram(to, from string) error {
+	program, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return file{"*", string(program)}.create(to)
 }
 
 // raced has a script's clients, and so its local farm, run with the race detector.
@@ -71,11 +89,13 @@ func scriptParams(dir string) testscript.Params {
 		Dir:                 dir,
 		RequireExplicitExec: true,
 		RequireUniqueNames:  true,
+		ContinueOnError:     *keepGoingFlag,
 		Setup:               setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "await": await, "job": checkJob, "steps": checkSteps, "capture": capture,
 			"project": project, "commit": commit, "replace": replace, "terminal": terminal,
 			"screen": screen, "raced": raced, "scrape": scrape, "forge": forge, "hook": hook,
+			"warm-up": warmUp, "same-as-clean": sameAsClean,
 			"server": startServer, "agent": startAgent, "stop-daemon": stopDaemon, "kill-daemon": killDaemon, "sshd": startSSHD,
 		},
 	}

@@ -27,8 +27,11 @@ var (
 	inert = []string{"readme", "swap"}
 )
 
+// allFaults has those of the generated projects too.
+var allFaults = slices.Concat(faults, generatedFaults)
+
 func (k knobs) broken() bool {
-	return slices.ContainsFunc(faults, func(fault string) bool { return k[fault] != 0 })
+	return slices.ContainsFunc(allFaults, func(fault string) bool { return k[fault] != 0 })
 }
 
 // without returns a copy in which some knobs are as at the start.
@@ -38,27 +41,40 @@ func (k knobs) without(names []string) knobs {
 	return rest
 }
 
-var moves = allMoves()
+// moves are what a player can do between two builds, by name.
+type moves map[string]func(*player)
 
-func moveNames() []string { return slices.Sorted(maps.Keys(moves)) }
+func (m moves) names() []string { return slices.Sorted(maps.Keys(m)) }
 
-func allMoves() map[string]func(*player) {
-	all := map[string]func(*player){
-		"nothing":          func(*player) {},
-		"undo":             func(p *player) { p.goBack(1) },
-		"revert":           func(p *player) { p.goBack(4) },
-		"branch":           (*player).switchBranch,
+// commonMoves suit any project.
+func commonMoves() moves {
+	return moves{
+		"nothing": func(*player) {},
+		"undo":    func(p *player) { p.goBack(1) },
+		"revert":  func(p *player) { p.goBack(4) },
+		"branch":  (*player).switchBranch,
+	}
+}
+
+func raising(knob string) func(*player) { return func(p *player) { p.knobs[knob]++ } }
+
+func toggling(knob string) func(*player) { return func(p *player) { p.knobs[knob] ^= 1 } }
+
+// fixedMoves are those of the projects that are made from common.tmpl.
+func fixedMoves() moves {
+	all := moves{
 		"cancel_autogen":   cancelling("autogen", "autogen_input", ""),
 		"cancel_configure": cancelling("configure", "configure_input", ""),
 		"cancel_make":      cancelling("make", "make_template", ""),
 		"kill_make":        cancelling("make", "make_template", killMake),
 		"cancel_install":   cancelling("install", "source", ""),
 	}
+	maps.Copy(all, commonMoves())
 	for _, name := range edits {
-		all[name] = func(p *player) { p.knobs[name]++ }
+		all[name] = raising(name)
 	}
 	for _, name := range slices.Concat(switches, faults) {
-		all[name] = func(p *player) { p.knobs[name] ^= 1 }
+		all[name] = toggling(name)
 	}
 	return all
 }
@@ -72,7 +88,7 @@ kill -KILL $pid; exit 1`
 func cancelling(step, input, atTheGate string) func(*player) {
 	return func(p *player) {
 		p.knobs[input] += 100 // No other move gets there, so no earlier result will do.
-		p.write(p.dir, p.knobs)
+		p.write()
 		p.cancelIn(step, atTheGate)
 	}
 }
@@ -81,6 +97,7 @@ func cancelling(step, input, atTheGate string) func(*player) {
 type player struct {
 	*subject
 	user
+	dir     string
 	knobs   knobs
 	history []knobs
 	// otherBranch is what the branch that is not checked out holds.
@@ -89,20 +106,28 @@ type player struct {
 
 func (s *subject) newPlayer() *player {
 	s.players++
-	p := &player{subject: s, user: s.newUser(fmt.Sprint("player", s.players)), knobs: knobs{}, otherBranch: knobs{}}
-	s.write(p.dir, p.knobs)
+	name := fmt.Sprint("player", s.players)
+	p := &player{subject: s, user: newUser(s.ts, name), dir: s.ts.MkAbs(name), knobs: knobs{}, otherBranch: knobs{}}
+	p.write()
 	p.git("git init -q; git add -A; git commit -qm start; git branch topic; git checkout -q topic; git checkout -q main")
 	return p
 }
 
+// write brings the checkout and the node's files into line with the knobs.
+func (p *player) write() {
+	checkout, site := p.render(p.knobs)
+	writeTree(p.ts, p.dir, checkout)
+	writeTree(p.ts, p.site, site)
+}
+
 func (p *player) take(next turn) {
-	p.knobs = p.knobs.without(faults)
+	p.knobs = p.knobs.without(allFaults)
 	before := maps.Clone(p.knobs)
 	for _, name := range next {
-		moves[name](p)
+		p.moves[name](p)
 	}
 	p.history = append(p.history, before)
-	p.write(p.dir, p.knobs)
+	p.write()
 }
 
 func (p *player) goBack(turns int) {
@@ -112,7 +137,7 @@ func (p *player) goBack(turns int) {
 }
 
 func (p *player) switchBranch() {
-	p.write(p.dir, p.knobs)
+	p.write()
 	p.git("git add -A; git commit -q --allow-empty -m change; git checkout -q -")
 	p.knobs, p.otherBranch = p.otherBranch, p.knobs
 }

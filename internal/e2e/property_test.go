@@ -4,7 +4,9 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -12,31 +14,51 @@ import (
 )
 
 var (
-	seedFlag     = flag.Uint64("seed", 1, "the seed of TestWarmEqualsClean")
-	turnsFlag    = flag.Int("turns", 0, "how many turns TestWarmEqualsClean plays on each project, if not the few that suit CI")
-	sequenceFlag = flag.String("sequence", "", "the turns that TestWarmEqualsClean plays, as a failure prints them")
+	seedFlag     = flag.Int("seed", numberFromEnv("KILN_TEST_SEED", 1), "the seed of TestWarmEqualsClean")
+	turnsFlag    = flag.Int("turns", numberFromEnv("KILN_TEST_TURNS", 0), "how many turns it plays on each project, if not the few that suit CI")
+	projectsFlag = flag.Int("projects", numberFromEnv("KILN_TEST_PROJECTS", 1), "how many projects it generates, from consecutive seeds")
+	sequenceFlag = flag.String("sequence", "", "the turns that it plays, as a failure prints them")
 )
 
+// numberFromEnv lets `make test`, which passes no flags, change a default.
+func numberFromEnv(name string, otherwise int) int {
+	if number, err := strconv.Atoi(os.Getenv(name)); err == nil {
+		return number
+	}
+	return otherwise
+}
+
 // TestWarmEqualsClean changes a project at random, and checks after each turn that a warm build gives
-// the verdict and the installed files of a clean one. For a long run:
+// the verdict, the installed files and the warnings of a clean one. For a long run:
 //
-//	go test ./internal/e2e -run TestWarmEqualsClean -v -timeout 0 -seed $RANDOM -turns 500
+//	go test ./internal/e2e -run TestWarmEqualsClean -v -timeout 0 -seed $RANDOM -turns 500 -projects 10
 func TestWarmEqualsClean(t *testing.T) {
 	t.Parallel()
 	// The project of scripts gets every move. A clean build with the real autotools costs as much as twenty of that.
-	turns := map[string]int{"scripts": len(moves), "make": 8, "cmake": 2, "autotools": 1}
-	for system, count := range turns {
+	for system, turns := range map[string]int{"scripts": len(fixedMoves()), "make": 8, "cmake": 2, "autotools": 1} {
 		t.Run(system, func(t *testing.T) {
 			t.Parallel()
-			play := func(ts *testscript.TestScript, _ bool, _ []string) {
-				newSubject(t, ts, system).check(chooseSequence(ts, system, count))
-			}
-			testscript.Run(t, testscript.Params{
-				Files: []string{"testdata/property/farm.txtar"}, Setup: setUp,
-				Cmds: map[string]func(*testscript.TestScript, bool, []string){"server": startServer, "agent": startAgent, "play": play},
-			})
+			playOnNewFarm(t, blueprint{system: system, seed: *seedFlag, moves: fixedMoves()}, turns)
 		})
 	}
+	for seed := *seedFlag; seed < *seedFlag+*projectsFlag; seed++ {
+		t.Run(fmt.Sprint("generated_", seed), func(t *testing.T) {
+			t.Parallel()
+			project := generateProject(seed)
+			playOnNewFarm(t, project, len(project.moves))
+		})
+	}
+}
+
+func playOnNewFarm(t *testing.T, project blueprint, turns int) {
+	t.Helper()
+	play := func(ts *testscript.TestScript, _ bool, _ []string) {
+		newSubject(t, ts, project).check(project.chooseSequence(ts, turns))
+	}
+	testscript.Run(t, testscript.Params{
+		Files: []string{"testdata/property/farm.txtar"}, Setup: setUp,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"server": startServer, "agent": startAgent, "play": play},
+	})
 }
 
 // A turn is the moves that come between two builds.
@@ -53,19 +75,19 @@ func (s sequence) String() string {
 	return strings.Join(words, ",")
 }
 
-func chooseSequence(ts *testscript.TestScript, system string, turns int) (s sequence) {
+func (b blueprint) chooseSequence(ts *testscript.TestScript, turns int) (s sequence) {
 	if *turnsFlag > 0 {
 		turns = *turnsFlag
 	}
 	if *sequenceFlag == "" {
-		return randomSequence(rand.New(rand.NewPCG(*seedFlag, uint64(system[0]))), turns) //nolint:gosec // It must repeat.
+		return randomSequence(b.random(), b.moves.names(), turns)
 	}
 	for word := range strings.SplitSeq(*sequenceFlag, ",") {
 		s = append(s, strings.Split(word, "+"))
 	}
 	for _, name := range slices.Concat(s...) {
-		if moves[name] == nil {
-			ts.Fatalf("%q is no move; there are %s", name, moveNames())
+		if b.moves[name] == nil {
+			ts.Fatalf("%q is no move; there are %s", name, b.moves.names())
 		}
 	}
 	return s
@@ -73,8 +95,7 @@ func chooseSequence(ts *testscript.TestScript, system string, turns int) (s sequ
 
 // randomSequence deals the moves like cards, so that a short run misses none. In the first round each has a
 // turn to itself, since a move that makes the agent start from nothing hides its mistakes about another.
-func randomSequence(random *rand.Rand, turns int) (s sequence) {
-	names := moveNames()
+func randomSequence(random *rand.Rand, names []string, turns int) (s sequence) {
 	for round := 0; len(s) < turns; round++ {
 		for _, card := range random.Perm(len(names)) {
 			next := turn{names[card]}
@@ -100,9 +121,9 @@ func (s *subject) check(turns sequence) {
 	if found == nil {
 		return
 	}
-	s.t.Errorf("with -seed %d, the warm build differs after %s", *seedFlag, found.after)
+	s.t.Errorf("with -seed %d, the warm build differs after %s", s.seed, found.after)
 	found = s.shrink(found)
-	s.t.Errorf("%s\nTo repeat it: go test ./internal/e2e -run %s -sequence %s", found.detail, s.t.Name(), found.after)
+	s.t.Errorf("%s\nTo repeat it: go test ./internal/e2e -run %s -seed %d -sequence %s", found.detail, s.t.Name(), s.seed, found.after)
 }
 
 // shrink drops ever shorter runs of turns while a difference remains. The last turn is the likeliest cause, so it stays.
