@@ -40,7 +40,7 @@ func TestCUDA(t *testing.T) {
 	if _, err := os.Stat(fetched("cuda/bin/nvcc")); err != nil {
 		leaveOut(t, "there is no CUDA toolkit; set CUDA_HOME or install micromamba, and run make fetch")
 	}
-	runPlatformScripts(t, "cuda", "reuse_nvcc", "guard_cuda")
+	runPlatformScripts(t, "cuda", "reuse_nvcc", "stale_cuda", "guard_cuda")
 }
 
 func TestDOCA(t *testing.T) {

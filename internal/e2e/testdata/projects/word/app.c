@@ -1,0 +1,3 @@
+#include <stdio.h>
+#include "word.h"
+int main(void) { return puts(WORD) < 0; }

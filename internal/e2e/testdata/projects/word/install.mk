@@ -1,0 +1,2 @@
+install: all
+	install -D app $(DESTDIR)$(PREFIX)/bin/app
