@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,10 +14,11 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/kiln/kiln/internal/disk"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// build is a run of `kiln build` that has passed, with one job.
+// build is a run of `kiln build` with one job.
 type build struct {
 	id uint64
 	// took is the command's time, from its start to its exit.
@@ -26,23 +28,52 @@ type build struct {
 
 // build runs `kiln build`, and fails unless that passes.
 func (f *farm) build(ctx context.Context, client shell, args ...string) (build, error) {
+	b, err := f.buildToVerdict(ctx, client, args...)
+	if err != nil || b.passed() {
+		return b, err
+	}
+	log, err := f.log(ctx, b)
+	return b, errors.Join(fmt.Errorf("build %d %s:\n%s", b.id, b.verdict(), lastWords(log)), err)
+}
+
+// buildToVerdict runs `kiln build`, which may pass or fail.
+func (f *farm) buildToVerdict(ctx context.Context, client shell, args ...string) (build, error) {
 	stdout, took, err := client.timed(ctx, slices.Concat([]string{f.binary, "build", "--json"}, args)...)
-	if err != nil {
+	if err != nil && !exitedWith(err, 1) {
 		return build{}, err
 	}
 	var printed struct {
 		ID uint64 `json:"id,string"`
 	}
-	if err := json.Unmarshal(stdout, &printed); err != nil {
-		return build{}, err
+	if jsonErr := json.Unmarshal(stdout, &printed); jsonErr != nil {
+		return build{}, errors.Join(err, jsonErr)
 	}
 	reply, err := kilnv1.NewBuildServiceClient(f.conn).GetBuild(ctx, &kilnv1.GetBuildRequest{Id: printed.ID})
 	if err != nil {
 		return build{}, err
-	} else if state := reply.GetBuild().GetState(); state != kilnv1.State_STATE_PASSED {
-		return build{}, fmt.Errorf("build %d is %s", printed.ID, state.Word())
 	}
 	return build{printed.ID, took, reply.GetBuild().GetJobs()[0].LastAttempt().GetResult()}, nil
+}
+
+func (b build) passed() bool { return b.result.GetState() == kilnv1.State_STATE_PASSED }
+
+// verdict also names the step that has failed.
+func (b build) verdict() string {
+	for _, step := range b.result.GetSteps() {
+		if step.GetState() == kilnv1.StepState_STEP_STATE_FAILED {
+			return "failed in " + step.GetName()
+		}
+	}
+	return b.result.GetState().Word()
+}
+
+// download puts what a build has installed below dir, in place of what was there.
+func (f *farm) download(ctx context.Context, b build, dir string) error {
+	if err := disk.RemoveAll(dir); err != nil {
+		return err
+	}
+	_, err := f.client().run(ctx, f.binary, "get", fmt.Sprint(b.id), "-o", dir)
+	return err
 }
 
 // buildSaying also fails unless the stored log holds some words.

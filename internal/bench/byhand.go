@@ -4,28 +4,63 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"time"
+
+	"github.com/kiln/kiln/internal/recipe"
 )
 
 // byHand runs the commands of kiln's steps as a developer would, in a checkout of its own.
 type byHand struct {
 	shell
-	edited, stage string
+	commands handCommands
+	stage    string
 }
 
-// newByHand takes make's -j and the prefix as the agent had them. Its ccache starts empty.
-func (l *lab) newByHand(ctx context.Context, jobs, prefix string) (*byHand, error) {
-	tree, stage, compilers := filepath.Join(l.dir, "hand"), filepath.Join(l.dir, "stage"), filepath.Join(l.dir, "compilers")
-	if err := linkToCcache(compilers); err != nil {
-		return nil, err
+// handCommands are shell lines. They have ccache where kiln does: in configure, it would only cost time.
+type handCommands struct{ configure, makeAndInstall string }
+
+var commandsBySystem = map[string]handCommands{
+	recipe.Autotools: {
+		`if test -x autogen.sh; then NOCONFIGURE=1 ./autogen.sh; elif test -x autogen.pl; then ./autogen.pl; elif test ! -x configure; then autoreconf -i; fi
+		./configure --prefix="$BENCH_PREFIX" $BENCH_CONFIGURE`,
+		`PATH=$BENCH_CCACHE:$PATH make -j$BENCH_JOBS; make install DESTDIR="$BENCH_STAGE"`,
+	},
+	recipe.CMake: {
+		`CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache cmake -S . -B _build -DCMAKE_INSTALL_PREFIX="$BENCH_PREFIX" $BENCH_CONFIGURE`,
+		`cmake --build _build --parallel $BENCH_JOBS; DESTDIR=$BENCH_STAGE cmake --install _build`,
+	},
+	recipe.Meson: { // It finds ccache by itself.
+		`meson setup --prefix="$BENCH_PREFIX" --libdir=lib $BENCH_CONFIGURE _build`,
+		`ninja -C _build -j$BENCH_JOBS; DESTDIR=$BENCH_STAGE meson install -C _build`,
+	},
+}
+
+// handDir is where the caller of newByHand puts the checkout.
+func (l *lab) handDir() string { return filepath.Join(l.dir, "hand") }
+
+var makeJobs = regexp.MustCompile(`kiln: make: .*(?:-j ?|--parallel )(\d+)`)
+
+// newByHand takes make's -j and the prefix as the agent had them in a cold build. Its ccache starts empty.
+func (l *lab) newByHand(ctx context.Context, f *farm, cold build, system, configureArgs string) (*byHand, error) {
+	commands, known := commandsBySystem[system]
+	if !known {
+		return nil, fmt.Errorf("only autotools, CMake and Meson can be run by hand, and this project's system is %q", system)
 	}
-	env := []string{"BENCH_CCACHE=" + compilers, "CCACHE_DIR=" + filepath.Join(l.dir, "ccache"),
-		"BENCH_JOBS=" + jobs, "BENCH_STAGE=" + stage, "BENCH_CONFIGURE=--prefix=" + prefix + " " + l.configureArgs}
-	return &byHand{shell{tree, env}, filepath.Join(tree, l.edited), stage}, copyCheckout(ctx, tree, l.ucx)
+	log, err := f.log(ctx, cold)
+	jobs := makeJobs.FindSubmatch(log)
+	if err != nil || jobs == nil {
+		return nil, errors.Join(err, errors.New("the log does not show make's -j"))
+	}
+	stage, compilers := filepath.Join(l.dir, "stage"), filepath.Join(l.dir, "compilers")
+	env := []string{"BENCH_CCACHE=" + compilers, "CCACHE_DIR=" + filepath.Join(l.dir, "ccache"), "BENCH_JOBS=" + string(jobs[1]),
+		"BENCH_STAGE=" + stage, "BENCH_PREFIX=" + cold.result.GetPrefix(), "BENCH_CONFIGURE=" + configureArgs}
+	return &byHand{shell{l.handDir(), env}, commands, stage}, linkToCcache(compilers)
 }
 
 func linkToCcache(dir string) error {
@@ -41,37 +76,26 @@ func linkToCcache(dir string) error {
 	return err
 }
 
-// makeAndInstall has ccache where kiln does: in configure, it would only cost time.
-const makeAndInstall = `PATH=$BENCH_CCACHE:$PATH make $BENCH_JOBS; make install DESTDIR="$BENCH_STAGE"`
-
 func (h *byHand) cold(ctx context.Context) (time.Duration, error) {
-	return h.afterEdit(ctx, `NOCONFIGURE=1 ./autogen.sh; ./configure $BENCH_CONFIGURE; `+makeAndInstall)
+	return h.makeAfter(ctx, h.commands.configure)
 }
 
-func (h *byHand) editAndMake(ctx context.Context) (time.Duration, error) {
-	return h.afterEdit(ctx, makeAndInstall)
+func (h *byHand) make(ctx context.Context) (time.Duration, error) { return h.makeAfter(ctx, "") }
+
+// makeAfter times some shell lines, and the make and install that follow them.
+func (h *byHand) makeAfter(ctx context.Context, lines string) (time.Duration, error) {
+	settle()
+	_, took, err := h.timed(ctx, "sh", "-ec", lines+"\n"+h.commands.makeAndInstall)
+	return took, err
 }
 
-func (h *byHand) make(ctx context.Context) (time.Duration, error) {
-	return h.script(ctx, makeAndInstall)
-}
-
-func (h *byHand) afterEdit(ctx context.Context, script string) (time.Duration, error) {
-	mark, err := edit(h.edited)
-	if err != nil {
-		return 0, err
-	}
-	took, err := h.script(ctx, script)
+// makeShowing also fails unless an edit's mark is in what was installed.
+func (h *byHand) makeShowing(ctx context.Context, lines, mark string) (time.Duration, error) {
+	took, err := h.makeAfter(ctx, lines)
 	if err != nil {
 		return 0, err
 	}
 	return took, checkHolds(ctx, h.stage, mark)
-}
-
-func (h *byHand) script(ctx context.Context, script string) (time.Duration, error) {
-	settle()
-	_, took, err := h.timed(ctx, "sh", "-ec", script)
-	return took, err
 }
 
 // checkHolds fails unless an edit's mark is in the file at path, or in one below it.

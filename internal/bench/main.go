@@ -29,6 +29,7 @@ type group struct {
 // groups are in the table's order.
 var groups = []group{
 	ucxGroup,
+	historyGroup,
 	firstUploadGroup,
 	oneEditGroup,
 	oneStepGroup,
@@ -47,6 +48,7 @@ type options struct {
 	ucx, openMPI string
 	// edited and configureArgs let a smaller tree stand in for UCX.
 	edited, configureArgs string
+	history               historyOptions
 }
 
 // lab is what one group measures in.
@@ -68,6 +70,7 @@ func main() {
 	flag.StringVar(&o.edited, "edit", "src/ucp/core/ucp_worker.c", "the C `file` to edit there")
 	flag.StringVar(&o.configureArgs, "configure", "--disable-numa --without-java --without-go", "its configure `arguments`")
 	flag.StringVar(&o.openMPI, "openmpi", "", "the `dir` of Open MPI's source")
+	o.history.addFlags()
 	flag.Func("rows", "measure only the rows whose names match `regexp`, in any case", func(text string) (err error) {
 		o.rows, err = regexp.Compile("(?i)" + text)
 		return err

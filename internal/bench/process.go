@@ -34,14 +34,14 @@ func (s shell) command(ctx context.Context, argv ...string) *exec.Cmd {
 	return cmd
 }
 
-// timed runs a command that must succeed, and returns its stdout and how long it took.
+// timed runs a command, and returns its stdout and how long it took, even if it has failed.
 func (s shell) timed(ctx context.Context, argv ...string) ([]byte, time.Duration, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := s.command(ctx, argv...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
-		return nil, 0, fmt.Errorf("%s: %w\n%s%s", strings.Join(argv, " "), err, lastWords(stdout.Bytes()), lastWords(stderr.Bytes()))
+		return stdout.Bytes(), time.Since(start), fmt.Errorf("%s: %w\n%s%s", strings.Join(argv, " "), err, lastWords(stdout.Bytes()), lastWords(stderr.Bytes()))
 	}
 	return stdout.Bytes(), time.Since(start), nil
 }
@@ -49,6 +49,11 @@ func (s shell) timed(ctx context.Context, argv ...string) ([]byte, time.Duration
 func (s shell) run(ctx context.Context, argv ...string) ([]byte, error) {
 	stdout, _, err := s.timed(ctx, argv...)
 	return stdout, err
+}
+
+func exitedWith(err error, code int) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == code
 }
 
 func lastWords(output []byte) []byte { return output[max(0, len(output)-2000):] }

@@ -50,15 +50,24 @@ func faster(work string, kiln time.Duration, peerName string, peer time.Duration
 	return row{work, format(kiln), peerName + ": " + format(peer), fmt.Sprintf("%.1f x faster", ratio), fmt.Sprintf("%g x faster", factor), ratio >= factor}
 }
 
+// reported is a row that has no target.
+func reported(work string, kiln time.Duration, peerName string, peer time.Duration) row {
+	r := atMost(work, kiln, peerName, peer, 0)
+	r.target = ""
+	return r
+}
+
 // under is a row with a bound in place of a peer.
 func under[Q quantity](work string, kiln, bound Q) row {
 	return row{work: work, kiln: format(kiln), target: "under " + format(bound), holds: kiln < bound}
 }
 
 func (r row) String() string {
-	verdict := "short"
+	verdict := ""
 	if r.holds {
 		verdict = "holds"
+	} else if r.target != "" {
+		verdict = "short"
 	}
 	return "| " + strings.Join([]string{r.work, r.kiln, r.peer, r.ratio, r.target, verdict}, " | ") + " |"
 }

@@ -40,10 +40,19 @@ func copyCheckout(ctx context.Context, dir, source string) error {
 }
 
 func commitAll(ctx context.Context, dir string) error {
-	// Without gc.auto=0, a large commit leaves a repack running beside the measurements.
-	_, err := shell{dir: dir}.run(ctx, "sh", "-ec", `git init -q; git add -A -f
-		git -c user.name=dev -c user.email=dev@example.com -c gc.auto=0 -c commit.gpgsign=false commit -q -m Import`)
+	_, err := shell{dir: dir}.run(ctx, "sh", "-ec", "git init -q; git add -A -f")
+	if err == nil {
+		_, err = git(ctx, dir, "commit", "-q", "-m", "Import")
+	}
 	return err
+}
+
+// git returns what a git command prints, without the last newline.
+func git(ctx context.Context, dir string, args ...string) (string, error) {
+	// Without gc.auto=0, a large commit leaves a repack running beside the measurements.
+	settings := []string{"git", "-c", "user.name=dev", "-c", "user.email=dev@example.com", "-c", "gc.auto=0", "-c", "commit.gpgsign=false"}
+	stdout, err := shell{dir: dir}.run(ctx, append(settings, args...)...)
+	return strings.TrimSpace(string(stdout)), err
 }
 
 // edit appends a function to a C file, and returns its name, which no cache has seen.
