@@ -58,6 +58,7 @@ func (a *agent) countShell(change int) {
 type shell struct {
 	*agent
 	*shellStream
+	id   string
 	spec *kilnv1.ShellSpec
 }
 
@@ -66,7 +67,7 @@ func (a *agent) answerShell(ctx context.Context, id string) (*shell, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &shell{agent: a, shellStream: &shellStream{stream: stream}}
+	s := &shell{agent: a, id: id, shellStream: &shellStream{stream: stream}}
 	s.send(&kilnv1.ServeShellRequest{Message: &kilnv1.ServeShellRequest_Id{Id: id}})
 	first, err := stream.Recv()
 	s.spec = first.GetSpec()
@@ -84,6 +85,9 @@ func (s *shell) run(ctx context.Context, end func()) (exit sandbox.Exit, _ error
 		defer end()
 		s.passInput(console)
 	}()
+	if err := s.fetchHistory(ctx); err != nil {
+		return exit, fmt.Errorf("fetching the git history: %w", err)
+	}
 	loan, err := s.borrow(ctx)
 	if err != nil {
 		return exit, err

@@ -11,6 +11,7 @@ import (
 	"github.com/kiln/kiln/cli/internal/view"
 	"github.com/kiln/kiln/internal/bisect"
 	"github.com/kiln/kiln/internal/revision"
+	"github.com/kiln/kiln/internal/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -51,6 +52,16 @@ func (h *hunt) start(ctx context.Context, c revision.Candidate) (*kilnv1.Build, 
 	build, err := h.farm.Submit(ctx, h.farm.OfferBuild, proto.CloneOf(h.request), checkout, func(client.Upload) {})
 	if err == nil {
 		_ = checkout.Remember() // Without it, the next one only reads more.
+		go h.farm.OfferToSendHistory(ctx, build.GetId(), h.between(packerOf(checkout, h.project.limits)))
 	}
 	return build, err
+}
+
+// between has a packer work between two exports, since each rewrites the tags that it reads.
+func (h *hunt) between(pack client.Packer) client.Packer {
+	return func(ctx context.Context, wanted []*kilnv1.Repository) (*tree.Snapshot, error) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		return pack(ctx, wanted)
+	}
 }

@@ -25,6 +25,7 @@ func (a *app) retryCommand() *cobra.Command {
 				return err
 			}
 			a.status.Linef("Build %d is a retry of build %d.", build.GetId(), id)
+			go a.farm.OfferToSendHistory(ctx, build.GetId(), packFromHere)
 			if build, err = a.awaitNew(ctx, build, o); err != nil {
 				return err
 			}

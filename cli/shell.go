@@ -84,5 +84,8 @@ func (a *app) shellInBuild(ctx context.Context, id uint64, o shellOptions) error
 		names := view.Each(jobs, func(j *kilnv1.Job) string { return j.GetName() + " (" + j.GetState().Word() + ")" })
 		return wrongUsage("a shell is for one job; choose with -t among %s", strings.Join(names, ", "))
 	}
+	if jobs[0].GetState().Ended() {
+		a.sendHistoryForShell(ctx, id)
+	}
 	return a.shell(ctx, &kilnv1.ShellTarget{BuildId: id, Job: jobs[0].GetName()}, o)
 }

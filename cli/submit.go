@@ -65,6 +65,9 @@ func (a *app) submit(ctx context.Context, offer client.Offer, request *kilnv1.Su
 		}
 		a.describeCheckout(build, checkout, meter.total)
 		a.checkout = checkout
+		if checkout.History == nil && len(checkout.Repositories) > 0 {
+			go a.farm.OfferToSendHistory(ctx, build.GetId(), packerOf(checkout, p.limits))
+		}
 		var saving sync.WaitGroup
 		saving.Go(func() { _ = checkout.Remember() }) // Without it, the next build only reads more.
 		return build, saving.Wait, nil

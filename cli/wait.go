@@ -81,6 +81,7 @@ func (a *app) abandon(ctx context.Context, id uint64) error {
 }
 
 func (a *app) follow(ctx context.Context, id uint64, o followOptions) error {
+	go a.farm.OfferToSendHistory(ctx, id, packFromHere)
 	build, err := a.track(ctx, id, a.newProgress(o.verbose), o.verbose, func(*kilnv1.Build) {})
 	if err != nil {
 		return err

@@ -50,19 +50,31 @@ func (s agentService) Session(stream kilnv1.AgentService_SessionServer) error {
 }
 
 func (s agentService) FetchSource(request *kilnv1.FetchSourceRequest, stream kilnv1.AgentService_FetchSourceServer) error {
-	attempt, err := s.farm.Attempt(callerOf(stream.Context()), request.GetAttempt())
-	if err != nil {
-		return err
-	}
 	have, err := parseDigests(request.GetHaveTrees())
 	if err != nil {
 		return err
 	}
 	send := func(chunk []byte) error { return stream.Send(&kilnv1.FetchSourceResponse{Data: chunk}) }
+	if request.GetShell() != "" {
+		return s.farm.SendShellHistory(callerOf(stream.Context()), request.GetShell(), have, send)
+	}
+	attempt, err := s.farm.Attempt(callerOf(stream.Context()), request.GetAttempt())
+	if err != nil {
+		return err
+	}
 	if request.GetUse() != "" {
 		return attempt.SendUse(request.GetUse(), have, send)
 	}
 	return attempt.SendSource(request.GetHistory(), have, send)
+}
+
+func (s agentService) AwaitHistory(ctx context.Context, request *kilnv1.AwaitHistoryRequest) (*kilnv1.AwaitHistoryResponse, error) {
+	attempt, err := s.farm.Attempt(callerOf(ctx), request.GetAttempt())
+	if err != nil {
+		return nil, err
+	}
+	history, err := attempt.AwaitHistory(ctx)
+	return &kilnv1.AwaitHistoryResponse{History: history}, err
 }
 
 func (s agentService) Report(stream kilnv1.AgentService_ReportServer) error {

@@ -27,6 +27,15 @@ func submitted(build *kilnv1.Build, missing []blob.Digest, err error) (*kilnv1.S
 	return &kilnv1.SubmitBuildResponse{Build: build, Missing: blob.Fields(missing)}, err
 }
 
+func (s buildService) OfferHistory(request *kilnv1.OfferHistoryRequest, stream kilnv1.BuildService_OfferHistoryServer) error {
+	return s.farm.OfferHistory(stream.Context(), callerOf(stream.Context()), request, stream.Send)
+}
+
+func (s buildService) SupplyHistory(ctx context.Context, request *kilnv1.SupplyHistoryRequest) (*kilnv1.SupplyHistoryResponse, error) {
+	missing, err := s.farm.SupplyHistory(callerOf(ctx), request)
+	return &kilnv1.SupplyHistoryResponse{Missing: blob.Fields(missing)}, err
+}
+
 func (s buildService) RetryBuild(ctx context.Context, request *kilnv1.RetryBuildRequest) (*kilnv1.RetryBuildResponse, error) {
 	build, err := s.farm.Retry(callerWithAddress(ctx), request)
 	if err == nil {

@@ -3,6 +3,7 @@
 //
 // HEAD is the real commit. Replacement objects give it an empty tree, and a line of made-up
 // parents that is as long as `git describe` counted, with the tags at its end.
+// Other questions get wrong answers from it, so package gitdir watches what is asked.
 package gitstub
 
 import (
@@ -14,8 +15,6 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -55,7 +54,7 @@ func Check(repositories []*kilnv1.Repository) error {
 	return nil
 }
 
-// Write creates the directory gitDir for a repository that has passed Check.
+// Write fills the directory gitDir, but for its index, for a repository that has passed Check.
 func Write(gitDir string, r *kilnv1.Repository) error {
 	s := begin(gitDir, r, "")
 	if r.GetCommit() != "" {
@@ -64,45 +63,34 @@ func Write(gitDir string, r *kilnv1.Repository) error {
 	return s.err
 }
 
-// historyFile matches what a source's history may put into a .git.
-var historyFile = regexp.MustCompile(`^(index|shallow|packed-refs|objects/pack/pack-[0-9a-f]+\.(pack|idx))$`)
-
-// WriteFull is Write with the real history, from the repository's directory of a source's.
-func WriteFull(gitDir string, r *kilnv1.Repository, trees *tree.Reader, history blob.Digest) error {
-	// With an index, `git submodule status` calls a submodule that is not active uninitialised.
-	s := begin(gitDir, r, "[submodule]\n\tactive = .\n")
-	if branch := string(r.GetBranch()); branch != "" {
-		s.file("refs/heads/"+branch, r.GetCommit()+"\n")
+// WriteFrame writes only HEAD, its branch and the configuration, with moreConfig at its end. The real history is to follow.
+func WriteFrame(gitDir string, r *kilnv1.Repository, moreConfig string) error {
+	s := begin(gitDir, r, moreConfig)
+	// What is dirty may lie outside the project's directory, where the agent has nothing to show it.
+	if len(r.GetSubdirectory()) > 0 && r.GetDirty() && r.GetCommit() != "" {
+		s.replaceTree(string(treeLine.FindSubmatch(r.GetCommitObject())[1]), true)
 	}
-	if err := cmp.Or(s.err, os.Mkdir(gitDir+"/objects/pack", 0o777)); err != nil {
-		return err
-	}
-	return trees.Walk(history, func(path string, entry tree.Entry) error {
-		if !entry.Kind.IsFile() || !historyFile.MatchString(path) {
-			return nil
-		}
-		return trees.Write(gitDir+"/"+path, entry)
-	})
+	return s.err
 }
 
 func begin(gitDir string, r *kilnv1.Repository, moreConfig string) *stub {
 	s := &stub{dir: gitDir, sha256: len(r.GetCommit()) == 64}
-	if s.err = os.Mkdir(gitDir, 0o777); s.err != nil {
-		return s
-	}
-	s.err = errors.Join(os.Mkdir(gitDir+"/refs", 0o777), os.Mkdir(gitDir+"/objects", 0o777))
+	s.err = errors.Join(os.MkdirAll(gitDir+"/refs", 0o777), os.MkdirAll(gitDir+"/objects", 0o777))
 	s.file("config", s.config(r.GetAbbrev())+moreConfig)
-	s.file("info/exclude", "*\n") // Else `git status` would call every file untracked.
 	if branch := string(r.GetBranch()); branch != "" || r.GetCommit() == "" {
 		s.file("HEAD", "ref: refs/heads/"+cmp.Or(branch, "main")+"\n")
 	} else {
 		s.file("HEAD", r.GetCommit()+"\n")
 	}
+	if branch := string(r.GetBranch()); branch != "" && r.GetCommit() != "" {
+		s.file("refs/heads/"+branch, r.GetCommit()+"\n")
+	}
 	return s
 }
 
 func (s *stub) config(abbrev int32) string {
-	config := "[core]\n\tbare = false\n"
+	// A copy of a workspace has other inodes and change times, and is no less clean for it.
+	config := "[core]\n\tbare = false\n\tcheckStat = minimal\n\ttrustCtime = false\n"
 	if abbrev >= 4 {
 		config += fmt.Sprintf("\tabbrev = %d\n", abbrev)
 	}
@@ -115,9 +103,7 @@ func (s *stub) config(abbrev int32) string {
 func (s *stub) head(r *kilnv1.Repository) {
 	commit := r.GetCommitObject()
 	s.object("commit", commit)
-	if branch := string(r.GetBranch()); branch != "" {
-		s.file("refs/heads/"+branch, r.GetCommit()+"\n")
-	}
+	s.file("info/exclude", "*\n") // Else git would call every file untracked.
 	header := treeLine.FindSubmatch(commit)
 	tree := string(header[1])
 	s.replaceTree(tree, r.GetDirty())
@@ -134,8 +120,7 @@ func (s *stub) head(r *kilnv1.Repository) {
 	}
 }
 
-// replaceTree makes HEAD's tree equal to the missing index, or for a dirty checkout not equal.
-// A real index would have `git submodule status` print "-", which Open MPI's autogen takes as fatal.
+// replaceTree makes HEAD's tree equal to the empty index, or for a dirty checkout not equal.
 func (s *stub) replaceTree(tree string, dirty bool) {
 	var entries []byte
 	if dirty {

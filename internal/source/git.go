@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"errors"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,6 +53,11 @@ func ask(ctx context.Context, dir string, args ...string) ([]byte, error) {
 		return nil, &UnfitError{refusal.Error()}
 	}
 	return out, err
+}
+
+// records splits what git prints with -z.
+func records(out string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(out, func(r rune) bool { return r == 0 })
 }
 
 // addRepository lists the checkout in dir, which lies at prefix in the tree, and those inside it.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/gitindex"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -18,6 +18,8 @@ type head struct {
 	repository *kilnv1.Repository
 	// modified are the tracked files that differ from HEAD, by their paths in the tree.
 	modified []string
+	// staged has the index's entries where it differs from HEAD, by their paths in the repository. A removed file has none.
+	staged map[string][]gitindex.Entry
 }
 
 // describeHead asks git what an agent needs to answer for the checkout in dir, which lies at path in the tree.
@@ -37,28 +39,6 @@ func describeHead(ctx context.Context, dir, path string) (head, error) {
 	tagsErr := addTags(ctx, dir, repository)
 	repository.CommitObject, err = object()
 	return h, cmp.Or(err, tagsErr)
-}
-
-// parseStatus reads git's status of the directory that is path in the tree, and subdir in its repository.
-func parseStatus(status, path, subdir string) head {
-	h := head{repository: &kilnv1.Repository{Path: []byte(path)}}
-	// The file's name is the last field of a changed entry ("1") and of one in conflict ("u").
-	fieldCounts := map[byte]int{'#': 3, '1': 9, 'u': 11}
-	for line := range strings.FieldsFuncSeq(status, func(r rune) bool { return r == 0 }) {
-		fields := strings.SplitN(line, " ", cmp.Or(fieldCounts[line[0]], 1))
-		switch last := fields[len(fields)-1]; {
-		case fields[0] != "#":
-			h.repository.Dirty = true
-			if name, inTree := strings.CutPrefix(last, subdir+"/"); inTree || subdir == "." {
-				h.modified = append(h.modified, tree.Join(path, name))
-			}
-		case fields[1] == "branch.oid" && last != "(initial)":
-			h.repository.Commit = last
-		case fields[1] == "branch.head" && last != "(detached)":
-			h.repository.Branch = []byte(last)
-		}
-	}
-	return h
 }
 
 // addTags adds what `git describe` finds, with and without --tags; and for a

@@ -5,121 +5,117 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/git"
 	"github.com/kiln/kiln/internal/tree"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// commitsPerBase is how long the pack of the older history stays the same, and so need not be sent again.
-const commitsPerBase = 500
-
-// AddHistory sets History: what HEAD of each repository can reach, and none of its other branches.
-func (c *Checkout) AddHistory(ctx context.Context, limit tree.Extent) error {
-	if c.History != nil {
-		return nil
+// AddHistory sets History to what PackHistory returns.
+func (c *Checkout) AddHistory(ctx context.Context, limit tree.Extent) (err error) {
+	if c.History == nil {
+		c.History, err = c.PackHistory(ctx, limit)
 	}
+	return err
+}
+
+// PackHistory returns a tree for kilnv1.Source's history: what HEAD of each repository can reach, and none of its other
+// branches. HEAD and the index are those of the checkout's moment, whatever has been committed or staged since.
+func (c *Checkout) PackHistory(ctx context.Context, limit tree.Extent) (*tree.Snapshot, error) {
+	cache := historyCache(filepath.Join(c.cacheDir, "history"))
+	defer cache.evict()
 	var members []tree.Member
-	for i, repository := range c.Repositories {
-		if repository.GetCommit() == "" {
+	for i, h := range c.heads {
+		path := string(h.repository.GetPath())
+		if verdict, _ := c.unsent.judge(path, true); path != "" && verdict == excluded {
 			continue
 		}
-		dir := filepath.Join(c.dir, string(repository.GetPath()))
-		parts, err := packHistory(ctx, dir, repository.GetCommit(), c.cacheFile(dir)+".history")
+		dir := filepath.Join(c.dir, path)
+		packer := historyPacker{head: h, dir: dir, git: git.In(dir).With("GIT_NO_REPLACE_OBJECTS=1"), unsent: c.unsent, cache: cache}
+		files, err := packer.pack(ctx)
 		if err != nil {
-			return &UnfitError{fmt.Sprintf("packing the history of %s: %v", dir, err)}
+			return nil, &UnfitError{fmt.Sprintf("packing the history of %s: %v", dir, err)}
 		}
-		for _, part := range parts {
-			files, err := tree.List(part)
-			if err != nil {
-				return err
-			}
-			for _, file := range files {
-				members = append(members, tree.Member{Path: fmt.Sprint(i, "/", file.Path), OnDisk: file.OnDisk})
-			}
+		for _, file := range files {
+			members = append(members, tree.Member{Path: fmt.Sprint(i, "/", file.Path), OnDisk: file.OnDisk})
 		}
 	}
-	cache := tree.LoadStatCache(c.cacheFile(c.dir) + ".packs")
-	history, err := tree.Scan(ctx, members, limit, cache)
+	digests := tree.LoadStatCache(c.cacheFile(c.dir) + ".packs")
+	history, err := tree.Scan(ctx, members, limit, digests)
 	if err == nil {
-		c.History, _ = history, cache.Save() // Without it, the next build only reads more.
+		_ = digests.Save() // Without it, the next build only reads more.
 	}
-	return err
+	return history, err
 }
 
-// packHistory returns two directories in cacheDir, which together are most of a .git: the older history, and the rest.
-func packHistory(ctx context.Context, dir, head, cacheDir string) ([]string, error) {
-	repository := git.In(dir)
-	line, lineErr := repository.Lines(ctx, "rev-list", "--first-parent", "--reverse", head)
-	tags, tagsErr := repository.Run(ctx, "for-each-ref", "--merged", head, "--format=%(objectname) %(refname)", "refs/tags")
-	shallowFile, shallowErr := repository.Path(ctx, "shallow")
-	if err := errors.Join(lineErr, tagsErr, shallowErr); err != nil {
+// PackHistoryOf is PackHistory for the repositories of an earlier build, from the checkout that holds the absolute path dir.
+// That must have their commits, and if changes were staged for the build, still the same ones.
+func PackHistoryOf(ctx context.Context, wanted []*kilnv1.Repository, dir, cacheDir string, limit tree.Extent) (*tree.Snapshot, error) {
+	top := gitTop(dir)
+	if top == "" || len(wanted) == 0 {
+		return nil, errors.New("the current directory is in no git checkout")
+	}
+	top = filepath.Join(top, string(wanted[0].GetSubdirectory()))
+	c := &Checkout{dir: top, cacheDir: cacheDir, unsent: &ignoreRules{top: top, names: []string{kilnIgnore}}}
+	for _, repository := range wanted {
+		h, err := findHead(ctx, filepath.Join(top, string(repository.GetPath())), repository)
+		if err != nil {
+			return nil, err
+		}
+		c.heads = append(c.heads, h)
+	}
+	return c.PackHistory(ctx, limit)
+}
+
+// findHead returns a repository as it was at an earlier build, if the checkout in dir can tell.
+func findHead(ctx context.Context, dir string, wanted *kilnv1.Repository) (head, error) {
+	if commit := wanted.GetCommit(); commit != "" {
+		if _, err := ask(ctx, dir, "cat-file", "-e", commit); err != nil {
+			return head{}, fmt.Errorf("%s does not have the commit %.12s", dir, commit)
+		}
+	} else if len(wanted.GetStaged()) == 0 {
+		return head{repository: wanted}, nil
+	}
+	h, err := describeHead(ctx, dir, string(wanted.GetPath()))
+	if err != nil {
+		return head{}, err
+	}
+	if len(wanted.GetStaged()) == 0 {
+		h.staged = nil
+	} else if !bytes.Equal(h.repository.GetStaged(), wanted.GetStaged()) {
+		return head{}, fmt.Errorf("%s no longer has the staged changes of that build", dir)
+	}
+	h.repository = wanted
+	return h, nil
+}
+
+// historyPacker makes the files of one repository's .git.
+type historyPacker struct {
+	head
+	dir    string
+	git    git.Repository
+	unsent *ignoreRules
+	cache  historyCache
+}
+
+func (p *historyPacker) pack(ctx context.Context) (members []tree.Member, _ error) {
+	files, err := p.smallFiles(ctx)
+	if err != nil {
 		return nil, err
 	}
-	shallow, _ := os.ReadFile(shallowFile) // Most clones have none.
-	base := line[(len(line)-1)/commitsPerBase*commitsPerBase]
-	older := filepath.Join(cacheDir, blob.Sum(fmt.Append(nil, base, shallow)).String()[:24])
-	rest := filepath.Join(cacheDir, blob.Sum(fmt.Append(nil, head, shallow, tags)).String()[:24])
-	entries, _ := os.ReadDir(cacheDir)
-	for _, entry := range entries {
-		if path := filepath.Join(cacheDir, entry.Name()); path != older && path != rest && !strings.HasPrefix(entry.Name(), "draft") {
-			_ = os.RemoveAll(path) // It only takes room.
+	packs, packErr := p.packs(ctx, files)
+	dir, err := p.cache.storeFiles(files)
+	if err = errors.Join(packErr, err); err != nil {
+		return nil, err
+	}
+	for _, part := range slices.Concat(packs, []string{dir}) {
+		listed, err := tree.List(part)
+		if err != nil {
+			return nil, err
 		}
+		members = append(members, listed...)
 	}
-	return []string{older, rest}, errors.Join(
-		makeOnce(older, func(draft string) error { return pack(ctx, repository, draft, base) }),
-		makeOnce(rest, func(draft string) error {
-			revisions := []string{head, "^" + base}
-			for tag := range strings.Lines(string(tags)) {
-				revisions = append(revisions, strings.Fields(tag)[0])
-			}
-			_, err := repository.With("GIT_INDEX_FILE="+draft+"/index").Run(ctx, "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "read-tree", head)
-			if len(shallow) > 0 {
-				err = errors.Join(err, os.WriteFile(draft+"/shallow", shallow, 0o666))
-			}
-			return errors.Join(err, os.WriteFile(draft+"/packed-refs", tags, 0o666), pack(ctx, repository, draft, revisions...))
-		}))
-}
-
-// pack goes through a pipe and not through the repository's own directory, which may be read-only or on another disk.
-func pack(ctx context.Context, repository git.Repository, draft string, revisions ...string) error {
-	if err := os.MkdirAll(draft+"/objects/pack", 0o777); err != nil {
-		return err
-	}
-	name := fmt.Sprintf("%s/objects/pack/pack-%.40s.pack", draft, blob.Sum(fmt.Append(nil, revisions)))
-	file, err := os.Create(name)
-	if err != nil {
-		return err
-	}
-	input := bytes.NewBufferString(strings.Join(slices.Concat(revisions, []string{""}), "\n"))
-	if err := errors.Join(repository.Pipe(ctx, input, file, "pack-objects", "--revs", "--delta-base-offset", "--stdout", "--quiet"), file.Close()); err != nil {
-		return err
-	}
-	_, err = repository.Run(ctx, "-c", "pack.writeReverseIndex=false", "index-pack", name)
-	return err
-}
-
-// makeOnce has fill make the directory dir, unless that is there.
-func makeOnce(dir string, fill func(draft string) error) error {
-	if disk.IsDir(dir) {
-		return nil
-	} else if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.MkdirTemp(filepath.Dir(dir), "draft")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(draft)
-	if err := fill(draft); err != nil {
-		return err
-	} else if err := os.Rename(draft, dir); !disk.IsDir(dir) { // Another kiln may have been quicker.
-		return err
-	}
-	return nil
+	return members, nil
 }

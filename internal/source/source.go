@@ -38,8 +38,9 @@ type Checkout struct {
 
 	dir, cacheDir string
 	cache         *tree.StatCache
-	// modified has the tracked files that differ from HEAD.
-	modified map[string]bool
+	heads         []head
+	// unsent are the rules of .kilnignore.
+	unsent *ignoreRules
 }
 
 func (c *Checkout) cacheFile(dir string) string {
@@ -52,9 +53,15 @@ func Take(ctx context.Context, dir, cacheDir string, limit tree.Extent) (*Checko
 	if err != nil {
 		return nil, err
 	}
-	sources := editedAutotoolsSources(dir, c.Snapshot, c.modified)
+	modified := map[string]bool{}
+	for _, h := range c.heads {
+		for _, name := range h.modified {
+			modified[name] = true
+		}
+	}
+	sources := editedAutotoolsSources(dir, c.Snapshot, modified)
 	c.Regenerate = len(sources) > 0
-	c.Edited = editOrder(c.Snapshot, slices.AppendSeq(sources, maps.Keys(c.modified)))
+	c.Edited = editOrder(c.Snapshot, slices.AppendSeq(sources, maps.Keys(modified)))
 	return c, nil
 }
 
@@ -75,12 +82,9 @@ func TakeCommit(ctx context.Context, dir, cacheDir string, limit tree.Extent) (*
 	if err != nil {
 		return nil, err
 	}
-	c.modified = map[string]bool{}
+	c.heads = heads
 	for _, h := range heads {
 		c.Repositories = append(c.Repositories, h.repository)
-		for _, name := range h.modified {
-			c.modified[name] = true
-		}
 	}
 	return c, gitErr
 }
@@ -141,7 +145,8 @@ func list(ctx context.Context, dir string, limit tree.Extent) (*listing, error) 
 }
 
 func (c *Checkout) choose(dir string, found *listing) ([]tree.Member, error) {
-	rules := ignoreRules{top: dir, names: []string{kilnIgnore}, only: map[string]bool{}}
+	rules := &ignoreRules{top: dir, names: []string{kilnIgnore}, only: map[string]bool{}}
+	c.unsent = rules
 	for _, f := range found.files {
 		if path.Base(f.path) == kilnIgnore {
 			rules.only[tree.Parent(f.path)] = true

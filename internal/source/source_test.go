@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -16,11 +15,7 @@ import (
 func takeAfter(t *testing.T, script string) (*Checkout, string) {
 	t.Helper()
 	dir := t.TempDir()
-	shell := exec.CommandContext(t.Context(), "sh", "-ec", "git() { command git -c user.name=t -c user.email=t@example.com \"$@\"; }\n"+script)
-	shell.Dir = dir
-	if out, err := shell.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
+	runIn(t, dir, script)
 	checkout, err := Take(t.Context(), dir, t.TempDir(), tree.DefaultLimit)
 	if err != nil {
 		t.Fatal(err)

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 
@@ -22,6 +23,9 @@ func (r *Reader) Write(path string, e Entry) error {
 	return r.WriteAll(path, e.Digest)
 }
 
+// Copy writes the content of a file to w.
+func (r *Reader) Copy(w io.Writer, e Entry) error { return blob.Copy(w, r.blobs, e.Digest) }
+
 func (r *Reader) writeOne(path string, e Entry) error {
 	perm := fs.FileMode(0o666)
 	switch e.Kind {
@@ -37,5 +41,5 @@ func (r *Reader) writeOne(path string, e Entry) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(blob.Copy(file, r.blobs, e.Digest), file.Close())
+	return errors.Join(r.Copy(file, e), file.Close())
 }

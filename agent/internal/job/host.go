@@ -56,7 +56,7 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 		h.pass.inspector.ReportSilence(step.GetName(), quiet, processes)
 	}
 	start := time.Now()
-	exit, err := launch.Run(ctx, process)
+	exit, err := h.pass.git().Run(ctx, process, launch.Run)
 	j.log.EndStep()
 	h.pass.stopped = exit.Processes
 	step.Duration, step.ExitCode, step.LogEnd = durationpb.New(step.GetDuration().AsDuration()+time.Since(start)), int32(exit.Code), j.log.Size()

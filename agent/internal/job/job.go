@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/kiln/kiln/agent/internal/gitdir"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/joblog"
 	"github.com/kiln/kiln/agent/internal/outputs"
@@ -120,10 +121,17 @@ func (j *Job) build(ctx context.Context) (*pass, error) {
 			return p, fmt.Errorf("preparing the workspace: %w", err)
 		}
 		j.pace.FromNothing = j.Workspace.WhyNew() != ""
-		if err = p.run(ctx, edits); !errors.Is(err, warm.ErrDiscarded) || j.pace.FromNothing {
+		err = p.run(ctx, edits)
+		switch need, _ := errors.AsType[*gitdir.NeedsHistoryError](err); {
+		case need != nil:
+			if err := j.fetchHistory(ctx, need); err != nil {
+				return p, err
+			}
+		case errors.Is(err, warm.ErrDiscarded) && !j.pace.FromNothing:
+			j.log.Notef("%v, so the build starts again from nothing", err)
+		default:
 			return p, err
 		}
-		j.log.Notef("%v, so the build starts again from nothing", err)
 	}
 }
 
@@ -163,7 +171,8 @@ func (j *Job) conclude(p *pass, err error) {
 	if j.result.GetState() == kilnv1.State_STATE_ERRORED {
 		j.Workspace.Discard("the last build here erred")
 		_, refused := status.FromError(err)
-		j.result.Blameless = refused || disk.IsFull(err)
+		j.result.Permanent = isPermanent(err)
+		j.result.Blameless = refused || disk.IsFull(err) || j.result.GetPermanent()
 	} else {
 		p.saveManifest()
 	}

@@ -29,6 +29,9 @@ type Node struct {
 type Farm interface {
 	// FetchSource gets the blobs of the job's tree, but for those of the trees that it is given.
 	FetchSource(ctx context.Context, have ...blob.Digest) error
+	// FetchHistory has the git history of the job's source sent, gets its blobs, and returns it as kilnv1.Source has it.
+	// If nobody can send it, the error is a *PermanentError.
+	FetchHistory(ctx context.Context) ([]byte, error)
 	// FetchUse gets the blobs of one of the job's uses.
 	FetchUse(ctx context.Context, name string) error
 	autogen.Farm

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/agent/internal/ccache"
+	"github.com/kiln/kiln/agent/internal/gitdir"
 	"github.com/kiln/kiln/agent/internal/inspect"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/verdict"
@@ -16,7 +17,8 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// pass is one way through a job's steps. A job needs a second only if its workspace turns out to be in disorder.
+// pass is one way through a job's steps. A job needs a second only if a step turns out to need the git history,
+// or the workspace to be in disorder.
 type pass struct {
 	job *Job
 	// env gets its SDKs and its variables on the way.
@@ -110,3 +112,5 @@ func (p *pass) step(name string) *kilnv1.Step {
 	steps := p.job.result.GetSteps()
 	return steps[slices.IndexFunc(steps, func(step *kilnv1.Step) bool { return step.GetName() == name })]
 }
+
+func (p *pass) git() gitdir.Supervisor { return gitSupervisor(p.env, p.env.Assignment.GetSource()) }

@@ -37,6 +37,7 @@ func (p *pass) runSetup(ctx context.Context, variables jobenv.Variables) (jobenv
 		return variables, verdict.Failf("setup ended before its last line; take the exit out of it")
 	}
 	left := jobenv.ParseVariables(dump)
+	p.git().Forget(left)
 	p.inspector.WarnOfHiddenModules(variables["PATH"], left["PATH"])
 	for name := range p.env.DeviceVariables() {
 		delete(left, name)

@@ -47,7 +47,12 @@ func (s Shell) Process() (sandbox.Process, error) {
 	}
 	left.Env[ccache.Disable] = "1" // CMake and Meson have noted that there is a ccache. The user's is not the shell's to fill.
 	binds, err := showPrefix(env, left)
-	return s.process(env, left.Env, binds, fmt.Sprint("build ", s.Spec.GetAttempt().GetBuildId())), err
+	if err != nil {
+		return sandbox.Process{}, err
+	}
+	process := s.process(env, left.Env, binds, fmt.Sprint("build ", s.Spec.GetAttempt().GetBuildId()))
+	err = s.prepareGit(env, &process)
+	return process, err
 }
 
 func (s Shell) onNode() (sandbox.Process, error) {

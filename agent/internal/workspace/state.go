@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 
+	"github.com/kiln/kiln/agent/internal/gitdir"
 	"github.com/kiln/kiln/agent/internal/reuse"
 	"github.com/kiln/kiln/internal/blob"
 	"github.com/kiln/kiln/internal/disk"
@@ -30,7 +31,7 @@ type state struct {
 	Edited      map[string]int
 	// Permissions are those of a new directory.
 	Permissions uint32
-	Git         gitState
+	Git         gitdir.State
 
 	// Shown is all that differs from the tree on disk.
 	Shown reuse.Outputs

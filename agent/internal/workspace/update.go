@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kiln/kiln/agent/internal/gitdir"
 	"github.com/kiln/kiln/agent/internal/reuse"
 	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/internal/blob"
@@ -37,7 +38,7 @@ func (w *Workspace) Update(source *kilnv1.Source) ([]tree.Change, error) {
 			return nil, err
 		}
 	}
-	if err := w.writeRepositories(source); err != nil {
+	if w.state.Git, err = gitdir.Write(w.Source(), source, w.pool.trees, w.state.Git); err != nil {
 		return nil, err
 	}
 	w.state.Discarded = ""

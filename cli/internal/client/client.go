@@ -102,6 +102,10 @@ func (c *Client) awaitConnection(ctx context.Context) bool {
 	if c.Lost != nil {
 		c.Lost()
 	}
+	return c.awaitReady(ctx)
+}
+
+func (c *Client) awaitReady(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, c.Patience)
 	defer cancel()
 	for state := c.conn.GetState(); state != connectivity.Ready; state = c.conn.GetState() {

@@ -951,7 +951,9 @@ type FetchSourceRequest struct {
 	// The name of one of the attempt's uses, to get its tree and not the source.
 	Use string `protobuf:"bytes,3,opt,name=use,proto3" json:"use,omitempty"`
 	// Get the source's history, and not its tree.
-	History       bool `protobuf:"varint,4,opt,name=history,proto3" json:"history,omitempty"`
+	History bool `protobuf:"varint,4,opt,name=history,proto3" json:"history,omitempty"`
+	// In place of an attempt: the id of an open shell, to get the history of its build.
+	Shell         string `protobuf:"bytes,5,opt,name=shell,proto3" json:"shell,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1014,6 +1016,13 @@ func (x *FetchSourceRequest) GetHistory() bool {
 	return false
 }
 
+func (x *FetchSourceRequest) GetShell() string {
+	if x != nil {
+		return x.Shell
+	}
+	return ""
+}
+
 type FetchSourceResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
@@ -1058,6 +1067,95 @@ func (x *FetchSourceResponse) GetData() []byte {
 	return nil
 }
 
+type AwaitHistoryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Attempt       *AttemptRef            `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitHistoryRequest) Reset() {
+	*x = AwaitHistoryRequest{}
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitHistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitHistoryRequest) ProtoMessage() {}
+
+func (x *AwaitHistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitHistoryRequest.ProtoReflect.Descriptor instead.
+func (*AwaitHistoryRequest) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *AwaitHistoryRequest) GetAttempt() *AttemptRef {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+type AwaitHistoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As Source.history. FetchSource sends its blobs.
+	History       []byte `protobuf:"bytes,1,opt,name=history,proto3" json:"history,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitHistoryResponse) Reset() {
+	*x = AwaitHistoryResponse{}
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitHistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitHistoryResponse) ProtoMessage() {}
+
+func (x *AwaitHistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitHistoryResponse.ProtoReflect.Descriptor instead.
+func (*AwaitHistoryResponse) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *AwaitHistoryResponse) GetHistory() []byte {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
 type ReportRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Message:
@@ -1072,7 +1170,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1182,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1195,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{15}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReportRequest) GetMessage() isReportRequest_Message {
@@ -1168,7 +1266,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[16]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1180,7 +1278,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[16]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1193,7 +1291,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{16}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *LogChunk) GetOffset() int64 {
@@ -1227,7 +1325,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[17]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1239,7 +1337,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[17]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1350,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{17}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReportResponse) GetLogSize() int64 {
@@ -1272,7 +1370,7 @@ type FinishRequest struct {
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[18]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1382,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[18]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1297,7 +1395,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{18}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *FinishRequest) GetAttempt() *AttemptRef {
@@ -1326,7 +1424,7 @@ type FinishResponse struct {
 
 func (x *FinishResponse) Reset() {
 	*x = FinishResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[19]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1338,7 +1436,7 @@ func (x *FinishResponse) String() string {
 func (*FinishResponse) ProtoMessage() {}
 
 func (x *FinishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[19]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1351,7 +1449,7 @@ func (x *FinishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishResponse.ProtoReflect.Descriptor instead.
 func (*FinishResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{19}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *FinishResponse) GetMissing() [][]byte {
@@ -1379,7 +1477,7 @@ type ClaimAutogenRequest struct {
 
 func (x *ClaimAutogenRequest) Reset() {
 	*x = ClaimAutogenRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[20]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1391,7 +1489,7 @@ func (x *ClaimAutogenRequest) String() string {
 func (*ClaimAutogenRequest) ProtoMessage() {}
 
 func (x *ClaimAutogenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[20]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1404,7 +1502,7 @@ func (x *ClaimAutogenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimAutogenRequest.ProtoReflect.Descriptor instead.
 func (*ClaimAutogenRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{20}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ClaimAutogenRequest) GetAttempt() *AttemptRef {
@@ -1431,7 +1529,7 @@ type ClaimAutogenResponse struct {
 
 func (x *ClaimAutogenResponse) Reset() {
 	*x = ClaimAutogenResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[21]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1443,7 +1541,7 @@ func (x *ClaimAutogenResponse) String() string {
 func (*ClaimAutogenResponse) ProtoMessage() {}
 
 func (x *ClaimAutogenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[21]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1456,7 +1554,7 @@ func (x *ClaimAutogenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimAutogenResponse.ProtoReflect.Descriptor instead.
 func (*ClaimAutogenResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{21}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ClaimAutogenResponse) GetOffers() []*SharedAutogen {
@@ -1477,7 +1575,7 @@ type SharedAutogen struct {
 
 func (x *SharedAutogen) Reset() {
 	*x = SharedAutogen{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[22]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1489,7 +1587,7 @@ func (x *SharedAutogen) String() string {
 func (*SharedAutogen) ProtoMessage() {}
 
 func (x *SharedAutogen) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[22]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1502,7 +1600,7 @@ func (x *SharedAutogen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SharedAutogen.ProtoReflect.Descriptor instead.
 func (*SharedAutogen) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{22}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SharedAutogen) GetBuildId() uint64 {
@@ -1538,7 +1636,7 @@ type ShareAutogenRequest struct {
 
 func (x *ShareAutogenRequest) Reset() {
 	*x = ShareAutogenRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[23]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1550,7 +1648,7 @@ func (x *ShareAutogenRequest) String() string {
 func (*ShareAutogenRequest) ProtoMessage() {}
 
 func (x *ShareAutogenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[23]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1563,7 +1661,7 @@ func (x *ShareAutogenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShareAutogenRequest.ProtoReflect.Descriptor instead.
 func (*ShareAutogenRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{23}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ShareAutogenRequest) GetAttempt() *AttemptRef {
@@ -1595,7 +1693,7 @@ type ShareAutogenResponse struct {
 
 func (x *ShareAutogenResponse) Reset() {
 	*x = ShareAutogenResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[24]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1607,7 +1705,7 @@ func (x *ShareAutogenResponse) String() string {
 func (*ShareAutogenResponse) ProtoMessage() {}
 
 func (x *ShareAutogenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[24]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1620,7 +1718,7 @@ func (x *ShareAutogenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShareAutogenResponse.ProtoReflect.Descriptor instead.
 func (*ShareAutogenResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{24}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{26}
 }
 
 type FetchAutogenRequest struct {
@@ -1634,7 +1732,7 @@ type FetchAutogenRequest struct {
 
 func (x *FetchAutogenRequest) Reset() {
 	*x = FetchAutogenRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[25]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1646,7 +1744,7 @@ func (x *FetchAutogenRequest) String() string {
 func (*FetchAutogenRequest) ProtoMessage() {}
 
 func (x *FetchAutogenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[25]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1659,7 +1757,7 @@ func (x *FetchAutogenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchAutogenRequest.ProtoReflect.Descriptor instead.
 func (*FetchAutogenRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{25}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *FetchAutogenRequest) GetAttempt() *AttemptRef {
@@ -1692,7 +1790,7 @@ type FetchAutogenResponse struct {
 
 func (x *FetchAutogenResponse) Reset() {
 	*x = FetchAutogenResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[26]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1704,7 +1802,7 @@ func (x *FetchAutogenResponse) String() string {
 func (*FetchAutogenResponse) ProtoMessage() {}
 
 func (x *FetchAutogenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[26]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1717,7 +1815,7 @@ func (x *FetchAutogenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchAutogenResponse.ProtoReflect.Descriptor instead.
 func (*FetchAutogenResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{26}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *FetchAutogenResponse) GetData() []byte {
@@ -1800,15 +1898,20 @@ const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\x1c\n" +
 	"\n" +
 	"CloseShell\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x8e\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xa4\x01\n" +
 	"\x12FetchSourceRequest\x12-\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefR\aattempt\x12\x1d\n" +
 	"\n" +
 	"have_trees\x18\x02 \x03(\fR\thaveTrees\x12\x10\n" +
 	"\x03use\x18\x03 \x01(\tR\x03use\x12\x18\n" +
-	"\ahistory\x18\x04 \x01(\bR\ahistory\")\n" +
+	"\ahistory\x18\x04 \x01(\bR\ahistory\x12\x14\n" +
+	"\x05shell\x18\x05 \x01(\tR\x05shell\")\n" +
 	"\x13FetchSourceResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"\xa1\x01\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"D\n" +
+	"\x13AwaitHistoryRequest\x12-\n" +
+	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefR\aattempt\"0\n" +
+	"\x14AwaitHistoryResponse\x12\x18\n" +
+	"\ahistory\x18\x01 \x01(\fR\ahistory\"\xa1\x01\n" +
 	"\rReportRequest\x12/\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefH\x00R\aattempt\x12%\n" +
 	"\x03log\x18\x02 \x01(\v2\x11.kiln.v1.LogChunkH\x00R\x03log\x12-\n" +
@@ -1849,11 +1952,12 @@ const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x18\n" +
 	"\aoutputs\x18\x03 \x01(\fR\aoutputs\"*\n" +
 	"\x14FetchAutogenResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\xb4\x04\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\x81\x05\n" +
 	"\fAgentService\x123\n" +
 	"\x04Join\x12\x14.kiln.v1.JoinRequest\x1a\x15.kiln.v1.JoinResponse\x12@\n" +
 	"\aSession\x12\x17.kiln.v1.SessionRequest\x1a\x18.kiln.v1.SessionResponse(\x010\x01\x12J\n" +
-	"\vFetchSource\x12\x1b.kiln.v1.FetchSourceRequest\x1a\x1c.kiln.v1.FetchSourceResponse0\x01\x12=\n" +
+	"\vFetchSource\x12\x1b.kiln.v1.FetchSourceRequest\x1a\x1c.kiln.v1.FetchSourceResponse0\x01\x12K\n" +
+	"\fAwaitHistory\x12\x1c.kiln.v1.AwaitHistoryRequest\x1a\x1d.kiln.v1.AwaitHistoryResponse\x12=\n" +
 	"\x06Report\x12\x16.kiln.v1.ReportRequest\x1a\x17.kiln.v1.ReportResponse(\x010\x01\x129\n" +
 	"\x06Finish\x12\x16.kiln.v1.FinishRequest\x1a\x17.kiln.v1.FinishResponse\x12K\n" +
 	"\fClaimAutogen\x12\x1c.kiln.v1.ClaimAutogenRequest\x1a\x1d.kiln.v1.ClaimAutogenResponse\x12K\n" +
@@ -1872,7 +1976,7 @@ func file_kiln_v1_agent_service_proto_rawDescGZIP() []byte {
 	return file_kiln_v1_agent_service_proto_rawDescData
 }
 
-var file_kiln_v1_agent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_kiln_v1_agent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_kiln_v1_agent_service_proto_goTypes = []any{
 	(*AttemptRef)(nil),           // 0: kiln.v1.AttemptRef
 	(*JoinRequest)(nil),          // 1: kiln.v1.JoinRequest
@@ -1889,85 +1993,90 @@ var file_kiln_v1_agent_service_proto_goTypes = []any{
 	(*CloseShell)(nil),           // 12: kiln.v1.CloseShell
 	(*FetchSourceRequest)(nil),   // 13: kiln.v1.FetchSourceRequest
 	(*FetchSourceResponse)(nil),  // 14: kiln.v1.FetchSourceResponse
-	(*ReportRequest)(nil),        // 15: kiln.v1.ReportRequest
-	(*LogChunk)(nil),             // 16: kiln.v1.LogChunk
-	(*ReportResponse)(nil),       // 17: kiln.v1.ReportResponse
-	(*FinishRequest)(nil),        // 18: kiln.v1.FinishRequest
-	(*FinishResponse)(nil),       // 19: kiln.v1.FinishResponse
-	(*ClaimAutogenRequest)(nil),  // 20: kiln.v1.ClaimAutogenRequest
-	(*ClaimAutogenResponse)(nil), // 21: kiln.v1.ClaimAutogenResponse
-	(*SharedAutogen)(nil),        // 22: kiln.v1.SharedAutogen
-	(*ShareAutogenRequest)(nil),  // 23: kiln.v1.ShareAutogenRequest
-	(*ShareAutogenResponse)(nil), // 24: kiln.v1.ShareAutogenResponse
-	(*FetchAutogenRequest)(nil),  // 25: kiln.v1.FetchAutogenRequest
-	(*FetchAutogenResponse)(nil), // 26: kiln.v1.FetchAutogenResponse
-	(*Machine)(nil),              // 27: kiln.v1.Machine
-	(*durationpb.Duration)(nil),  // 28: google.protobuf.Duration
-	(*Source)(nil),               // 29: kiln.v1.Source
-	(*JobSpec)(nil),              // 30: kiln.v1.JobSpec
-	(*Sdk)(nil),                  // 31: kiln.v1.Sdk
-	(*Device)(nil),               // 32: kiln.v1.Device
-	(*Tool)(nil),                 // 33: kiln.v1.Tool
-	(*Use)(nil),                  // 34: kiln.v1.Use
-	(*Result)(nil),               // 35: kiln.v1.Result
-	(*Checkpoint)(nil),           // 36: kiln.v1.Checkpoint
+	(*AwaitHistoryRequest)(nil),  // 15: kiln.v1.AwaitHistoryRequest
+	(*AwaitHistoryResponse)(nil), // 16: kiln.v1.AwaitHistoryResponse
+	(*ReportRequest)(nil),        // 17: kiln.v1.ReportRequest
+	(*LogChunk)(nil),             // 18: kiln.v1.LogChunk
+	(*ReportResponse)(nil),       // 19: kiln.v1.ReportResponse
+	(*FinishRequest)(nil),        // 20: kiln.v1.FinishRequest
+	(*FinishResponse)(nil),       // 21: kiln.v1.FinishResponse
+	(*ClaimAutogenRequest)(nil),  // 22: kiln.v1.ClaimAutogenRequest
+	(*ClaimAutogenResponse)(nil), // 23: kiln.v1.ClaimAutogenResponse
+	(*SharedAutogen)(nil),        // 24: kiln.v1.SharedAutogen
+	(*ShareAutogenRequest)(nil),  // 25: kiln.v1.ShareAutogenRequest
+	(*ShareAutogenResponse)(nil), // 26: kiln.v1.ShareAutogenResponse
+	(*FetchAutogenRequest)(nil),  // 27: kiln.v1.FetchAutogenRequest
+	(*FetchAutogenResponse)(nil), // 28: kiln.v1.FetchAutogenResponse
+	(*Machine)(nil),              // 29: kiln.v1.Machine
+	(*durationpb.Duration)(nil),  // 30: google.protobuf.Duration
+	(*Source)(nil),               // 31: kiln.v1.Source
+	(*JobSpec)(nil),              // 32: kiln.v1.JobSpec
+	(*Sdk)(nil),                  // 33: kiln.v1.Sdk
+	(*Device)(nil),               // 34: kiln.v1.Device
+	(*Tool)(nil),                 // 35: kiln.v1.Tool
+	(*Use)(nil),                  // 36: kiln.v1.Use
+	(*Result)(nil),               // 37: kiln.v1.Result
+	(*Checkpoint)(nil),           // 38: kiln.v1.Checkpoint
 }
 var file_kiln_v1_agent_service_proto_depIdxs = []int32{
 	4,  // 0: kiln.v1.SessionRequest.hello:type_name -> kiln.v1.Hello
 	6,  // 1: kiln.v1.SessionRequest.heartbeat:type_name -> kiln.v1.Heartbeat
 	5,  // 2: kiln.v1.SessionRequest.fitness:type_name -> kiln.v1.Fitness
-	27, // 3: kiln.v1.Hello.machine:type_name -> kiln.v1.Machine
+	29, // 3: kiln.v1.Hello.machine:type_name -> kiln.v1.Machine
 	0,  // 4: kiln.v1.Hello.attempts:type_name -> kiln.v1.AttemptRef
 	5,  // 5: kiln.v1.Hello.fitness:type_name -> kiln.v1.Fitness
-	27, // 6: kiln.v1.Fitness.machine:type_name -> kiln.v1.Machine
+	29, // 6: kiln.v1.Fitness.machine:type_name -> kiln.v1.Machine
 	8,  // 7: kiln.v1.SessionResponse.welcome:type_name -> kiln.v1.Welcome
 	9,  // 8: kiln.v1.SessionResponse.assignment:type_name -> kiln.v1.Assignment
 	10, // 9: kiln.v1.SessionResponse.stop:type_name -> kiln.v1.Stop
 	11, // 10: kiln.v1.SessionResponse.open_shell:type_name -> kiln.v1.OpenShell
 	12, // 11: kiln.v1.SessionResponse.close_shell:type_name -> kiln.v1.CloseShell
-	28, // 12: kiln.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	30, // 12: kiln.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
 	0,  // 13: kiln.v1.Assignment.attempt:type_name -> kiln.v1.AttemptRef
-	29, // 14: kiln.v1.Assignment.source:type_name -> kiln.v1.Source
-	30, // 15: kiln.v1.Assignment.spec:type_name -> kiln.v1.JobSpec
-	31, // 16: kiln.v1.Assignment.sdks:type_name -> kiln.v1.Sdk
-	32, // 17: kiln.v1.Assignment.gpus:type_name -> kiln.v1.Device
-	32, // 18: kiln.v1.Assignment.rdma_devices:type_name -> kiln.v1.Device
-	33, // 19: kiln.v1.Assignment.compiler:type_name -> kiln.v1.Tool
-	34, // 20: kiln.v1.Assignment.uses:type_name -> kiln.v1.Use
+	31, // 14: kiln.v1.Assignment.source:type_name -> kiln.v1.Source
+	32, // 15: kiln.v1.Assignment.spec:type_name -> kiln.v1.JobSpec
+	33, // 16: kiln.v1.Assignment.sdks:type_name -> kiln.v1.Sdk
+	34, // 17: kiln.v1.Assignment.gpus:type_name -> kiln.v1.Device
+	34, // 18: kiln.v1.Assignment.rdma_devices:type_name -> kiln.v1.Device
+	35, // 19: kiln.v1.Assignment.compiler:type_name -> kiln.v1.Tool
+	36, // 20: kiln.v1.Assignment.uses:type_name -> kiln.v1.Use
 	0,  // 21: kiln.v1.Stop.attempt:type_name -> kiln.v1.AttemptRef
 	0,  // 22: kiln.v1.FetchSourceRequest.attempt:type_name -> kiln.v1.AttemptRef
-	0,  // 23: kiln.v1.ReportRequest.attempt:type_name -> kiln.v1.AttemptRef
-	16, // 24: kiln.v1.ReportRequest.log:type_name -> kiln.v1.LogChunk
-	35, // 25: kiln.v1.ReportRequest.progress:type_name -> kiln.v1.Result
-	0,  // 26: kiln.v1.FinishRequest.attempt:type_name -> kiln.v1.AttemptRef
-	35, // 27: kiln.v1.FinishRequest.result:type_name -> kiln.v1.Result
-	0,  // 28: kiln.v1.ClaimAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
-	22, // 29: kiln.v1.ClaimAutogenResponse.offers:type_name -> kiln.v1.SharedAutogen
-	36, // 30: kiln.v1.SharedAutogen.checkpoint:type_name -> kiln.v1.Checkpoint
-	0,  // 31: kiln.v1.ShareAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
-	36, // 32: kiln.v1.ShareAutogenRequest.checkpoint:type_name -> kiln.v1.Checkpoint
-	0,  // 33: kiln.v1.FetchAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
-	1,  // 34: kiln.v1.AgentService.Join:input_type -> kiln.v1.JoinRequest
-	3,  // 35: kiln.v1.AgentService.Session:input_type -> kiln.v1.SessionRequest
-	13, // 36: kiln.v1.AgentService.FetchSource:input_type -> kiln.v1.FetchSourceRequest
-	15, // 37: kiln.v1.AgentService.Report:input_type -> kiln.v1.ReportRequest
-	18, // 38: kiln.v1.AgentService.Finish:input_type -> kiln.v1.FinishRequest
-	20, // 39: kiln.v1.AgentService.ClaimAutogen:input_type -> kiln.v1.ClaimAutogenRequest
-	23, // 40: kiln.v1.AgentService.ShareAutogen:input_type -> kiln.v1.ShareAutogenRequest
-	25, // 41: kiln.v1.AgentService.FetchAutogen:input_type -> kiln.v1.FetchAutogenRequest
-	2,  // 42: kiln.v1.AgentService.Join:output_type -> kiln.v1.JoinResponse
-	7,  // 43: kiln.v1.AgentService.Session:output_type -> kiln.v1.SessionResponse
-	14, // 44: kiln.v1.AgentService.FetchSource:output_type -> kiln.v1.FetchSourceResponse
-	17, // 45: kiln.v1.AgentService.Report:output_type -> kiln.v1.ReportResponse
-	19, // 46: kiln.v1.AgentService.Finish:output_type -> kiln.v1.FinishResponse
-	21, // 47: kiln.v1.AgentService.ClaimAutogen:output_type -> kiln.v1.ClaimAutogenResponse
-	24, // 48: kiln.v1.AgentService.ShareAutogen:output_type -> kiln.v1.ShareAutogenResponse
-	26, // 49: kiln.v1.AgentService.FetchAutogen:output_type -> kiln.v1.FetchAutogenResponse
-	42, // [42:50] is the sub-list for method output_type
-	34, // [34:42] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	0,  // 23: kiln.v1.AwaitHistoryRequest.attempt:type_name -> kiln.v1.AttemptRef
+	0,  // 24: kiln.v1.ReportRequest.attempt:type_name -> kiln.v1.AttemptRef
+	18, // 25: kiln.v1.ReportRequest.log:type_name -> kiln.v1.LogChunk
+	37, // 26: kiln.v1.ReportRequest.progress:type_name -> kiln.v1.Result
+	0,  // 27: kiln.v1.FinishRequest.attempt:type_name -> kiln.v1.AttemptRef
+	37, // 28: kiln.v1.FinishRequest.result:type_name -> kiln.v1.Result
+	0,  // 29: kiln.v1.ClaimAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
+	24, // 30: kiln.v1.ClaimAutogenResponse.offers:type_name -> kiln.v1.SharedAutogen
+	38, // 31: kiln.v1.SharedAutogen.checkpoint:type_name -> kiln.v1.Checkpoint
+	0,  // 32: kiln.v1.ShareAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
+	38, // 33: kiln.v1.ShareAutogenRequest.checkpoint:type_name -> kiln.v1.Checkpoint
+	0,  // 34: kiln.v1.FetchAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
+	1,  // 35: kiln.v1.AgentService.Join:input_type -> kiln.v1.JoinRequest
+	3,  // 36: kiln.v1.AgentService.Session:input_type -> kiln.v1.SessionRequest
+	13, // 37: kiln.v1.AgentService.FetchSource:input_type -> kiln.v1.FetchSourceRequest
+	15, // 38: kiln.v1.AgentService.AwaitHistory:input_type -> kiln.v1.AwaitHistoryRequest
+	17, // 39: kiln.v1.AgentService.Report:input_type -> kiln.v1.ReportRequest
+	20, // 40: kiln.v1.AgentService.Finish:input_type -> kiln.v1.FinishRequest
+	22, // 41: kiln.v1.AgentService.ClaimAutogen:input_type -> kiln.v1.ClaimAutogenRequest
+	25, // 42: kiln.v1.AgentService.ShareAutogen:input_type -> kiln.v1.ShareAutogenRequest
+	27, // 43: kiln.v1.AgentService.FetchAutogen:input_type -> kiln.v1.FetchAutogenRequest
+	2,  // 44: kiln.v1.AgentService.Join:output_type -> kiln.v1.JoinResponse
+	7,  // 45: kiln.v1.AgentService.Session:output_type -> kiln.v1.SessionResponse
+	14, // 46: kiln.v1.AgentService.FetchSource:output_type -> kiln.v1.FetchSourceResponse
+	16, // 47: kiln.v1.AgentService.AwaitHistory:output_type -> kiln.v1.AwaitHistoryResponse
+	19, // 48: kiln.v1.AgentService.Report:output_type -> kiln.v1.ReportResponse
+	21, // 49: kiln.v1.AgentService.Finish:output_type -> kiln.v1.FinishResponse
+	23, // 50: kiln.v1.AgentService.ClaimAutogen:output_type -> kiln.v1.ClaimAutogenResponse
+	26, // 51: kiln.v1.AgentService.ShareAutogen:output_type -> kiln.v1.ShareAutogenResponse
+	28, // 52: kiln.v1.AgentService.FetchAutogen:output_type -> kiln.v1.FetchAutogenResponse
+	44, // [44:53] is the sub-list for method output_type
+	35, // [35:44] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_agent_service_proto_init() }
@@ -1992,7 +2101,7 @@ func file_kiln_v1_agent_service_proto_init() {
 		(*SessionResponse_OpenShell)(nil),
 		(*SessionResponse_CloseShell)(nil),
 	}
-	file_kiln_v1_agent_service_proto_msgTypes[15].OneofWrappers = []any{
+	file_kiln_v1_agent_service_proto_msgTypes[17].OneofWrappers = []any{
 		(*ReportRequest_Attempt)(nil),
 		(*ReportRequest_Log)(nil),
 		(*ReportRequest_Progress)(nil),
@@ -2003,7 +2112,7 @@ func file_kiln_v1_agent_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_agent_service_proto_rawDesc), len(file_kiln_v1_agent_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

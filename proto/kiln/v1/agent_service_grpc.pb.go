@@ -22,6 +22,7 @@ const (
 	AgentService_Join_FullMethodName         = "/kiln.v1.AgentService/Join"
 	AgentService_Session_FullMethodName      = "/kiln.v1.AgentService/Session"
 	AgentService_FetchSource_FullMethodName  = "/kiln.v1.AgentService/FetchSource"
+	AgentService_AwaitHistory_FullMethodName = "/kiln.v1.AgentService/AwaitHistory"
 	AgentService_Report_FullMethodName       = "/kiln.v1.AgentService/Report"
 	AgentService_Finish_FullMethodName       = "/kiln.v1.AgentService/Finish"
 	AgentService_ClaimAutogen_FullMethodName = "/kiln.v1.AgentService/ClaimAutogen"
@@ -39,6 +40,9 @@ type AgentServiceClient interface {
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
 	// FetchSource sends a blob stream of the attempt's source tree.
 	FetchSource(ctx context.Context, in *FetchSourceRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FetchSourceResponse], error)
+	// AwaitHistory has the history of the attempt's source sent to the coordinator, and returns once it is there.
+	// If nobody can send it, the status is FAILED_PRECONDITION.
+	AwaitHistory(ctx context.Context, in *AwaitHistoryRequest, opts ...grpc.CallOption) (*AwaitHistoryResponse, error)
 	// Report carries one attempt's log and progress. The first request names the attempt,
 	// and the only response says where to go on.
 	Report(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReportRequest, ReportResponse], error)
@@ -103,6 +107,16 @@ func (c *agentServiceClient) FetchSource(ctx context.Context, in *FetchSourceReq
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_FetchSourceClient = grpc.ServerStreamingClient[FetchSourceResponse]
+
+func (c *agentServiceClient) AwaitHistory(ctx context.Context, in *AwaitHistoryRequest, opts ...grpc.CallOption) (*AwaitHistoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AwaitHistoryResponse)
+	err := c.cc.Invoke(ctx, AgentService_AwaitHistory_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *agentServiceClient) Report(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReportRequest, ReportResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -176,6 +190,9 @@ type AgentServiceServer interface {
 	Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
 	// FetchSource sends a blob stream of the attempt's source tree.
 	FetchSource(*FetchSourceRequest, grpc.ServerStreamingServer[FetchSourceResponse]) error
+	// AwaitHistory has the history of the attempt's source sent to the coordinator, and returns once it is there.
+	// If nobody can send it, the status is FAILED_PRECONDITION.
+	AwaitHistory(context.Context, *AwaitHistoryRequest) (*AwaitHistoryResponse, error)
 	// Report carries one attempt's log and progress. The first request names the attempt,
 	// and the only response says where to go on.
 	Report(grpc.BidiStreamingServer[ReportRequest, ReportResponse]) error
@@ -207,6 +224,9 @@ func (UnimplementedAgentServiceServer) Session(grpc.BidiStreamingServer[SessionR
 }
 func (UnimplementedAgentServiceServer) FetchSource(*FetchSourceRequest, grpc.ServerStreamingServer[FetchSourceResponse]) error {
 	return status.Error(codes.Unimplemented, "method FetchSource not implemented")
+}
+func (UnimplementedAgentServiceServer) AwaitHistory(context.Context, *AwaitHistoryRequest) (*AwaitHistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AwaitHistory not implemented")
 }
 func (UnimplementedAgentServiceServer) Report(grpc.BidiStreamingServer[ReportRequest, ReportResponse]) error {
 	return status.Error(codes.Unimplemented, "method Report not implemented")
@@ -279,6 +299,24 @@ func _AgentService_FetchSource_Handler(srv interface{}, stream grpc.ServerStream
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_FetchSourceServer = grpc.ServerStreamingServer[FetchSourceResponse]
+
+func _AgentService_AwaitHistory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AwaitHistoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).AwaitHistory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_AwaitHistory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).AwaitHistory(ctx, req.(*AwaitHistoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _AgentService_Report_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(AgentServiceServer).Report(&grpc.GenericServerStream[ReportRequest, ReportResponse]{ServerStream: stream})
@@ -362,6 +400,10 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Join",
 			Handler:    _AgentService_Join_Handler,
+		},
+		{
+			MethodName: "AwaitHistory",
+			Handler:    _AgentService_AwaitHistory_Handler,
 		},
 		{
 			MethodName: "Finish",

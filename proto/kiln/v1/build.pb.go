@@ -947,7 +947,9 @@ type Result struct {
 	// An error that says nothing of the node's health, as when its agent was shut down.
 	Blameless bool `protobuf:"varint,16,opt,name=blameless,proto3" json:"blameless,omitempty"`
 	// In words, each fault of an SDK that kiln worked around.
-	Repairs       []string `protobuf:"bytes,17,rep,name=repairs,proto3" json:"repairs,omitempty"`
+	Repairs []string `protobuf:"bytes,17,rep,name=repairs,proto3" json:"repairs,omitempty"`
+	// An error that another attempt would meet too, so none is made.
+	Permanent     bool `protobuf:"varint,18,opt,name=permanent,proto3" json:"permanent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1099,6 +1101,13 @@ func (x *Result) GetRepairs() []string {
 		return x.Repairs
 	}
 	return nil
+}
+
+func (x *Result) GetPermanent() bool {
+	if x != nil {
+		return x.Permanent
+	}
+	return false
 }
 
 // Overhead is an attempt's time outside its steps.
@@ -1456,7 +1465,7 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\adevices\x18\b \x03(\tR\adevices\x12\x1c\n" +
 	"\tpreempted\x18\t \x01(\tR\tpreempted\x12\x12\n" +
 	"\x04pool\x18\n" +
-	" \x01(\tR\x04pool\"\xab\x05\n" +
+	" \x01(\tR\x04pool\"\xc9\x05\n" +
 	"\x06Result\x12$\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12#\n" +
@@ -1476,7 +1485,8 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\boverhead\x18\x0e \x01(\v2\x11.kiln.v1.OverheadR\boverhead\x12=\n" +
 	"\x0ecompiler_cache\x18\x0f \x01(\v2\x16.kiln.v1.CompilerCacheR\rcompilerCache\x12\x1c\n" +
 	"\tblameless\x18\x10 \x01(\bR\tblameless\x12\x18\n" +
-	"\arepairs\x18\x11 \x03(\tR\arepairs\"\x9d\x01\n" +
+	"\arepairs\x18\x11 \x03(\tR\arepairs\x12\x1c\n" +
+	"\tpermanent\x18\x12 \x01(\bR\tpermanent\"\x9d\x01\n" +
 	"\bOverhead\x12-\n" +
 	"\x04sync\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04sync\x12/\n" +
 	"\x05reuse\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05reuse\x121\n" +

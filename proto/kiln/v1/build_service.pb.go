@@ -507,6 +507,211 @@ func (x *SubmitBuildResponse) GetNeedsHistory() bool {
 	return false
 }
 
+type OfferHistoryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Ask for it at once if the source lacks it, though no job has. That is for a shell.
+	AtOnce        bool `protobuf:"varint,2,opt,name=at_once,json=atOnce,proto3" json:"at_once,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OfferHistoryRequest) Reset() {
+	*x = OfferHistoryRequest{}
+	mi := &file_kiln_v1_build_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OfferHistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OfferHistoryRequest) ProtoMessage() {}
+
+func (x *OfferHistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_build_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OfferHistoryRequest.ProtoReflect.Descriptor instead.
+func (*OfferHistoryRequest) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *OfferHistoryRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *OfferHistoryRequest) GetAtOnce() bool {
+	if x != nil {
+		return x.AtOnce
+	}
+	return false
+}
+
+type OfferHistoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those of the build's source.
+	Repositories  []*Repository `protobuf:"bytes,1,rep,name=repositories,proto3" json:"repositories,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OfferHistoryResponse) Reset() {
+	*x = OfferHistoryResponse{}
+	mi := &file_kiln_v1_build_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OfferHistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OfferHistoryResponse) ProtoMessage() {}
+
+func (x *OfferHistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_build_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OfferHistoryResponse.ProtoReflect.Descriptor instead.
+func (*OfferHistoryResponse) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *OfferHistoryResponse) GetRepositories() []*Repository {
+	if x != nil {
+		return x.Repositories
+	}
+	return nil
+}
+
+type SupplyHistoryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// As Source.history.
+	History []byte `protobuf:"bytes,2,opt,name=history,proto3" json:"history,omitempty"`
+	// In place of the history: why the caller cannot send it after all.
+	Failure       string `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SupplyHistoryRequest) Reset() {
+	*x = SupplyHistoryRequest{}
+	mi := &file_kiln_v1_build_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SupplyHistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SupplyHistoryRequest) ProtoMessage() {}
+
+func (x *SupplyHistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_build_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SupplyHistoryRequest.ProtoReflect.Descriptor instead.
+func (*SupplyHistoryRequest) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *SupplyHistoryRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *SupplyHistoryRequest) GetHistory() []byte {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+func (x *SupplyHistoryRequest) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
+type SupplyHistoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Some of the missing blobs. The history is stored when there are none.
+	Missing       [][]byte `protobuf:"bytes,1,rep,name=missing,proto3" json:"missing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SupplyHistoryResponse) Reset() {
+	*x = SupplyHistoryResponse{}
+	mi := &file_kiln_v1_build_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SupplyHistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SupplyHistoryResponse) ProtoMessage() {}
+
+func (x *SupplyHistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_build_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SupplyHistoryResponse.ProtoReflect.Descriptor instead.
+func (*SupplyHistoryResponse) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SupplyHistoryResponse) GetMissing() [][]byte {
+	if x != nil {
+		return x.Missing
+	}
+	return nil
+}
+
 type RetryBuildRequest struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Id             uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -520,7 +725,7 @@ type RetryBuildRequest struct {
 
 func (x *RetryBuildRequest) Reset() {
 	*x = RetryBuildRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[5]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +737,7 @@ func (x *RetryBuildRequest) String() string {
 func (*RetryBuildRequest) ProtoMessage() {}
 
 func (x *RetryBuildRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[5]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +750,7 @@ func (x *RetryBuildRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryBuildRequest.ProtoReflect.Descriptor instead.
 func (*RetryBuildRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{5}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RetryBuildRequest) GetId() uint64 {
@@ -585,7 +790,7 @@ type RetryBuildResponse struct {
 
 func (x *RetryBuildResponse) Reset() {
 	*x = RetryBuildResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[6]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +802,7 @@ func (x *RetryBuildResponse) String() string {
 func (*RetryBuildResponse) ProtoMessage() {}
 
 func (x *RetryBuildResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[6]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +815,7 @@ func (x *RetryBuildResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryBuildResponse.ProtoReflect.Descriptor instead.
 func (*RetryBuildResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{6}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RetryBuildResponse) GetBuild() *Build {
@@ -629,7 +834,7 @@ type CancelBuildRequest struct {
 
 func (x *CancelBuildRequest) Reset() {
 	*x = CancelBuildRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[7]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -641,7 +846,7 @@ func (x *CancelBuildRequest) String() string {
 func (*CancelBuildRequest) ProtoMessage() {}
 
 func (x *CancelBuildRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[7]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -654,7 +859,7 @@ func (x *CancelBuildRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelBuildRequest.ProtoReflect.Descriptor instead.
 func (*CancelBuildRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{7}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CancelBuildRequest) GetId() uint64 {
@@ -673,7 +878,7 @@ type CancelBuildResponse struct {
 
 func (x *CancelBuildResponse) Reset() {
 	*x = CancelBuildResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[8]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +890,7 @@ func (x *CancelBuildResponse) String() string {
 func (*CancelBuildResponse) ProtoMessage() {}
 
 func (x *CancelBuildResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[8]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +903,7 @@ func (x *CancelBuildResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelBuildResponse.ProtoReflect.Descriptor instead.
 func (*CancelBuildResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{8}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CancelBuildResponse) GetBuild() *Build {
@@ -718,7 +923,7 @@ type PinBuildRequest struct {
 
 func (x *PinBuildRequest) Reset() {
 	*x = PinBuildRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[9]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -730,7 +935,7 @@ func (x *PinBuildRequest) String() string {
 func (*PinBuildRequest) ProtoMessage() {}
 
 func (x *PinBuildRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[9]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -743,7 +948,7 @@ func (x *PinBuildRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinBuildRequest.ProtoReflect.Descriptor instead.
 func (*PinBuildRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{9}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PinBuildRequest) GetId() uint64 {
@@ -769,7 +974,7 @@ type PinBuildResponse struct {
 
 func (x *PinBuildResponse) Reset() {
 	*x = PinBuildResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +986,7 @@ func (x *PinBuildResponse) String() string {
 func (*PinBuildResponse) ProtoMessage() {}
 
 func (x *PinBuildResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +999,7 @@ func (x *PinBuildResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinBuildResponse.ProtoReflect.Descriptor instead.
 func (*PinBuildResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{10}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PinBuildResponse) GetBuild() *Build {
@@ -813,7 +1018,7 @@ type GetBuildRequest struct {
 
 func (x *GetBuildRequest) Reset() {
 	*x = GetBuildRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[11]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -825,7 +1030,7 @@ func (x *GetBuildRequest) String() string {
 func (*GetBuildRequest) ProtoMessage() {}
 
 func (x *GetBuildRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[11]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -838,7 +1043,7 @@ func (x *GetBuildRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBuildRequest.ProtoReflect.Descriptor instead.
 func (*GetBuildRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{11}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetBuildRequest) GetId() uint64 {
@@ -857,7 +1062,7 @@ type GetBuildResponse struct {
 
 func (x *GetBuildResponse) Reset() {
 	*x = GetBuildResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[12]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +1074,7 @@ func (x *GetBuildResponse) String() string {
 func (*GetBuildResponse) ProtoMessage() {}
 
 func (x *GetBuildResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[12]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +1087,7 @@ func (x *GetBuildResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBuildResponse.ProtoReflect.Descriptor instead.
 func (*GetBuildResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{12}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetBuildResponse) GetBuild() *Build {
@@ -908,7 +1113,7 @@ type ListBuildsRequest struct {
 
 func (x *ListBuildsRequest) Reset() {
 	*x = ListBuildsRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[13]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +1125,7 @@ func (x *ListBuildsRequest) String() string {
 func (*ListBuildsRequest) ProtoMessage() {}
 
 func (x *ListBuildsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[13]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1138,7 @@ func (x *ListBuildsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBuildsRequest.ProtoReflect.Descriptor instead.
 func (*ListBuildsRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{13}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListBuildsRequest) GetPageSize() int32 {
@@ -989,7 +1194,7 @@ type ListBuildsResponse struct {
 
 func (x *ListBuildsResponse) Reset() {
 	*x = ListBuildsResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[14]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1206,7 @@ func (x *ListBuildsResponse) String() string {
 func (*ListBuildsResponse) ProtoMessage() {}
 
 func (x *ListBuildsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[14]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1219,7 @@ func (x *ListBuildsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBuildsResponse.ProtoReflect.Descriptor instead.
 func (*ListBuildsResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{14}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListBuildsResponse) GetBuilds() []*Build {
@@ -1042,7 +1247,7 @@ type WatchBuildRequest struct {
 
 func (x *WatchBuildRequest) Reset() {
 	*x = WatchBuildRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1054,7 +1259,7 @@ func (x *WatchBuildRequest) String() string {
 func (*WatchBuildRequest) ProtoMessage() {}
 
 func (x *WatchBuildRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1067,7 +1272,7 @@ func (x *WatchBuildRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchBuildRequest.ProtoReflect.Descriptor instead.
 func (*WatchBuildRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{15}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WatchBuildRequest) GetId() uint64 {
@@ -1098,7 +1303,7 @@ type WatchBuildResponse struct {
 
 func (x *WatchBuildResponse) Reset() {
 	*x = WatchBuildResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[16]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1315,7 @@ func (x *WatchBuildResponse) String() string {
 func (*WatchBuildResponse) ProtoMessage() {}
 
 func (x *WatchBuildResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[16]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1328,7 @@ func (x *WatchBuildResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchBuildResponse.ProtoReflect.Descriptor instead.
 func (*WatchBuildResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{16}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WatchBuildResponse) GetBuild() *Build {
@@ -1162,7 +1367,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[17]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1174,7 +1379,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[17]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1187,7 +1392,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{17}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReadLogRequest) GetId() uint64 {
@@ -1236,7 +1441,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[18]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1248,7 +1453,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[18]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1261,7 +1466,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{18}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadLogResponse) GetOffset() int64 {
@@ -1288,7 +1493,7 @@ type DownloadOutputsRequest struct {
 
 func (x *DownloadOutputsRequest) Reset() {
 	*x = DownloadOutputsRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[19]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1505,7 @@ func (x *DownloadOutputsRequest) String() string {
 func (*DownloadOutputsRequest) ProtoMessage() {}
 
 func (x *DownloadOutputsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[19]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1518,7 @@ func (x *DownloadOutputsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadOutputsRequest.ProtoReflect.Descriptor instead.
 func (*DownloadOutputsRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{19}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DownloadOutputsRequest) GetId() uint64 {
@@ -1339,7 +1544,7 @@ type DownloadOutputsResponse struct {
 
 func (x *DownloadOutputsResponse) Reset() {
 	*x = DownloadOutputsResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[20]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1351,7 +1556,7 @@ func (x *DownloadOutputsResponse) String() string {
 func (*DownloadOutputsResponse) ProtoMessage() {}
 
 func (x *DownloadOutputsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[20]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1364,7 +1569,7 @@ func (x *DownloadOutputsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadOutputsResponse.ProtoReflect.Descriptor instead.
 func (*DownloadOutputsResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{20}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DownloadOutputsResponse) GetData() []byte {
@@ -1431,7 +1636,18 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"\x13SubmitBuildResponse\x12$\n" +
 	"\x05build\x18\x01 \x01(\v2\x0e.kiln.v1.BuildR\x05build\x12\x18\n" +
 	"\amissing\x18\x02 \x03(\fR\amissing\x12#\n" +
-	"\rneeds_history\x18\x03 \x01(\bR\fneedsHistory\"|\n" +
+	"\rneeds_history\x18\x03 \x01(\bR\fneedsHistory\">\n" +
+	"\x13OfferHistoryRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x17\n" +
+	"\aat_once\x18\x02 \x01(\bR\x06atOnce\"O\n" +
+	"\x14OfferHistoryResponse\x127\n" +
+	"\frepositories\x18\x01 \x03(\v2\x13.kiln.v1.RepositoryR\frepositories\"Z\n" +
+	"\x14SupplyHistoryRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
+	"\ahistory\x18\x02 \x01(\fR\ahistory\x12\x18\n" +
+	"\afailure\x18\x03 \x01(\tR\afailure\"1\n" +
+	"\x15SupplyHistoryResponse\x12\x18\n" +
+	"\amissing\x18\x01 \x03(\fR\amissing\"|\n" +
 	"\x11RetryBuildRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12\x18\n" +
@@ -1488,9 +1704,11 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\"-\n" +
 	"\x17DownloadOutputsResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\x93\x05\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xb2\x06\n" +
 	"\fBuildService\x12H\n" +
-	"\vSubmitBuild\x12\x1b.kiln.v1.SubmitBuildRequest\x1a\x1c.kiln.v1.SubmitBuildResponse\x12E\n" +
+	"\vSubmitBuild\x12\x1b.kiln.v1.SubmitBuildRequest\x1a\x1c.kiln.v1.SubmitBuildResponse\x12M\n" +
+	"\fOfferHistory\x12\x1c.kiln.v1.OfferHistoryRequest\x1a\x1d.kiln.v1.OfferHistoryResponse0\x01\x12N\n" +
+	"\rSupplyHistory\x12\x1d.kiln.v1.SupplyHistoryRequest\x1a\x1e.kiln.v1.SupplyHistoryResponse\x12E\n" +
 	"\n" +
 	"RetryBuild\x12\x1a.kiln.v1.RetryBuildRequest\x1a\x1b.kiln.v1.RetryBuildResponse\x12H\n" +
 	"\vCancelBuild\x12\x1b.kiln.v1.CancelBuildRequest\x1a\x1c.kiln.v1.CancelBuildResponse\x12?\n" +
@@ -1515,83 +1733,93 @@ func file_kiln_v1_build_service_proto_rawDescGZIP() []byte {
 	return file_kiln_v1_build_service_proto_rawDescData
 }
 
-var file_kiln_v1_build_service_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_kiln_v1_build_service_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_kiln_v1_build_service_proto_goTypes = []any{
 	(*SubmitBuildRequest)(nil),      // 0: kiln.v1.SubmitBuildRequest
 	(*RecipeFile)(nil),              // 1: kiln.v1.RecipeFile
 	(*Project)(nil),                 // 2: kiln.v1.Project
 	(*Overrides)(nil),               // 3: kiln.v1.Overrides
 	(*SubmitBuildResponse)(nil),     // 4: kiln.v1.SubmitBuildResponse
-	(*RetryBuildRequest)(nil),       // 5: kiln.v1.RetryBuildRequest
-	(*RetryBuildResponse)(nil),      // 6: kiln.v1.RetryBuildResponse
-	(*CancelBuildRequest)(nil),      // 7: kiln.v1.CancelBuildRequest
-	(*CancelBuildResponse)(nil),     // 8: kiln.v1.CancelBuildResponse
-	(*PinBuildRequest)(nil),         // 9: kiln.v1.PinBuildRequest
-	(*PinBuildResponse)(nil),        // 10: kiln.v1.PinBuildResponse
-	(*GetBuildRequest)(nil),         // 11: kiln.v1.GetBuildRequest
-	(*GetBuildResponse)(nil),        // 12: kiln.v1.GetBuildResponse
-	(*ListBuildsRequest)(nil),       // 13: kiln.v1.ListBuildsRequest
-	(*ListBuildsResponse)(nil),      // 14: kiln.v1.ListBuildsResponse
-	(*WatchBuildRequest)(nil),       // 15: kiln.v1.WatchBuildRequest
-	(*WatchBuildResponse)(nil),      // 16: kiln.v1.WatchBuildResponse
-	(*ReadLogRequest)(nil),          // 17: kiln.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),         // 18: kiln.v1.ReadLogResponse
-	(*DownloadOutputsRequest)(nil),  // 19: kiln.v1.DownloadOutputsRequest
-	(*DownloadOutputsResponse)(nil), // 20: kiln.v1.DownloadOutputsResponse
-	nil,                             // 21: kiln.v1.SubmitBuildRequest.UsedBuildsEntry
-	nil,                             // 22: kiln.v1.Overrides.LabelsEntry
-	nil,                             // 23: kiln.v1.Overrides.UsesEntry
-	nil,                             // 24: kiln.v1.WatchBuildResponse.LastLinesEntry
-	(*Source)(nil),                  // 25: kiln.v1.Source
-	(*SdkRequirement)(nil),          // 26: kiln.v1.SdkRequirement
-	(*Variable)(nil),                // 27: kiln.v1.Variable
-	(*Build)(nil),                   // 28: kiln.v1.Build
-	(State)(0),                      // 29: kiln.v1.State
-	(*timestamppb.Timestamp)(nil),   // 30: google.protobuf.Timestamp
+	(*OfferHistoryRequest)(nil),     // 5: kiln.v1.OfferHistoryRequest
+	(*OfferHistoryResponse)(nil),    // 6: kiln.v1.OfferHistoryResponse
+	(*SupplyHistoryRequest)(nil),    // 7: kiln.v1.SupplyHistoryRequest
+	(*SupplyHistoryResponse)(nil),   // 8: kiln.v1.SupplyHistoryResponse
+	(*RetryBuildRequest)(nil),       // 9: kiln.v1.RetryBuildRequest
+	(*RetryBuildResponse)(nil),      // 10: kiln.v1.RetryBuildResponse
+	(*CancelBuildRequest)(nil),      // 11: kiln.v1.CancelBuildRequest
+	(*CancelBuildResponse)(nil),     // 12: kiln.v1.CancelBuildResponse
+	(*PinBuildRequest)(nil),         // 13: kiln.v1.PinBuildRequest
+	(*PinBuildResponse)(nil),        // 14: kiln.v1.PinBuildResponse
+	(*GetBuildRequest)(nil),         // 15: kiln.v1.GetBuildRequest
+	(*GetBuildResponse)(nil),        // 16: kiln.v1.GetBuildResponse
+	(*ListBuildsRequest)(nil),       // 17: kiln.v1.ListBuildsRequest
+	(*ListBuildsResponse)(nil),      // 18: kiln.v1.ListBuildsResponse
+	(*WatchBuildRequest)(nil),       // 19: kiln.v1.WatchBuildRequest
+	(*WatchBuildResponse)(nil),      // 20: kiln.v1.WatchBuildResponse
+	(*ReadLogRequest)(nil),          // 21: kiln.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),         // 22: kiln.v1.ReadLogResponse
+	(*DownloadOutputsRequest)(nil),  // 23: kiln.v1.DownloadOutputsRequest
+	(*DownloadOutputsResponse)(nil), // 24: kiln.v1.DownloadOutputsResponse
+	nil,                             // 25: kiln.v1.SubmitBuildRequest.UsedBuildsEntry
+	nil,                             // 26: kiln.v1.Overrides.LabelsEntry
+	nil,                             // 27: kiln.v1.Overrides.UsesEntry
+	nil,                             // 28: kiln.v1.WatchBuildResponse.LastLinesEntry
+	(*Source)(nil),                  // 29: kiln.v1.Source
+	(*SdkRequirement)(nil),          // 30: kiln.v1.SdkRequirement
+	(*Variable)(nil),                // 31: kiln.v1.Variable
+	(*Build)(nil),                   // 32: kiln.v1.Build
+	(*Repository)(nil),              // 33: kiln.v1.Repository
+	(State)(0),                      // 34: kiln.v1.State
+	(*timestamppb.Timestamp)(nil),   // 35: google.protobuf.Timestamp
 }
 var file_kiln_v1_build_service_proto_depIdxs = []int32{
-	25, // 0: kiln.v1.SubmitBuildRequest.source:type_name -> kiln.v1.Source
+	29, // 0: kiln.v1.SubmitBuildRequest.source:type_name -> kiln.v1.Source
 	1,  // 1: kiln.v1.SubmitBuildRequest.recipe_file:type_name -> kiln.v1.RecipeFile
 	2,  // 2: kiln.v1.SubmitBuildRequest.project:type_name -> kiln.v1.Project
 	3,  // 3: kiln.v1.SubmitBuildRequest.overrides:type_name -> kiln.v1.Overrides
-	21, // 4: kiln.v1.SubmitBuildRequest.used_builds:type_name -> kiln.v1.SubmitBuildRequest.UsedBuildsEntry
-	26, // 5: kiln.v1.Overrides.sdks:type_name -> kiln.v1.SdkRequirement
-	22, // 6: kiln.v1.Overrides.labels:type_name -> kiln.v1.Overrides.LabelsEntry
-	27, // 7: kiln.v1.Overrides.env:type_name -> kiln.v1.Variable
-	23, // 8: kiln.v1.Overrides.uses:type_name -> kiln.v1.Overrides.UsesEntry
-	28, // 9: kiln.v1.SubmitBuildResponse.build:type_name -> kiln.v1.Build
-	28, // 10: kiln.v1.RetryBuildResponse.build:type_name -> kiln.v1.Build
-	28, // 11: kiln.v1.CancelBuildResponse.build:type_name -> kiln.v1.Build
-	28, // 12: kiln.v1.PinBuildResponse.build:type_name -> kiln.v1.Build
-	28, // 13: kiln.v1.GetBuildResponse.build:type_name -> kiln.v1.Build
-	29, // 14: kiln.v1.ListBuildsRequest.state:type_name -> kiln.v1.State
-	28, // 15: kiln.v1.ListBuildsResponse.builds:type_name -> kiln.v1.Build
-	28, // 16: kiln.v1.WatchBuildResponse.build:type_name -> kiln.v1.Build
-	24, // 17: kiln.v1.WatchBuildResponse.last_lines:type_name -> kiln.v1.WatchBuildResponse.LastLinesEntry
-	30, // 18: kiln.v1.WatchBuildResponse.now:type_name -> google.protobuf.Timestamp
-	0,  // 19: kiln.v1.BuildService.SubmitBuild:input_type -> kiln.v1.SubmitBuildRequest
-	5,  // 20: kiln.v1.BuildService.RetryBuild:input_type -> kiln.v1.RetryBuildRequest
-	7,  // 21: kiln.v1.BuildService.CancelBuild:input_type -> kiln.v1.CancelBuildRequest
-	9,  // 22: kiln.v1.BuildService.PinBuild:input_type -> kiln.v1.PinBuildRequest
-	11, // 23: kiln.v1.BuildService.GetBuild:input_type -> kiln.v1.GetBuildRequest
-	13, // 24: kiln.v1.BuildService.ListBuilds:input_type -> kiln.v1.ListBuildsRequest
-	15, // 25: kiln.v1.BuildService.WatchBuild:input_type -> kiln.v1.WatchBuildRequest
-	17, // 26: kiln.v1.BuildService.ReadLog:input_type -> kiln.v1.ReadLogRequest
-	19, // 27: kiln.v1.BuildService.DownloadOutputs:input_type -> kiln.v1.DownloadOutputsRequest
-	4,  // 28: kiln.v1.BuildService.SubmitBuild:output_type -> kiln.v1.SubmitBuildResponse
-	6,  // 29: kiln.v1.BuildService.RetryBuild:output_type -> kiln.v1.RetryBuildResponse
-	8,  // 30: kiln.v1.BuildService.CancelBuild:output_type -> kiln.v1.CancelBuildResponse
-	10, // 31: kiln.v1.BuildService.PinBuild:output_type -> kiln.v1.PinBuildResponse
-	12, // 32: kiln.v1.BuildService.GetBuild:output_type -> kiln.v1.GetBuildResponse
-	14, // 33: kiln.v1.BuildService.ListBuilds:output_type -> kiln.v1.ListBuildsResponse
-	16, // 34: kiln.v1.BuildService.WatchBuild:output_type -> kiln.v1.WatchBuildResponse
-	18, // 35: kiln.v1.BuildService.ReadLog:output_type -> kiln.v1.ReadLogResponse
-	20, // 36: kiln.v1.BuildService.DownloadOutputs:output_type -> kiln.v1.DownloadOutputsResponse
-	28, // [28:37] is the sub-list for method output_type
-	19, // [19:28] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	25, // 4: kiln.v1.SubmitBuildRequest.used_builds:type_name -> kiln.v1.SubmitBuildRequest.UsedBuildsEntry
+	30, // 5: kiln.v1.Overrides.sdks:type_name -> kiln.v1.SdkRequirement
+	26, // 6: kiln.v1.Overrides.labels:type_name -> kiln.v1.Overrides.LabelsEntry
+	31, // 7: kiln.v1.Overrides.env:type_name -> kiln.v1.Variable
+	27, // 8: kiln.v1.Overrides.uses:type_name -> kiln.v1.Overrides.UsesEntry
+	32, // 9: kiln.v1.SubmitBuildResponse.build:type_name -> kiln.v1.Build
+	33, // 10: kiln.v1.OfferHistoryResponse.repositories:type_name -> kiln.v1.Repository
+	32, // 11: kiln.v1.RetryBuildResponse.build:type_name -> kiln.v1.Build
+	32, // 12: kiln.v1.CancelBuildResponse.build:type_name -> kiln.v1.Build
+	32, // 13: kiln.v1.PinBuildResponse.build:type_name -> kiln.v1.Build
+	32, // 14: kiln.v1.GetBuildResponse.build:type_name -> kiln.v1.Build
+	34, // 15: kiln.v1.ListBuildsRequest.state:type_name -> kiln.v1.State
+	32, // 16: kiln.v1.ListBuildsResponse.builds:type_name -> kiln.v1.Build
+	32, // 17: kiln.v1.WatchBuildResponse.build:type_name -> kiln.v1.Build
+	28, // 18: kiln.v1.WatchBuildResponse.last_lines:type_name -> kiln.v1.WatchBuildResponse.LastLinesEntry
+	35, // 19: kiln.v1.WatchBuildResponse.now:type_name -> google.protobuf.Timestamp
+	0,  // 20: kiln.v1.BuildService.SubmitBuild:input_type -> kiln.v1.SubmitBuildRequest
+	5,  // 21: kiln.v1.BuildService.OfferHistory:input_type -> kiln.v1.OfferHistoryRequest
+	7,  // 22: kiln.v1.BuildService.SupplyHistory:input_type -> kiln.v1.SupplyHistoryRequest
+	9,  // 23: kiln.v1.BuildService.RetryBuild:input_type -> kiln.v1.RetryBuildRequest
+	11, // 24: kiln.v1.BuildService.CancelBuild:input_type -> kiln.v1.CancelBuildRequest
+	13, // 25: kiln.v1.BuildService.PinBuild:input_type -> kiln.v1.PinBuildRequest
+	15, // 26: kiln.v1.BuildService.GetBuild:input_type -> kiln.v1.GetBuildRequest
+	17, // 27: kiln.v1.BuildService.ListBuilds:input_type -> kiln.v1.ListBuildsRequest
+	19, // 28: kiln.v1.BuildService.WatchBuild:input_type -> kiln.v1.WatchBuildRequest
+	21, // 29: kiln.v1.BuildService.ReadLog:input_type -> kiln.v1.ReadLogRequest
+	23, // 30: kiln.v1.BuildService.DownloadOutputs:input_type -> kiln.v1.DownloadOutputsRequest
+	4,  // 31: kiln.v1.BuildService.SubmitBuild:output_type -> kiln.v1.SubmitBuildResponse
+	6,  // 32: kiln.v1.BuildService.OfferHistory:output_type -> kiln.v1.OfferHistoryResponse
+	8,  // 33: kiln.v1.BuildService.SupplyHistory:output_type -> kiln.v1.SupplyHistoryResponse
+	10, // 34: kiln.v1.BuildService.RetryBuild:output_type -> kiln.v1.RetryBuildResponse
+	12, // 35: kiln.v1.BuildService.CancelBuild:output_type -> kiln.v1.CancelBuildResponse
+	14, // 36: kiln.v1.BuildService.PinBuild:output_type -> kiln.v1.PinBuildResponse
+	16, // 37: kiln.v1.BuildService.GetBuild:output_type -> kiln.v1.GetBuildResponse
+	18, // 38: kiln.v1.BuildService.ListBuilds:output_type -> kiln.v1.ListBuildsResponse
+	20, // 39: kiln.v1.BuildService.WatchBuild:output_type -> kiln.v1.WatchBuildResponse
+	22, // 40: kiln.v1.BuildService.ReadLog:output_type -> kiln.v1.ReadLogResponse
+	24, // 41: kiln.v1.BuildService.DownloadOutputs:output_type -> kiln.v1.DownloadOutputsResponse
+	31, // [31:42] is the sub-list for method output_type
+	20, // [20:31] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_build_service_proto_init() }
@@ -1612,7 +1840,7 @@ func file_kiln_v1_build_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_build_service_proto_rawDesc), len(file_kiln_v1_build_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

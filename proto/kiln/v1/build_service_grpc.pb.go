@@ -20,6 +20,8 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	BuildService_SubmitBuild_FullMethodName     = "/kiln.v1.BuildService/SubmitBuild"
+	BuildService_OfferHistory_FullMethodName    = "/kiln.v1.BuildService/OfferHistory"
+	BuildService_SupplyHistory_FullMethodName   = "/kiln.v1.BuildService/SupplyHistory"
 	BuildService_RetryBuild_FullMethodName      = "/kiln.v1.BuildService/RetryBuild"
 	BuildService_CancelBuild_FullMethodName     = "/kiln.v1.BuildService/CancelBuild"
 	BuildService_PinBuild_FullMethodName        = "/kiln.v1.BuildService/PinBuild"
@@ -36,6 +38,11 @@ const (
 type BuildServiceClient interface {
 	// SubmitBuild queues a build, or says which blobs to upload before calling again.
 	SubmitBuild(ctx context.Context, in *SubmitBuildRequest, opts ...grpc.CallOption) (*SubmitBuildResponse, error)
+	// OfferHistory says that the caller can send the history of a build's source. A response asks for it, to be
+	// sent with SupplyHistory. Jobs wait for it while the call is open, which ends once there is no more need.
+	OfferHistory(ctx context.Context, in *OfferHistoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OfferHistoryResponse], error)
+	// SupplyHistory adds the history to a build's source, or says which blobs to upload before calling again.
+	SupplyHistory(ctx context.Context, in *SupplyHistoryRequest, opts ...grpc.CallOption) (*SupplyHistoryResponse, error)
 	// RetryBuild queues a new build of an earlier one's tree and specs.
 	RetryBuild(ctx context.Context, in *RetryBuildRequest, opts ...grpc.CallOption) (*RetryBuildResponse, error)
 	CancelBuild(ctx context.Context, in *CancelBuildRequest, opts ...grpc.CallOption) (*CancelBuildResponse, error)
@@ -63,6 +70,35 @@ func (c *buildServiceClient) SubmitBuild(ctx context.Context, in *SubmitBuildReq
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SubmitBuildResponse)
 	err := c.cc.Invoke(ctx, BuildService_SubmitBuild_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *buildServiceClient) OfferHistory(ctx context.Context, in *OfferHistoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OfferHistoryResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &BuildService_ServiceDesc.Streams[0], BuildService_OfferHistory_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[OfferHistoryRequest, OfferHistoryResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type BuildService_OfferHistoryClient = grpc.ServerStreamingClient[OfferHistoryResponse]
+
+func (c *buildServiceClient) SupplyHistory(ctx context.Context, in *SupplyHistoryRequest, opts ...grpc.CallOption) (*SupplyHistoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SupplyHistoryResponse)
+	err := c.cc.Invoke(ctx, BuildService_SupplyHistory_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +157,7 @@ func (c *buildServiceClient) ListBuilds(ctx context.Context, in *ListBuildsReque
 
 func (c *buildServiceClient) WatchBuild(ctx context.Context, in *WatchBuildRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchBuildResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &BuildService_ServiceDesc.Streams[0], BuildService_WatchBuild_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &BuildService_ServiceDesc.Streams[1], BuildService_WatchBuild_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +176,7 @@ type BuildService_WatchBuildClient = grpc.ServerStreamingClient[WatchBuildRespon
 
 func (c *buildServiceClient) ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadLogResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &BuildService_ServiceDesc.Streams[1], BuildService_ReadLog_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &BuildService_ServiceDesc.Streams[2], BuildService_ReadLog_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +195,7 @@ type BuildService_ReadLogClient = grpc.ServerStreamingClient[ReadLogResponse]
 
 func (c *buildServiceClient) DownloadOutputs(ctx context.Context, in *DownloadOutputsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DownloadOutputsResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &BuildService_ServiceDesc.Streams[2], BuildService_DownloadOutputs_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &BuildService_ServiceDesc.Streams[3], BuildService_DownloadOutputs_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -182,6 +218,11 @@ type BuildService_DownloadOutputsClient = grpc.ServerStreamingClient[DownloadOut
 type BuildServiceServer interface {
 	// SubmitBuild queues a build, or says which blobs to upload before calling again.
 	SubmitBuild(context.Context, *SubmitBuildRequest) (*SubmitBuildResponse, error)
+	// OfferHistory says that the caller can send the history of a build's source. A response asks for it, to be
+	// sent with SupplyHistory. Jobs wait for it while the call is open, which ends once there is no more need.
+	OfferHistory(*OfferHistoryRequest, grpc.ServerStreamingServer[OfferHistoryResponse]) error
+	// SupplyHistory adds the history to a build's source, or says which blobs to upload before calling again.
+	SupplyHistory(context.Context, *SupplyHistoryRequest) (*SupplyHistoryResponse, error)
 	// RetryBuild queues a new build of an earlier one's tree and specs.
 	RetryBuild(context.Context, *RetryBuildRequest) (*RetryBuildResponse, error)
 	CancelBuild(context.Context, *CancelBuildRequest) (*CancelBuildResponse, error)
@@ -207,6 +248,12 @@ type UnimplementedBuildServiceServer struct{}
 
 func (UnimplementedBuildServiceServer) SubmitBuild(context.Context, *SubmitBuildRequest) (*SubmitBuildResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SubmitBuild not implemented")
+}
+func (UnimplementedBuildServiceServer) OfferHistory(*OfferHistoryRequest, grpc.ServerStreamingServer[OfferHistoryResponse]) error {
+	return status.Error(codes.Unimplemented, "method OfferHistory not implemented")
+}
+func (UnimplementedBuildServiceServer) SupplyHistory(context.Context, *SupplyHistoryRequest) (*SupplyHistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SupplyHistory not implemented")
 }
 func (UnimplementedBuildServiceServer) RetryBuild(context.Context, *RetryBuildRequest) (*RetryBuildResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RetryBuild not implemented")
@@ -267,6 +314,35 @@ func _BuildService_SubmitBuild_Handler(srv interface{}, ctx context.Context, dec
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(BuildServiceServer).SubmitBuild(ctx, req.(*SubmitBuildRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _BuildService_OfferHistory_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(OfferHistoryRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(BuildServiceServer).OfferHistory(m, &grpc.GenericServerStream[OfferHistoryRequest, OfferHistoryResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type BuildService_OfferHistoryServer = grpc.ServerStreamingServer[OfferHistoryResponse]
+
+func _BuildService_SupplyHistory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SupplyHistoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BuildServiceServer).SupplyHistory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BuildService_SupplyHistory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BuildServiceServer).SupplyHistory(ctx, req.(*SupplyHistoryRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -406,6 +482,10 @@ var BuildService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _BuildService_SubmitBuild_Handler,
 		},
 		{
+			MethodName: "SupplyHistory",
+			Handler:    _BuildService_SupplyHistory_Handler,
+		},
+		{
 			MethodName: "RetryBuild",
 			Handler:    _BuildService_RetryBuild_Handler,
 		},
@@ -427,6 +507,11 @@ var BuildService_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "OfferHistory",
+			Handler:       _BuildService_OfferHistory_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "WatchBuild",
 			Handler:       _BuildService_WatchBuild_Handler,

@@ -799,7 +799,9 @@ type ShellSpec struct {
 	Reserved bool          `protobuf:"varint,3,opt,name=reserved,proto3" json:"reserved,omitempty"`
 	Command  *ShellCommand `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
 	// The ids of those that it does not get, since other users' jobs still have them.
-	TakenDevices  []string `protobuf:"bytes,5,rep,name=taken_devices,json=takenDevices,proto3" json:"taken_devices,omitempty"`
+	TakenDevices []string `protobuf:"bytes,5,rep,name=taken_devices,json=takenDevices,proto3" json:"taken_devices,omitempty"`
+	// That of the attempt's build, with the history if the coordinator has it.
+	Source        *Source `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -869,11 +871,18 @@ func (x *ShellSpec) GetTakenDevices() []string {
 	return nil
 }
 
+func (x *ShellSpec) GetSource() *Source {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
 var File_kiln_v1_shell_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_shell_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bkiln/v1/shell_service.proto\x12\akiln.v1\x1a\x1bkiln/v1/agent_service.proto\"r\n" +
+	"\x1bkiln/v1/shell_service.proto\x12\akiln.v1\x1a\x1bkiln/v1/agent_service.proto\x1a\x14kiln/v1/source.proto\"r\n" +
 	"\fShellRequest\x12*\n" +
 	"\x04open\x18\x01 \x01(\v2\x14.kiln.v1.ShellTargetH\x00R\x04open\x12+\n" +
 	"\x05input\x18\x02 \x01(\v2\x13.kiln.v1.ShellInputH\x00R\x05inputB\t\n" +
@@ -915,13 +924,14 @@ const file_kiln_v1_shell_service_proto_rawDesc = "" +
 	"\x12ServeShellResponse\x12(\n" +
 	"\x04spec\x18\x01 \x01(\v2\x12.kiln.v1.ShellSpecH\x00R\x04spec\x12+\n" +
 	"\x05input\x18\x02 \x01(\v2\x13.kiln.v1.ShellInputH\x00R\x05inputB\t\n" +
-	"\amessage\"\xca\x01\n" +
+	"\amessage\"\xf3\x01\n" +
 	"\tShellSpec\x12-\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefR\aattempt\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x1a\n" +
 	"\breserved\x18\x03 \x01(\bR\breserved\x12/\n" +
 	"\acommand\x18\x04 \x01(\v2\x15.kiln.v1.ShellCommandR\acommand\x12#\n" +
-	"\rtaken_devices\x18\x05 \x03(\tR\ftakenDevices2\x95\x01\n" +
+	"\rtaken_devices\x18\x05 \x03(\tR\ftakenDevices\x12'\n" +
+	"\x06source\x18\x06 \x01(\v2\x0f.kiln.v1.SourceR\x06source2\x95\x01\n" +
 	"\fShellService\x12:\n" +
 	"\x05Shell\x12\x15.kiln.v1.ShellRequest\x1a\x16.kiln.v1.ShellResponse(\x010\x01\x12I\n" +
 	"\n" +
@@ -953,6 +963,7 @@ var file_kiln_v1_shell_service_proto_goTypes = []any{
 	(*ServeShellResponse)(nil), // 9: kiln.v1.ServeShellResponse
 	(*ShellSpec)(nil),          // 10: kiln.v1.ShellSpec
 	(*AttemptRef)(nil),         // 11: kiln.v1.AttemptRef
+	(*Source)(nil),             // 12: kiln.v1.Source
 }
 var file_kiln_v1_shell_service_proto_depIdxs = []int32{
 	2,  // 0: kiln.v1.ShellRequest.open:type_name -> kiln.v1.ShellTarget
@@ -967,15 +978,16 @@ var file_kiln_v1_shell_service_proto_depIdxs = []int32{
 	6,  // 9: kiln.v1.ServeShellResponse.input:type_name -> kiln.v1.ShellInput
 	11, // 10: kiln.v1.ShellSpec.attempt:type_name -> kiln.v1.AttemptRef
 	3,  // 11: kiln.v1.ShellSpec.command:type_name -> kiln.v1.ShellCommand
-	0,  // 12: kiln.v1.ShellService.Shell:input_type -> kiln.v1.ShellRequest
-	8,  // 13: kiln.v1.ShellService.ServeShell:input_type -> kiln.v1.ServeShellRequest
-	1,  // 14: kiln.v1.ShellService.Shell:output_type -> kiln.v1.ShellResponse
-	9,  // 15: kiln.v1.ShellService.ServeShell:output_type -> kiln.v1.ServeShellResponse
-	14, // [14:16] is the sub-list for method output_type
-	12, // [12:14] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	12, // 12: kiln.v1.ShellSpec.source:type_name -> kiln.v1.Source
+	0,  // 13: kiln.v1.ShellService.Shell:input_type -> kiln.v1.ShellRequest
+	8,  // 14: kiln.v1.ShellService.ServeShell:input_type -> kiln.v1.ServeShellRequest
+	1,  // 15: kiln.v1.ShellService.Shell:output_type -> kiln.v1.ShellResponse
+	9,  // 16: kiln.v1.ShellService.ServeShell:output_type -> kiln.v1.ServeShellResponse
+	15, // [15:17] is the sub-list for method output_type
+	13, // [13:15] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_shell_service_proto_init() }
@@ -984,6 +996,7 @@ func file_kiln_v1_shell_service_proto_init() {
 		return
 	}
 	file_kiln_v1_agent_service_proto_init()
+	file_kiln_v1_source_proto_init()
 	file_kiln_v1_shell_service_proto_msgTypes[0].OneofWrappers = []any{
 		(*ShellRequest_Open)(nil),
 		(*ShellRequest_Input)(nil),

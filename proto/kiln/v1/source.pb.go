@@ -28,8 +28,8 @@ type Source struct {
 	Tree []byte `protobuf:"bytes,1,opt,name=tree,proto3" json:"tree,omitempty"`
 	// The top repository and its submodules. Empty outside git.
 	Repositories []*Repository `protobuf:"bytes,2,rep,name=repositories,proto3" json:"repositories,omitempty"`
-	// For `git: full`: a tree with a directory for each repository, named by its index, that holds
-	// objects/pack, packed-refs, index and shallow as a .git does.
+	// Empty until a build needs it. A tree with a directory for each repository, named by its index, that holds
+	// objects/pack, packed-refs, index, shallow, info/exclude and some lines of config as a .git does.
 	History []byte `protobuf:"bytes,3,opt,name=history,proto3" json:"history,omitempty"`
 	// Paths of the files that were written since the oldest uncommitted edit, the oldest first, at most 2000.
 	// The agent keeps this order in their times, so that make regenerates what it would at home. Empty for a commit.
@@ -121,7 +121,11 @@ type Repository struct {
 	// Whether a tracked file differs from HEAD.
 	Dirty bool `protobuf:"varint,6,opt,name=dirty,proto3" json:"dirty,omitempty"`
 	// Those that `git describe` finds, with its usual options. Of two on one commit, the first wins.
-	Tags          []*GitTag `protobuf:"bytes,7,rep,name=tags,proto3" json:"tags,omitempty"`
+	Tags []*GitTag `protobuf:"bytes,7,rep,name=tags,proto3" json:"tags,omitempty"`
+	// A digest of how the index differs from HEAD. Empty if it does not.
+	Staged []byte `protobuf:"bytes,8,opt,name=staged,proto3" json:"staged,omitempty"`
+	// Where the tree lies in this repository, if it is only a part of it.
+	Subdirectory  []byte `protobuf:"bytes,9,opt,name=subdirectory,proto3" json:"subdirectory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +209,20 @@ func (x *Repository) GetTags() []*GitTag {
 	return nil
 }
 
+func (x *Repository) GetStaged() []byte {
+	if x != nil {
+		return x.Staged
+	}
+	return nil
+}
+
+func (x *Repository) GetSubdirectory() []byte {
+	if x != nil {
+		return x.Subdirectory
+	}
+	return nil
+}
+
 type GitTag struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Name      []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -278,7 +296,7 @@ const file_kiln_v1_source_proto_rawDesc = "" +
 	"\x06edited\x18\x04 \x03(\fR\x06edited\x12\x1e\n" +
 	"\n" +
 	"regenerate\x18\x05 \x01(\bR\n" +
-	"regenerate\"\xc8\x01\n" +
+	"regenerate\"\x84\x02\n" +
 	"\n" +
 	"Repository\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x16\n" +
@@ -287,7 +305,9 @@ const file_kiln_v1_source_proto_rawDesc = "" +
 	"\x06branch\x18\x04 \x01(\fR\x06branch\x12\x16\n" +
 	"\x06abbrev\x18\x05 \x01(\x05R\x06abbrev\x12\x14\n" +
 	"\x05dirty\x18\x06 \x01(\bR\x05dirty\x12#\n" +
-	"\x04tags\x18\a \x03(\v2\x0f.kiln.v1.GitTagR\x04tags\"V\n" +
+	"\x04tags\x18\a \x03(\v2\x0f.kiln.v1.GitTagR\x04tags\x12\x16\n" +
+	"\x06staged\x18\b \x01(\fR\x06staged\x12\"\n" +
+	"\fsubdirectory\x18\t \x01(\fR\fsubdirectory\"V\n" +
 	"\x06GitTag\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x1c\n" +
 	"\tannotated\x18\x02 \x01(\bR\tannotated\x12\x1a\n" +

@@ -41,6 +41,8 @@ var rules = map[string]rule{
 	kilnv1.FarmService_GetFarm_FullMethodName: viewer,
 
 	kilnv1.BuildService_SubmitBuild_FullMethodName:     developer,
+	kilnv1.BuildService_OfferHistory_FullMethodName:    developer,
+	kilnv1.BuildService_SupplyHistory_FullMethodName:   developer,
 	kilnv1.BuildService_RetryBuild_FullMethodName:      developer,
 	kilnv1.BuildService_CancelBuild_FullMethodName:     developer,
 	kilnv1.BuildService_PinBuild_FullMethodName:        developer,
@@ -114,6 +116,7 @@ var rules = map[string]rule{
 	kilnv1.AgentService_Join_FullMethodName:         joiner,
 	kilnv1.AgentService_Session_FullMethodName:      node,
 	kilnv1.AgentService_FetchSource_FullMethodName:  node,
+	kilnv1.AgentService_AwaitHistory_FullMethodName: node,
 	kilnv1.AgentService_Report_FullMethodName:       node,
 	kilnv1.AgentService_Finish_FullMethodName:       node,
 	kilnv1.AgentService_ClaimAutogen_FullMethodName: node,

@@ -180,6 +180,7 @@ func endAttempt(record *kilnv1.Job, result *kilnv1.Result) {
 	case record.GetState() == passed, record.GetState() == failed:
 	case record.GetCancelledBy() != "":
 		record.State, record.Reason = cancelled, "cancelled by "+record.GetCancelledBy()
+	case result.GetPermanent():
 	case len(spentAttempts(record)) < maxAttempts:
 		record.State = queued
 	default:

@@ -41,6 +41,8 @@ type Farm struct {
 	Config
 	// Counted is what has been stored since the start.
 	Counted *metrics.Events
+	// GuardHistory packs the history of a guard's build. It is set before the first call of an agent.
+	GuardHistory func(ctx context.Context, build *kilnv1.Build, source *kilnv1.Source) (*tree.Snapshot, error)
 
 	trees    *tree.Reader
 	verifier *tree.Verifier
@@ -53,6 +55,8 @@ type Farm struct {
 	// review fires when a job has waited long enough for a warm node, and when a reservation begins or ends.
 	review *time.Timer
 	shells shells
+	// demands knows which builds and recipes need their git history.
+	demands historyDemands
 
 	mu              sync.Mutex
 	requests        []*request        // for the next commit

@@ -23,7 +23,7 @@ type Order struct {
 	Adjust func([]recipe.Job) ([]recipe.Job, error)
 }
 
-// ErrNeedsHistory says that a job has git: full, and the source has no history.
+// ErrNeedsHistory says that the source has no history, and a job has git: full or an earlier build of the recipe has needed it.
 var ErrNeedsHistory = errors.New("the build needs the source's history")
 
 // TreeLimit is how large a source may be.

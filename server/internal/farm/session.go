@@ -172,7 +172,8 @@ func (f *Farm) readJob(assignment *kilnv1.Assignment, target string) error {
 	var sourceErr, specErr error
 	assignment.Source, sourceErr = f.Store.Source(assignment.GetAttempt().GetBuildId())
 	assignment.Spec, specErr = f.Store.Spec(assignment.GetAttempt().GetBuildId(), target)
-	if sourceErr == nil && !assignment.GetSpec().GetFullHistory() { // It was sent for another target.
+	needsHistory := assignment.GetSpec().GetFullHistory() || f.demands.wasNeeded(assignment.GetOwner(), assignment.GetSpec().GetRecipeName())
+	if sourceErr == nil && !needsHistory { // It was sent for another target.
 		assignment.Source.History = nil
 	}
 	return cmp.Or(sourceErr, specErr)

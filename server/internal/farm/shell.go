@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kiln/kiln/internal/blob"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
 	"github.com/kiln/kiln/server/internal/refusal"
@@ -132,6 +133,25 @@ func (f *Farm) AwaitedShell(caller *kilnv1.Token, id string) (*Shell, error) {
 		}
 	}
 	return nil, refusal.New(refusal.Stale, "nobody waits for this shell")
+}
+
+// SendShellHistory sends the history of the build that a shell on the caller's node is in, less what the trees in have share with it.
+func (f *Farm) SendShellHistory(caller *kilnv1.Token, id string, have []blob.Digest, send func([]byte) error) error {
+	s := f.shells.find(caller.GetNode(), id)
+	if s == nil {
+		return refusal.New(refusal.Stale, "this shell is not open")
+	}
+	roots, _ := parseTrees(s.Spec.GetSource().GetHistory()) // It has been accepted before.
+	return f.sendTrees(roots, have, send)
+}
+
+func (all *shells) find(node, id string) *Shell {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if i := slices.IndexFunc(all.open, func(s *Shell) bool { return s.id == id && s.node == node }); i >= 0 {
+		return all.open[i]
+	}
+	return nil
 }
 
 // OpenShells returns how many shells are open.

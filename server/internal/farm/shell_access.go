@@ -37,7 +37,10 @@ func (f *Farm) locateShell(s *Shell, target *kilnv1.ShellTarget) error {
 	}
 	s.node, s.Spec.Workspace = last.GetNode(), record.GetWorkspace()
 	s.Spec.Attempt = &kilnv1.AttemptRef{BuildId: id, Job: uint32(index), Attempt: last.GetNumber(), Started: last.GetStartedAt().AsTime().UnixNano()}
-	return nil
+	if s.Spec.Source, err = f.Store.Source(id); err == nil && build.GetRemoved().GetSource() {
+		s.Spec.Source.History = nil
+	}
+	return err
 }
 
 func (f *Farm) nodeForShell(name string) (*kilnv1.Node, *Session, error) {

@@ -94,7 +94,9 @@ func (f *Farm) planRequest(order Order, request *kilnv1.SubmitBuildRequest) (pla
 	if planned, err = f.plan(header, request.GetSource(), jobs); err == nil {
 		err = f.planUses(planned, jobs, request.GetUsedBuilds())
 	}
-	if err == nil && request.GetSource().GetHistory() == nil && slices.ContainsFunc(jobs, func(j recipe.Job) bool { return j.Spec.GetFullHistory() }) {
+	isFull := slices.ContainsFunc(jobs, func(j recipe.Job) bool { return j.Spec.GetFullHistory() })
+	wasNeeded := len(request.GetSource().GetRepositories()) > 0 && f.demands.wasNeeded(order.Owner, header.GetRecipeName())
+	if err == nil && request.GetSource().GetHistory() == nil && (isFull || wasNeeded) {
 		err = ErrNeedsHistory
 	}
 	return planned, err

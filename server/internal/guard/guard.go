@@ -39,6 +39,9 @@ type guard struct {
 	looking          sync.Mutex
 	pullsPausedUntil time.Time
 
+	// packing is held while the directory that histories are packed in is in use.
+	packing sync.Mutex
+
 	mu sync.Mutex
 	// record is replaced, and never edited.
 	record      *kilnv1.GuardRecord

@@ -58,6 +58,7 @@ func New(config Config) (*Guards, error) {
 			return nil, err
 		}
 	}
+	config.Farm.GuardHistory = gs.packHistory
 	return gs, nil
 }
 

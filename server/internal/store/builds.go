@@ -185,3 +185,15 @@ func (s *Store) Spec(build uint64, target string) (*kilnv1.JobSpec, error) {
 func (s *Store) Source(build uint64) (*kilnv1.Source, error) {
 	return view(s, func(tx *bolt.Tx) (*kilnv1.Source, error) { return get[kilnv1.Source](tx, sourcesBucket, number(build)) })
 }
+
+// AddHistory gives a build's source the tree of its git history, unless it has one.
+func (s *Store) AddHistory(build uint64, history []byte) error {
+	return s.db.Update(func(tx *bolt.Tx) error {
+		source, err := get[kilnv1.Source](tx, sourcesBucket, number(build))
+		if err != nil || source.GetHistory() != nil {
+			return err
+		}
+		source.History = history
+		return put(tx, sourcesBucket, number(build), source)
+	})
+}

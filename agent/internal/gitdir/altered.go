@@ -1,0 +1,63 @@
+package gitdir
+
+import (
+	"errors"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/tree"
+)
+
+var errAltered = errors.New("a file is not as it was delivered")
+
+// isAltered reports whether a step has changed or removed a file of the tree that lies in dir. In doubt it says yes.
+func isAltered(dir string, root blob.Digest, trees *tree.Reader) bool {
+	type file struct {
+		path   string
+		digest blob.Digest
+	}
+	byTime := map[int64][]file{}
+	var commonTime int64
+	err := trees.Walk(root, func(path string, entry tree.Entry) error {
+		if !entry.Kind.IsFile() {
+			return nil
+		}
+		stat, err := disk.Lstat(dir + "/" + path)
+		if err != nil || !stat.IsRegular() || stat.Size != entry.Size || stat.IsExecutable() != (entry.Kind == tree.Executable) {
+			return errAltered
+		}
+		byTime[stat.Mtime] = append(byTime[stat.Mtime], file{dir + "/" + path, entry.Digest})
+		if len(byTime[stat.Mtime]) > len(byTime[commonTime]) {
+			commonTime = stat.Mtime
+		}
+		return nil
+	})
+	// A tree is delivered with one time, so only the files with another need be read. In a small one, that time may not be the commonest.
+	const smallTree = 100
+	if len(byTime[commonTime]) > smallTree {
+		delete(byTime, commonTime)
+	}
+	for _, files := range byTime {
+		for i := 0; i < len(files) && err == nil; i++ {
+			err = compare(files[i].path, files[i].digest)
+		}
+	}
+	return err != nil
+}
+
+func compare(path string, delivered blob.Digest) error {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0) // The step is running, and may have replaced it.
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return errAltered
+	} else if digest, _, err := blob.Hash(io.Discard, file); err != nil || digest != delivered {
+		return errAltered
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/kiln/kiln/agent/internal/gitdir"
+	"github.com/kiln/kiln/agent/internal/jobenv"
+	"github.com/kiln/kiln/agent/internal/sandbox"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// PermanentError is one of the farm that another attempt would meet too.
+type PermanentError struct{ Reason string }
+
+func (e *PermanentError) Error() string { return e.Reason }
+
+func isPermanent(err error) bool {
+	_, permanent := errors.AsType[*PermanentError](err)
+	_, unanswerable := errors.AsType[*gitdir.UnanswerableError](err)
+	return permanent || unanswerable
+}
+
+func gitSupervisor(env jobenv.Env, source *kilnv1.Source) gitdir.Supervisor {
+	return gitdir.Supervisor{Source: source, Full: len(source.GetHistory()) > 0, Trees: env.Node.Trees,
+		Tree: gitdir.Place{OnHost: env.Dirs.Source(), InJob: env.Places.Source}, Temp: gitdir.Place{OnHost: env.Dirs.Temp(), InJob: env.Places.Temp}}
+}
+
+// fetchHistory follows a step that was stopped for want of the history.
+func (j *Job) fetchHistory(ctx context.Context, need *gitdir.NeedsHistoryError) error {
+	j.log.Notef("%v, so that is fetched, and the step starts again", need)
+	history, err := j.Farm.FetchHistory(ctx)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), fmt.Errorf("%w, but %w", need, err))
+	}
+	j.Assignment = proto.CloneOf(j.Assignment) // The agent still reads the first.
+	j.Assignment.Source.History, j.env.Assignment = history, j.Assignment
+	return nil
+}
+
+// prepareGit gives a shell the history, if the coordinator has it, and has git refuse what it cannot answer.
+func (s Shell) prepareGit(env jobenv.Env, process *sandbox.Process) error {
+	source := s.Spec.GetSource()
+	if len(source.GetHistory()) > 0 {
+		if _, err := gitdir.Write(env.Dirs.Source(), source, s.Node.Trees, gitdir.State{}); err != nil {
+			return err
+		}
+	}
+	return gitSupervisor(env, source).Restrict(process)
+}
