@@ -16,8 +16,8 @@ func (a *app) showCommand() *cobra.Command {
 		Short: "Show a build with its jobs and steps",
 		Long: `Show a build with its jobs and steps, why each step ran or what it reused, and where the time went.
 
-Beside the steps, queue is the wait for a node, sync brings the workspace up to date, reuse waits for,
-saves or restores what autogen and configure made, and upload sends the outputs. A running job has a
+Beside the steps, queue is the wait for a node, sync brings the workspace up to date, reuse finds what
+is stale and undoes it, and upload sends the outputs. A running job has a
 percentage and the time left, if its node has run it before.`,
 		Example:           "  kiln show 42\n  kiln show 42 --json | jq -r '.jobs[] | .name + \" \" + .state'",
 		Args:              takes("ID"),

@@ -16,8 +16,8 @@ import (
 // smallFiles returns all of a .git but its objects and its HEAD, by the files' names.
 func (p *historyPacker) smallFiles(ctx context.Context) (map[string][]byte, error) {
 	entries, indexErr := p.index(ctx)
-	refs, refsErr := p.packedRefs(ctx)
 	shallow, shallowErr := p.ownFile(ctx, "shallow")
+	refs, refsErr := p.packedRefs(ctx, shallow)
 	excludes, excludesErr := p.excludes(ctx)
 	return map[string][]byte{
 		"index":       gitindex.Encode(gitindex.HashOf(p.repository.GetCommit()), entries),
@@ -32,12 +32,19 @@ func (p *historyPacker) ownFile(ctx context.Context, name string) ([]byte, error
 	return content, err
 }
 
-func (p *historyPacker) packedRefs(ctx context.Context) ([]byte, error) {
+func (p *historyPacker) packedRefs(ctx context.Context, shallow []byte) ([]byte, error) {
 	commit := p.repository.GetCommit()
 	if commit == "" {
 		return nil, nil
 	}
-	refs, err := p.git.Run(ctx, "for-each-ref", "--merged", commit, "--format=%(objectname) %(refname)", "refs/tags")
+	const format = "--format=%(objectname) %(refname)"
+	all, err := p.git.Run(ctx, "for-each-ref", format, "refs/tags")
+	if err != nil {
+		return nil, err
+	}
+	refs, err := p.cache.remember(fmt.Append(nil, "tags", commit, shallow, all), func() ([]byte, error) {
+		return p.git.Run(ctx, "for-each-ref", "--merged", commit, format, "refs/tags")
+	})
 	// On an agent the project's directory is the top, so HEAD's tree must be that directory's to match the index.
 	// A directory that is only staged has none, and is dirty in any case.
 	if subdir := string(p.repository.GetSubdirectory()); subdir != "" {

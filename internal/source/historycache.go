@@ -71,3 +71,15 @@ func (c historyCache) evict() {
 		}
 	}
 }
+
+// remember returns what ask returns, and asks only once for the same key. It is for the questions that walk all of a history.
+func (c historyCache) remember(key []byte, ask func() ([]byte, error)) ([]byte, error) {
+	dir, err := c.makeOnce(fmt.Sprintf("answer-%.24s", blob.Sum(key)), func(draft string) error {
+		answer, err := ask()
+		return errors.Join(err, os.WriteFile(draft+"/answer", answer, 0o666))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadFile(dir + "/answer")
+}

@@ -50,12 +50,14 @@ func (p *historyPacker) chain(ctx context.Context, shallow []byte) ([]packSpec, 
 	if p.repository.GetCommit() == "" {
 		return nil, nil
 	}
-	commits, err := p.git.Lines(ctx, "rev-list", "--first-parent", "--reverse", p.repository.GetCommit())
+	commits, err := p.cache.remember(fmt.Append(nil, "parents", p.repository.GetCommit(), shallow), func() ([]byte, error) {
+		return p.git.Run(ctx, "rev-list", "--first-parent", "--reverse", p.repository.GetCommit())
+	})
 	if err != nil {
 		return nil, err
 	}
 	// A clone that has been deepened has more between the same two commits.
-	line := commitLine{commits, fmt.Sprintf("%s%.8s-", packPrefix, blob.Sum(shallow))}
+	line := commitLine{strings.Fields(string(commits)), fmt.Sprintf("%s%.8s-", packPrefix, blob.Sum(shallow))}
 	return line.packs(p.cache), nil
 }
 

@@ -18,7 +18,7 @@ import (
 const epochsKept = 4
 
 // Epoch is a part of a cache whose objects were all made with the same files beside their sources and headers: the
-// compiler's parts, the assembler, a sanitizer's ignore list. ccache hashes none of those, but it does hash the epoch's name.
+// compiler's parts, the assembler, the system's headers, a sanitizer's ignore list. ccache hashes those in part or not at all, but it does hash the epoch's name.
 //
 // An epoch is on disk only while no step uses it. So objects of which it is not known what made them are never found again.
 type Epoch struct {
@@ -103,6 +103,9 @@ func (e *Epoch) addToHits(t *trace.Trace, indexes map[string]int) {
 	}
 	var files []int32
 	for path := range e.Inputs {
+		if disk.Within(path, "/usr") && trace.IsHeader(path) { // A hit that needs it has read it.
+			continue
+		}
 		index, touched := indexes[path]
 		if !touched {
 			index, t.Files = len(t.Files), append(t.Files, trace.File{Path: path, Program: "the compiler", Assumed: true})

@@ -42,9 +42,9 @@ case $1 in
 		mkdir -p "${output%/*}" && "$@" >"$output" && cat "$output" || exit
 	fi
 	# A comment can silence a warning, and spaces move the columns of debug information. So the text of each header
-	# that yields code counts, like the source's; a config.h yields none.
+	# that yields code counts, like the source's; a config.h yields none. The epoch stands for those in /usr.
 	awk '
-		/^# [0-9]+ "/ { split($0, part, "\""); file = part[2] ~ /^</ || part[2] in seen ? "" : part[2]; next }
+		/^# [0-9]+ "/ { split($0, part, "\""); file = part[2] ~ /^(<|\/usr\/)/ || part[2] in seen ? "" : part[2]; next }
 		file != "" && NF { seen[file]; while ((getline line <file) > 0) print line; close(file); file = "" }' "$output" >&2
 	exit
 	;;

@@ -34,6 +34,10 @@ func (h *host) Notef(format string, args ...any) { h.pass.job.log.Notef(format, 
 func (h *host) Warnings() []diagnose.Warning { return h.pass.job.log.Analyzer().Warnings() }
 
 func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
+	if launch.Process.Output != nil {
+		exit, err := h.pass.git().Run(ctx, launch.Process, launch.Run)
+		return judge(ctx, h.step.GetName(), exit, err)
+	}
 	if h.prepare != nil {
 		if err := h.prepare(); err != nil {
 			return err

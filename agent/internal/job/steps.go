@@ -75,7 +75,7 @@ func (p *pass) runStep(ctx context.Context, spec *kilnv1.StepSpec, isLast bool) 
 	if outcome.Reused {
 		p.settle(host.step, kilnv1.StepState_STEP_STATE_REUSED, outcome.Origin)
 	} else if err == nil && d.installs {
-		err = p.job.Workspace.Staged().Seal()
+		p.job.Workspace.Staged().Seal()
 	}
 	if d.after == nil {
 		return err

@@ -33,7 +33,7 @@ func (r *Record) Distrust() (reason string, open *Question) {
 func (g *graph) conflicts() iter.Seq[conflict] {
 	return func(yield func(conflict) bool) {
 		for _, c := range g.commands {
-			if c.Undone || c.Role == trace.Bookkeeping || c.Role == trace.Generator {
+			if c.Undone || c.Role == trace.Bookkeeping || c.Role.IsPart() {
 				continue
 			}
 			for _, u := range c.Uses {
@@ -54,7 +54,7 @@ func (g *graph) conflicts() iter.Seq[conflict] {
 func (g *graph) conflictsAt(u user, path string) (found []conflict) {
 	check := func(path string, isOrdered func(u user, writer *Command, path string) bool) {
 		for _, writer := range g.writers[path] {
-			if writer != u.Command && writer.builds() && writer.Role != trace.Generator && !isOrdered(u, writer, path) {
+			if writer != u.Command && writer.builds() && !writer.Role.IsPart() && !isOrdered(u, writer, path) {
 				found = append(found, conflict{u.Command, writer, path})
 			}
 		}

@@ -97,14 +97,13 @@ func (m *merger) steers(g *graph, u user, path string) bool {
 // explain requires that a recipe which is new or different is one that a clean build would run.
 // make may have come to it through a $(wildcard) that met an output of the last build.
 func (m *merger) explain(runner, recipe *Command) {
+	answer := runner.Rules.Answer
 	switch old, isFresh := m.fresh[runner]; {
-	case runner.Role != trace.Make:
-	case runner.Rules.Answer != nil:
-		if runner.Rules.Answer.Recipes[recipe.Name] != recipe.Digest {
-			m.Surprise = cmp.Or(m.Surprise, "the recipe for "+m.label(recipe)+" depends on what earlier builds have left")
-		}
+	case runner.Role != trace.Make, answer != nil && answer.Recipes[recipe.Name] == recipe.Digest:
+	case answer != nil && !answer.Early:
+		m.Surprise = cmp.Or(m.Surprise, "the recipe for "+m.label(recipe)+" depends on what earlier builds have left")
 	case !isFresh || old.Role.IsRunner():
-		runner.Rules.Doubted = true
+		runner.Rules.doubt(false)
 	}
 }
 

@@ -21,6 +21,8 @@ type Answer struct {
 	Recipes map[string]blob.Digest
 	// Prerequisites are by target: make's names, or for ninja the paths of a trace.
 	Prerequisites map[string][]string
+	// Early is true if it was given while outputs were missing. A recipe that runs a missing program does not show.
+	Early bool
 }
 
 // Questions returns those that are open. A doubted runner with nothing at stake is not asked.
@@ -96,7 +98,7 @@ func (g *graph) laterOutputs(runner *Command) (later []string) {
 
 // Answer marks the recipes of a runner that it would now run in another way, or not at all.
 func (r *Record) Answer(runner *Command, answer *Answer) {
-	runner.Rules.Doubted, runner.Rules.Answer = false, answer
+	runner.Rules.Doubted, runner.Rules.Answer, answer.Early = false, answer, len(r.Owed) > 0
 	for _, c := range runner.Children {
 		if c.Role != trace.Recipe || c.Phony && r.firstOf(c, r.Outputs) == "" {
 			continue

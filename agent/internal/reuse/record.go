@@ -79,8 +79,9 @@ type Command struct {
 	RanOwnProgram bool
 	// Phony is true for a make recipe whose target is no file, so that make runs it every time.
 	Phony bool
-	// Separable is true for a generator that can run again without the script around it.
+	// Separable is true for a part of a script that can run again by itself. Reply is what a call of git then prints, and its exit code.
 	Separable bool
+	Reply     blob.Digest
 	// Overlapping is true if its children ran side by side, though it is no runner.
 	Overlapping bool
 	// Raced has the paths that it shared with a command that ran beside it in the build from nothing.
@@ -160,7 +161,7 @@ func (c *Command) walk(yield func(*Command) bool) bool {
 
 // builds is false for the commands that only steer a build, and that are trusted to keep their own files right.
 func (c *Command) builds() bool {
-	return c.Role == trace.Step || c.Role == trace.Recipe || c.Role == trace.Generator
+	return c.Role == trace.Step || c.Role == trace.Recipe || c.Role.IsPart()
 }
 
 // written yields the paths that a command has created, changed or removed.

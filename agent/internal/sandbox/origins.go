@@ -1,13 +1,16 @@
 package sandbox
 
-import "path/filepath"
+import (
+	"path/filepath"
+	"strings"
+)
 
 // Origins tells where on the host a process's files come from.
 type Origins struct {
 	// from has the host's path for each mount point, or "" for an empty directory. It is nil without a sandbox.
 	from map[string]string
-	// above has the directories that hold a mount point, at any depth.
-	above map[string]bool
+	// opened has the host's directories that are shown entry by entry, to make room for a mount point.
+	opened map[string]bool
 }
 
 // Origins returns those of a process.
@@ -15,16 +18,10 @@ func (s *Sandbox) Origins(p Process) Origins {
 	if !s.Enabled() {
 		return Origins{}
 	}
-	v, o := s.view(p), Origins{from: map[string]string{}, above: map[string]bool{}}
+	v, o := s.view(p), Origins{from: map[string]string{}, opened: map[string]bool{}}
 	v.args() // It puts the mounts in their order.
 	for _, m := range v.mounts {
-		o.from[m.path] = m.from
-		if m.layer == openedLayer {
-			o.above[m.path] = true
-		}
-		for dir := filepath.Dir(m.path); !o.above[dir]; dir = filepath.Dir(dir) {
-			o.above[dir] = true
-		}
+		o.from[m.path], o.opened[m.path] = m.from, m.layer == openedLayer
 	}
 	return o
 }
@@ -38,11 +35,21 @@ func (o Origins) Of(path string) (host string, same bool) {
 	for dir := path; dir != "/"; dir = filepath.Dir(dir) {
 		if from, mounted := o.from[dir]; mounted && from != "" {
 			return from + path[len(dir):], dir != path || from != path
-		} else if mounted && o.above[dir] && dir == path {
+		} else if o.opened[dir] {
 			return path, false
 		} else if mounted {
 			return "", false
 		}
 	}
 	return "", false
+}
+
+// Below returns the mount points that lie below a directory.
+func (o Origins) Below(dir string) (points []string) {
+	for point := range o.from {
+		if strings.HasPrefix(point, dir+"/") {
+			points = append(points, point)
+		}
+	}
+	return points
 }

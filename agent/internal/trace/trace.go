@@ -19,6 +19,8 @@ type Trace struct {
 	Incomplete string
 	// Disturbed says why the step may have behaved differently because it was traced.
 	Disturbed string
+	// UnloggedGit names a program that read a delivered repository, and that is no git with GIT_TRACE set.
+	UnloggedGit string
 }
 
 // File is a path that some command touched. No directory on the way to it is a symlink.
@@ -91,10 +93,15 @@ const (
 	Bookkeeping
 	// Generator is a run of automake or config.status within a script. It can be run again by itself.
 	Generator
+	// GitCall is a run of git within a script. It can be run again by itself, to see whether its answer has changed.
+	GitCall
 )
 
 // IsRunner reports whether commands of this role start recipes.
 func (r Role) IsRunner() bool { return r == Make || r == Ninja }
+
+// IsPart reports whether commands of this role are parts of a script.
+func (r Role) IsPart() bool { return r == Generator || r == GitCall }
 
 // Command is a process with its descendants, less those that are commands of their own.
 type Command struct {
@@ -107,7 +114,7 @@ type Command struct {
 	Target string
 	// Digest covers its directory, arguments and environment; for a recipe, those of each line.
 	Digest blob.Digest
-	// Invocation is set for a runner and a generator.
+	// Invocation is set for a runner and for a part of a script.
 	Invocation Invocation
 	Start, End Time
 	Accesses   []Access
@@ -175,10 +182,15 @@ func (t *Trace) Check() error {
 	for i, c := range t.Commands {
 		if i > 0 && (c.Parent < 0 || c.Parent >= i) || (i == 0) != (c.Role == Step) ||
 			c.Target != "" && !IsValidPath(c.Target) ||
-			(c.Role.IsRunner() || c.Role == Generator) && len(c.Invocation.Argv) == 0 ||
+			(c.Role.IsRunner() || c.Role.IsPart()) && len(c.Invocation.Argv) == 0 ||
 			slices.ContainsFunc(c.Accesses, func(a Access) bool { return a.File < 0 || int(a.File) >= len(t.Files) }) {
 			return malformed
 		}
 	}
 	return nil
+}
+
+// IsHeader reports whether a file of the node that a preprocessor has read is one that it has included.
+func IsHeader(path string) bool {
+	return strings.Contains(path, "/include") || strings.HasPrefix(filepath.Ext(path), ".h")
 }

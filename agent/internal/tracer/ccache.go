@@ -67,7 +67,7 @@ func (c *compile) isUncached(f *file, how trace.How) bool {
 		return false
 	case earlier&trace.Read == 0: // As for the assembler's .incbin.
 		return true
-	case f.area == onNode && !strings.Contains(f.path, "/include") && !strings.HasPrefix(filepath.Ext(f.path), ".h"):
+	case f.area == onNode && (strings.HasPrefix(f.path, "/usr/") || !trace.IsHeader(f.path)):
 		return true
 	}
 	// An option can name a file that the preprocessor reads and does not show, such as a sanitizer's ignore list.

@@ -3,6 +3,7 @@ package tracer
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -48,11 +49,13 @@ func (c *call) commandFor(l launch) *command {
 		return c.startProgram(current, role, l)
 	case !r.options.Recipes && current.Role == trace.Step && generator.MatchString(name):
 		return c.startProgram(current, trace.Generator, l)
+	case !r.options.Recipes && current.Role == trace.Step && name == "git" && procLink(c.thread, "fd/0") == os.DevNull:
+		return c.startProgram(current, trace.GitCall, l)
 	}
 	return current
 }
 
-// startProgram begins the command of a runner or a generator.
+// startProgram begins the command of a runner, or of a part of a script.
 func (c *call) startProgram(parent *command, role trace.Role, l launch) *command {
 	r, invocation := c.recorder, c.invocation(l)
 	if len(invocation.Argv) == 0 {

@@ -53,6 +53,7 @@ func (c *call) exec(path string, argv, envp uint64) {
 	runs := c.noteInterpreters(l)
 	next.isDash = filepath.Base(runs.path) == "dash"
 	next.isShell = slices.Contains(shells, filepath.Base(runs.path))
+	next.isUnloggedGit = filepath.Base(l.path) == "git" && variable(c.memory.texts(envp, math.MaxInt), "GIT_TRACE") == ""
 	if next.phase == outsideCcache {
 		next.program = l.programName(next.program)
 	}

@@ -111,6 +111,8 @@ func (f *files) classify(path string) (name string, _ area) {
 		return path, ignored
 	case slices.ContainsFunc(f.options.Stage, holds):
 		return path, inStage
+	case slices.ContainsFunc(f.options.Mounted, holds):
+		return path, onNode
 	}
 	for top, dir := range f.options.Workspace {
 		if holds(dir) {

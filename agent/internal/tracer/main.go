@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -44,7 +43,7 @@ func init() {
 		fmt.Fprintln(os.Stderr, "kiln: cannot trace the step:", err)
 		code = cannotStart
 	}
-	os.Exit(code)
+	syscall.Exit(code) // With the race detector, os.Exit would first wait a second.
 }
 
 // exchangeFile is kept so that no finalizer closes it.
@@ -67,7 +66,6 @@ func traceStep(r request) (int, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return 0, err
 	}
-	runtime.LockOSThread()
 	recorder := newRecorder(r.Options)
 	run := runNotifying
 	if r.Method == Ptrace {

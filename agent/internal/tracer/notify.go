@@ -27,29 +27,20 @@ type response struct {
 	_, flags uint32
 }
 
-// runNotifying runs the step under seccomp's user notification. The calling thread is filtered from then on.
+// runNotifying runs the step under seccomp's user notification.
 func runNotifying(r request, recorder *recorder) (syscall.WaitStatus, error) {
-	const coresPerListener, mostListeners = 4, 16
-	listeners := min(mostListeners, 1+runtime.NumCPU()/coresPerListener)
-	// This thread cannot be preempted until its child has called exec, which a listener must answer.
-	// So the listeners need a processor of their own, and no collection may stop them meanwhile.
-	runtime.GOMAXPROCS(listeners + 1)
-	debug.SetGCPercent(-1)
-	listener, err := listen(filterFor(recorder.rules, unix.SECCOMP_RET_USER_NOTIF))
-	if err != nil {
-		return 0, err
-	}
-	started := make(chan struct{})
-	for range listeners {
-		go func() {
-			started <- struct{}{}
-			serve(listener, recorder)
-		}()
-		<-started
-	}
-	program, argv := r.command()
-	step, err := syscall.ForkExec(program, argv, &syscall.ProcAttr{Env: r.Env, Files: []uintptr{0, 1, 2}})
-	debug.SetGCPercent(200)
+	var step int
+	started := make(chan error)
+	go func() {
+		// The filter is for the calling thread, which must do nothing else: the runtime cannot
+		// preempt some of its own system calls, and would wait for ever if a listener were stopped meanwhile.
+		runtime.LockOSThread()
+		var err error
+		step, err = startFiltered(r, recorder)
+		started <- err
+		select {}
+	}()
+	err := <-started
 	for err == nil || errors.Is(err, syscall.EINTR) {
 		var status syscall.WaitStatus
 		var pid int
@@ -58,6 +49,31 @@ func runNotifying(r request, recorder *recorder) (syscall.WaitStatus, error) {
 		}
 	}
 	return 0, err
+}
+
+func startFiltered(r request, recorder *recorder) (step int, _ error) {
+	const coresPerListener, mostListeners, gcPercent = 4, 16, 200
+	listeners := min(mostListeners, 1+runtime.NumCPU()/coresPerListener)
+	// This thread cannot be preempted until its child has called exec, which a listener must answer.
+	// So the listeners need processors of their own, and no collection may stop them meanwhile.
+	runtime.GOMAXPROCS(listeners + 1)
+	debug.SetGCPercent(-1)
+	defer debug.SetGCPercent(gcPercent)
+	listener, err := listen(filterFor(recorder.rules, unix.SECCOMP_RET_USER_NOTIF))
+	if err != nil {
+		return 0, err
+	}
+	ready := make(chan struct{})
+	for range listeners {
+		go func() {
+			runtime.LockOSThread()
+			ready <- struct{}{}
+			serve(listener, recorder)
+		}()
+		<-ready
+	}
+	program, argv := r.command()
+	return syscall.ForkExec(program, argv, &syscall.ProcAttr{Env: r.Env, Files: []uintptr{0, 1, 2}})
 }
 
 func listen(program []unix.SockFilter) (int, error) {
@@ -75,7 +91,6 @@ func listen(program []unix.SockFilter) (int, error) {
 }
 
 func serve(listener int, recorder *recorder) {
-	runtime.LockOSThread()
 	var n notification
 	var answer response
 	var c call
@@ -86,8 +101,7 @@ func serve(listener int, recorder *recorder) {
 			c.thread, c.number, c.args, c.foreign = int(n.thread), n.number, n.args, n.arch != nativeArch || n.number&x32Bit != 0
 			recorder.note(&c)
 			answer = response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-			_, _, errno = unix.RawSyscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer))) //nolint:gosec // As above.
-			for errno == unix.EINTR {
+			for errno = unix.EINTR; errno == unix.EINTR; {
 				_, _, errno = unix.RawSyscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer))) //nolint:gosec // As above.
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -74,7 +75,13 @@ const loaderCache = "/etc/ld.so.cache"
 
 // noteLibrary makes a process depend on the loader cache's entry for a library that it opens or misses.
 func (c *call) noteLibrary(path string) {
-	if name := filepath.Base(path); c.process.usesLoaderCache.Load() && isLibraryName(name) {
+	name := filepath.Base(path)
+	if strings.HasPrefix(name, "libgit2") {
+		next := c.process.inherited
+		next.isUnloggedGit = true
+		c.recorder.processes.set(c.process, next)
+	}
+	if c.process.usesLoaderCache.Load() && isLibraryName(name) {
 		c.touch(place{file: c.recorder.files.named(trace.LibraryPrefix + name), kind: regular}, trace.Read)
 	}
 }

@@ -34,6 +34,8 @@ type inherited struct {
 	// program is what a user would call it: the driver for a part of a compiler, and the script for a shell.
 	program         string
 	isShell, isDash bool
+	// isUnloggedGit is true for a git, or a program with libgit2, whose questions the agent cannot follow.
+	isUnloggedGit bool
 	// compile is set within a run of ccache, and phase says which of its children this is, or comes from.
 	compile *compile
 	phase   compilePhase

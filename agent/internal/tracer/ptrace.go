@@ -16,6 +16,7 @@ const gateFD = 3
 // runPtracing runs the step under ptrace. The filter is installed by a second process, because a
 // filtered call fails while no tracer is attached.
 func runPtracing(_ request, recorder *recorder) (syscall.WaitStatus, error) {
+	runtime.LockOSThread() // A process is traced by one thread.
 	gate, opener, err := os.Pipe()
 	if err != nil {
 		return 0, err

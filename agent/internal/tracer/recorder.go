@@ -25,10 +25,10 @@ type recorder struct {
 	// wantsDebugger is set when the step must end, to run again untraced.
 	wantsDebugger atomic.Bool
 
-	mu                    sync.Mutex
-	now                   trace.Time
-	commands              []*command
-	incomplete, disturbed string
+	mu                                 sync.Mutex
+	now                                trace.Time
+	commands                           []*command
+	incomplete, disturbed, unloggedGit string
 }
 
 // command is a trace.Command in the making.
@@ -74,10 +74,6 @@ func (r *recorder) addCommand(parent *command, role trace.Role, name string) *co
 
 // note records a call. The caller lets it run afterwards.
 func (r *recorder) note(c *call) {
-	// Under notification, the tracer's own main thread is filtered too.
-	if c.thread == r.processes.self {
-		return
-	}
 	c.recorder, c.process = r, r.processes.of(c.thread)
 	c.memory.reset(c.thread)
 	switch {
@@ -126,6 +122,9 @@ func (r *recorder) touch(p *process, at place, how trace.How, removes bool) {
 		if f, below = r.files.standIn(f); writes && (below == trace.GitHead || strings.HasPrefix(below, "/refs/")) {
 			r.update(p, func(c *command) { c.Untracked = p.program + ": it changes the git repository" })
 		}
+		if p.isUnloggedGit {
+			r.update(p, func(*command) { r.unloggedGit = p.program })
+		}
 		how, writes = trace.Read, false
 	case onNode:
 		if writes {
@@ -173,7 +172,7 @@ func (c *call) exit() {
 // finish returns the trace. It keeps the lock, so that a process which outlives the step can do no more.
 func (r *recorder) finish(status syscall.WaitStatus) *trace.Trace {
 	r.mu.Lock()
-	t := &trace.Trace{Incomplete: r.incomplete, Commands: make([]trace.Command, len(r.commands))}
+	t := &trace.Trace{Incomplete: r.incomplete, UnloggedGit: r.unloggedGit, Commands: make([]trace.Command, len(r.commands))}
 	if r.commands[0].Failed = status != 0; status != 0 {
 		t.Disturbed = r.disturbed
 	}

@@ -41,6 +41,8 @@ type Options struct {
 	Method Method
 	// Workspace has the directory for each of trace.Tops.
 	Workspace map[string]string
+	// Mounted are the node's directories and files that show within those, as an SDK in /tmp does.
+	Mounted []string
 	// Repositories are the delivered .git directories, as paths of a trace.
 	Repositories []string
 	// Stage has the directories that the step installs to. What it does there is noted only as Command.Installs.

@@ -68,9 +68,10 @@ type Host interface {
 // Launch is a process to execute.
 type Launch struct {
 	// Reason says why the step runs.
-	Reason  string
+	Reason string
+	// Process has an Output only if it is to run aside. It then shows neither in the log nor in the result.
 	Process sandbox.Process
-	// IsPart is true for a generator that runs in the place of the whole step.
+	// IsPart is true for a part of a script that runs in the place of the whole.
 	IsPart bool
 	Run    func(context.Context, sandbox.Process) (sandbox.Exit, error)
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/agent/internal/ccache"
+	"github.com/kiln/kiln/agent/internal/gitdir"
+	"github.com/kiln/kiln/agent/internal/joblog"
 	"github.com/kiln/kiln/agent/internal/reuse"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/trace"
@@ -29,6 +31,9 @@ const targetsMakefile = trace.OwnPrefix + "targets.mk"
 func (r *run) traceOptions(p sandbox.Process) tracer.Options {
 	options := tracer.Options{Method: r.Tracing, Workspace: r.Dirs, Repositories: r.files.Repositories(), Stage: r.Stage,
 		Recipes: r.Kind == Recipes || r.Kind == Tests, Network: p.Network || !r.Sandbox.Enabled()}
+	for _, dir := range r.Dirs {
+		options.Mounted = append(options.Mounted, r.origins.Below(dir)...)
+	}
 	if r.Cache != nil {
 		options.Ignored = r.Cache.Dirs
 	}
@@ -36,7 +41,8 @@ func (r *run) traceOptions(p sandbox.Process) tracer.Options {
 }
 
 // execute runs a process over what is shown, and finds what it has done. program is set for a part of the step.
-func (r *run) execute(ctx context.Context, p sandbox.Process, program string) (execution, error) {
+func (r *run) execute(ctx context.Context, launch Launch, program string) (execution, error) {
+	p := &launch.Process
 	t := &trace.Trace{Incomplete: cmp.Or(r.whyUntraced(), "it did not start")}
 	var exit sandbox.Exit
 	start := func(ctx context.Context, p sandbox.Process) (_ sandbox.Exit, err error) {
@@ -45,7 +51,7 @@ func (r *run) execute(ctx context.Context, p sandbox.Process, program string) (e
 	}
 	var epoch *ccache.Epoch
 	if r.whyUntraced() == "" {
-		options := r.traceOptions(p)
+		options := r.traceOptions(*p)
 		options.Program = program
 		var err error
 		if p.Env, epoch, err = r.prepareTracing(p.Env, options); err != nil {
@@ -59,7 +65,8 @@ func (r *run) execute(ctx context.Context, p sandbox.Process, program string) (e
 	if err := r.files.Begin(); err != nil {
 		return execution{}, err
 	}
-	err := r.Host.Execute(ctx, Launch{Reason: r.reason, Process: p, IsPart: program != "", Run: start})
+	launch.Reason, launch.Run = r.reason, start
+	err := r.Host.Execute(ctx, launch)
 	if observeErr := r.observe(t); observeErr != nil {
 		return execution{}, cmp.Or(err, observeErr)
 	}
@@ -67,6 +74,8 @@ func (r *run) execute(ctx context.Context, p sandbox.Process, program string) (e
 	epoch.End(t, r.world.seen, outputs)
 	if err != nil && !verdict.IsFailure(err) && ctx.Err() == nil {
 		return execution{}, err
+	} else if t.UnloggedGit != "" && !r.files.HasHistory() && ctx.Err() == nil {
+		return execution{}, &gitdir.NeedsHistoryError{Question: "what " + joblog.Printable(t.UnloggedGit) + " reads of .git"}
 	}
 	stopped := ctx.Err() != nil || exit.OverMemory || exit.Killed && t.Disturbed == ""
 	return execution{reuse.Run{Trace: t, Passed: err == nil, Stopped: stopped, Outputs: outputs, Warnings: r.Host.Warnings(), Inputs: r.world.seen}, err}, nil

@@ -20,7 +20,7 @@ func (r *run) runRecipes(ctx context.Context, record *reuse.Record, changes reus
 		} else if err := r.show(record.Outputs); err != nil {
 			return err
 		}
-		result, err := r.execute(ctx, r.Process, "")
+		result, err := r.execute(ctx, Launch{Process: r.Process}, "")
 		if err != nil || result.Trace.Incomplete != "" && result.Stopped {
 			record.Clear()
 			return cmp.Or(err, result.err)

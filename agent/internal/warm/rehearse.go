@@ -45,7 +45,8 @@ func (r *run) rehearse(ctx context.Context, invocation trace.Invocation, argv []
 	p.Env = setVariable(setVariable(invocation.Env, "MAKEFLAGS", strings.Join(flags, " ")), ccache.Disable, "1")
 	options := r.traceOptions(p)
 	options.Program, options.Rehearse = invocation.Program, true
-	if err := r.writeOwnFile(targetsMakefile, tracer.TargetsMakefile); err != nil {
+	// With .DEFAULT, make goes on past a prerequisite that another make, or another rule, has yet to make.
+	if err := r.writeOwnFile(targetsMakefile, tracer.TargetsMakefile+".DEFAULT: ;\n"); err != nil {
 		return nil, nil, err
 	} else if err := r.files.Begin(); err != nil {
 		return nil, nil, err

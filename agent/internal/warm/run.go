@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/agent/internal/reuse"
+	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/tracer"
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/internal/blob"
@@ -17,7 +18,8 @@ import (
 type run struct {
 	*Builder
 	Step
-	world world
+	origins sandbox.Origins
+	world   world
 	// reason says why it runs.
 	reason string
 }
@@ -25,7 +27,8 @@ type run struct {
 func (b *Builder) newRun(step Step) *run {
 	r := &run{Builder: b, Step: step}
 	if step.Kind != Own {
-		r.world = world{b.files.View(b.done), b.Digests.View(b.Sandbox.Origins(step.Process))}
+		r.origins = b.Sandbox.Origins(step.Process)
+		r.world = world{b.files.View(b.done), b.Digests.View(r.origins)}
 	}
 	return r
 }
@@ -45,7 +48,7 @@ func (r *run) conditions(traced bool) []reuse.Condition {
 // whyNotFromRecord says why nothing in a record can be kept, or is empty.
 func (r *run) whyNotFromRecord(record *reuse.Record) string {
 	if record.Conditions == nil {
-		return cmp.Or(r.Workspace.WhyNew(), "the last build did not get through it")
+		return cmp.Or(r.Workspace.WhyNew(), "it has not yet run to its end here")
 	}
 	conditions := r.conditions(record.Untraced == "")
 	i := slices.IndexFunc(conditions, func(c reuse.Condition) bool { return !slices.Contains(record.Conditions, c) })
@@ -105,7 +108,7 @@ func (r *run) runFromNothing(ctx context.Context, record *reuse.Record) error {
 	if r.whyUntraced() != "" {
 		r.NodeIdentity() // From before the step, so that a change during it shows.
 	}
-	result, err := r.execute(ctx, r.Process, "")
+	result, err := r.execute(ctx, Launch{Process: r.Process}, "")
 	if err != nil {
 		return err
 	}

@@ -3,30 +3,33 @@ package warm
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	"github.com/kiln/kiln/agent/internal/reuse"
 	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/agent/internal/tracer"
 	"github.com/kiln/kiln/agent/internal/verdict"
+	"github.com/kiln/kiln/internal/blob"
 	"github.com/kiln/kiln/internal/tree"
 )
 
-// runScript runs only the stale generators if that will do, or else takes another workspace's result, or else runs the script.
+// runScript runs only the stale parts if that will do, or else takes another workspace's result, or else runs the script.
 func (r *run) runScript(ctx context.Context, record *reuse.Record, changes reuse.Changes, isUsable bool) (Outcome, error) {
-	if generators := reuse.Generators(record, changes); isUsable && len(generators) > 0 {
-		if sufficed, err := r.runGenerators(ctx, record, changes, generators); sufficed || err != nil {
-			return Outcome{}, err
+	if parts := reuse.StaleParts(record, changes); isUsable && len(parts) > 0 {
+		if sufficed, err := r.runParts(ctx, record, changes, parts); sufficed || err != nil {
+			return Outcome{Reused: sufficed && !slices.ContainsFunc(parts, isGenerator)}, err
 		}
 	}
 	if r.Lender == nil {
-		return Outcome{}, r.runFromNothing(ctx, record)
+		return Outcome{}, r.runWholeScript(ctx, record)
 	}
 	if borrowed, origin := r.Lender.Borrow(ctx, r.world); borrowed != nil && r.files.Adopt(borrowed.Outputs) == nil {
 		r.adopt(record, borrowed)
 		return Outcome{Reused: true, Origin: origin}, nil
 	}
-	err := r.runFromNothing(ctx, record)
+	err := r.runWholeScript(ctx, record)
 	if !record.Passed || record.Untraced != "" {
 		record = nil
 	}
@@ -34,26 +37,77 @@ func (r *run) runScript(ctx context.Context, record *reuse.Record, changes reuse
 	return Outcome{}, err
 }
 
-func (r *run) runGenerators(ctx context.Context, record *reuse.Record, changes reuse.Changes, generators []*reuse.Command) (sufficed bool, _ error) {
-	for _, generator := range generators {
-		former := record.UndoGenerator(generator, changes)
+func isGenerator(c *reuse.Command) bool { return c.Role == trace.Generator }
+
+// runWholeScript then repeats the script's calls of git, to learn their answers.
+func (r *run) runWholeScript(ctx context.Context, record *reuse.Record) error {
+	if err := r.runFromNothing(ctx, record); err != nil {
+		return err
+	}
+	record.Passed = false // Until all answers are known.
+	for _, part := range record.Root.Children {
+		if part.Role == trace.GitCall && part.Separable {
+			if err := r.show(record.Outputs); err != nil {
+				return err
+			}
+			result, err := r.runPart(ctx, part)
+			if err != nil {
+				return err
+			}
+			part.Reply, part.Separable = result.reply, result.Trace.Incomplete == ""
+		}
+	}
+	record.Passed = true
+	return r.show(record.Outputs)
+}
+
+func (r *run) runParts(ctx context.Context, record *reuse.Record, changes reuse.Changes, parts []*reuse.Command) (sufficed bool, _ error) {
+	// The answers come first: if one has changed, no generator need run by itself.
+	slices.SortStableFunc(parts, func(a, b *reuse.Command) int { return cmp.Compare(b.Role, a.Role) })
+	for _, part := range parts {
+		former := record.UndoPart(part, changes)
 		if err := r.show(record.Outputs); err != nil {
 			return false, err
 		}
-		p := r.Process
-		p.Dir, p.Argv, p.Env = generator.Invocation.Dir, generator.Invocation.Argv, generator.Invocation.Env
-		result, err := r.execute(ctx, p, generator.Invocation.Program)
-		if err != nil || result.Stopped {
+		result, err := r.runPart(ctx, part)
+		if err != nil {
 			record.Clear()
-			return false, cmp.Or(err, result.err, context.Cause(ctx))
+			return false, err
 		}
-		if result.Trace.Incomplete != "" || !record.MergeGenerator(generator, former, result.Run) {
-			r.Host.Notef("that concerns the rest of %s too, so all of it runs", r.Name)
+		if result.Trace.Incomplete != "" || result.reply != part.Reply || !record.MergePart(part, former, result.Run) {
+			if isGenerator(part) {
+				r.Host.Notef("that concerns the rest of %s too, so all of it runs", r.Name)
+			}
 			return false, nil
 		}
 		r.backdate(record.Outputs)
 	}
 	return true, nil
+}
+
+type partResult struct {
+	reuse.Run
+	// reply is zero for a generator.
+	reply blob.Digest
+}
+
+// runPart returns an error only if the part has not come to its end.
+func (r *run) runPart(ctx context.Context, part *reuse.Command) (partResult, error) {
+	launch := Launch{Process: r.Process, IsPart: true}
+	launch.Process.Dir, launch.Process.Argv, launch.Process.Env = part.Invocation.Dir, part.Invocation.Argv, part.Invocation.Env
+	printed := sha256.New()
+	if !isGenerator(part) {
+		launch.Process.Output = printed
+	}
+	result, err := r.execute(ctx, launch, part.Invocation.Program)
+	if err != nil || result.Stopped {
+		return partResult{}, cmp.Or(err, result.err, context.Cause(ctx))
+	} else if isGenerator(part) {
+		return partResult{Run: result.Run}, nil
+	}
+	result.Passed = true // Its exit code is a part of its answer.
+	fmt.Fprint(printed, result.err)
+	return partResult{result.Run, blob.Digest(printed.Sum(nil))}, nil
 }
 
 // adopt makes another workspace's record this one's. It has the node's files as they are here.
@@ -62,9 +116,9 @@ func (r *run) adopt(record, borrowed *reuse.Record) {
 	for i, p := range record.Paths {
 		record.Paths[i].Was = r.world.State(p.Name, p.How)
 	}
-	if !slices.Equal(record.Conditions, r.conditions(true)) { // Its generators would run again with the other job's environment.
-		for _, generator := range record.Root.Children {
-			generator.Separable = false
+	if !slices.Equal(record.Conditions, r.conditions(true)) { // Its parts would run again with the other job's environment.
+		for _, part := range record.Root.Children {
+			part.Separable = false
 		}
 	}
 	r.backdate(record.Outputs)
@@ -79,7 +133,7 @@ func (r *run) setUp(ctx context.Context) error {
 		return r.runAfresh(ctx)
 	}
 	outputs := r.files.Over(nil)
-	result, err := r.execute(ctx, r.Process, "")
+	result, err := r.execute(ctx, Launch{Process: r.Process}, "")
 	if err != nil || result.Stopped {
 		return cmp.Or(err, result.err, context.Cause(ctx))
 	}

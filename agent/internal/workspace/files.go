@@ -16,7 +16,7 @@ import (
 	"github.com/kiln/kiln/internal/tree"
 )
 
-// parkedDir has the outputs that are kept and not shown. savedDir has a copy of each that is no machine code,
+// parkedDir has the outputs that are kept and not shown. savedDir has a copy of each that is text or small,
 // by its content, since a later step may write over it: make does that to the dependency lists that configure leaves.
 const parkedDir, savedDir = "parked", "saved"
 
@@ -170,7 +170,9 @@ func (f Files) put(path string, shown, next reuse.Output) (err error) {
 		return os.Symlink(next.Link, onDisk)
 	case shown.State == next.State:
 	case next.Kind == tree.Directory:
-		err = os.Mkdir(onDisk, 0o700)
+		if !IsRealDir(f.Dir(), path) { // The sandbox leaves its mount points behind.
+			err = os.Mkdir(onDisk, 0o700)
+		}
 	default:
 		err = f.bringBack(path, next)
 	}

@@ -23,3 +23,6 @@ func (f Files) gitFacts() map[string]blob.Digest {
 	}
 	return facts
 }
+
+// HasHistory reports whether the .git directories are full ones, and no stubs.
+func (f Files) HasHistory() bool { return f.state.Git.Full }

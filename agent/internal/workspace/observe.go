@@ -2,9 +2,11 @@ package workspace
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -20,8 +22,12 @@ import (
 	"github.com/kiln/kiln/internal/tree"
 )
 
-// largestSaved bounds the outputs of which there is a copy.
-const largestSaved = 64 << 20
+const (
+	// largestText and largestData bound the outputs of which there is a copy.
+	largestText, largestData = 64 << 20, 64 << 10
+	// largestHashed bounds those that are read at all. A larger one counts as changed whenever it is written.
+	largestHashed = 512 << 20
+)
 
 // Begin must come before a step's process starts. Observe or Scan then finds what that has changed.
 func (f Files) Begin() (err error) {
@@ -188,12 +194,20 @@ func (o *observer) read(path string, output *reuse.Output) error {
 		o.hasLinks = true
 		o.mu.Unlock()
 	}
-	start := make([]byte, len("!<arch>\n"))
-	_, _ = file.ReadAt(start, 0) // A shorter file is no machine code.
-	if bytes.HasPrefix(start, []byte("\x7fELF")) || string(start) == "!<arch>\n" {
+	start := make([]byte, 512)
+	n, _ := file.ReadAt(start, 0) // A shorter file ends early.
+	if bytes.HasPrefix(start, []byte("\x7fELF")) || bytes.HasPrefix(start, []byte("!<arch>\n")) {
 		output.Content = reuse.MachineCode
 	}
-	if output.Content == reuse.MachineCode || output.Size > largestSaved {
+	largestSaved := int64(largestText)
+	if bytes.IndexByte(start[:n], 0) >= 0 && filepath.Base(path) != ".ninja_deps" { // A check that runs ninja adds to that.
+		largestSaved = largestData
+	}
+	switch {
+	case output.Size > largestHashed:
+		output.Digest = blob.Sum(fmt.Append(nil, st.Ino, st.Ctim))
+		return nil
+	case output.Content == reuse.MachineCode, output.Size > largestSaved:
 		output.Digest, _, err = blob.Hash(io.Discard, file)
 		return err
 	}
@@ -204,21 +218,24 @@ func (o *observer) read(path string, output *reuse.Output) error {
 	if output.Digest = blob.Sum(text); isDependencyList(text) {
 		output.Content = reuse.DependencyList
 	}
-	return o.keepCopy(output.Digest, text)
+	if o.save {
+		o.keepCopy(output.Digest, text)
+	}
+	return nil
 }
 
-func (o *observer) keepCopy(d blob.Digest, text []byte) error {
-	if !o.save {
-		return nil
-	}
+// keepCopy may fail without a word. An output that is then lost is made again.
+func (o *observer) keepCopy(d blob.Digest, text []byte) {
 	o.mu.Lock()
 	isNew := !o.state.Saved[d]
 	o.state.Saved[d] = true
 	o.mu.Unlock()
-	if !isNew {
-		return nil
+	if isNew && os.WriteFile(o.savedPath(d), text, 0o600) != nil {
+		_ = os.Remove(o.savedPath(d))
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		delete(o.state.Saved, d)
 	}
-	return os.WriteFile(o.savedPath(d), text, 0o600)
 }
 
 func isDependencyList(text []byte) bool {

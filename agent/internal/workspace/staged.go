@@ -1,7 +1,8 @@
 package workspace
 
 import (
-	"errors"
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 
@@ -11,8 +12,8 @@ import (
 
 // install is what is known of the stage's content.
 type install struct {
-	// EndedAt is zero unless an install has passed.
-	EndedAt int64
+	// Listing is zero unless an install has passed.
+	Listing blob.Digest
 	Digest  blob.Digest
 	Notes   []byte
 }
@@ -30,24 +31,28 @@ func (s Staged) Clear() error {
 }
 
 // Seal follows an install that has passed.
-func (s Staged) Seal() (err error) {
-	s.install.EndedAt, err = tick(s.dirs.Dir())
-	return err
-}
+func (s Staged) Seal() { s.install.Listing = s.list() }
 
-var errTouched = errors.New("a later step has changed the stage")
+// list digests the names, sizes, modes and times of what it holds.
+func (s Staged) list() blob.Digest {
+	hash, top := sha256.New(), s.dirs.Stage()
+	_ = filepath.WalkDir(top, func(path string, _ fs.DirEntry, _ error) error { // Collecting them reports what cannot be read.
+		stat, _ := disk.Lstat(path)
+		if !stat.IsRegular() {
+			stat.Size = 0
+		}
+		fmt.Fprintln(hash, path[len(top):], stat.Mode, stat.Size, stat.Mtime)
+		return nil
+	})
+	return blob.Digest(hash.Sum(nil))
+}
 
 // IsIntact reports whether it holds just what the last install left.
 func (s Staged) IsIntact() bool {
-	if filepath.WalkDir(s.dirs.Stage(), func(path string, _ fs.DirEntry, err error) error {
-		if stat, statErr := disk.Lstat(path); err != nil || statErr != nil || stat.Ctime >= s.install.EndedAt {
-			return errTouched
-		}
-		return nil
-	}) != nil {
+	if s.install.Listing.IsZero() || s.install.Listing != s.list() {
 		*s.install = install{}
 	}
-	return s.install.EndedAt != 0
+	return !s.install.Listing.IsZero()
 }
 
 // Digest returns what SetDigest was given for its present content, or zero.

@@ -11,16 +11,17 @@ import (
 )
 
 // An edit to a Makefile.am concerns only automake in autogen, and only config.status in configure.
-// This file lets such a generator run again by itself, where its script would not notice the difference.
+// A commit concerns only the script's calls of git, and most of those then answer as before.
+// This file lets such a part run again by itself, where its script would not notice the difference.
 
 // isScratch is true for the autotools' log and cache, which they all write and no build depends on.
 func isScratch(name string) bool {
 	return path.Base(name) == "config.log" || strings.Contains(name+"/", "/autom4te.cache/")
 }
 
-// findSeparable marks the generators that share no output with the rest of the step, and whose inputs it has left as they were.
+// findSeparable marks the parts that share no output with the rest of the step, and whose inputs it has left as they were.
 func (r *Record) findSeparable(t *trace.Trace, commands []*Command) {
-	if !slices.ContainsFunc(commands, func(c *Command) bool { return c.Role == trace.Generator }) {
+	if !slices.ContainsFunc(commands, func(c *Command) bool { return c.Role.IsPart() }) {
 		return
 	}
 	type write struct {
@@ -37,16 +38,19 @@ func (r *Record) findSeparable(t *trace.Trace, commands []*Command) {
 	}
 	for i, c := range t.Commands {
 		isShared := func(a trace.Access) bool {
-			return slices.ContainsFunc(writes[a.File], func(w write) bool {
+			isTempDir := a.How == trace.Look && tree.Parent(t.Files[a.File].Path) == trace.Temp // autoreconf gives each part one.
+			return !isTempDir && slices.ContainsFunc(writes[a.File], func(w write) bool {
 				return w.command != i && (w.at > c.Start || a.How&trace.Write != 0 && !a.Temporary)
 			})
 		}
-		commands[i].Separable = c.Role == trace.Generator && !c.Failed && r.hasOutputs(commands[i]) && !slices.ContainsFunc(c.Accesses, isShared)
+		hasOutputs := r.hasOutputs(commands[i])
+		commands[i].Separable = (c.Role == trace.Generator && hasOutputs && !c.Failed || c.Role == trace.GitCall && !hasOutputs) &&
+			c.Untracked == "" && !slices.ContainsFunc(c.Accesses, isShared)
 	}
 }
 
-// Generators returns those that can run in the place of the whole step, or none.
-func Generators(r *Record, changes Changes) (stale []*Command) {
+// StaleParts returns those that can run in the place of the whole step, or none.
+func StaleParts(r *Record, changes Changes) (stale []*Command) {
 	if !r.Passed || len(changes.Lost) > 0 {
 		return nil
 	}
@@ -61,13 +65,13 @@ func Generators(r *Record, changes Changes) (stale []*Command) {
 	return stale
 }
 
-// UndoGenerator takes a generator's outputs out of the record, and returns them.
-func (r *Record) UndoGenerator(generator *Command, changes Changes) Outputs {
+// UndoPart takes a part's outputs out of the record, and returns them.
+func (r *Record) UndoPart(part *Command, changes Changes) Outputs {
 	for i, change := range changes.Paths {
 		r.Paths[i].Was = change.Now
 	}
 	r.Owed, r.Passed = Outputs{}, false
-	for name := range r.written(generator) {
+	for name := range r.written(part) {
 		if output, stands := r.Outputs[name]; stands && !isScratch(name) {
 			r.Owed[name] = output
 			delete(r.Outputs, name)
@@ -78,15 +82,15 @@ func (r *Record) UndoGenerator(generator *Command, changes Changes) Outputs {
 	return former
 }
 
-// MergeGenerator adds a generator's run. It returns false if the rest of the step would have noticed a difference, and so must run too.
-func (r *Record) MergeGenerator(generator *Command, former Outputs, run Run) bool {
+// MergePart adds a part's run. It returns false if the rest of the step would have noticed a difference, and so must run too.
+func (r *Record) MergePart(part *Command, former Outputs, run Run) bool {
 	commands, _ := r.importRun(run)
-	generator.Uses = nil
+	part.Uses = nil
 	for _, c := range commands {
-		generator.Uses = union(generator.Uses, c.Uses)
+		part.Uses = union(part.Uses, c.Uses)
 	}
 	changed := map[string]trace.How{}
-	for _, name := range slices.Concat(slices.Collect(r.written(generator)), slices.Collect(maps.Keys(former))) {
+	for _, name := range slices.Concat(slices.Collect(r.written(part)), slices.Collect(maps.Keys(former))) {
 		output, stands := run.Outputs[name]
 		old, stood := former[name]
 		if !stood {
@@ -106,7 +110,7 @@ func (r *Record) MergeGenerator(generator *Command, former Outputs, run Run) boo
 	}
 	r.Owed, r.Passed = nil, run.Passed && run.Trace.Incomplete == ""
 	for c := range r.Root.all() {
-		if c != generator && slices.ContainsFunc(c.Uses, func(u Use) bool { return u.has(changed[r.Paths[u.path()].Name]) }) {
+		if c != part && slices.ContainsFunc(c.Uses, func(u Use) bool { return u.has(changed[r.Paths[u.path()].Name]) }) {
 			r.Passed = false
 		}
 	}
