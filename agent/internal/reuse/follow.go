@@ -27,6 +27,11 @@ func (m *merger) followChanges(g *graph) {
 			}
 		}
 	}
+	m.questionNewcomers(g)
+}
+
+// questionNewcomers looks at the makes and the recipes that the record did not have before.
+func (m *merger) questionNewcomers(g *graph) {
 	for c, old := range m.fresh {
 		if c.Role == trace.Make && !old.Role.IsRunner() {
 			g.noteIncluded(c)

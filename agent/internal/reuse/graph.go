@@ -150,16 +150,6 @@ func (g *graph) writersBelow(dir string) (found []*Command) {
 	return found
 }
 
-// listers returns the commands that listed the directory of a path.
-func (g *graph) listers(path string) (found []user) {
-	for _, u := range g.users[tree.Parent(path)] {
-		if u.use.has(trace.List) {
-			found = append(found, u)
-		}
-	}
-	return found
-}
-
 // runnerOf returns the runner whose choice of commands depends on what c finds, or nil.
 func (g *graph) runnerOf(c *Command) *Command {
 	switch {

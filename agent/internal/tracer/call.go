@@ -49,12 +49,12 @@ func (c *call) pathAt(dirArg, arg int) string {
 	return joinTo(c.file(dirArg), path)
 }
 
-// pathOrFile is pathAt for a call that means the descriptor itself if it is given no path.
-func (c *call) pathOrFile(dirArg, arg int) string {
-	if path := c.pathAt(dirArg, arg); path != "" {
+// pathOrFile is pathAt for the first two arguments of a call that means the descriptor itself if it is given no path.
+func (c *call) pathOrFile() string {
+	if path := c.pathAt(0, 1); path != "" {
 		return path
 	}
-	return c.file(dirArg)
+	return c.file(0)
 }
 
 // file returns the path of the descriptor in an argument, or "" for a pipe or a file that was removed.

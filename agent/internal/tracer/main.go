@@ -27,17 +27,18 @@ const cannotStart = 126
 
 // It is not left to main, since any program may embed an agent.
 func init() {
-	if len(os.Args) != 2 || !strings.HasPrefix(os.Args[0], "/proc/self/") {
+	if len(os.Args) != 2 || !strings.HasPrefix(os.Args[0], "/proc/self/") || os.Args[1] != tracerName && os.Args[1] != traceeName {
 		return
 	}
-	run := map[string]func(request) (int, error){tracerName: traceStep, traceeName: becomeStep}[os.Args[1]]
-	if run == nil {
-		return
-	}
+	syscall.CloseOnExec(programFD)
+	syscall.CloseOnExec(exchangeFD)
+	exchange := os.NewFile(exchangeFD, "trace")
 	var r request
-	code, err := cannotStart, gob.NewDecoder(io.NewSectionReader(exchange(), 0, largestTrace)).Decode(&r)
-	if err == nil {
-		code, err = run(r)
+	code, err := 0, gob.NewDecoder(io.NewSectionReader(exchange, 0, largestTrace)).Decode(&r)
+	if err == nil && os.Args[1] == traceeName {
+		err = becomeStep(r)
+	} else if err == nil {
+		code, err = traceStep(r, exchange)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "kiln: cannot trace the step:", err)
@@ -46,20 +47,8 @@ func init() {
 	syscall.Exit(code) // With the race detector, os.Exit would first wait a second.
 }
 
-// exchangeFile is kept so that no finalizer closes it.
-var exchangeFile *os.File
-
-func exchange() *os.File {
-	if exchangeFile == nil {
-		syscall.CloseOnExec(programFD)
-		syscall.CloseOnExec(exchangeFD)
-		exchangeFile = os.NewFile(exchangeFD, "trace")
-	}
-	return exchangeFile
-}
-
 // traceStep runs the step, writes its trace, and returns its exit code.
-func traceStep(r request) (int, error) {
+func traceStep(r request, exchange *os.File) (int, error) {
 	// The step gets these signals itself. The tracer must outlive it, to write the trace.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
 	// Many kernels let a process read the memory of its descendants alone, so orphans must stay those.
@@ -75,7 +64,7 @@ func traceStep(r request) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	out := bufio.NewWriter(io.NewOffsetWriter(exchange(), 0))
+	out := bufio.NewWriter(io.NewOffsetWriter(exchange, 0))
 	err = gob.NewEncoder(out).Encode(recorder.finish(status))
 	return sandbox.ExitCode(status), errors.Join(err, out.Flush())
 }

@@ -92,16 +92,16 @@ func readCall(thread int, c *call) error {
 }
 
 // becomeStep waits for the tracer, installs the filter, and replaces this process with the step.
-func becomeStep(r request) (int, error) {
+func becomeStep(r request) error {
 	runtime.LockOSThread()
 	gate := os.NewFile(gateFD, "gate")
 	_, _ = gate.Read(make([]byte, 1)) // It only ever ends.
 	if err := gate.Close(); err != nil {
-		return 0, err
+		return err
 	}
 	if _, err := installFilter(filterFor(rulesFor(r.Options), unix.SECCOMP_RET_TRACE), 0); err != nil {
-		return 0, fmt.Errorf("installing the filter: %w", err)
+		return fmt.Errorf("installing the filter: %w", err)
 	}
 	program, argv := r.command()
-	return 0, syscall.Exec(program, argv, r.Env)
+	return syscall.Exec(program, argv, r.Env)
 }

@@ -254,6 +254,7 @@ func (c cancelOnWrite) Write(p []byte) (int, error) { c(); return len(p), nil }
 func TestAStepThatIsStoppedStillHasItsTrace(t *testing.T) {
 	eachMethod(t, func(s *site) {
 		ctx, cancel := context.WithCancel(s.Context())
+		defer cancel()
 		p := s.process("touch half; echo started; exec sleep 600")
 		p.Output = cancelOnWrite(cancel)
 		s.runProcess(ctx, p)

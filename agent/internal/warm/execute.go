@@ -78,7 +78,8 @@ func (r *run) execute(ctx context.Context, launch Launch, program string) (execu
 		return execution{}, &gitdir.NeedsHistoryError{Question: "what " + joblog.Printable(t.UnloggedGit) + " reads of .git"}
 	}
 	stopped := ctx.Err() != nil || exit.OverMemory || exit.Killed && t.Disturbed == ""
-	return execution{reuse.Run{Trace: t, Passed: err == nil, Stopped: stopped, Outputs: outputs, Warnings: r.Host.Warnings(), Inputs: r.world.seen}, err}, nil
+	run := reuse.Run{Trace: t, Passed: err == nil, Stopped: stopped, Outputs: outputs, Warnings: r.Host.Warnings(), Inputs: r.world.seen}
+	return execution{run, err}, nil //nolint:nilerr // A failure is recorded like a pass.
 }
 
 // prepareTracing returns the environment for a traced process. ccache is on only there: its hits are checked against traces.

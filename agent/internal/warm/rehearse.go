@@ -132,7 +132,7 @@ func splitNinjaArgs(invocation trace.Invocation) (options, targets []string, dir
 	options, dir = invocation.Argv[:1:1], invocation.Dir
 	for args := invocation.Argv[1:]; len(args) > 0; args = args[1:] {
 		arg := args[0]
-		if len(arg) == 2 && arg[0] == '-' && strings.Contains("Cdfjklw", arg[1:]) && len(args) > 1 {
+		if slices.Contains([]string{"-C", "-d", "-f", "-j", "-k", "-l", "-w"}, arg) && len(args) > 1 {
 			args = args[1:]
 			arg += args[0]
 		}
