@@ -30,12 +30,17 @@ const (
 // Digests remembers the content of files by their stamps. Its zero value is ready, and it is safe for concurrent use.
 type Digests struct {
 	mu    sync.Mutex
-	known map[trace.Stamp]blob.Digest
+	known map[version]blob.Digest
+}
+
+type version struct {
+	path  string
+	stamp trace.Stamp
 }
 
 func (d *Digests) of(path string, stamp trace.Stamp) blob.Digest {
 	d.mu.Lock()
-	digest, known := d.known[stamp]
+	digest, known := d.known[version{path, stamp}]
 	d.mu.Unlock()
 	if known {
 		return digest
@@ -50,10 +55,10 @@ func (d *Digests) of(path string, stamp trace.Stamp) blob.Digest {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.known == nil || len(d.known) >= mostDigests {
-		d.known = map[trace.Stamp]blob.Digest{}
+		d.known = map[version]blob.Digest{}
 	}
 	if time.Since(time.Unix(0, stamp.Ctime)) > clockTick {
-		d.known[stamp] = digest
+		d.known[version{path, stamp}] = digest
 	}
 	return digest
 }

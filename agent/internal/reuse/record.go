@@ -66,7 +66,7 @@ type Command struct {
 	Target     string
 	Digest     blob.Digest
 	Invocation trace.Invocation
-	Uses       []Use
+	Uses       Uses
 	// Children are in the order of their last start.
 	Children []*Command
 	Warnings []diagnose.Warning
@@ -116,38 +116,6 @@ type Rules struct {
 	Included map[string]bool
 	// Answer is what it last said that it would do, or nil.
 	Answer *Answer
-}
-
-// Use is an index into a record's paths, with how a command touched that path. A large build has millions.
-type Use uint32
-
-const (
-	// early marks a path that a command touched before the runners that it started had ended.
-	early    trace.How = trace.Write << 1
-	howWidth           = 6
-)
-
-func useOf(path int, how trace.How) Use { return Use(path)<<howWidth | Use(how) }
-
-func (u Use) path() int { return int(u >> howWidth) }
-
-func (u Use) has(how trace.How) bool { return trace.How(u)&how != 0 }
-
-func (u Use) how() trace.How { return trace.How(u & (1<<howWidth - 1)) }
-
-// union joins two lists of uses, and sorts them by path.
-func union(a, b []Use) []Use {
-	all := slices.Concat(a, b)
-	slices.Sort(all)
-	joined := all[:0]
-	for _, u := range all {
-		if last := len(joined) - 1; last >= 0 && joined[last].path() == u.path() {
-			joined[last] |= u
-		} else {
-			joined = append(joined, u)
-		}
-	}
-	return joined
 }
 
 // all yields a command and those below it, a parent before its children.
@@ -200,6 +168,11 @@ func (r *Record) Warnings() (all []diagnose.Warning) {
 // HasRead reports whether the step read a file for which wanted is true.
 func (r *Record) HasRead(wanted func(path string) bool) bool {
 	return slices.ContainsFunc(r.Paths, func(p Path) bool { return p.How&trace.Read != 0 && p.Was.Kind != 0 && wanted(p.Name) })
+}
+
+// ReplacesInput reports whether the step has written over a file that it found there.
+func (r *Record) ReplacesInput() bool {
+	return slices.ContainsFunc(r.Paths, func(p Path) bool { return p.How&trace.Write != 0 && p.Was.Kind.IsFile() })
 }
 
 // IsWellFormed reports whether the record of a script, which has come from another node, is safe to use.

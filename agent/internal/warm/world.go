@@ -32,7 +32,9 @@ func (w world) seen(file trace.File, how trace.How) reuse.State {
 // changes compares a record with the world.
 func (r *run) changes(record *reuse.Record) reuse.Changes {
 	changes := reuse.Changes{Paths: reuse.Compare(record, r.world), Lost: map[string]bool{}}
-	changes.Retimed = r.Kind == Recipes && !r.hasMade && record.EditOrder != r.world.workspace.EditOrder()
+	// make goes by the files' times. So may a script that regenerates a delivered file, as autoreconf does.
+	goesByTimes := r.Kind == Recipes && !r.hasMade || r.Kind == Script && record.ReplacesInput()
+	changes.Retimed = goesByTimes && record.EditOrder != r.world.workspace.EditOrder(record.Paths)
 	entries := map[string]string{}
 	for _, edit := range r.Edits {
 		name := trace.Source + "/" + edit.Path

@@ -82,10 +82,22 @@ func (v *View) Conditions() []reuse.Condition {
 	}
 	return []reuse.Condition{
 		{Name: "the tree", Digest: v.files.state.Tree},
-		{Name: "the state of git", Digest: blob.Sum(fmt.Append(nil, v.git, v.EditOrder()))},
+		{Name: "the state of git", Digest: blob.Sum(fmt.Append(nil, v.git, v.files.state.Edited))},
 		{Name: "what an earlier step made", Digest: blob.Sum(made)},
 	}
 }
 
-// EditOrder changes with the order of the delivered files' times.
-func (v *View) EditOrder() blob.Digest { return blob.Sum(fmt.Append(nil, v.files.state.Edited)) }
+// EditOrder digests the order of the edited files' times, for those files that a step has touched.
+func (v *View) EditOrder(touched []reuse.Path) blob.Digest {
+	ranks := map[int]string{}
+	for _, p := range touched {
+		if name, inTree := strings.CutPrefix(p.Name, trace.Source+"/"); inTree && v.files.state.Edited[name] > 0 {
+			ranks[v.files.state.Edited[name]] = name
+		}
+	}
+	var order []byte
+	for _, rank := range slices.Sorted(maps.Keys(ranks)) {
+		order = fmt.Appendln(order, ranks[rank])
+	}
+	return blob.Sum(order)
+}
