@@ -15,6 +15,8 @@ type Decision struct {
 	Stale map[*Command]bool
 	// Doubted has the runners that may want other commands now. The value is true if their makefiles have changed.
 	Doubted map[*Command]bool
+	// Rewritten has the files that those runners wrote themselves, as with $(file). They write them again if they still want to.
+	Rewritten []string
 }
 
 // WhyRun says why a step cannot be reused. It is empty if its outputs stand.
@@ -43,7 +45,7 @@ func WhyRun(r *Record, changes Changes) string {
 			return reason
 		}
 	}
-	if changes.Retimed {
+	if len(changes.Retimed) > 0 {
 		return "other files are the last edited now"
 	}
 	return ""
@@ -56,6 +58,11 @@ func Decide(r *Record, changes Changes) Decision {
 	for i, change := range changes.Paths {
 		changed[i] = change.Ways
 	}
+	retimed := make([]bool, len(r.Paths))
+	for i, p := range r.Paths {
+		retimed[i] = slices.Contains(changes.Retimed, p.Name)
+	}
+	mayCompareTimes := func(u Use) bool { return retimed[u.path()] && !u.has(trace.Read) } // As test -nt does.
 	for _, c := range d.commands {
 		d.compare(c, changed)
 		switch {
@@ -63,7 +70,7 @@ func Decide(r *Record, changes Changes) Decision {
 			d.drop(c)
 		case c.Stale != "", c.Volatile, c.Untracked != "", c.Failed && !r.Passed && c.builds():
 			d.markStale(c)
-		case changes.Retimed && r.remakesInput(c):
+		case len(changes.Retimed) > 0 && r.hasOutputs(c) && (c.Preexisting || slices.ContainsFunc(c.Uses, mayCompareTimes)):
 			d.markStale(c)
 		}
 		if c.Untracked != "" && d.runnerOf(c) != nil {
@@ -76,14 +83,6 @@ func Decide(r *Record, changes Changes) Decision {
 		}
 	}
 	return d.Decision
-}
-
-// remakesInput reports whether a recipe's target was there before the step. Whether make runs it then depends on the files' times.
-func (r *Record) remakesInput(c *Command) bool {
-	return slices.ContainsFunc(c.Uses, func(u Use) bool {
-		p := &r.Paths[u.path()]
-		return u.has(trace.Write) && p.Name == c.Target && p.Was.Kind != 0
-	})
 }
 
 type decider struct {
@@ -102,7 +101,6 @@ func (d *decider) compare(c *Command, changed []trace.How) {
 	case c.Rules != nil:
 		d.doubt(c, ways&trace.Read != 0)
 	case c.Role == trace.Query:
-		d.markStale(c)
 		d.doubt(d.parent[c], false)
 	default:
 		d.markStale(c)
@@ -116,7 +114,27 @@ func (d *decider) compare(c *Command, changed []trace.How) {
 
 func (d *decider) doubt(runner *Command, rewritten bool) {
 	d.Doubted[runner] = d.Doubted[runner] || rewritten
-	d.reenter(runner)
+	if d.reenter(runner); runner.Role != trace.Make {
+		return
+	}
+	for path := range d.written(runner) {
+		if len(d.writers[path]) == 1 {
+			d.Rewritten = append(d.Rewritten, path)
+		}
+	}
+	for _, c := range runner.Children {
+		if c.Role == trace.Query || rewritten && d.dependsOnMarks(c) {
+			d.markStale(c)
+		}
+	}
+}
+
+// dependsOnMarks is true for a recipe on which a "-" or a special target such as .PHONY or .SECONDARY has borne.
+// Those do not show in the commands that make runs.
+func (g *graph) dependsOnMarks(c *Command) bool {
+	_, stands := g.Outputs[c.Target]
+	isIntermediate := !stands && len(g.writers[c.Target]) > 1
+	return c.Role == trace.Recipe && (c.Failed || c.Preexisting || isIntermediate)
 }
 
 // reenter makes sure that make gets to a command again: a stamp that stands for a sub-make must go.

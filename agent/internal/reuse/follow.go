@@ -9,7 +9,7 @@ import (
 
 // followChanges marks the kept commands and the runners that a warm run has outdated.
 func (m *merger) followChanges(g *graph) {
-	for _, dir := range m.orphanedDirs {
+	for _, dir := range m.Orphans {
 		for _, c := range g.writersBelow(dir) {
 			if c.builds() && !c.Undone {
 				c.Stale = cmp.Or(c.Stale, "nothing creates "+Display(dir)+" any more")
@@ -39,7 +39,7 @@ func (m *merger) questionNewcomers(g *graph) {
 		}
 	}
 	for c, old := range m.fresh {
-		if c.Role == trace.Recipe && c.Digest != old.Digest && (c.Failed || m.hasOutputs(c)) {
+		if c.Role == trace.Recipe && (c.Digest != old.Digest || old.Unexplained) && (c.Failed || m.hasOutputs(c)) {
 			m.explain(g.parent[c], c)
 		}
 	}
@@ -67,6 +67,8 @@ func (m *merger) followPath(g *graph, u user, path string) {
 	now, owed := m.Outputs[path], m.Owed[path]
 	isList := now.Content == DependencyList || now.Kind == 0 && owed.Content == DependencyList
 	switch {
+	case u.use.has(trace.Read) && !isList && !now.SameAs(owed) && u.Role == trace.Make:
+		m.reinvoke(runner)
 	case u.use.has(trace.Read) && !isList && !now.SameAs(owed):
 		runner.Rules.doubt(u.Rules != nil)
 	case m.renamed[path] && m.steers(g, u, path):
@@ -86,7 +88,7 @@ func (m *merger) followListing(g *graph, u user, dir string) {
 }
 
 // steers reports whether the coming or going of a generated file can change which commands a runner wants.
-// make reads its makefiles before its own recipes have made anything, but it may call $(shell) later.
+// make reads its makefiles before its own recipes have made anything, but a later recipe may call $(shell) or $(wildcard).
 func (m *merger) steers(g *graph, u user, path string) bool {
 	if u.Role == trace.Query {
 		return !m.precedesAll(g, u, path)
@@ -94,9 +96,14 @@ func (m *merger) steers(g *graph, u user, path string) bool {
 	if u.Role == trace.Ninja {
 		return false
 	}
-	writers := g.writers[path]
-	return len(writers) == 0 && m.Owed[path].Kind != 0 && u.Rules.Answer == nil ||
-		slices.ContainsFunc(writers, func(w *Command) bool { return w.builds() && g.before(w, u.Command) })
+	writers, isText := g.writers[path], m.Outputs[path].Content == Other && m.Owed[path].Content == Other
+	if len(writers) == 0 {
+		return m.Owed[path].Kind != 0 && (isText || u.Rules.Answer == nil)
+	}
+	return slices.ContainsFunc(writers, func(w *Command) bool {
+		isSideOutput := isText && u.use.has(trace.List) && w.Target != path && g.isBelow(w, u.Command)
+		return w.builds() && (isSideOutput || g.before(w, u.Command))
+	})
 }
 
 // explain requires that a recipe which is new or different is one that a clean build would run.
@@ -108,6 +115,7 @@ func (m *merger) explain(runner, recipe *Command) {
 	case answer != nil && !answer.Early:
 		m.Surprise = cmp.Or(m.Surprise, "the recipe for "+m.label(recipe)+" depends on what earlier builds have left")
 	case !isFresh || old.Role.IsRunner():
+		recipe.Unexplained = true
 		runner.Rules.doubt(false)
 	}
 }

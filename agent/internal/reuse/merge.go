@@ -86,8 +86,6 @@ type merger struct {
 	mkdirFailed map[*Command]bool
 	// fresh has the commands whose place in the record is from this run, with those that they replace.
 	fresh map[*Command]*Command
-	// orphanedDirs are directories that their creator no longer creates.
-	orphanedDirs []string
 }
 
 // Merge adds a warm run to the record.
@@ -175,15 +173,16 @@ func (m *merger) merge(old, fresh *Command) *Command {
 	return fresh
 }
 
-// reinvoke is for a runner that was started with other flags or variables than the last time.
+// reinvoke is for a runner that has other flags, variables or makefiles than the last time.
 func (m *merger) reinvoke(runner *Command) {
 	runner.Rules.doubt(true)
-	if runner.Role == trace.Make {
-		return
-	}
-	for _, c := range runner.Children { // ninja cannot be asked about the environment of its commands.
-		if _, isFresh := m.fresh[c]; !isFresh && !c.Undone {
+	for _, c := range runner.Children {
+		switch {
+		case !m.isKept(c):
+		case runner.Role == trace.Ninja: // It cannot be asked about the environment of its commands.
 			c.Stale = "ninja: its environment changed"
+		case c.Failed:
+			c.Stale = "make may no longer ignore the failure of " + m.label(c)
 		}
 	}
 }
@@ -196,6 +195,10 @@ func (m *merger) mergeChildren(old, fresh *Command) []*Command {
 	}
 	for _, absent := range old.Children {
 		if olds[absent.key()] == nil {
+			continue
+		}
+		if absent.Role == trace.Query && absent.Undone {
+			m.succeed(absent, &Command{})
 			continue
 		}
 		// A script that passes has started all its makes, and a make that passes has run all its phony recipes.
@@ -239,11 +242,11 @@ func (m *merger) succeed(old, fresh *Command) {
 		if fresh.Failed || slices.ContainsFunc(fresh.Uses, func(again Use) bool { return again.path() == u.path() }) {
 			fresh.Uses = union(fresh.Uses, []Use{u})
 		} else {
-			m.orphanedDirs = append(m.orphanedDirs, path)
+			m.Orphans = append(m.Orphans, path)
 		}
 	}
 	missing := slices.ContainsFunc(slices.Collect(m.written(old)), m.isStillOwed)
-	if stayed != "" && (fresh.Failed && m.mkdirFailed[fresh] || !fresh.Failed && missing) {
+	if stayed != "" && old.builds() && (fresh.Failed && m.mkdirFailed[fresh] || !fresh.Failed && missing) {
 		m.Surprise = cmp.Or(m.Surprise, "the recipe for "+m.label(fresh)+" acts differently where "+Display(stayed)+" is there already")
 	}
 	if fresh.Failed { // It still owes what it wrote before.
@@ -268,6 +271,9 @@ func (m *merger) settleDebts() {
 			if c.Undone && c.builds() && m.isStillOwed(path) {
 				m.Surprise = cmp.Or(m.Surprise, "make did not make "+Display(path)+" again")
 			}
+		}
+		if c.Undone && slices.ContainsFunc(slices.Collect(c.all()), m.hasOutputs) {
+			m.Surprise = cmp.Or(m.Surprise, "make did not get to "+m.label(c)+" again")
 		}
 		c.Children = slices.DeleteFunc(c.Children, func(child *Command) bool {
 			if !child.Dropped {

@@ -51,7 +51,7 @@ func (r *Record) findSeparable(t *trace.Trace, commands []*Command) {
 
 // StaleParts returns those that can run in the place of the whole step, or none.
 func StaleParts(r *Record, changes Changes) (stale []*Command) {
-	if !r.Passed || len(changes.Lost) > 0 || changes.Retimed {
+	if !r.Passed || len(changes.Lost) > 0 || len(changes.Retimed) > 0 {
 		return nil
 	}
 	for c := range r.Root.all() {

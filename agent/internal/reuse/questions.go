@@ -55,7 +55,7 @@ func (g *graph) question(runner *Command) Question {
 	}
 	hide := func(path string) {
 		// make does not try to start a program that is missing, so the recipe that runs it would not show.
-		if output, stands := g.Outputs[path]; stands && output.Kind != tree.Directory && output.Kind != tree.Executable && !runner.Rules.Included[path] {
+		if output, stands := g.Outputs[path]; stands && output.Kind != tree.Directory && output.Kind != tree.Executable && !g.isIncluded(runner, path) {
 			q.Hide[path] = true
 		}
 	}
@@ -70,6 +70,14 @@ func (g *graph) question(runner *Command) Question {
 		hide(path)
 	}
 	return q
+}
+
+// isIncluded reports whether a clean build's make reads one of its own outputs: it remakes a makefile for which it has a rule.
+func (g *graph) isIncluded(runner *Command, path string) bool {
+	writers := g.writers[path]
+	isRemade := slices.ContainsFunc(writers, func(w *Command) bool { return w.Target == path }) &&
+		slices.ContainsFunc(g.users[path], func(u user) bool { return u.Command == runner && u.use.has(trace.Read) })
+	return (isRemade || runner.Rules.Included[path]) && !slices.ContainsFunc(writers, func(w *Command) bool { return w.Failed })
 }
 
 // laterOutputs returns the outputs that a runner has come across, and that a clean build makes only after it.
@@ -99,17 +107,33 @@ func (g *graph) laterOutputs(runner *Command) (later []string) {
 // Answer marks the recipes of a runner that it would now run in another way, or not at all.
 func (r *Record) Answer(runner *Command, answer *Answer) {
 	runner.Rules.Doubted, runner.Rules.Answer, answer.Early = false, answer, len(r.Owed) > 0
+	misled := false
 	for _, c := range runner.Children {
-		if c.Role != trace.Recipe || c.Phony && r.firstOf(c, r.Outputs) == "" {
+		if c.Role != trace.Recipe || c.Phony && r.firstOf(c, r.Outputs) == "" && !c.Unexplained {
 			continue
 		}
 		switch digest, wanted := answer.Recipes[c.Name]; {
 		case !wanted:
 			c.Stale, c.Dropped = runner.program()+" no longer makes "+r.label(c), true
 		case c.Undone:
+			continue
 		case runner.Role == trace.Make && digest != c.Digest:
 			c.Stale = runner.program() + ": the recipe for " + r.label(c) + " changed"
+		default:
+			c.Unexplained = false
 		}
+		misled = misled || c.Unexplained
+	}
+	if misled {
+		r.undoGeneratedSources(runner)
+	}
+}
+
+// undoGeneratedSources is for a make that has been misled by what the last build left. Most often that
+// is a $(wildcard) which has met a generated source. Those are undone before each run from now on.
+func (r *Record) undoGeneratedSources(runner *Command) {
+	for _, c := range runner.Children {
+		c.Volatile = c.Volatile || r.Outputs[c.Target].Kind == tree.File && !r.compiles(c)
 	}
 }
 

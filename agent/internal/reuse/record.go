@@ -25,14 +25,16 @@ type Record struct {
 	Conditions []Condition
 	// Untraced says why it is not known what the step read. Root is then its only command.
 	Untraced string
-	// EditOrder stands for the order of the delivered files' times.
-	EditOrder blob.Digest
-	Paths     []Path
-	Root      *Command
+	// Edited has the paths of the files that were newer than the rest of the tree, the oldest first.
+	Edited []string
+	Paths  []Path
+	Root   *Command
 	// Outputs has all that differs from what the tree and the earlier steps leave.
 	Outputs Outputs
 	// Owed has the outputs that were undone, until the step next passes.
 	Owed Outputs
+	// Orphans are directories among the outputs that no command creates any more.
+	Orphans []string
 	// Passed is about the last run.
 	Passed, EverPassed bool
 	// Now is the end of the last run. Each run's times follow those of the one before.
@@ -79,6 +81,8 @@ type Command struct {
 	RanOwnProgram bool
 	// Phony is true for a make recipe whose target is no file, so that make runs it every time.
 	Phony bool
+	// Preexisting is true for a recipe whose target was there before the step. Whether make runs it depends on .PHONY and on times.
+	Preexisting bool
 	// Separable is true for a part of a script that can run again by itself. Reply is what a call of git then prints, and its exit code.
 	Separable bool
 	Reply     blob.Digest
@@ -94,6 +98,8 @@ type Command struct {
 	// Stale says why it must be undone. Dropped is true if, what is more, no clean build would run it.
 	Stale   string
 	Dropped bool
+	// Unexplained is true for a recipe that has run in a new way, until make has said that a clean build would run it so.
+	Unexplained bool
 	// Undone is true from when its outputs were removed until it runs again.
 	Undone bool
 
@@ -154,6 +160,12 @@ func (r *Record) firstOf(c *Command, outputs Outputs) string {
 }
 
 func (r *Record) hasOutputs(c *Command) bool { return !c.Undone && r.firstOf(c, r.Outputs) != "" }
+
+func (r *Record) compiles(c *Command) bool {
+	return slices.ContainsFunc(c.Uses, func(u Use) bool {
+		return u.has(trace.Write) && r.Outputs[r.Paths[u.path()].Name].Content == MachineCode
+	})
+}
 
 // Warnings returns those of the commands whose outputs stand. Two commands may have the same one.
 func (r *Record) Warnings() (all []diagnose.Warning) {

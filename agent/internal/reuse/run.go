@@ -140,7 +140,8 @@ func (im *importer) findPhonies(commands []*Command) {
 		}
 		index, touched := im.indexes[c.Target]
 		wasWritten := touched && im.Paths[index].How&trace.Write != 0
-		c.Phony = !wasWritten && im.Inputs(trace.File{Path: c.Target}, trace.Look).Kind == 0
+		c.Preexisting = im.Inputs(trace.File{Path: c.Target}, trace.Look).Kind != 0
+		c.Phony = !wasWritten && !c.Preexisting
 	}
 }
 
@@ -151,8 +152,8 @@ func (im *importer) shareWarnings(commands []*Command) {
 	}
 	printed := map[*Command][]byte{}
 	for i, c := range im.Trace.Commands {
-		if len(c.Stderr) > 0 && c.Role == trace.Recipe {
-			printed[commands[i]] = []byte(ansi.Strip(string(c.Stderr)))
+		if len(c.Printed) > 0 && c.Role != trace.Query {
+			printed[commands[i]] = []byte(ansi.Strip(string(c.Printed)))
 		}
 	}
 	for _, w := range im.Run.Warnings {
@@ -163,7 +164,7 @@ func (im *importer) shareWarnings(commands []*Command) {
 				owners = append(owners, c)
 			}
 		}
-		if owners == nil { // Some compilers warn on stdout.
+		if owners == nil { // It went through a buffer, in pieces of its own.
 			owners = im.readersOf(trace.Source+"/"+w.File, commands)
 		}
 		for _, c := range owners {

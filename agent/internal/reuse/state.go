@@ -91,8 +91,8 @@ type Changes struct {
 	Paths map[int]Change
 	// Lost has the outputs that a later step wrote over, and of which there is no copy.
 	Lost map[string]bool
-	// Retimed is true if the order of the delivered files' times has changed.
-	Retimed bool
+	// Retimed has the delivered files whose times may be in another order now.
+	Retimed []string
 }
 
 // Compare returns the paths that differ in a way that some command would see.

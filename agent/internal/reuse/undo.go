@@ -1,6 +1,7 @@
 package reuse
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/kiln/kiln/agent/internal/trace"
@@ -31,9 +32,10 @@ func (r *Record) Undo(d Decision, changes Changes) {
 		}
 		c.Undone, c.Stale = c.Rules == nil, ""
 	}
-	for path := range changes.Lost {
+	for _, path := range slices.Concat(slices.Collect(maps.Keys(changes.Lost)), d.Rewritten, r.Orphans) {
 		owe(path)
 	}
+	r.Orphans = nil
 	for c := range r.Root.all() {
 		c.Children = slices.DeleteFunc(c.Children, func(child *Command) bool { return child.Dropped })
 	}
@@ -92,10 +94,8 @@ func (r *Record) KeepOnlyPrograms() {
 		}
 	}
 	for _, c := range g.commands {
-		for path := range r.written(c) {
-			if r.Outputs[path].Content == MachineCode && !c.RanOwnProgram {
-				keep(c)
-			}
+		if r.compiles(c) && !c.RanOwnProgram {
+			keep(c)
 		}
 	}
 	for _, c := range g.commands {

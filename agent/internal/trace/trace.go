@@ -130,8 +130,8 @@ type Command struct {
 	RanOwnProgram bool
 	// CacheHit is true if ccache answered for a compiler.
 	CacheHit bool
-	// Stderr is the start of what it printed there.
-	Stderr []byte
+	// Printed is the start of what it wrote to stderr, with the lines on stdout that hold a warning.
+	Printed []byte
 }
 
 // Invocation is how to start a command again.

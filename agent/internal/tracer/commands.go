@@ -39,13 +39,17 @@ func (c *call) commandFor(l launch) *command {
 		p.forkedByRunner = false
 		current = c.startLine(current, c.invocation(l))
 	}
+	if current.Role == trace.Step {
+		r.first.Do(func() { current.streams = streamsOf(c.thread) })
+	}
 	name := filepath.Base(l.path)
 	if script := l.script(); script != "" {
 		name = filepath.Base(script)
 	}
 	role, isRunner := runners[name]
 	switch {
-	case r.options.Recipes && isRunner && l.isCompiled && (current.Role == trace.Step || current.Role == trace.Recipe):
+	case r.options.Recipes && isRunner && l.isCompiled && (current.Role == trace.Step || current.Role == trace.Recipe) &&
+		streamsOf(c.thread).inherit(current.streams):
 		return c.startProgram(current, role, l)
 	case !r.options.Recipes && current.Role == trace.Step && generator.MatchString(name):
 		return c.startProgram(current, trace.Generator, l)
@@ -53,6 +57,19 @@ func (c *call) commandFor(l launch) *command {
 		return c.startProgram(current, trace.GitCall, l)
 	}
 	return current
+}
+
+// streams has what a process's standard input, output and error are open on.
+type streams [3]string
+
+func streamsOf(thread int) streams {
+	return streams{procLink(thread, "fd/0"), procLink(thread, "fd/1"), procLink(thread, "fd/2")}
+}
+
+// inherit reports whether a make has the streams of the command that starts it. If that command feeds it, or reads what it
+// prints, the two are one command: a make that does only a part of its work would print something else.
+func (s streams) inherit(from streams) bool {
+	return !slices.ContainsFunc(s[:], func(stream string) bool { return stream != os.DevNull && !slices.Contains(from[:], stream) })
 }
 
 // startProgram begins the command of a runner, or of a part of a script.
@@ -64,7 +81,7 @@ func (c *call) startProgram(parent *command, role trace.Role, l launch) *command
 	words := WithoutJobs(invocation.Argv)
 	flags := WithoutJobs(strings.Fields(variable(invocation.Env, "MAKEFLAGS")))
 	digest := digestOf(blob.Digest{}, trace.Invocation{Dir: invocation.Dir, Argv: slices.Concat(words, flags), Env: invocation.Env})
-	stdout := procLink(c.thread, "fd/1")
+	streams := streamsOf(c.thread)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -73,7 +90,7 @@ func (c *call) startProgram(parent *command, role trace.Role, l launch) *command
 		name += " again"
 	}
 	started := r.addCommand(parent, role, name)
-	started.Digest, started.Invocation, started.stdout = digest, invocation, stdout
+	started.Digest, started.Invocation, started.streams = digest, invocation, streams
 	c.process.head(started)
 	return started
 }
@@ -82,10 +99,11 @@ func (c *call) startProgram(parent *command, role trace.Role, l launch) *command
 func (c *call) startLine(runner *command, line trace.Invocation) *command {
 	r, text := c.recorder, strings.Join(line.Argv, " ")
 	key := childKey{trace.Recipe, variable(line.Env, targetVariable)}
-	switch stdout := procLink(c.thread, "fd/1"); {
+	streams := streamsOf(c.thread)
+	switch stdout := streams[1]; {
 	case runner.Role == trace.Ninja:
 		key.name, line = NinjaName(strings.TrimPrefix(text, "/bin/sh -c ")), trace.Invocation{}
-	case stdout != runner.stdout && strings.HasPrefix(stdout, "pipe:"):
+	case stdout != runner.streams[1] && strings.HasPrefix(stdout, "pipe:"):
 		key = childKey{role: trace.Query}
 	case strings.Contains(text, "cmake") && (cmakeChore.MatchString(text) || cmakeProgress.MatchString(text)):
 		key = childKey{role: trace.Bookkeeping}
@@ -106,7 +124,7 @@ func (c *call) startLine(runner *command, line trace.Invocation) *command {
 		started = r.addCommand(runner, key.role, key.name)
 	}
 	if key.role == trace.Recipe {
-		started.Digest, started.Target = digestOf(started.Digest, line), target
+		started.Digest, started.Target, started.streams = digestOf(started.Digest, line), target, streams
 		c.process.head(started)
 	}
 	return started

@@ -1,6 +1,7 @@
 package tracer
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,10 +62,10 @@ type place struct {
 	target string
 }
 
-// resolution is where a path leads, and through which symlinks.
+// resolution is where a path leads, and through which symlinks, and which directories that it leaves again.
 type resolution struct {
 	place
-	links []*file
+	passed []*file
 }
 
 type lookup struct {
@@ -208,6 +209,9 @@ func (f *files) walk(rest string, follow bool, thread int) (r resolution, steady
 		case name == "", name == ".":
 			continue
 		case name == "..":
+			if left := f.named(cmp.Or(dir, "/")); left.area != ignored {
+				r.passed = append(r.passed, left)
+			}
 			dir = dir[:max(0, strings.LastIndexByte(dir, '/'))]
 			continue
 		case dir == "/proc" && (name == "self" || name == "thread-self"):
@@ -222,7 +226,7 @@ func (f *files) walk(rest string, follow bool, thread int) (r resolution, steady
 			if links++; links > mostLinks {
 				return r, steady
 			} else if r.file.area != ignored {
-				r.links = append(r.links, r.file)
+				r.passed = append(r.passed, r.file)
 			}
 			if more {
 				rest = "/" + rest

@@ -21,6 +21,10 @@ func argIs(arg, value uint32) *condition {
 	return &condition{arg: arg, test: unix.BPF_JEQ, value: value}
 }
 
+func argAtMost(arg, value uint32) *condition {
+	return &condition{arg: arg, test: unix.BPF_JGT, value: value, unless: true}
+}
+
 func argHas(arg, bits uint32) *condition {
 	return &condition{arg: arg, test: unix.BPF_JSET, value: bits}
 }

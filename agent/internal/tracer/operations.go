@@ -14,14 +14,14 @@ import (
 // This file says what each operation on a path reads and writes. A call is noted before it
 // runs, so its outcome is inferred from what is there. A write that then fails does no harm.
 
-// find resolves a path, and notes the symlinks on the way. It returns false for a path that does not count.
+// find resolves a path, and notes what it has passed on the way. It returns false for a path that does not count.
 func (c *call) find(path string, follow bool) (place, bool) {
 	if path == "" {
 		return place{}, false
 	}
 	found := c.recorder.files.resolve(path, follow, c.thread)
-	for _, link := range found.links {
-		c.touch(place{file: link, kind: symlink}, trace.Look)
+	for _, passed := range found.passed {
+		c.touch(place{file: passed, kind: special}, trace.Look)
 	}
 	return found.place, found.file != nil
 }

@@ -22,6 +22,7 @@ type recorder struct {
 	files     *files
 	processes *processes
 	programs  sync.Map // By *file, what the kernel needs to run one of the node's programs.
+	first     sync.Once
 	// wantsDebugger is set when the step must end, to run again untraced.
 	wantsDebugger atomic.Bool
 
@@ -39,8 +40,8 @@ type command struct {
 	children map[childKey]*command
 	// running counts its head processes that have not called exit. One that never does was killed.
 	running int
-	// stdout is what a runner's standard output is open on.
-	stdout string
+	// streams are those that it started with; for a recipe, those of its last line.
+	streams streams
 }
 
 type childKey struct {

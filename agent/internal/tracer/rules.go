@@ -24,8 +24,8 @@ func rulesFor(options Options) map[uint32]rule {
 	}
 	rules[unix.SYS_IO_URING_SETUP] = rule{note: (*call).setUpRing}
 	rules[unix.SYS_EXIT_GROUP] = rule{note: (*call).exit}
-	if options.Recipes {
-		rules[unix.SYS_WRITE] = rule{only: argIs(0, 2), note: (*call).print}
+	if options.Warnings {
+		rules[unix.SYS_WRITE] = rule{only: argAtMost(0, 2), note: (*call).print}
 	}
 	if options.Network {
 		rules[unix.SYS_CONNECT] = rule{note: (*call).connect}

@@ -51,6 +51,8 @@ type Options struct {
 	Ignored []string
 	// Recipes has each recipe of make and ninja recorded as a command. Otherwise each generator is.
 	Recipes bool
+	// Warnings has what each command prints kept, as far as that may be a warning.
+	Warnings bool
 	// Rehearse kills each line of a recipe before it starts. The trace then shows what make would run.
 	Rehearse bool
 	// Program, if set, is started with the process's arguments and environment just as they are. Otherwise a shell looks it up.

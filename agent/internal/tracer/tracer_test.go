@@ -170,11 +170,11 @@ const makefile = `printf '%s\n' 'FLAG := $(shell cat flag)' 'all: a b sub' 'a:' 
 
 func TestEachRecipeOfMakeIsACommand(t *testing.T) {
 	eachMethod(t, func(s *site) {
-		s.options.Recipes = true
+		s.options.Recipes, s.options.Warnings = true, true
 		s.prepare(makefile)
 		s.run("make -k -j2")
 		a, query := s.command(trace.Recipe, "a"), s.command(trace.Query, "")
-		if a.Failed || a.Target != "src/a" || !bytes.Contains(a.Stderr, []byte("careful1")) || s.accessOf(a, "src/in").How&read != read || !s.accessOf(a, "src/a.tmp").Temporary {
+		if a.Failed || a.Target != "src/a" || !bytes.Contains(a.Printed, []byte("careful1")) || s.accessOf(a, "src/in").How&read != read || !s.accessOf(a, "src/a.tmp").Temporary {
 			s.Errorf("the recipe for a is %+v", a)
 		}
 		if s.accessOf(query, "src/flag").How != read || s.accessOf(s.Commands[query.Parent], "src/Makefile").How != read {

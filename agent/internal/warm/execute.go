@@ -30,7 +30,7 @@ const targetsMakefile = trace.OwnPrefix + "targets.mk"
 
 func (r *run) traceOptions(p sandbox.Process) tracer.Options {
 	options := tracer.Options{Method: r.Tracing, Workspace: r.Dirs, Repositories: r.files.Repositories(), Stage: r.Stage,
-		Recipes: r.Kind == Recipes || r.Kind == Tests, Network: p.Network || !r.Sandbox.Enabled()}
+		Recipes: r.Kind == Recipes || r.Kind == Tests, Warnings: r.Kind == Recipes && r.Stage == nil, Network: p.Network || !r.Sandbox.Enabled()}
 	for _, dir := range r.Dirs {
 		options.Mounted = append(options.Mounted, r.origins.Below(dir)...)
 	}

@@ -142,7 +142,7 @@ func (r *run) backdate(outputs reuse.Outputs) {
 }
 
 func (r *run) finishRecord(record *reuse.Record) {
-	record.Conditions, record.EditOrder = r.conditions(record.Untraced == ""), r.world.workspace.EditOrder(record.Paths)
+	record.Conditions, record.Edited = r.conditions(record.Untraced == ""), r.world.workspace.Edited(record.Paths)
 	if r.Kind == Tests {
 		record.KeepOnlyPrograms()
 	}

@@ -1,6 +1,8 @@
 package warm
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/agent/internal/nodefiles"
 	"github.com/kiln/kiln/agent/internal/reuse"
 	"github.com/kiln/kiln/agent/internal/trace"
@@ -34,7 +36,9 @@ func (r *run) changes(record *reuse.Record) reuse.Changes {
 	changes := reuse.Changes{Paths: reuse.Compare(record, r.world), Lost: map[string]bool{}}
 	// make goes by the files' times. So may a script that regenerates a delivered file, as autoreconf does.
 	goesByTimes := r.Kind == Recipes && !r.hasMade || r.Kind == Script && record.ReplacesInput()
-	changes.Retimed = goesByTimes && record.EditOrder != r.world.workspace.EditOrder(record.Paths)
+	if edited := r.world.workspace.Edited(record.Paths); goesByTimes && !slices.Equal(edited, record.Edited) {
+		changes.Retimed = slices.Concat(edited, record.Edited)
+	}
 	entries := map[string]string{}
 	for _, edit := range r.Edits {
 		name := trace.Source + "/" + edit.Path

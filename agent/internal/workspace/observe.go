@@ -252,5 +252,5 @@ func isDependencyList(text []byte) bool {
 		}
 		continued = bytes.HasSuffix(words, []byte(`\`))
 	}
-	return true
+	return len(text) > 0
 }

@@ -87,17 +87,14 @@ func (v *View) Conditions() []reuse.Condition {
 	}
 }
 
-// EditOrder digests the order of the edited files' times, for those files that a step has touched.
-func (v *View) EditOrder(touched []reuse.Path) blob.Digest {
-	ranks := map[int]string{}
+// Edited returns those of a step's paths that are newer than the rest of the tree, the oldest first.
+func (v *View) Edited(touched []reuse.Path) (edited []string) {
+	rank := func(path string) int { return v.files.state.Edited[strings.TrimPrefix(path, trace.Source+"/")] }
 	for _, p := range touched {
-		if name, inTree := strings.CutPrefix(p.Name, trace.Source+"/"); inTree && v.files.state.Edited[name] > 0 {
-			ranks[v.files.state.Edited[name]] = name
+		if strings.HasPrefix(p.Name, trace.Source+"/") && rank(p.Name) > 0 {
+			edited = append(edited, p.Name)
 		}
 	}
-	var order []byte
-	for _, rank := range slices.Sorted(maps.Keys(ranks)) {
-		order = fmt.Appendln(order, ranks[rank])
-	}
-	return blob.Sum(order)
+	slices.SortFunc(edited, func(a, b string) int { return rank(a) - rank(b) })
+	return edited
 }
