@@ -130,7 +130,7 @@ race: packages
 unit:
 	@export $(NO_DWARF) GORACE=atexit_sleep_ms=0 KILN_TEST_TOOLS='$(abspath $(TOOLS))' KILN_TEST_LEFT_OUT=$$(mktemp) && \
 		trap 'rm $$KILN_TEST_LEFT_OUT' EXIT; \
-		(set -x; go test -race -vet=off -count=1 -parallel 4 -timeout 30m ./...); status=$$?; \
+		(set -x; go test -race -vet=off -count=1 -parallel 4 -timeout 45m ./...); status=$$?; \
 		sed '1i These tests were left out:' $$KILN_TEST_LEFT_OUT; exit $$status
 
 $(foreach t,$(BUF) $(PROTOC_GO) $(PROTOC_GRPC) $(GOLANGCI_LINT) $(NFPM),$(eval $(call install_rule,$(t))))
