@@ -14,6 +14,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/kiln/kiln/agent/internal/environ"
 	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/internal/disk"
@@ -66,7 +67,7 @@ func (s Supervisor) addGate(process *sandbox.Process, g gate) error {
 			path = inJob + ":" + value
 		}
 	}
-	process.Env, process.Shared = withVariable(process.Env, "PATH", path), append(slices.Clip(process.Shared), program)
+	process.Env, process.Shared = environ.With(process.Env, "PATH", path), append(slices.Clip(process.Shared), program)
 	script := fmt.Sprintf("#!/bin/sh\nexec %s \"$@\"\n", shellquote.Join(program, gateArgument, inJob))
 	return errors.Join(os.WriteFile(onHost+"/"+gateFile, encoded.Bytes(), 0o666), os.WriteFile(onHost+"/git", []byte(script), 0o777))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/kiln/kiln/agent/internal/environ"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/internal/blob"
 	"github.com/kiln/kiln/internal/disk"
@@ -65,7 +66,7 @@ func (s Supervisor) Run(ctx context.Context, process sandbox.Process, run func(c
 	defer asked.remove()
 	ctx, stop := context.WithCancel(ctx)
 	w := &watch{Supervisor: s, checkouts: checkouts, questions: asked, output: process.Output, stop: stop}
-	process.Output, process.Env = w, withVariable(process.Env, traceVariable, s.Temp.InJob+"/"+QuestionsFile)
+	process.Output, process.Env = w, environ.With(process.Env, traceVariable, s.Temp.InJob+"/"+QuestionsFile)
 	var polling sync.WaitGroup
 	polling.Go(func() { w.poll(ctx) })
 	exit, err := run(ctx, process)
@@ -108,11 +109,6 @@ func (s Supervisor) checkouts() (checkouts []checkout) {
 }
 
 const traceVariable = "GIT_TRACE"
-
-func withVariable(env []string, name, value string) []string {
-	others := slices.DeleteFunc(slices.Clone(env), func(variable string) bool { return strings.HasPrefix(variable, name+"=") })
-	return append(others, name+"="+value)
-}
 
 // watch follows the questions of one process.
 type watch struct {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/kiln/kiln/agent/internal/environ"
 	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/internal/blob"
 )
@@ -79,7 +80,7 @@ func (c *call) startProgram(parent *command, role trace.Role, l launch) *command
 		return parent
 	}
 	words := WithoutJobs(invocation.Argv)
-	flags := WithoutJobs(strings.Fields(variable(invocation.Env, "MAKEFLAGS")))
+	flags := WithoutJobs(strings.Fields(environ.Get(invocation.Env, "MAKEFLAGS")))
 	digest := digestOf(blob.Digest{}, trace.Invocation{Dir: invocation.Dir, Argv: slices.Concat(words, flags), Env: invocation.Env})
 	streams := streamsOf(c.thread)
 
@@ -98,7 +99,7 @@ func (c *call) startProgram(parent *command, role trace.Role, l launch) *command
 // startLine returns the command for something that a runner starts.
 func (c *call) startLine(runner *command, line trace.Invocation) *command {
 	r, text := c.recorder, strings.Join(line.Argv, " ")
-	key := childKey{trace.Recipe, variable(line.Env, targetVariable)}
+	key := childKey{trace.Recipe, environ.Get(line.Env, targetVariable)}
 	streams := streamsOf(c.thread)
 	switch stdout := streams[1]; {
 	case runner.Role == trace.Ninja:
@@ -138,15 +139,6 @@ func (p *process) head(c *command) {
 
 // NinjaName returns the name that a trace has for the recipe with a command line.
 func NinjaName(line string) string { return blob.Sum([]byte(line)).String()[:32] }
-
-func variable(env []string, name string) string {
-	for _, entry := range env {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return ""
-}
 
 var jobsFlag = regexp.MustCompile(`^(-j\d*|--jobs(=\d+)?|--jobserver-.*)$`)
 

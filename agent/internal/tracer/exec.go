@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kiln/kiln/agent/internal/environ"
 	"github.com/kiln/kiln/agent/internal/trace"
 )
 
@@ -53,7 +54,7 @@ func (c *call) exec(path string, argv, envp uint64) {
 	runs := c.noteInterpreters(l)
 	next.isDash = filepath.Base(runs.path) == "dash"
 	next.isShell = slices.Contains(shells, filepath.Base(runs.path))
-	next.isUnloggedGit = filepath.Base(l.path) == "git" && variable(c.memory.texts(envp, math.MaxInt), "GIT_TRACE") == ""
+	next.isUnloggedGit = filepath.Base(l.path) == "git" && environ.Get(c.memory.texts(envp, math.MaxInt), "GIT_TRACE") == ""
 	if next.phase == outsideCcache {
 		next.program = l.programName(next.program)
 	}

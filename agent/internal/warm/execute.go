@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/agent/internal/ccache"
+	"github.com/kiln/kiln/agent/internal/environ"
 	"github.com/kiln/kiln/agent/internal/gitdir"
 	"github.com/kiln/kiln/agent/internal/joblog"
 	"github.com/kiln/kiln/agent/internal/reuse"
@@ -90,12 +91,12 @@ func (r *run) prepareTracing(env []string, options tracer.Options) (_ []string, 
 	if err := r.writeOwnFile(targetsMakefile, tracer.TargetsMakefile); err != nil {
 		return nil, nil, err
 	}
-	env = setVariable(env, "MAKEFILES", strings.TrimSpace(r.inJob(targetsMakefile)+" "+variable(env, "MAKEFILES")))
+	env = environ.With(env, "MAKEFILES", strings.TrimSpace(r.inJob(targetsMakefile)+" "+environ.Get(env, "MAKEFILES")))
 	if epoch = r.Cache.Begin(r.world); epoch == nil {
 		return env, nil, nil
 	}
 	const epochFile = trace.OwnPrefix + "ccache-epoch"
-	env = setVariable(withoutVariable(env, ccache.Disable), ccache.ExtraFiles, r.inJob(epochFile)+":"+variable(env, ccache.ExtraFiles))
+	env = environ.With(environ.Without(env, ccache.Disable), ccache.ExtraFiles, r.inJob(epochFile)+":"+environ.Get(env, ccache.ExtraFiles))
 	return env, epoch, r.writeOwnFile(epochFile, epoch.Name)
 }
 
@@ -153,21 +154,4 @@ func unreadable(b *Builder, err error) error {
 		return verdict.Failf("an output cannot be read: %.500v; have the step leave its files readable", err)
 	}
 	return err
-}
-
-func variable(env []string, name string) string {
-	for _, entry := range env {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return ""
-}
-
-func withoutVariable(env []string, name string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-}
-
-func setVariable(env []string, name, value string) []string {
-	return append(withoutVariable(env, name), name+"="+value)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/agent/internal/ccache"
+	"github.com/kiln/kiln/agent/internal/environ"
 	"github.com/kiln/kiln/agent/internal/reuse"
 	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/agent/internal/tracer"
@@ -39,10 +40,10 @@ func (r *run) ask(ctx context.Context, record *reuse.Record, question reuse.Ques
 // rehearse starts a runner as it was started before, with other arguments, and lets it run no recipe. It returns what that prints.
 func (r *run) rehearse(ctx context.Context, invocation trace.Invocation, argv []string) (*trace.Trace, []byte, error) {
 	var output boundedBuffer
-	flags := tracer.WithoutJobs(strings.Split(variable(invocation.Env, "MAKEFLAGS"), " "))
+	flags := tracer.WithoutJobs(strings.Split(environ.Get(invocation.Env, "MAKEFLAGS"), " "))
 	p := r.Process
 	p.Dir, p.Argv, p.Output, p.Silent = invocation.Dir, tracer.WithoutJobs(argv), &output, nil
-	p.Env = setVariable(setVariable(invocation.Env, "MAKEFLAGS", strings.Join(flags, " ")), ccache.Disable, "1")
+	p.Env = environ.With(environ.With(invocation.Env, "MAKEFLAGS", strings.Join(flags, " ")), ccache.Disable, "1")
 	options := r.traceOptions(p)
 	options.Program, options.Rehearse = invocation.Program, true
 	// With .DEFAULT, make goes on past a prerequisite that another make, or another rule, has yet to make.
