@@ -96,6 +96,8 @@ fetch: packages
 	-@deploy/dev/foreign-root ppc64le $(TOOLS)/root-ppc64le
 	-@deploy/dev/foreign-root aarch64 $(TOOLS)/root-aarch64
 
+# The linter's cache holds paths, so a checkout must not get what another has put there.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: $(call tool,$(GOLANGCI_LINT)) $(call tool,$(BUF))
 	go mod tidy -diff
 	@echo go vet ./...; $(QUICK) go vet ./...
