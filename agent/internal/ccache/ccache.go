@@ -113,7 +113,8 @@ func (c *Caches) For(job Job, top string) (*Use, error) {
 		{Name: Disable, Value: "1"},
 		{Name: ExtraFiles, Value: kit + "/identity"},
 		{Name: "CCACHE_PREFIX_CPP", Value: kit + "/preprocess"},
-		{Name: "CCACHE_NODIRECT", Value: "1"}, // The direct mode misses a new header that shadows another.
+		{Name: "CCACHE_NODIRECT", Value: "1"},                // The direct mode misses a new header that shadows another.
+		{Name: "CCACHE_SLOPPINESS", Value: "system_headers"}, // Without that mode, this only saves a stat of each.
 	}
 	for _, language := range []string{"C", "CXX", "CUDA"} {
 		use.Env = append(use.Env, &kilnv1.Variable{Name: "CMAKE_" + language + "_COMPILER_LAUNCHER", Value: c.program})

@@ -85,25 +85,31 @@ func listen(program []unix.SockFilter) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("installing the filter: %w", err)
 	}
-	// From Linux 6.6 on, this keeps the tracer on the caller's core, which halves the cost.
-	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	keepOnOneCore(listener, true)
 	return listener, nil
+}
+
+// keepOnOneCore has the tracer and a caller wake each other on the waker's core, which halves the cost of a call.
+// It does nothing before Linux 6.6.
+func keepOnOneCore(listener int, on bool) {
+	var flags uintptr
+	if on {
+		flags = unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP
+	}
+	_, _, _ = unix.RawSyscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, flags)
 }
 
 func serve(listener int, recorder *recorder) {
 	var n notification
-	var answer response
 	var c call
 	for {
 		n = notification{}
 		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n))) //nolint:gosec // It has no wrapper.
 		if errno == 0 {
+			isSameCaller := c.thread == int(n.thread)
 			c.thread, c.number, c.args, c.foreign = int(n.thread), n.number, n.args, n.arch != nativeArch || n.number&x32Bit != 0
 			recorder.note(&c)
-			answer = response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-			for errno = unix.EINTR; errno == unix.EINTR; {
-				_, _, errno = unix.RawSyscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer))) //nolint:gosec // As above.
-			}
+			errno = resume(listener, n.id, isSameCaller)
 		}
 		// ENOENT says that the caller was killed or interrupted. Linux 5.0 to 5.4 answer CONTINUE with EINVAL.
 		if errno != 0 && errno != unix.EINTR && errno != unix.ENOENT {
@@ -111,4 +117,18 @@ func serve(listener int, recorder *recorder) {
 			os.Exit(cannotStart)
 		}
 	}
+}
+
+// resume lets a call run.
+func resume(listener int, id uint64, isSameCaller bool) (errno syscall.Errno) {
+	// Another caller than the last may have a core of its own. Woken on this one, it would leave that idle.
+	if !isSameCaller {
+		keepOnOneCore(listener, false)
+		defer keepOnOneCore(listener, true)
+	}
+	answer := response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	for errno = unix.EINTR; errno == unix.EINTR; {
+		_, _, errno = unix.RawSyscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer))) //nolint:gosec // It has no wrapper.
+	}
+	return errno
 }
