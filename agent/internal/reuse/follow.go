@@ -27,6 +27,7 @@ func (m *merger) followChanges(g *graph) {
 			}
 		}
 	}
+	m.followMakefiles(g)
 	m.questionNewcomers(g)
 }
 

@@ -20,6 +20,7 @@ func (r *Record) Start(run Run) {
 	for _, c := range commands {
 		if c.Rules != nil {
 			g.noteIncluded(c)
+			g.keepRestarts(c)
 		}
 	}
 	// What a build from nothing does is right by definition, its races too.
@@ -61,17 +62,6 @@ func byKey(commands []*Command) map[commandKey]*Command {
 		keyed[c.key()] = c
 	}
 	return keyed
-}
-
-func (g *graph) noteIncluded(runner *Command) {
-	runner.Rules.Included = map[string]bool{}
-	for _, c := range append([]*Command{runner}, runner.Children...) {
-		for _, u := range c.Uses {
-			if p := &g.Paths[u.path()]; g.runnerOf(c) == runner && u.has(trace.Read) && p.How&trace.Write != 0 && p.Was.Kind == 0 {
-				runner.Rules.Included[p.Name] = true
-			}
-		}
-	}
 }
 
 // merger joins the commands of a warm run with those that were kept.
@@ -150,6 +140,7 @@ func (m *merger) merge(old, fresh *Command) *Command {
 	}
 	switch {
 	case fresh.Rules != nil:
+		old.Rules.CountsRestarts = fresh.Rules.CountsRestarts
 		fresh.Uses, fresh.Rules = union(old.Uses, fresh.Uses), old.Rules
 		if fresh.Rules.Due = false; old.Role.IsRunner() && old.Digest != fresh.Digest {
 			m.reinvoke(fresh)

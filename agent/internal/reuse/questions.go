@@ -1,6 +1,7 @@
 package reuse
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kiln/kiln/agent/internal/trace"
@@ -21,6 +22,8 @@ type Answer struct {
 	Recipes map[string]blob.Digest
 	// Prerequisites are by target: make's names, or for ninja the paths of a trace.
 	Prerequisites map[string][]string
+	// Removed has the paths that make would remove itself, as it does with intermediate files.
+	Removed map[string]bool
 	// Early is true if it was given while outputs were missing. A recipe that runs a missing program does not show.
 	Early bool
 }
@@ -72,14 +75,6 @@ func (g *graph) question(runner *Command) Question {
 	return q
 }
 
-// isIncluded reports whether a clean build's make reads one of its own outputs: it remakes a makefile for which it has a rule.
-func (g *graph) isIncluded(runner *Command, path string) bool {
-	writers := g.writers[path]
-	isRemade := slices.ContainsFunc(writers, func(w *Command) bool { return w.Target == path }) &&
-		slices.ContainsFunc(g.users[path], func(u user) bool { return u.Command == runner && u.use.has(trace.Read) })
-	return (isRemade || runner.Rules.Included[path]) && !slices.ContainsFunc(writers, func(w *Command) bool { return w.Failed })
-}
-
 // laterOutputs returns the outputs that a runner has come across, and that a clean build makes only after it.
 func (g *graph) laterOutputs(runner *Command) (later []string) {
 	uses := runner.Uses
@@ -107,6 +102,9 @@ func (g *graph) laterOutputs(runner *Command) (later []string) {
 // Answer marks the recipes of a runner that it would now run in another way, or not at all.
 func (r *Record) Answer(runner *Command, answer *Answer) {
 	runner.Rules.Doubted, runner.Rules.Answer, answer.Early = false, answer, len(r.Owed) > 0
+	if runner.mayCountRestarts() {
+		r.Surprise = cmp.Or(r.Surprise, countsRestarts)
+	}
 	misled := false
 	for _, c := range runner.Children {
 		if c.Role != trace.Recipe || c.Phony && r.firstOf(c, r.Outputs) == "" && !c.Unexplained {
@@ -119,6 +117,8 @@ func (r *Record) Answer(runner *Command, answer *Answer) {
 			continue
 		case runner.Role == trace.Make && digest != c.Digest:
 			c.Stale = runner.program() + ": the recipe for " + r.label(c) + " changed"
+		case answer.Removed[c.Target] && r.Outputs[c.Target].Kind != 0 && !c.Failed:
+			c.Stale = "make no longer keeps " + r.label(c)
 		default:
 			c.Unexplained = false
 		}

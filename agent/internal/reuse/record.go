@@ -118,6 +118,8 @@ type Rules struct {
 	Due bool
 	// Rewritten is true once its makefiles have changed. The order of the build from nothing then proves nothing.
 	Rewritten bool
+	// CountsRestarts is true if its makefiles can tell how often it has started again after it remade one of them.
+	CountsRestarts bool
 	// Included has the files that it read in its first run, and that its own recipes had made.
 	Included map[string]bool
 	// Answer is what it last said that it would do, or nil.

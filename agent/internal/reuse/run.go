@@ -65,7 +65,7 @@ func (r *Record) importRun(run Run) (commands []*Command, mkdirFailed map[*Comma
 		}
 		imported.Uses = union(imported.Uses, nil)
 		if c.Role.IsRunner() {
-			imported.Rules = &Rules{}
+			imported.Rules = &Rules{CountsRestarts: c.CountsRestarts}
 		}
 		if commands = append(commands, imported); i > 0 {
 			commands[c.Parent].adopt(imported)

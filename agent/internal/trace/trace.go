@@ -128,6 +128,8 @@ type Command struct {
 	Installs bool
 	// RanOwnProgram is true if it ran a compiled program from the workspace.
 	RanOwnProgram bool
+	// CountsRestarts is true for a make whose makefiles name MAKE_RESTARTS.
+	CountsRestarts bool
 	// CacheHit is true if ccache answered for a compiler.
 	CacheHit bool
 	// Printed is the start of what it wrote to stderr, with the lines on stdout that hold a warning.

@@ -1,7 +1,9 @@
 package tracer
 
 import (
+	"bytes"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -68,6 +70,20 @@ func (c *call) open(path string, flags uint64) {
 	default:
 		c.touch(p, trace.Read)
 		c.noteLibrary(path)
+		c.noteMakefile(p.file)
+	}
+}
+
+// dependencyLists are the endings of the makefiles that compilers write. There are many, and they have no variables.
+var dependencyLists = []string{".d", ".Po", ".Plo"}
+
+func (c *call) noteMakefile(f *file) {
+	if c.process.command.Role != trace.Make || f.area == ignored || slices.Contains(dependencyLists, filepath.Ext(f.path)) || isLibraryName(filepath.Base(f.path)) {
+		return
+	}
+	text, _ := os.ReadFile(f.path) // make cannot read it either.
+	if bytes.Contains(text, []byte("MAKE_RESTARTS")) {
+		c.recorder.update(c.process, func(command *command) { command.CountsRestarts = true })
 	}
 }
 
@@ -132,7 +148,7 @@ func (c *call) remove(path string) {
 }
 
 func (c *call) takeAway(p place, how trace.How) {
-	if p.kind == absent {
+	if p.kind == absent && !c.recorder.options.Rehearse { // A rehearsal shows what make would remove.
 		c.touch(p, trace.Look)
 		return
 	}

@@ -53,7 +53,7 @@ type Options struct {
 	Recipes bool
 	// Warnings has what each command prints kept, as far as that may be a warning.
 	Warnings bool
-	// Rehearse kills each line of a recipe before it starts. The trace then shows what make would run.
+	// Rehearse kills each line of a recipe before it starts. The trace then shows what make would run, and what it would remove.
 	Rehearse bool
 	// Program, if set, is started with the process's arguments and environment just as they are. Otherwise a shell looks it up.
 	Program string

@@ -29,7 +29,7 @@ func (r *run) ask(ctx context.Context, record *reuse.Record, question reuse.Ques
 	if question.Runner.Role == trace.Ninja {
 		ask = r.askNinja
 	}
-	answer := &reuse.Answer{Recipes: map[string]blob.Digest{}, Prerequisites: map[string][]string{}}
+	answer := &reuse.Answer{Recipes: map[string]blob.Digest{}, Prerequisites: map[string][]string{}, Removed: map[string]bool{}}
 	if err := ask(ctx, question.Runner.Invocation, answer); err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (r *run) rehearse(ctx context.Context, invocation trace.Invocation, argv []
 	if err := r.observe(t); err != nil {
 		return nil, nil, err
 	}
-	return t, output.Bytes(), context.Cause(ctx)
+	return t, output, context.Cause(ctx)
 }
 
 // askMake has make go through all its targets, as if none were there, and print its rules.
@@ -70,6 +70,11 @@ func (r *run) askMake(ctx context.Context, invocation trace.Invocation, answer *
 	for _, c := range t.Commands {
 		if c.Role == trace.Recipe {
 			answer.Recipes[c.Name] = c.Digest
+		}
+		for _, a := range c.Accesses {
+			if c.Role == trace.Make && a.Temporary {
+				answer.Removed[t.Files[a.File].Path] = true
+			}
 		}
 	}
 	answer.Prerequisites = prerequisitesOfMake(output)
@@ -175,10 +180,10 @@ func prerequisitesOfNinja(graph []byte, pathOf func(file string) string) map[str
 }
 
 // boundedBuffer drops what is past its limit. An answer that is cut short only has more undone.
-type boundedBuffer struct{ bytes.Buffer }
+type boundedBuffer []byte
 
 func (b *boundedBuffer) Write(p []byte) (int, error) {
 	const limit = 256 << 20
-	b.Buffer.Write(p[:min(len(p), limit-b.Len())])
+	*b = append(*b, p[:min(len(p), limit-len(*b))]...)
 	return len(p), nil
 }
