@@ -194,7 +194,7 @@ func (m *merger) mergeChildren(old, fresh *Command) []*Command {
 		}
 		// A script that passes has started all its makes, and a make that passes has run all its phony recipes.
 		if !fresh.Failed && (fresh.Rules == nil || absent.Phony) {
-			if !slices.ContainsFunc(slices.Collect(absent.all()), m.hasOutputs) {
+			if !absent.includes(m.hasOutputs) {
 				continue
 			}
 			absent.Stale, absent.Dropped = "the build no longer gets to "+m.label(absent), true
@@ -263,7 +263,7 @@ func (m *merger) settleDebts() {
 				m.Surprise = cmp.Or(m.Surprise, "make did not make "+Display(path)+" again")
 			}
 		}
-		if c.Undone && slices.ContainsFunc(slices.Collect(c.all()), m.hasOutputs) {
+		if c.Undone && c.includes(m.hasOutputs) {
 			m.Surprise = cmp.Or(m.Surprise, "make did not get to "+m.label(c)+" again")
 		}
 		c.Children = slices.DeleteFunc(c.Children, func(child *Command) bool {

@@ -30,7 +30,7 @@ type Answer struct {
 
 // Questions returns those that are open. A doubted runner with nothing at stake is not asked.
 func (r *Record) Questions() (questions []Question) {
-	if !slices.ContainsFunc(slices.Collect(r.Root.all()), func(c *Command) bool { return c.Rules != nil && c.Rules.Doubted }) {
+	if !r.Root.includes(func(c *Command) bool { return c.Rules != nil && c.Rules.Doubted }) {
 		return nil
 	}
 	g := r.graph()

@@ -135,6 +135,11 @@ func (c *Command) walk(yield func(*Command) bool) bool {
 	return c == nil || yield(c) && !slices.ContainsFunc(c.Children, func(child *Command) bool { return !child.walk(yield) })
 }
 
+// includes reports whether test is true for a command or for one below it.
+func (c *Command) includes(test func(*Command) bool) bool {
+	return !c.walk(func(c *Command) bool { return !test(c) })
+}
+
 // builds is false for the commands that only steer a build, and that are trusted to keep their own files right.
 func (c *Command) builds() bool {
 	return c.Role == trace.Step || c.Role == trace.Recipe || c.Role.IsPart()

@@ -59,12 +59,7 @@ func (r *Record) keepParents() {
 
 // IsEmpty reports whether nothing that a recipe made is left, so that the step may as well start from nothing.
 func (r *Record) IsEmpty() bool {
-	for c := range r.Root.all() {
-		if c.builds() && r.hasOutputs(c) {
-			return false
-		}
-	}
-	return true
+	return !r.Root.includes(func(c *Command) bool { return c.builds() && r.hasOutputs(c) })
 }
 
 // Clear forgets all but what the commands have shown of themselves. The step then starts from nothing.

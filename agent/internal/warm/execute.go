@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
@@ -88,7 +87,7 @@ func (r *run) prepareTracing(env []string, options tracer.Options) (_ []string, 
 	if !options.Recipes {
 		return env, nil, nil
 	}
-	if err := r.writeOwnFile(targetsMakefile, tracer.TargetsMakefile); err != nil {
+	if err := r.files.WriteOwn(targetsMakefile, tracer.TargetsMakefile); err != nil {
 		return nil, nil, err
 	}
 	env = environ.With(env, "MAKEFILES", strings.TrimSpace(r.inJob(targetsMakefile)+" "+environ.Get(env, "MAKEFILES")))
@@ -97,18 +96,7 @@ func (r *run) prepareTracing(env []string, options tracer.Options) (_ []string, 
 	}
 	const epochFile = trace.OwnPrefix + "ccache-epoch"
 	env = environ.With(environ.Without(env, ccache.Disable), ccache.ExtraFiles, r.inJob(epochFile)+":"+environ.Get(env, ccache.ExtraFiles))
-	return env, epoch, r.writeOwnFile(epochFile, epoch.Name)
-}
-
-// writeOwnFile writes through no symlink that a step has left in its place.
-func (r *run) writeOwnFile(name, text string) error {
-	_ = os.RemoveAll(r.files.Private(name)) // If it stays, the next call fails.
-	file, err := os.OpenFile(r.files.Private(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	return errors.Join(err, file.Close())
+	return env, epoch, r.files.WriteOwn(epochFile, epoch.Name)
 }
 
 // inJob returns a path of the workspace as the steps see it.

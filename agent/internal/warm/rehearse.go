@@ -47,7 +47,7 @@ func (r *run) rehearse(ctx context.Context, invocation trace.Invocation, argv []
 	options := r.traceOptions(p)
 	options.Program, options.Rehearse = invocation.Program, true
 	// With .DEFAULT, make goes on past a prerequisite that another make, or another rule, has yet to make.
-	if err := r.writeOwnFile(targetsMakefile, tracer.TargetsMakefile+".DEFAULT: ;\n"); err != nil {
+	if err := r.files.WriteOwn(targetsMakefile, tracer.TargetsMakefile+".DEFAULT: ;\n"); err != nil {
 		return nil, nil, err
 	} else if err := r.files.Begin(); err != nil {
 		return nil, nil, err

@@ -201,6 +201,12 @@ func (f Files) bringBack(path string, output reuse.Output) error {
 	return createFrom(f.Private(path), saved)
 }
 
+// WriteOwn writes one of kiln's own files, through no symlink that a step has left in its place.
+func (f Files) WriteOwn(path, text string) error {
+	_ = os.RemoveAll(f.Private(path)) // If it stays, the next call fails.
+	return createFrom(f.Private(path), strings.NewReader(text))
+}
+
 func createFrom(path string, content io.Reader) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
