@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -25,9 +24,7 @@ type historyOptions struct {
 	repository, last, configureArgs string
 	commits                         int
 	env                             []string
-	// compare is empty, compareClean or compareCached.
-	compare string
-	noPeer  bool
+	compare, noPeer                 bool
 }
 
 func (o *historyOptions) addFlags() {
@@ -40,13 +37,7 @@ func (o *historyOptions) addFlags() {
 		o.env = append(o.env, variable)
 		return nil
 	})
-	flag.Func("repo-compare", "compare each warm build with one from nothing, whose `kind` is clean, or ccache to let those share a ccache", func(kind string) error {
-		if kind != compareClean && kind != compareCached {
-			return errors.New("it must be clean or ccache")
-		}
-		o.compare = kind
-		return nil
-	})
+	flag.BoolVar(&o.compare, "repo-compare", false, "compare each warm build with one from nothing")
 }
 
 // replay builds a repository's commits one after the other, in one checkout.
@@ -132,8 +123,8 @@ func (r *replay) buildCold(ctx context.Context, commit string) error {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "cold %.10s: kiln %s\n", commit, format(cold.took))
-	if r.history.compare != "" {
-		r.referee = &referee{lab: r.lab, keepsCcache: r.history.compare == compareCached}
+	if r.history.compare {
+		r.referee = &referee{lab: r.lab}
 	}
 	if r.history.noPeer {
 		return nil

@@ -18,31 +18,26 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// The values of -repo-compare.
-const (
-	compareClean  = "clean"
-	compareCached = "ccache"
-)
-
-// referee compares warm builds with builds from nothing. Each of those has a new farm, so it can neither
-// reuse anything nor disturb the warm workspace.
+// referee compares warm builds with builds from nothing. Each of those has a new farm, so it can neither reuse anything
+// nor disturb the warm workspace. Its agent does not trace, and so has no ccache: a fault in either cannot be on both sides.
 type referee struct {
 	*lab
-	// keepsCcache hands the ccache from each of its farms to the next. The warm side's is never used.
-	keepsCcache bool
-	compared    int
-	took        time.Duration
+	compared int
+	took     time.Duration
 	// differences has one entry for each commit that differs.
 	differences []string
 }
 
 // compare builds from nothing with the arguments of a warm build, and describes the result.
 func (r *referee) compare(ctx context.Context, commit string, warmFarm *farm, warm build, args []string) (_ string, err error) {
-	f, err := r.startEmptyFarm(ctx)
+	f, err := r.startFarm(ctx, "--tracing", "off")
 	if err != nil {
 		return "", err
 	}
-	defer func() { err = errors.Join(err, r.discard(f)) }()
+	defer func() {
+		f.stop()
+		err = errors.Join(err, disk.RemoveAll(f.dir))
+	}()
 	clean, err := f.buildToVerdict(ctx, f.client(), args...)
 	if err != nil {
 		return "", err
@@ -59,38 +54,7 @@ func (r *referee) compare(ctx context.Context, commit string, warmFarm *farm, wa
 		finding = difference
 		r.differences = append(r.differences, fmt.Sprintf("%.10s: %s", commit, difference))
 	}
-	return fmt.Sprintf("From nothing %s, with %d ccache hits: %s.", format(clean.took), clean.result.GetCompilerCache().GetHits(), finding), nil
-}
-
-// agentCcache is where an agent keeps its ccaches, below its farm's directory.
-const agentCcache = "agent/ccache"
-
-func (r *referee) keptCcache() string { return filepath.Join(r.dir, "referee-ccache") }
-
-func (r *referee) startEmptyFarm(ctx context.Context) (*farm, error) {
-	f, err := r.startCoordinator(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if disk.IsDir(r.keptCcache()) {
-		err = errors.Join(os.Mkdir(filepath.Dir(f.path(agentCcache)), 0o700), os.Rename(r.keptCcache(), f.path(agentCcache)))
-	}
-	if err == nil {
-		err = f.startAgent(ctx, nil)
-	}
-	if err != nil {
-		f.stop()
-		return nil, err
-	}
-	return f, nil
-}
-
-func (r *referee) discard(f *farm) (err error) {
-	f.stop()
-	if r.keepsCcache && disk.IsDir(f.path(agentCcache)) {
-		err = os.Rename(f.path(agentCcache), r.keptCcache())
-	}
-	return errors.Join(err, disk.RemoveAll(f.dir))
+	return fmt.Sprintf("From nothing %s: %s.", format(clean.took), finding), nil
 }
 
 // installedBy returns the mode and the digest of each file that a build has installed.
