@@ -22,6 +22,9 @@ import (
 //go:embed preprocess.sh
 var preprocessScript []byte
 
+//go:embed compile.sh
+var compileScript []byte
+
 // Caches are a node's, one for each user. It is safe for concurrent use.
 type Caches struct {
 	dir, program, cpu string
@@ -112,6 +115,7 @@ func (c *Caches) For(job Job, top string) (*Use, error) {
 		{Name: "CCACHE_CONFIGPATH", Value: kit + "/ccache.conf"}, // It is empty, and keeps the site's out.
 		{Name: Disable, Value: "1"},
 		{Name: ExtraFiles, Value: kit + "/identity"},
+		{Name: "CCACHE_PREFIX", Value: kit + "/compile"},
 		{Name: "CCACHE_PREFIX_CPP", Value: kit + "/preprocess"},
 		{Name: "CCACHE_NODIRECT", Value: "1"},                // The direct mode misses a new header that shadows another.
 		{Name: "CCACHE_SLOPPINESS", Value: "system_headers"}, // Without that mode, this only saves a stat of each.
@@ -136,7 +140,7 @@ func (c *Caches) kit(job Job) (string, error) {
 	}
 	err := errors.Join(os.MkdirAll(dir+"/bin", 0o700), os.WriteFile(dir+"/identity", identity, 0o600),
 		os.WriteFile(dir+"/ccache.conf", nil, 0o600), os.WriteFile(dir+"/preprocess", preprocessScript, 0o700),
-		os.WriteFile(dir+"/nvcc", nvccScript(c.program), 0o700))
+		os.WriteFile(dir+"/compile", compileScript, 0o700), os.WriteFile(dir+"/nvcc", nvccScript(c.program), 0o700))
 	names := slices.Concat(c.compilers, strings.Fields(strings.Join(job.Commands, " ")))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {

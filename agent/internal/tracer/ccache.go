@@ -53,21 +53,29 @@ func (c *compile) touch(f *file, phase compilePhase, how trace.How) {
 
 func (c *compile) finish(of *command) {
 	of.CacheHit = of.CacheHit || c.touched[compiling] == nil
+	// A file of the same name, earlier on the assembler's search path, would take the place of one that it has read.
+	included := map[string]bool{}
 	for f, how := range c.touched[compiling] {
-		f.uncached = f.uncached || how&trace.Write == 0 && c.isUncached(f, how)
+		if how&trace.Write == 0 && c.isUncached(f, how) {
+			f.uncached = true
+			included[filepath.Base(f.path)] = included[filepath.Base(f.path)] || f.area == inWorkspace
+		}
+	}
+	for f := range c.touched[compiling] {
+		f.uncached = f.uncached || included[filepath.Base(f.path)]
 	}
 }
 
 func (c *compile) isUncached(f *file, how trace.How) bool {
 	earlier, reads := c.touched[preprocessing][f], how&trace.Read != 0
 	switch {
-	case f.area == onNode && earlier == 0:
+	case f.area == onNode && (earlier == 0 || !trace.IsHeader(f.path)):
 		return true
 	case !reads, strings.HasPrefix(f.name, trace.Temp+"/"):
 		return false
 	case earlier&trace.Read == 0: // As for the assembler's .incbin.
 		return true
-	case f.area == onNode && (strings.HasPrefix(f.path, "/usr/") || !trace.IsHeader(f.path)):
+	case f.area == onNode && strings.HasPrefix(f.path, "/usr/"):
 		return true
 	}
 	// An option can name a file that the preprocessor reads and does not show, such as a sanitizer's ignore list.
