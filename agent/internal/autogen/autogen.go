@@ -36,6 +36,11 @@ type Setting struct {
 var (
 	// toolVariable is read by the autotools, or by what scripts usually run.
 	toolVariable = regexp.MustCompile(`^(ACLOCAL|AUTO|LIBTOOL|_lt_|M4|PERL|PYTHON|CONFIG_|GIT_|LC_|LANG|(TZ|WARNINGS|SOURCE_DATE_EPOCH|POSIXLY_CORRECT)$)`)
+	// plainProgram reads no variable beside those, unless a script names it. pkg-config, make and compilers read many.
+	plainProgram = regexp.MustCompile(`^((aclocal|auto(conf|header|m4te|make|reconf|point)|libtoolize|perl|python|m4)[-\d.]*|ld(64)?[-.].*|.*\.so[\d.]*|` +
+		`(da|ba)?sh|git|[gm]?awk|sed|[ef]?grep|find|xargs|cmp|diff|patch|tar|gzip|which(\.debianutils)?|env|coreutils|` +
+		`basename|cat|chmod|cp|cut|date|dirname|echo|expr|false|head|install|ln|ls|mkdir|mktemp|mv|nproc|printf|pwd|readlink|realpath|` +
+		`rm|rmdir|sleep|sort|stat|tail|tee|test|touch|tr|true|uname|uniq|wc)$`)
 	// placeVariables differ by node, and say only where things lie.
 	placeVariables = []string{"PATH", "HOME", "TMPDIR", "GIT_CEILING_DIRECTORIES", "KILN_SOURCE", "KILN_JOBS"}
 )
@@ -49,7 +54,8 @@ func (s Setting) Key() blob.Digest {
 }
 
 // Surroundings digests the variables, the tools and the node's macros that the command and the files which it read name.
-func (s Setting) Surroundings(read iter.Seq2[string, []byte]) blob.Digest {
+// All variables count if one of the programs that it ran is not known to ignore them.
+func (s Setting) Surroundings(read iter.Seq2[string, []byte], programs []string) blob.Digest {
 	scripts, macros := words{}, words{}
 	scripts.add(fmt.Append(nil, s.Command))
 	for name, text := range read {
@@ -62,6 +68,9 @@ func (s Setting) Surroundings(read iter.Seq2[string, []byte]) blob.Digest {
 	}
 	hash := sha256.New()
 	variables := s.variables(scripts.has)
+	if slices.ContainsFunc(programs, func(program string) bool { return !plainProgram.MatchString(path.Base(program)) }) {
+		fmt.Fprintf(hash, "%q", s.variables(func(string) bool { return true }))
+	}
 	fmt.Fprintf(hash, "%q %s", variables, probe.NamedPathsIdentity(variables, func(string) bool { return false }))
 	s.hashTools(hash, scripts)
 	if scripts["uname"] {

@@ -44,7 +44,7 @@ func (n node) identity(t *testing.T) string {
 		}
 	}
 	n.Env["PATH"] = prefix + "/bin"
-	return n.Key().String() + n.Surroundings(maps.All(project)).String()
+	return n.Key().String() + n.Surroundings(maps.All(project), []string{"/usr/bin/perl5.36.0", "/usr/bin/automake-1.16", "/usr/lib64/ld-linux-x86-64.so.2"}).String()
 }
 
 func TestWhatCountsForAutogen(t *testing.T) {

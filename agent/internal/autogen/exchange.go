@@ -163,8 +163,19 @@ func (e *Exchange) checkPortable(path string, output reuse.Output) error {
 }
 
 func (e *Exchange) surroundings(record *reuse.Record) []byte {
-	digest := e.Surroundings(e.scripts(record))
+	digest := e.Surroundings(e.scripts(record), programsOf(record))
 	return digest[:]
+}
+
+// programsOf returns the node's programs that autogen has run.
+func programsOf(record *reuse.Record) (programs []string) {
+	for _, p := range record.Paths {
+		// libtoolize and automake copy scripts such as config.guess out of share/.
+		if p.Was.Kind == tree.Executable && p.How&trace.Read != 0 && !trace.InWorkspace(p.Name) && !strings.Contains(p.Name, "/share/") {
+			programs = append(programs, p.Name)
+		}
+	}
+	return programs
 }
 
 // scripts yields the tree's files that autogen has read.
