@@ -37,20 +37,18 @@ func (e Env) canMount(use *kilnv1.Use) bool {
 		!slices.ContainsFunc(taken, func(dir string) bool { return disk.Within(dir, prefix) || disk.Within(prefix, dir) })
 }
 
-// addUseTo finds the directories on the node, and names them as the steps see them.
+// addUseTo names the usual directories whether or not they are there. Otherwise the first file in one would change
+// the environment, and so have everything built again.
 func (s *SDK) addUseTo(v Variables) {
-	seen := func(dirs ...string) (inside []string) {
-		for _, dir := range dirs {
-			if disk.IsDir(dir) {
-				inside = append(inside, s.Home+dir[len(s.GetPath()):])
-			}
+	pkgConfigDirs := []string{s.Home + "/lib/pkgconfig", s.Home + "/lib64/pkgconfig", s.Home + "/share/pkgconfig"}
+	for _, dir := range probe.PkgConfigDirs(s.Sdk) {
+		if seen := s.Home + dir[len(s.GetPath()):]; !slices.Contains(pkgConfigDirs, seen) {
+			pkgConfigDirs = append(pkgConfigDirs, seen)
 		}
-		return inside
 	}
-	dir := s.GetPath()
 	v[recipe.HomeVariable(s.GetName())] = s.Home
-	v.Prepend("PATH", seen(dir+"/bin")...)
-	v.Prepend("LD_LIBRARY_PATH", seen(dir+"/lib", dir+"/lib64")...)
-	v.Prepend("PKG_CONFIG_PATH", seen(probe.PkgConfigDirs(s.Sdk)...)...)
+	v.Prepend("PATH", s.Home+"/bin")
+	v.Prepend("LD_LIBRARY_PATH", s.Home+"/lib", s.Home+"/lib64")
+	v.Prepend("PKG_CONFIG_PATH", pkgConfigDirs...)
 	v.Prepend("CMAKE_PREFIX_PATH", s.Home)
 }

@@ -3,7 +3,9 @@ package warm
 import (
 	"cmp"
 	"context"
+	"errors"
 
+	"github.com/kiln/kiln/agent/internal/gitdir"
 	"github.com/kiln/kiln/agent/internal/reuse"
 )
 
@@ -21,7 +23,9 @@ func (r *run) runRecipes(ctx context.Context, record *reuse.Record, changes reus
 			return err
 		}
 		result, err := r.execute(ctx, Launch{Process: r.Process}, "")
-		if err != nil || result.Trace.Incomplete != "" && result.Stopped {
+		if _, needsHistory := errors.AsType[*gitdir.NeedsHistoryError](err); needsHistory {
+			return err // The record has nothing of this run, so what that wrote is undone before the next.
+		} else if err != nil || result.Trace.Incomplete != "" && result.Stopped {
 			record.Clear()
 			return cmp.Or(err, result.err)
 		} else if r.wasDisturbed(result) {
