@@ -83,8 +83,10 @@ type Command struct {
 	Phony bool
 	// Preexisting is true for a recipe whose target was there before the step. Whether make runs it depends on .PHONY and on times.
 	Preexisting bool
-	// Separable is true for a part of a script that can run again by itself. Reply is what a call of git then prints, and its exit code.
+	// Separable is true for a part of a script that can run again by itself.
+	// Reply is a call of git's exit code then, and what it prints, unless it is Unheard.
 	Separable bool
+	Unheard   bool
 	Reply     blob.Digest
 	// Overlapping is true if its children ran side by side, though it is no runner.
 	Overlapping bool

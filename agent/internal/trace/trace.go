@@ -128,6 +128,8 @@ type Command struct {
 	Installs bool
 	// RanOwnProgram is true if it ran a compiled program from the workspace.
 	RanOwnProgram bool
+	// Unheard is true for a part of a script whose output goes straight to the log, where the script cannot read it.
+	Unheard bool
 	// CountsRestarts is true for a make whose makefiles name MAKE_RESTARTS.
 	CountsRestarts bool
 	// CacheHit is true if ccache answered for a compiler.

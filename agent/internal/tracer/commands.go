@@ -92,6 +92,7 @@ func (c *call) startProgram(parent *command, role trace.Role, l launch) *command
 	}
 	started := r.addCommand(parent, role, name)
 	started.Digest, started.Invocation, started.streams = digest, invocation, streams
+	started.Unheard = role.IsPart() && streams.inherit(parent.streams)
 	c.process.head(started)
 	return started
 }

@@ -105,6 +105,9 @@ func (r *run) runPart(ctx context.Context, part *reuse.Command) (partResult, err
 	} else if isGenerator(part) {
 		return partResult{Run: result.Run}, nil
 	}
+	if part.Unheard {
+		printed.Reset()
+	}
 	result.Passed = true // Its exit code is a part of its answer.
 	fmt.Fprint(printed, result.err)
 	return partResult{result.Run, blob.Digest(printed.Sum(nil))}, nil
