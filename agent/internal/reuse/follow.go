@@ -112,7 +112,7 @@ func (m *merger) steers(g *graph, u user, path string) bool {
 func (m *merger) explain(runner, recipe *Command) {
 	answer := runner.Rules.Answer
 	switch old, isFresh := m.fresh[runner]; {
-	case runner.Role != trace.Make, answer != nil && answer.Recipes[recipe.Name] == recipe.Digest:
+	case runner.Role != trace.Make, answer != nil && m.hasRun(recipe, answer.Recipes[recipe.Name]):
 	case answer != nil && !answer.Early:
 		m.Surprise = cmp.Or(m.Surprise, "the recipe for "+m.label(recipe)+" depends on what earlier builds have left")
 	case !isFresh || old.Role.IsRunner():

@@ -48,6 +48,7 @@ func runOf(world files, kept Outputs, lines ...string) Run {
 		name := strings.Trim(target, "&!")
 		c := trace.Command{Role: trace.Recipe, Parent: 1, Name: name, Target: "src/" + name, Digest: blob.Sum([]byte(name)),
 			Start: now, End: now + 5, Failed: strings.HasSuffix(target, "!")}
+		c.Lines = []blob.Digest{c.Digest}
 		run.touch(&c, world, strings.Fields(accesses))
 		if run.Passed = run.Passed && !c.Failed; name == "make" {
 			t.Commands[1].Accesses = c.Accesses
@@ -112,10 +113,10 @@ func (r *Record) make() *Command { return r.Root.Children[0] }
 
 // answer has make want the recipes of some rules, such as "app: a.o".
 func (r *Record) answer(rules ...string) {
-	answer := &Answer{Recipes: map[string]blob.Digest{}, Prerequisites: map[string][]string{}}
+	answer := &Answer{Recipes: map[string][]blob.Digest{}, Prerequisites: map[string][]string{}}
 	for _, rule := range rules {
 		target, prerequisites, _ := strings.Cut(rule, ":")
-		answer.Recipes[target], answer.Prerequisites[target] = blob.Sum([]byte(target)), strings.Fields(prerequisites)
+		answer.Recipes[target], answer.Prerequisites[target] = []blob.Digest{blob.Sum([]byte(target))}, strings.Fields(prerequisites)
 	}
 	r.Answer(r.make(), answer)
 }

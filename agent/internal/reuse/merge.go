@@ -74,6 +74,8 @@ type merger struct {
 	renamed     map[string]bool
 	reshaped    map[string][]string
 	mkdirFailed map[*Command]bool
+	// touched has the paths that the run has written, if only for a moment.
+	touched map[string]bool
 	// fresh has the commands whose place in the record is from this run, with those that they replace.
 	fresh map[*Command]*Command
 }
@@ -81,7 +83,10 @@ type merger struct {
 // Merge adds a warm run to the record.
 func (r *Record) Merge(run Run) {
 	commands, mkdirFailed := r.importRun(run)
-	m := merger{Record: r, before: r.Outputs, mkdirFailed: mkdirFailed, fresh: map[*Command]*Command{}}
+	m := merger{Record: r, before: r.Outputs, mkdirFailed: mkdirFailed, touched: map[string]bool{}, fresh: map[*Command]*Command{}}
+	for _, path := range run.Trace.Written() {
+		m.touched[path] = true
+	}
 	r.Outputs, r.Passed = run.Outputs, run.Passed
 	m.findChanges()
 	r.Root = m.merge(r.Root, commands[0])
@@ -132,6 +137,9 @@ func (m *merger) merge(old, fresh *Command) *Command {
 	}
 	fresh.Children = m.mergeChildren(old, fresh)
 	fresh.Clean, fresh.Raced, fresh.Volatile = old.Clean, old.Raced, fresh.Volatile || old.Volatile
+	if !m.Passed && fresh.failedWithin(old.Lines) { // It is the same recipe, and make need not be asked about it.
+		fresh.Digest = old.Digest
+	}
 	// Until the step first passes, its runs together are the build from nothing.
 	if !m.EverPassed && old.Clean == (Span{}) {
 		fresh.Clean = fresh.Last
@@ -236,7 +244,8 @@ func (m *merger) succeed(old, fresh *Command) {
 			m.Orphans = append(m.Orphans, path)
 		}
 	}
-	missing := slices.ContainsFunc(slices.Collect(m.written(old)), m.isStillOwed)
+	// What a failed run has left behind may be a temporary file of one that passes.
+	missing := slices.ContainsFunc(slices.Collect(m.written(old)), func(path string) bool { return m.isStillOwed(path) && !m.touched[path] })
 	if stayed != "" && old.builds() && (fresh.Failed && m.mkdirFailed[fresh] || !fresh.Failed && missing) {
 		m.Surprise = cmp.Or(m.Surprise, "the recipe for "+m.label(fresh)+" acts differently where "+Display(stayed)+" is there already")
 	}

@@ -14,12 +14,14 @@ type Question struct {
 	Runner *Command
 	// Hide has the outputs that it must not see meanwhile, since a clean build has not made them when it starts.
 	Hide map[string]bool
+	// RemakesMakefiles is true if one of its recipes has made a makefile for it. The answer must then cover the rules for those.
+	RemakesMakefiles bool
 }
 
 // Answer is what a runner would do.
 type Answer struct {
-	// Recipes has the digest of each, by name. Those of ninja need none: their names stand for their commands.
-	Recipes map[string]blob.Digest
+	// Recipes has the lines of each, by name. Those of ninja need none: their names stand for their commands.
+	Recipes map[string][]blob.Digest
 	// Prerequisites are by target: make's names, or for ninja the paths of a trace.
 	Prerequisites map[string][]string
 	// Removed has the paths that make would remove itself, as it does with intermediate files.
@@ -64,6 +66,7 @@ func (g *graph) question(runner *Command) Question {
 	}
 	for _, child := range runner.Children {
 		if child.Role == trace.Recipe {
+			q.RemakesMakefiles = q.RemakesMakefiles || g.remakesMakefile(runner, child)
 			for path := range g.written(child) {
 				hide(path)
 			}
@@ -110,12 +113,12 @@ func (r *Record) Answer(runner *Command, answer *Answer) {
 		if c.Role != trace.Recipe || c.Phony && r.firstOf(c, r.Outputs) == "" && !c.Unexplained {
 			continue
 		}
-		switch digest, wanted := answer.Recipes[c.Name]; {
+		switch lines, wanted := answer.Recipes[c.Name]; {
 		case !wanted:
 			c.Stale, c.Dropped = runner.program()+" no longer makes "+r.label(c), true
 		case c.Undone:
 			continue
-		case runner.Role == trace.Make && digest != c.Digest:
+		case runner.Role == trace.Make && !r.hasRun(c, lines):
 			c.Stale = runner.program() + ": the recipe for " + r.label(c) + " changed"
 		case answer.Removed[c.Target] && r.Outputs[c.Target].Kind != 0 && !c.Failed:
 			c.Stale = "make no longer keeps " + r.label(c)
@@ -127,6 +130,15 @@ func (r *Record) Answer(runner *Command, answer *Answer) {
 	if misled {
 		r.undoGeneratedSources(runner)
 	}
+}
+
+// hasRun reports whether a recipe has run these lines, or the first of them if it has then failed the step.
+func (r *Record) hasRun(recipe *Command, lines []blob.Digest) bool {
+	return slices.Equal(recipe.Lines, lines) || r.Root.Failed && recipe.failedWithin(lines)
+}
+
+func (c *Command) failedWithin(lines []blob.Digest) bool {
+	return c.Failed && len(c.Lines) > 0 && slices.Contains(lines, c.Lines[len(c.Lines)-1])
 }
 
 // undoGeneratedSources is for a make that has been misled by what the last build left. Most often that

@@ -63,10 +63,12 @@ type Path struct {
 
 // Command is a trace's command, as it is kept from run to run.
 type Command struct {
-	Role       trace.Role
-	Name       string
-	Target     string
+	Role   trace.Role
+	Name   string
+	Target string
+	// Digest is of the whole, as far as that is known. Lines has those of a recipe's lines that have run.
 	Digest     blob.Digest
+	Lines      []blob.Digest
 	Invocation trace.Invocation
 	Uses       Uses
 	// Children are in the order of their last start.

@@ -114,6 +114,8 @@ type Command struct {
 	Target string
 	// Digest covers its directory, arguments and environment; for a recipe, those of each line.
 	Digest blob.Digest
+	// Lines has a recipe's digest as it was after each of its lines.
+	Lines []blob.Digest
 	// Invocation is set for a runner and for a part of a script.
 	Invocation Invocation
 	Start, End Time
@@ -192,6 +194,22 @@ func (t *Trace) Check() error {
 		}
 	}
 	return nil
+}
+
+// Written returns the paths in the workspace that some command has created, changed or removed.
+func (t *Trace) Written() (paths []string) {
+	written := make([]bool, len(t.Files))
+	for _, c := range t.Commands {
+		for _, a := range c.Accesses {
+			written[a.File] = written[a.File] || a.How&Write != 0
+		}
+	}
+	for i, file := range t.Files {
+		if written[i] && InWorkspace(file.Path) && !slices.Contains(Tops, file.Path) {
+			paths = append(paths, file.Path)
+		}
+	}
+	return paths
 }
 
 // IsHeader reports whether a file of the node that a preprocessor has read is one that it has included.

@@ -127,6 +127,7 @@ func (c *call) startLine(runner *command, line trace.Invocation) *command {
 	}
 	if key.role == trace.Recipe {
 		started.Digest, started.Target, started.streams = digestOf(started.Digest, line), target, streams
+		started.Lines = append(started.Lines, started.Digest)
 		c.process.head(started)
 	}
 	return started

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
 	"strings"
 
 	"github.com/kiln/kiln/agent/internal/ccache"
@@ -110,26 +109,11 @@ func (r *run) observe(t *trace.Trace) error {
 	if t.Incomplete != "" {
 		return unreadable(r.Builder, r.files.Scan(true))
 	}
-	complete, err := r.files.Observe(writtenIn(t))
+	complete, err := r.files.Observe(t.Written())
 	if !complete {
 		t.Incomplete = "it changed a file through a hard link"
 	}
 	return unreadable(r.Builder, err)
-}
-
-func writtenIn(t *trace.Trace) (paths []string) {
-	written := make([]bool, len(t.Files))
-	for _, c := range t.Commands {
-		for _, a := range c.Accesses {
-			written[a.File] = written[a.File] || a.How&trace.Write != 0
-		}
-	}
-	for i, file := range t.Files {
-		if written[i] && trace.InWorkspace(file.Path) && !slices.Contains(trace.Tops, file.Path) {
-			paths = append(paths, file.Path)
-		}
-	}
-	return paths
 }
 
 // unreadable is for an error in looking at a step's outputs. What the step has locked away fails its job, and not the node.

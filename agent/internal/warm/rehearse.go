@@ -29,13 +29,17 @@ func (r *run) ask(ctx context.Context, record *reuse.Record, question reuse.Ques
 	if question.Runner.Role == trace.Ninja {
 		ask = r.askNinja
 	}
-	answer := &reuse.Answer{Recipes: map[string]blob.Digest{}, Prerequisites: map[string][]string{}, Removed: map[string]bool{}}
-	if err := ask(ctx, question.Runner.Invocation, answer); err != nil {
+	answer := &reuse.Answer{Recipes: map[string][]blob.Digest{}, Prerequisites: map[string][]string{}, Removed: map[string]bool{}}
+	if err := ask(ctx, question, answer); err != nil {
 		return err
 	}
 	record.Answer(question.Runner, answer)
 	return nil
 }
+
+// With .DEFAULT, make goes on past a prerequisite that another make, or another rule, has yet to make.
+// The makefiles must not see the MAKE_RESTARTS that askMake sets.
+const rehearsalMakefile = tracer.TargetsMakefile + ".DEFAULT: ;\noverride undefine MAKE_RESTARTS\n"
 
 // rehearse starts a runner as it was started before, with other arguments, and lets it run no recipe. It returns what that prints.
 func (r *run) rehearse(ctx context.Context, invocation trace.Invocation, argv []string) (*trace.Trace, []byte, error) {
@@ -46,8 +50,7 @@ func (r *run) rehearse(ctx context.Context, invocation trace.Invocation, argv []
 	p.Env = environ.With(environ.With(invocation.Env, "MAKEFLAGS", strings.Join(flags, " ")), ccache.Disable, "1")
 	options := r.traceOptions(p)
 	options.Program, options.Rehearse = invocation.Program, true
-	// With .DEFAULT, make goes on past a prerequisite that another make, or another rule, has yet to make.
-	if err := r.files.WriteOwn(targetsMakefile, tracer.TargetsMakefile+".DEFAULT: ;\n"); err != nil {
+	if err := r.files.WriteOwn(targetsMakefile, rehearsalMakefile); err != nil {
 		return nil, nil, err
 	} else if err := r.files.Begin(); err != nil {
 		return nil, nil, err
@@ -61,7 +64,12 @@ func (r *run) rehearse(ctx context.Context, invocation trace.Invocation, argv []
 }
 
 // askMake has make go through all its targets, as if none were there, and print its rules.
-func (r *run) askMake(ctx context.Context, invocation trace.Invocation, answer *reuse.Answer) error {
+func (r *run) askMake(ctx context.Context, question reuse.Question, answer *reuse.Answer) error {
+	invocation := question.Runner.Invocation
+	if !question.RemakesMakefiles {
+		// A make that has restarted does not force its makefiles. automake's has a rule for each source's dependency list.
+		invocation.Env = environ.With(invocation.Env, "MAKE_RESTARTS", "1")
+	}
 	argv := slices.Insert(slices.Clone(invocation.Argv), 1, "--always-make", "--ignore-errors", "--keep-going", "--print-data-base")
 	t, output, err := r.rehearse(ctx, invocation, argv)
 	if err != nil || t.Incomplete != "" {
@@ -69,7 +77,7 @@ func (r *run) askMake(ctx context.Context, invocation trace.Invocation, answer *
 	}
 	for _, c := range t.Commands {
 		if c.Role == trace.Recipe {
-			answer.Recipes[c.Name] = c.Digest
+			answer.Recipes[c.Name] = c.Lines
 		}
 		for _, a := range c.Accesses {
 			if c.Role == trace.Make && a.Temporary {
@@ -109,14 +117,15 @@ func prerequisitesOfMake(output []byte) map[string][]string {
 	return prerequisites
 }
 
-func (r *run) askNinja(ctx context.Context, invocation trace.Invocation, answer *reuse.Answer) error {
+func (r *run) askNinja(ctx context.Context, question reuse.Question, answer *reuse.Answer) error {
+	invocation := question.Runner.Invocation
 	options, targets, dir := splitNinjaArgs(invocation)
 	_, commands, err := r.rehearse(ctx, invocation, slices.Concat(options, []string{"-t", "commands"}, targets))
 	if err != nil {
 		return err
 	}
 	for line := range strings.Lines(string(commands)) {
-		answer.Recipes[tracer.NinjaName(strings.TrimSuffix(line, "\n"))] = blob.Digest{}
+		answer.Recipes[tracer.NinjaName(strings.TrimSuffix(line, "\n"))] = nil
 	}
 	_, graph, err := r.rehearse(ctx, invocation, slices.Concat(options, []string{"-t", "graph"}, targets))
 	answer.Prerequisites = prerequisitesOfNinja(graph, func(file string) string {
