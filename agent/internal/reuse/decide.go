@@ -15,8 +15,8 @@ type Decision struct {
 	Stale map[*Command]bool
 	// Doubted has the runners that may want other commands now. The value is true if their makefiles have changed.
 	Doubted map[*Command]bool
-	// Rewritten has the files that those runners wrote themselves, as with $(file). They write them again if they still want to.
-	Rewritten []string
+	// OwnFiles has the files that those runners wrote themselves, as with $(file). They write them again if they still want to.
+	OwnFiles []string
 }
 
 // WhyRun says why a step cannot be reused. It is empty if its outputs stand.
@@ -58,11 +58,11 @@ func Decide(r *Record, changes Changes) Decision {
 	for i, change := range changes.Paths {
 		changed[i] = change.Ways
 	}
-	retimed := make([]bool, len(r.Paths))
-	for i, p := range r.Paths {
-		retimed[i] = slices.Contains(changes.Retimed, p.Name)
+	retimed := map[string]bool{}
+	for _, path := range changes.Retimed {
+		retimed[path] = true
 	}
-	mayCompareTimes := func(u Use) bool { return retimed[u.path()] && !u.has(trace.Read) } // As test -nt does.
+	mayCompareTimes := func(u Use) bool { return !u.has(trace.Read) && retimed[r.Paths[u.path()].Name] } // As test -nt does.
 	for _, c := range d.commands {
 		d.compare(c, changed)
 		switch {
@@ -119,7 +119,7 @@ func (d *decider) doubt(runner *Command, rewritten bool) {
 	}
 	for path := range d.written(runner) {
 		if len(d.writers[path]) == 1 {
-			d.Rewritten = append(d.Rewritten, path)
+			d.OwnFiles = append(d.OwnFiles, path)
 		}
 	}
 	for _, c := range runner.Children {

@@ -32,7 +32,7 @@ func (r *Record) Undo(d Decision, changes Changes) {
 		}
 		c.Undone, c.Stale = c.Rules == nil, ""
 	}
-	for _, path := range slices.Concat(slices.Collect(maps.Keys(changes.Lost)), d.Rewritten, r.Orphans) {
+	for _, path := range slices.Concat(slices.Collect(maps.Keys(changes.Lost)), d.OwnFiles, r.Orphans) {
 		owe(path)
 	}
 	r.Orphans = nil

@@ -53,14 +53,16 @@ func (c *compile) touch(f *file, phase compilePhase, how trace.How) {
 
 func (c *compile) finish(of *command) {
 	of.CacheHit = of.CacheHit || c.touched[compiling] == nil
-	// A file of the same name, earlier on the assembler's search path, would take the place of one that it has read.
 	included := map[string]bool{}
 	for f, how := range c.touched[compiling] {
-		if how&trace.Write == 0 && c.isUncached(f, how) {
-			f.uncached = true
-			included[filepath.Base(f.path)] = included[filepath.Base(f.path)] || f.area == inWorkspace
+		if how&trace.Write != 0 || !c.isUncached(f, how) {
+			continue
+		}
+		if f.uncached = true; f.area == inWorkspace {
+			included[filepath.Base(f.path)] = true
 		}
 	}
+	// A file of the same name, earlier on the assembler's search path, would take the place of one that it has read.
 	for f := range c.touched[compiling] {
 		f.uncached = f.uncached || included[filepath.Base(f.path)]
 	}

@@ -49,6 +49,7 @@ func (c *call) commandFor(l launch) *command {
 	}
 	role, isRunner := runners[name]
 	switch {
+	// A make that is fed or read stays a part of its command: doing only some of its work, it would print something else.
 	case r.options.Recipes && isRunner && l.isCompiled && (current.Role == trace.Step || current.Role == trace.Recipe) &&
 		streamsOf(c.thread).inherit(current.streams):
 		return c.startProgram(current, role, l)
@@ -67,8 +68,7 @@ func streamsOf(thread int) streams {
 	return streams{procLink(thread, "fd/0"), procLink(thread, "fd/1"), procLink(thread, "fd/2")}
 }
 
-// inherit reports whether a make has the streams of the command that starts it. If that command feeds it, or reads what it
-// prints, the two are one command: a make that does only a part of its work would print something else.
+// inherit reports whether a program has the streams of the command that starts it, which then neither feeds it nor reads what it prints.
 func (s streams) inherit(from streams) bool {
 	return !slices.ContainsFunc(s[:], func(stream string) bool { return stream != os.DevNull && !slices.Contains(from[:], stream) })
 }
