@@ -19,7 +19,7 @@ PREBUILT      := $(if $(shell command -v micromamba),$(BUF) $(GOLANGCI_LINT))
 # COMMAND-OR-FILE=PACKAGE
 DEMO_PACKAGES := git=git gcc=gcc /usr/include/stdio.h=libc6-dev autoconf=autoconf automake=automake libtoolize=libtool bwrap=bubblewrap
 TEST_PACKAGES := $(DEMO_PACKAGES) g++=g++ gfortran=gfortran clang=clang ld.lld=lld cmake=cmake meson=meson ninja=ninja-build pkg-config=pkg-config \
-	ccache=ccache gdb=gdb pgrep=procps patch=patch ssh=openssh-client sshd=openssh-server \
+	ccache=ccache git-lfs=git-lfs gdb=gdb pgrep=procps patch=patch ssh=openssh-client sshd=openssh-server \
 	slurmctld=slurm-wlm munged=munge ss=iproute2 /usr/share/lmod/lmod/init/bash=lmod \
 	qemu-aarch64-static=qemu-user-static mmdebstrap=mmdebstrap chromium=chromium
 BENCH_PACKAGES := $(DEMO_PACKAGES) g++=g++ pkg-config=pkg-config ccache=ccache rsync=rsync buildbot=buildbot buildbot-worker=buildbot-worker

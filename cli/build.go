@@ -34,8 +34,8 @@ func (a *app) buildCommand() *cobra.Command {
 		Long: `Build a tree as it is on disk, on every target of its kiln.yaml, and follow the build.
 No recipe is needed: flags say the same. Ctrl-C cancels the build; a lost connection does not.
 
-Without DIR, the tree is the nearest directory of the current checkout that has a kiln.yaml
-or a configure.ac, or else the current directory.
+Without DIR, the tree is the nearest directory of the current checkout that has a kiln.yaml,
+or else the nearest that has a configure.ac, or else the current directory.
 
 With --watch, each save that changes the tree or the recipe starts another build, until Ctrl-C.
 A build that a save has outdated is cancelled, but only once its autogen and configure have ended.
@@ -66,7 +66,7 @@ func (a *app) addRecipeFlags(command *cobra.Command, o *buildOptions) {
 	flags.StringVarP(&o.file, "file", "f", "", "read the recipe from `FILE`, or - for stdin, and not from the tree's kiln.yaml")
 	flags.StringVar(&o.recipe, "recipe", "", "use the stored recipe `NAME`")
 	flags.StringArrayVarP(&o.overrides.Targets, "target", "t", nil, "build only this `TARGET` or job; may be a glob, and repeated")
-	flags.StringVar(&o.overrides.Until, "until", "", "stop after `STEP`; check runs the tests, unless the recipe has steps without it")
+	flags.StringVar(&o.overrides.Until, "until", "", "stop after `STEP`; with check, run the tests as well as all that a plain build does")
 	flags.BoolVar(&o.overrides.Clean, "clean", false, "reuse nothing from earlier builds")
 	flags.StringSliceVar(&o.overrides.Arches, "arch", nil, "build for `ARCH`: x86_64, ppc64le or aarch64; repeat it for a matrix")
 	flags.StringArrayVar(&o.sdks, "sdk", nil, "require the SDK `NAME[=VERSION]`; repeat a name for a matrix")
@@ -214,7 +214,8 @@ func treeDir(given string) (string, error) {
 		return "", wrongUsage("%q is not a directory; name the top of the project", given)
 	}
 	if given == "" {
-		return source.ProjectTop(dir, recipe.FileName, "configure.ac"), nil
+		// A configure.ac below a recipe is mostly that of a vendored library.
+		return cmp.Or(source.Above(dir, recipeFiles...), source.Above(dir, "configure.ac"), dir), nil
 	}
 	return dir, nil
 }
@@ -226,6 +227,9 @@ func (a *app) chooseRecipe(request *kilnv1.SubmitBuildRequest, o *buildOptions, 
 	}
 	path := cmp.Or(o.file, recipeIn(p.files), recipeIn(p.dir)) // A commit may be older than the recipe.
 	if path == "" {
+		if above := source.Above(filepath.Dir(p.dir), recipeFiles...); above != "" {
+			a.status.Linef("This builds %s alone, and without the recipe in %s.", p.dir, above)
+		}
 		return nil
 	}
 	file, err := a.readRecipe(path, p.limits)

@@ -27,10 +27,14 @@ type Exporter struct {
 	Pins map[string]string
 	// MostWritten, if set, bounds what one Take writes, ignored files included. A few objects can stand for terabytes.
 	MostWritten *tree.Extent
+	// RunsFilters has files pass through the git filters that the repository has set up, such as that of Git LFS.
+	// It is for a user's own checkout, since a filter is any command.
+	RunsFilters bool
 	// Absent has the paths of the submodules that the last Take left empty.
 	Absent []string
 
-	written tree.Extent
+	written  tree.Extent
+	pointers []pointer
 }
 
 // Project returns the directory that Take has written.
@@ -38,13 +42,17 @@ func (e *Exporter) Project() string { return filepath.Join(e.Dir, "tree", e.Subd
 
 // Take makes a snapshot of a commit, as if a branch of that name, unless it is "", were checked out. It can be read until the next Take.
 func (e *Exporter) Take(ctx context.Context, commit, branch string, limit tree.Extent) (*source.Checkout, error) {
-	e.Absent, e.written = nil, tree.Extent{}
+	e.Absent, e.written, e.pointers = nil, tree.Extent{}, nil
 	if err := e.export(ctx, e.GitDir, "", commit, branch); err != nil {
 		return nil, errors.Join(err, disk.RemoveAll(e.Dir)) // git may have left a lock.
 	} else if !disk.IsDir(e.Project()) {
 		return nil, fmt.Errorf("commit %.12s has no %s", commit, e.Subdir)
 	}
-	return source.TakeCommit(ctx, e.Project(), e.Dir+"/cache", limit)
+	checkout, err := source.TakeCommit(ctx, e.Project(), e.Dir+"/cache", limit)
+	if err != nil {
+		return nil, err
+	}
+	return checkout, e.refusePointers(checkout, commit)
 }
 
 // private runs no filter and no hook, and converts no line ends, whatever the user's configuration says.
@@ -63,6 +71,9 @@ func (e *Exporter) export(ctx context.Context, gitDir, path, commit, branch stri
 	submodules, err := Submodules(ctx, gitDir, commit)
 	if err == nil {
 		err = checkOut(ctx, dir, commit, branch, submodules)
+	}
+	if err == nil {
+		err = e.applyFilters(ctx, gitDir, path)
 	}
 	for i := 0; i < len(submodules) && err == nil; i++ {
 		submodules[i].Path = tree.Join(path, submodules[i].Path)
@@ -113,7 +124,7 @@ func borrow(ctx context.Context, from git.Repository, dir string) error {
 // checkOut touches only the files that differ, so that the snapshot need read no others.
 func checkOut(ctx context.Context, dir, commit, branch string, submodules []Submodule) error {
 	repository := private(dir)
-	if err := dropSubmodules(ctx, dir, submodules); err != nil {
+	if err := cmp.Or(dropSubmodules(ctx, dir, submodules), forgetSmudged(ctx, dir)); err != nil {
 		return err
 	} else if err := os.WriteFile(dir+"/.git/HEAD", []byte(commit+"\n"), 0o666); err != nil {
 		return err

@@ -22,7 +22,7 @@ func OfCheckout(ctx context.Context, dir, cacheDir string) (e *Exporter, release
 		return nil, nil, err
 	}
 	facts = append(facts, "", "") // At the top there is no prefix.
-	e = &Exporter{GitDir: facts[0], Subdir: facts[2], Locate: checkout(facts[1]).locate}
+	e = &Exporter{GitDir: facts[0], Subdir: facts[2], Locate: checkout(facts[1]).locate, RunsFilters: true}
 	for n := 0; ; n++ { // Another kiln may be at work on the same checkout.
 		e.Dir = filepath.Join(cacheDir, fmt.Sprintf("%.24s.%d", blob.Sum([]byte(dir)), n))
 		lock := flock.New(e.Dir + ".lock")

@@ -9,32 +9,32 @@ import (
 )
 
 // release is an autotools tree whose files all have the time 1000. `at TIME FILE` edits one.
-const release = `at() { t=$1; shift; for f; do echo >>$f; touch -d @$t $f; done; }
+const releaseTree = `at() { t=$1; shift; for f; do echo >>$f; touch -d @$t $f; done; }
 mkdir m4 lib data; touch configure configure.ac Makefile.in lib/Makefile.am lib/Makefile.in m4/inner.m4 data/skeleton.m4 rules.am unused.am a.y a.c
 echo 'm4_include([m4/outer.m4])' >aclocal.m4; echo 'm4_include([m4/inner.m4])' >m4/outer.m4; echo 'include $(top_srcdir)/rules.am' >Makefile.am
 find . -type f | xargs touch -d @1000
 `
 
-const committed = release + "git init -q; git add .; git commit -qm one\n"
+const committed = releaseTree + "git init -q; git add .; git commit -qm one\n"
 
 func TestWhatCountsAsEdited(t *testing.T) {
 	for name, c := range map[string]struct {
 		script, edited string
 		regenerate     bool
 	}{
-		"an untouched tarball":              {release + "at 1001 configure.ac; at 2000 data/skeleton.m4 unused.am", "", false},
+		"an untouched tarball":              {releaseTree + "at 1001 configure.ac; at 2000 data/skeleton.m4 unused.am", "", false},
 		"a clean checkout":                  {committed + "touch -d @2000 a.y; touch -d @1000.5 configure.ac", "", false},
 		"an edit, and what came after it":   {committed + "at 3000 a.y; at 2000 early; at 4000 0-late", "a.y 0-late", false},
 		"a staged edit":                     {committed + "at 3000 a.y; git add a.y; at 2000 a.c", "a.c a.y", false},
 		"a deleted file":                    {committed + "rm a.y", "", false},
-		"configure.ac in a tarball":         {release + "at 1002 configure.ac", "configure.ac", true},
-		"a macro that is included":          {release + "at 1002 m4/inner.m4", "m4/inner.m4", true},
-		"a fragment that is included":       {release + "at 1002 rules.am", "rules.am", true},
-		"a fragment that was regenerated":   {release + "at 1002 rules.am; at 1003 Makefile.in", "", false},
+		"configure.ac in a tarball":         {releaseTree + "at 1002 configure.ac", "configure.ac", true},
+		"a macro that is included":          {releaseTree + "at 1002 m4/inner.m4", "m4/inner.m4", true},
+		"a fragment that is included":       {releaseTree + "at 1002 rules.am", "rules.am", true},
+		"a fragment that was regenerated":   {releaseTree + "at 1002 rules.am; at 1003 Makefile.in", "", false},
 		"a quick edit that git knows of":    {committed + "at 1000.5 lib/Makefile.am", "lib/Makefile.am", true},
 		"an edit that was regenerated":      {committed + "at 2000 configure.ac; at 2001 configure", "configure.ac configure", false},
-		"a tree that ships no configure":    {release + "rm configure; at 2000 Makefile.am", "", false},
-		"a configure that is not generated": {release + "rm configure.ac; at 2000 aclocal.m4", "", false},
+		"a tree that ships no configure":    {releaseTree + "rm configure; at 2000 Makefile.am", "", false},
+		"a configure that is not generated": {releaseTree + "rm configure.ac; at 2000 aclocal.m4", "", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			checkout, _ := takeAfter(t, c.script)

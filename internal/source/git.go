@@ -31,19 +31,16 @@ func gitTop(dir string) string {
 	return dir
 }
 
-// ProjectTop returns the project that someone standing in dir means: the nearest directory
-// of the checkout that has one of the named files, or else dir.
-func ProjectTop(dir string, names ...string) string {
-	top := gitTop(dir)
-	for candidate := dir; top != "" && disk.Within(candidate, top); candidate = filepath.Dir(candidate) {
-		if slices.ContainsFunc(names, func(name string) bool { return disk.Exists(candidate + "/" + name) }) {
-			return candidate
-		}
-		if candidate == top {
+// Above returns the nearest directory, from dir up to the top of its checkout, that has one of the named files; or "".
+func Above(dir string, names ...string) string {
+	for top := gitTop(dir); top != ""; dir = filepath.Dir(dir) {
+		if slices.ContainsFunc(names, func(name string) bool { return disk.Exists(dir + "/" + name) }) {
+			return dir
+		} else if dir == top {
 			break
 		}
 	}
-	return dir
+	return ""
 }
 
 // ask runs a git command that only reads.
@@ -98,7 +95,11 @@ func (l *listing) addSubmodule(ctx context.Context, dir, prefix string) error {
 		return l.addRepository(ctx, dir, prefix)
 	}
 	// Not initialised, and usually empty; but someone may have unpacked its sources there.
-	plain, err := listPlain(dir, tree.DefaultLimit)
+	outer, err := findOuterRules(ctx, gitTop(dir), dir)
+	if err != nil {
+		return err
+	}
+	plain, err := listPlain(dir, outer, tree.DefaultLimit)
 	for _, f := range plain.files {
 		l.files = append(l.files, listed{path: tree.Join(prefix, f.path), isDir: f.isDir})
 	}

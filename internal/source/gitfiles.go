@@ -1,13 +1,11 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/kiln/kiln/internal/gitindex"
@@ -18,7 +16,7 @@ func (p *historyPacker) smallFiles(ctx context.Context) (map[string][]byte, erro
 	entries, indexErr := p.index(ctx)
 	shallow, shallowErr := p.ownFile(ctx, "shallow")
 	refs, refsErr := p.packedRefs(ctx, shallow)
-	excludes, excludesErr := p.excludes(ctx)
+	excludes, excludesErr := excludesOf(ctx, p.dir)
 	return map[string][]byte{
 		"index":       gitindex.Encode(gitindex.HashOf(p.repository.GetCommit()), entries),
 		"packed-refs": refs, "shallow": shallow, "info/exclude": excludes, "config": p.config(ctx),
@@ -53,19 +51,6 @@ func (p *historyPacker) packedRefs(ctx context.Context, shallow []byte) ([]byte,
 		}
 	}
 	return refs, err
-}
-
-// excludes joins the user's own ignore rules and the repository's, which are the stronger.
-func (p *historyPacker) excludes(ctx context.Context) ([]byte, error) {
-	path, _ := p.git.Line(ctx, "config", "--path", "core.excludesFile") // It fails if the key is not set.
-	if path == "" {
-		path = filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), os.Getenv("HOME")+"/.config"), "git/ignore")
-	} else if !filepath.IsAbs(path) {
-		path = filepath.Join(gitTop(p.dir), path)
-	}
-	users, _ := os.ReadFile(path) // Most users have none.
-	own, err := p.ownFile(ctx, "info/exclude")
-	return slices.Concat(users, []byte("\n"), own), err
 }
 
 // statusSettings matches the settings that decide which files git calls changed. No others leave the user's machine.

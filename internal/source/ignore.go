@@ -87,11 +87,14 @@ func readIgnoreFile(path string) ([]string, error) {
 	}
 	defer file.Close()
 	text, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
-	var lines []string
-	for line := range strings.Lines(string(text)) {
+	return patternLines(string(text)), err
+}
+
+func patternLines(text string) (lines []string) {
+	for line := range strings.Lines(text) {
 		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {
 			lines = append(lines, line)
 		}
 	}
-	return lines, err
+	return lines
 }

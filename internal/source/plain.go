@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"io/fs"
 	"path/filepath"
 
@@ -9,10 +10,10 @@ import (
 )
 
 // listPlain lists a tree that is not in git: everything, less the ignore files' patterns.
-func listPlain(dir string, limit tree.Extent) (*listing, error) {
-	rules := &ignoreRules{top: dir, names: []string{gitIgnore, kilnIgnore}}
+func listPlain(dir string, outer outerRules, limit tree.Extent) (*listing, error) {
+	gitRules, kilnRules := &ignoreRules{top: dir, names: []string{gitIgnore}}, &ignoreRules{top: dir, names: []string{kilnIgnore}}
 	if isReleaseTarball(dir) {
-		rules.names = []string{kilnIgnore}
+		gitRules.names = nil
 	}
 	l := &listing{}
 	err := filepath.WalkDir(dir, func(onDisk string, entry fs.DirEntry, err error) error {
@@ -23,11 +24,13 @@ func listPlain(dir string, limit tree.Extent) (*listing, error) {
 		if err != nil {
 			return err
 		}
-		verdict, err := rules.judge(path, entry.IsDir())
-		switch {
+		byGit, gitErr := gitRules.judge(path, entry.IsDir())
+		byKiln, kilnErr := kilnRules.judge(path, entry.IsDir())
+		isIgnored := byGit == excluded || byKiln == excluded || byGit != included && outer.ignore(path, entry.IsDir())
+		switch err := cmp.Or(gitErr, kilnErr); {
 		case err != nil:
 			return err
-		case verdict != excluded && entry.Name() != ".git":
+		case !isIgnored && entry.Name() != ".git":
 			l.files = append(l.files, listed{path: path, isDir: entry.IsDir()})
 		case entry.IsDir():
 			return fs.SkipDir

@@ -1,36 +1,89 @@
 package source
 
 import (
-	"io"
+	"fmt"
 	"os"
-	"path/filepath"
-	"regexp"
+	"path"
+	"runtime"
 	"slices"
-	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/release"
+	"github.com/kiln/kiln/internal/secrets"
+	"github.com/kiln/kiln/internal/tree"
 )
 
-var privateKey = regexp.MustCompile(`(?m)^(-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----\r?$|PuTTY-User-Key-File-)`)
+// secretFinder finds the untracked files that hold secrets. It remembers those that hold none, since outside git that is every file of a tree.
+type secretFinder struct {
+	cacheFile string
+	inGit     bool
+	// harmless has a stamp of each file that was found to hold none.
+	harmless []byte
+	changed  bool
+}
 
-// looksSecret reports whether a file is an .env file or a private key.
-func looksSecret(path string) bool {
-	const largestKey = 32 << 10
-	info, err := os.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return false
+// sourceExtensions are those of most files of a tarball. Outside git, they are not worth opening.
+var sourceExtensions = []string{".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".f", ".f90", ".F90", ".am", ".in", ".m4"}
+
+const stampSize = 16
+
+// find returns the paths of the members that hold secrets.
+func (f *secretFinder) find(members []tree.Member) (found []string) {
+	if len(members) == 0 {
+		return nil
 	}
-	name, extension := filepath.Base(path), filepath.Ext(path)
-	if name == ".env" || strings.HasPrefix(name, ".env.") {
-		return !slices.Contains([]string{".example", ".sample", ".template", ".in"}, extension)
+	cached, _ := os.ReadFile(f.cacheFile) // Without it, all are read.
+	known := map[string]bool{}
+	for stamp := range slices.Chunk(cached, stampSize) {
+		known[string(stamp)] = true
 	}
-	// Sources are most of a tarball, and are not worth opening.
-	if info.Size() > largestKey || slices.Contains([]string{".c", ".h", ".cc", ".cpp", ".cu", ".f90", ".F90", ".am", ".in", ".m4"}, extension) {
-		return false
+	isSecret, stamps := make([]bool, len(members)), make([]string, len(members))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, member := range members {
+		if secrets.HasSecretName(member.Path) || f.inGit || !slices.Contains(sourceExtensions, path.Ext(member.Path)) {
+			group.Go(func() error {
+				isSecret[i], stamps[i] = examine(member, known)
+				return nil
+			})
+		}
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return false // The scan reports it.
+	_ = group.Wait()
+	for i, member := range members {
+		if f.harmless = append(f.harmless, stamps[i]...); isSecret[i] {
+			found = append(found, member.Path)
+		}
 	}
-	defer file.Close()
-	text, _ := io.ReadAll(file)
-	return privateKey.Match(text)
+	f.changed = !slices.Equal(f.harmless, cached)
+	return found
+}
+
+// examine also returns a stamp of a harmless file, unless that is so new that a change might keep its times.
+func examine(member tree.Member, known map[string]bool) (isSecret bool, stamp string) {
+	const coarsestClock = 2 * time.Second
+	stat, err := disk.Lstat(member.OnDisk)
+	if err != nil || !stat.IsRegular() { // The scan reports an error.
+		return false, ""
+	}
+	digest := blob.Sum(fmt.Append(nil, release.Version(), member.Path, stat)) // Another version may have more rules.
+	stamp = string(digest[:stampSize])
+	switch {
+	case known[stamp]:
+	case secrets.HasSecretName(member.Path), secrets.InFile(member.OnDisk):
+		return true, ""
+	case time.Since(time.Unix(0, stat.Ctime)) < coarsestClock:
+		return false, ""
+	}
+	return false, stamp
+}
+
+func (f *secretFinder) save() error {
+	if !f.changed {
+		return nil
+	}
+	return os.WriteFile(f.cacheFile, f.harmless, 0o600)
 }

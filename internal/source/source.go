@@ -3,6 +3,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -40,7 +41,8 @@ type Checkout struct {
 	cache         *tree.StatCache
 	heads         []head
 	// unsent are the rules of .kilnignore.
-	unsent *ignoreRules
+	unsent  *ignoreRules
+	secrets secretFinder
 }
 
 func (c *Checkout) cacheFile(dir string) string {
@@ -102,7 +104,7 @@ func (c *Checkout) Source() *kilnv1.Source {
 func (c *Checkout) Changed() []blob.Digest { return c.cache.Changed() }
 
 // Remember records that this checkout was sent.
-func (c *Checkout) Remember() error { return c.cache.Save() }
+func (c *Checkout) Remember() error { return errors.Join(c.cache.Save(), c.secrets.save()) }
 
 // listing is what a tree holds before .kilnignore has its say.
 type listing struct {
@@ -131,50 +133,70 @@ func (l *listing) awaitHeads() ([]head, error) {
 }
 
 func list(ctx context.Context, dir string, limit tree.Extent) (*listing, error) {
-	if top := gitTop(dir); top != "" {
-		l := &listing{inGit: true}
-		if err := l.addRepository(ctx, dir, ""); err != nil {
-			return nil, err
-		}
-		// A tarball that was unpacked inside some repository is no part of it.
-		if top == dir || slices.ContainsFunc(l.files, func(f listed) bool { return f.tracked }) {
-			return l, nil
-		}
+	top := gitTop(dir)
+	if top == "" {
+		return listPlain(dir, outerRules{}, limit)
 	}
-	return listPlain(dir, limit)
+	l := &listing{inGit: true}
+	if err := l.addRepository(ctx, dir, ""); err != nil {
+		return nil, err
+	} else if top == dir || slices.ContainsFunc(l.files, func(f listed) bool { return f.tracked }) {
+		return l, nil
+	}
+	// A tarball that was unpacked inside some repository is no part of it. What that repository ignores stays all the same.
+	outer, err := findOuterRules(ctx, top, dir)
+	if err != nil {
+		return nil, err
+	}
+	return listPlain(dir, outer, limit)
 }
 
 func (c *Checkout) choose(dir string, found *listing) ([]tree.Member, error) {
-	rules := &ignoreRules{top: dir, names: []string{kilnIgnore}, only: map[string]bool{}}
-	c.unsent = rules
+	c.unsent = &ignoreRules{top: dir, names: []string{kilnIgnore}, only: map[string]bool{}}
 	for _, f := range found.files {
 		if path.Base(f.path) == kilnIgnore {
-			rules.only[tree.Parent(f.path)] = true
+			c.unsent.only[tree.Parent(f.path)] = true
 		}
 	}
-	files := withoutDownloads(dir, found.files)
+	named, err := readNamedFiles(dir, slices.Collect(maps.Keys(c.unsent.only)))
+	if err != nil {
+		return nil, err
+	}
 	members := make([]tree.Member, 0, len(found.files))
+	var maySecret []tree.Member
 	realDirs := realDirs{top: dir, known: map[string]bool{"": true}}
-	for _, f := range files {
-		verdict, err := rules.judge(f.path, f.isDir)
-		if err != nil {
-			return nil, err
-		}
-		onDisk := dir + "/" + f.path
+	for _, f := range named.addUnlisted(dir, withoutDownloads(dir, found.files)) {
+		verdict, err := c.unsent.judge(f.path, f.isDir)
+		member := tree.Member{Path: f.path, OnDisk: dir + "/" + f.path}
 		switch {
+		case err != nil:
+			return nil, err
 		case verdict == excluded, !realDirs.has(tree.Parent(f.path)):
 			continue
-		case path.Base(f.path) == "config.status" && disk.Exists(onDisk):
+		case path.Base(f.path) == "config.status" && disk.Exists(member.OnDisk):
 			return nil, configured(f.path)
-		case !f.tracked && verdict != included && looksSecret(onDisk):
-			c.Withheld = append(c.Withheld, f.path)
+		}
+		if members = append(members, member); f.tracked || f.isDir {
 			continue
-		case !f.tracked && found.inGit && !c.cache.Knows(f.path) && !f.isDir:
+		}
+		if !named.has(f.path) {
+			maySecret = append(maySecret, member)
+		}
+		if found.inGit && !c.cache.Knows(f.path) {
 			c.NewlyUntracked = append(c.NewlyUntracked, f.path)
 		}
-		members = append(members, tree.Member{Path: f.path, OnDisk: onDisk})
 	}
-	return members, nil
+	c.secrets = secretFinder{cacheFile: c.cacheFile(dir) + ".harmless", inGit: found.inGit}
+	return c.withhold(members, c.secrets.find(maySecret)), nil
+}
+
+func (c *Checkout) withhold(members []tree.Member, paths []string) []tree.Member {
+	isWithheld := map[string]bool{}
+	for _, path := range paths {
+		isWithheld[path] = true
+	}
+	c.Withheld, c.NewlyUntracked = paths, slices.DeleteFunc(c.NewlyUntracked, func(path string) bool { return isWithheld[path] })
+	return slices.DeleteFunc(members, func(m tree.Member) bool { return isWithheld[m.Path] })
 }
 
 func configured(status string) error {

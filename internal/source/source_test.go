@@ -52,6 +52,20 @@ func TestWhatIsSent(t *testing.T) {
 			git init -q clone; touch clone/x clone/y; echo y >clone/.git/info/exclude`,
 			"d:clone f:clone/x d:empty",
 		},
+		"a line for a directory or with a wildcard sends no secret, and nothing that git ignores": {
+			`git init -q; mkdir ci; touch ci/a.env ci/b.env ci/a.c ci/local.mk c.env; echo local.mk >.git/info/exclude
+			printf '!ci/\n!ci\n!*.env\n!ci/*\n!ci/b.env\n' >.kilnignore`,
+			"f:.kilnignore d:ci f:ci/a.c f:ci/b.env",
+		},
+		"a line for one file sends it, though git ignores it": {
+			`git init -q; mkdir out; touch make.inc out/a out/b; printf 'make.inc\nout\n' >.git/info/exclude
+			printf '!make.inc\n!/out/a\n!out\n!absent\n!../outside\n!.git/config\n' >.kilnignore`,
+			"f:.kilnignore f:make.inc d:out f:out/a",
+		},
+		"the same outside git": {
+			`mkdir out; touch out/a out/b; echo out >.gitignore; printf '!out/\n!out/a\n' >.kilnignore`,
+			"f:.gitignore f:.kilnignore d:out f:out/a",
+		},
 		"secrets that git tracks, and look-alikes": {
 			`git init -q; touch .env; git add .env; touch .env.example .env.local; echo 'starts -----BEGIN PRIVATE KEY-----' >doc`,
 			"f:.env f:.env.example f:doc",
@@ -59,15 +73,34 @@ func TestWhatIsSent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			checkout, _ := takeAfter(t, c.script)
-			var got []string
-			err := tree.NewReader(checkout).Walk(checkout.Root, func(path string, e tree.Entry) error {
-				got = append(got, string(rune(e.Kind))+":"+path)
-				return nil
-			})
-			if err != nil || strings.Join(got, " ") != c.want {
-				t.Errorf("got %v, %v; want %s", got, err, c.want)
+			if got := sent(t, checkout); got != c.want {
+				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
+	}
+}
+
+func sent(t *testing.T, checkout *Checkout) string {
+	t.Helper()
+	var got []string
+	if err := tree.NewReader(checkout).Walk(checkout.Root, func(path string, e tree.Entry) error {
+		got = append(got, string(rune(e.Kind))+":"+path)
+		return nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return strings.Join(got, " ")
+}
+
+func TestWhatACheckoutIgnoresStaysInADirectoryThatItDoesNotTrack(t *testing.T) {
+	for _, ignored := range []string{"nothing", "/tools/", "new", "*"} {
+		top := t.TempDir()
+		runIn(t, top, `git init -q; mkdir -p tools/new; printf '%s\n' '`+ignored+`' private.txt >.gitignore; echo /new/b >tools/.gitignore; echo c >.git/info/exclude
+			cd tools/new; touch a b c private.txt`)
+		checkout, err := Take(t.Context(), top+"/tools/new", t.TempDir(), tree.DefaultLimit)
+		if err != nil || sent(t, checkout) != "f:a" {
+			t.Errorf("with the line %s: got %s, %v", ignored, sent(t, checkout), err)
+		}
 	}
 }
 
