@@ -158,7 +158,7 @@ func (e *expansion) spec(s *settings) (*kilnv1.JobSpec, error) {
 		return nil, err
 	}
 	spec := &kilnv1.JobSpec{
-		RecipeName: name, System: cmp.Or(system, Make), Steps: steps, Until: e.overrides.GetUntil(), Clean: e.overrides.GetClean(),
+		RecipeName: name, System: cmp.Or(system, Make), Steps: steps, Until: s.lastStep(steps, e.overrides.GetUntil(), e.recipe.listed), Clean: e.overrides.GetClean(),
 		ConfigureScript: s.configureScript, ConfigureArgs: s.configure, MakeArgs: s.make,
 		Prefix: path.Clean(cmp.Or(s.prefix, "/opt/kiln/"+name)), BuildDir: s.buildDir,
 		Env: s.env, Modules: s.modules, Setup: s.setup, Artifacts: s.artifacts, Network: s.network,

@@ -72,7 +72,7 @@ func Parse(file string, text []byte, maxBytes int64) (*Recipe, error) {
 		return nil, err
 	}
 	r := &Recipe{file: file, listed: map[string]bool{}, used: map[string]bool{}}
-	document, err := load(text)
+	document, err := load(CleanPasted(text))
 	if err != nil {
 		return nil, inFile(file, err)
 	}

@@ -77,3 +77,19 @@ func (s *settings) defaultStepNames(system string, listed map[string]bool, until
 	}
 	return names
 }
+
+// lastStep returns the step after which a job stops, or "" if it runs them all. To ask for the tests takes no other check away.
+func (s *settings) lastStep(steps []*kilnv1.StepSpec, until string, listed map[string]bool) string {
+	i := slices.IndexFunc(steps, isNamed(until))
+	if until == StepCheck && i >= 0 {
+		if _, defined := s.commands[StepCheck]; s.steps == nil && (!defined || listed[StepCheck]) { // A plain build has no check.
+			return ""
+		} else if i+1 < len(steps) && steps[i+1].GetName() == StepAudit {
+			i, until = i+1, StepAudit
+		}
+	}
+	if i >= 0 && i == len(steps)-1 {
+		return ""
+	}
+	return until
+}

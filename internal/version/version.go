@@ -85,3 +85,20 @@ func numbers(version string) []int {
 	}
 	return parts
 }
+
+var (
+	docaBuild = regexp.MustCompile(`\b(\d+\.\d+\.\d)(\d{3})\b`)
+	cudaDate  = regexp.MustCompile(`\b(\d+\.\d+)\.(20\d{6})\b`)
+)
+
+// OfSDK rewrites the versions in a text, which may be a constraint, so that their third number is the SDK's patch level.
+// DOCA 3.2.1 calls itself 3.2.1025. Some CUDA toolkits have a date there, which says nothing of the patch level.
+func OfSDK(name, text string) string {
+	switch name {
+	case "doca":
+		return docaBuild.ReplaceAllString(text, "$1.$2")
+	case "cuda":
+		return cudaDate.ReplaceAllString(text, "$1.0.$2")
+	}
+	return text
+}

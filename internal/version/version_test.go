@@ -37,3 +37,18 @@ func TestMalformedConstraints(t *testing.T) {
 		}
 	}
 }
+
+func TestThePatchLevelOfAnSDK(t *testing.T) {
+	for _, c := range []struct {
+		sdk, version, constraint string
+		want                     bool
+	}{
+		{"doca", "3.2.0118", "3.2.0", true}, {"doca", "3.2.0118", ">=3.2.1", false}, {"doca", "3.2.1025", "3.2.1", true},
+		{"doca", "2.7.0085", "2.7.0085", true}, {"doca", "3.2.1025", ">3.2.0118, <3.2.2", true},
+		{"cuda", "12.2.20230823", "12.2", true}, {"cuda", "12.2.20230823", ">=12.2.3", false}, {"other", "1.2.1000", ">1.2.999", true},
+	} {
+		if constraint, err := ParseConstraint(OfSDK(c.sdk, c.constraint)); err != nil || constraint.Allows(OfSDK(c.sdk, c.version)) != c.want {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/kiln/kiln/internal/recipe"
 	"github.com/kiln/kiln/internal/spelling"
 )
 
@@ -73,7 +74,7 @@ func applyFile(flags *pflag.FlagSet, path string) error {
 		return fmt.Errorf("--config: %w", err)
 	}
 	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
+	if err := yaml.Unmarshal(recipe.CleanPasted(text), &document); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	if len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null" {
