@@ -23,7 +23,7 @@ func (s agentService) Session(stream kilnv1.AgentService_SessionServer) error {
 	if err != nil {
 		return ignoreEOF(err)
 	}
-	session, err := s.farm.Connect(callerOf(stream.Context()), first.GetHello())
+	session, err := s.farm.Connect(stream.Context(), callerOf(stream.Context()), first.GetHello())
 	if err != nil {
 		return err
 	}

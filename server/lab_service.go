@@ -38,7 +38,7 @@ func (s labService) ReleaseReservation(ctx context.Context, request *kilnv1.Rele
 	return &kilnv1.ReleaseReservationResponse{Reservation: released}, err
 }
 
-func (s labService) GetUsage(ctx context.Context, request *kilnv1.GetUsageRequest) (*kilnv1.GetUsageResponse, error) {
-	rows, err := s.farm.Usage(ctx, request)
+func (s labService) GetUsage(_ context.Context, request *kilnv1.GetUsageRequest) (*kilnv1.GetUsageResponse, error) {
+	rows, err := s.farm.Usage(request)
 	return &kilnv1.GetUsageResponse{Rows: rows}, err
 }

@@ -66,7 +66,38 @@ func Sandbox(m *kilnv1.Machine) string {
 	if m.GetUnsandboxed() != "" {
 		return "none: " + m.GetUnsandboxed()
 	}
+	if m.GetOpenNetwork() != "" {
+		return "bubblewrap, with the network open: " + m.GetOpenNetwork()
+	}
 	return "bubblewrap"
+}
+
+// Sandboxing is what a machine, or an attempt on one, says of its sandbox.
+type Sandboxing interface {
+	GetUnsandboxed() string
+	GetOpenNetwork() string
+}
+
+// SandboxFault is "no sandbox" or "network open", or empty for a whole sandbox.
+func SandboxFault(s Sandboxing) string {
+	switch {
+	case s.GetUnsandboxed() != "":
+		return "no sandbox"
+	case s.GetOpenNetwork() != "":
+		return "network open"
+	}
+	return ""
+}
+
+// Exposure completes "a job runs". It is empty for a whole sandbox.
+func Exposure(s Sandboxing) string {
+	switch {
+	case s.GetUnsandboxed() != "":
+		return "with no sandbox, and so can use the network, and read and change all that the agent's user can (" + s.GetUnsandboxed() + ")"
+	case s.GetOpenNetwork() != "":
+		return "in a sandbox whose network is open (" + s.GetOpenNetwork() + ")"
+	}
+	return ""
 }
 
 // Tracing says how a machine learns what a step reads.

@@ -45,6 +45,7 @@ const (
 	LibtoolStalePath   = "libtool-stale-path"
 	PkgConfigStalePath = "pkgconfig-stale-path"
 	SDKLibdir          = "sdk-libdir"
+	GPUUnusable        = "gpu-unusable"
 	DriverStubOnly     = "driver-stub-only"
 
 	UnresolvedSymbol     = "unresolved-symbol"
@@ -61,6 +62,7 @@ const (
 	PermissionDenied = "permission-denied"
 	DiskFull         = "disk-full"
 	OutOfMemory      = "out-of-memory"
+	TooManyProcesses = "too-many-processes"
 	Timeout          = "timeout"
 	Silence          = "silence"
 
@@ -73,10 +75,10 @@ var Kinds = []string{
 	CompilerUnusable, CompilerFlagUnsupported, DependencyMissing, DependencyVersion, PlatformUnknown, FeatureMissing,
 	HeaderMissing, CompileError, WarningAsError, ArchSpecificCode, CompilerCrash, FortranMismatch, CUDAHostCompiler, CUDAArchUnsupported,
 	LibraryMissing, UndefinedReference, DuplicateSymbol, ArchiveLinkedTwice, WrongArchitecture, Relocation, SymbolVersion,
-	LibtoolStalePath, PkgConfigStalePath, SDKLibdir, DriverStubOnly,
+	LibtoolStalePath, PkgConfigStalePath, SDKLibdir, GPUUnusable, DriverStubOnly,
 	UnresolvedSymbol, SharedLibraryMissing, BadRunPath,
 	MakeRuleMissing, MakefileSyntax, TestFailure, NoTests,
-	CommandMissing, LineEndings, PermissionDenied, DiskFull, OutOfMemory, Timeout, Silence,
+	CommandMissing, LineEndings, PermissionDenied, DiskFull, OutOfMemory, TooManyProcesses, Timeout, Silence,
 	Unknown,
 }
 

@@ -14,6 +14,8 @@ import (
 const (
 	Token   = "forge-token-5ecret" //nolint:gosec // It opens only this server.
 	Project = "hpc/ring"
+	// FormerProject is its name from before it was renamed, on GitHub.
+	FormerProject = "hpc/old-ring"
 	// NotifyPath is the webhook's.
 	NotifyPath = "/services/notify-5ecret"
 )
@@ -22,6 +24,9 @@ const (
 type Pull struct {
 	Number       int
 	Base, Commit string
+	// These are for GitLab. Pipeline is the id of its own, if it has one, and OpenFork gives the token rights in the fork.
+	Pipeline int
+	OpenFork bool
 }
 
 // Server listens on loopback. It has GitHub's API at /api/v3, and GitLab's at /api/v4.
@@ -33,6 +38,8 @@ type Server struct {
 	pulls  []Pull
 	// states has the last of each of GitLab's statuses.
 	states map[string]string
+	// note is the one comment on GitLab.
+	note   string
 	outage http.HandlerFunc
 }
 

@@ -10,6 +10,13 @@ import (
 )
 
 func (s *Server) serveGitHub(mux *http.ServeMux) {
+	mux.HandleFunc("/api/v3/repos/"+FormerProject+"/", func(w http.ResponseWriter, r *http.Request) {
+		code := http.StatusTemporaryRedirect
+		if r.Method == http.MethodGet {
+			code = http.StatusMovedPermanently
+		}
+		http.Redirect(w, r, strings.Replace(r.RequestURI, FormerProject, Project, 1), code) //nolint:gosec // It stays on this server.
+	})
 	for route, serve := range map[string]http.HandlerFunc{"POST /api/v3/repos/%s/statuses/{sha}": s.gitHubStatus, "GET /api/v3/repos/%s/pulls": s.gitHubPulls} {
 		mux.HandleFunc(fmt.Sprintf(route, Project), func(w http.ResponseWriter, r *http.Request) {
 			if r.Header.Get("Authorization") != "Bearer "+Token {

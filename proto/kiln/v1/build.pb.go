@@ -184,6 +184,8 @@ type Build struct {
 	Guard string `protobuf:"bytes,20,opt,name=guard,proto3" json:"guard,omitempty"`
 	// The first line of the commit's message, cut at 200 bytes.
 	CommitSubject string `protobuf:"bytes,21,opt,name=commit_subject,json=commitSubject,proto3" json:"commit_subject,omitempty"`
+	// It was started only for builds that use it, and is cancelled with the last of them.
+	OnlyForUse    bool `protobuf:"varint,22,opt,name=only_for_use,json=onlyForUse,proto3" json:"only_for_use,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -363,6 +365,13 @@ func (x *Build) GetCommitSubject() string {
 		return x.CommitSubject
 	}
 	return ""
+}
+
+func (x *Build) GetOnlyForUse() bool {
+	if x != nil {
+		return x.OnlyForUse
+	}
+	return false
 }
 
 // Removed says what retention has taken of a build.
@@ -814,7 +823,10 @@ type Attempt struct {
 	// Why the node was taken from it. Such an attempt is not one of a job's three.
 	Preempted string `protobuf:"bytes,9,opt,name=preempted,proto3" json:"preempted,omitempty"`
 	// The pool that started the node, if one did.
-	Pool          string `protobuf:"bytes,10,opt,name=pool,proto3" json:"pool,omitempty"`
+	Pool string `protobuf:"bytes,10,opt,name=pool,proto3" json:"pool,omitempty"`
+	// As the node's Machine had them.
+	Unsandboxed   string `protobuf:"bytes,11,opt,name=unsandboxed,proto3" json:"unsandboxed,omitempty"`
+	OpenNetwork   string `protobuf:"bytes,12,opt,name=open_network,json=openNetwork,proto3" json:"open_network,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -915,6 +927,20 @@ func (x *Attempt) GetPreempted() string {
 func (x *Attempt) GetPool() string {
 	if x != nil {
 		return x.Pool
+	}
+	return ""
+}
+
+func (x *Attempt) GetUnsandboxed() string {
+	if x != nil {
+		return x.Unsandboxed
+	}
+	return ""
+}
+
+func (x *Attempt) GetOpenNetwork() string {
+	if x != nil {
+		return x.OpenNetwork
 	}
 	return ""
 }
@@ -1388,7 +1414,7 @@ var File_kiln_v1_build_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_build_proto_rawDesc = "" +
 	"\n" +
-	"\x13kiln/v1/build.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kiln/v1/finding.proto\x1a\x12kiln/v1/node.proto\x1a\x12kiln/v1/spec.proto\"\xbe\x05\n" +
+	"\x13kiln/v1/build.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kiln/v1/finding.proto\x1a\x12kiln/v1/node.proto\x1a\x12kiln/v1/spec.proto\"\xe0\x05\n" +
 	"\x05Build\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12$\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12\x14\n" +
@@ -1414,7 +1440,9 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\aremoved\x18\x12 \x01(\v2\x10.kiln.v1.RemovedR\aremoved\x12\x1a\n" +
 	"\bcheckout\x18\x13 \x01(\tR\bcheckout\x12\x14\n" +
 	"\x05guard\x18\x14 \x01(\tR\x05guard\x12%\n" +
-	"\x0ecommit_subject\x18\x15 \x01(\tR\rcommitSubject\"O\n" +
+	"\x0ecommit_subject\x18\x15 \x01(\tR\rcommitSubject\x12 \n" +
+	"\fonly_for_use\x18\x16 \x01(\bR\n" +
+	"onlyForUse\"O\n" +
 	"\aRemoved\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\bR\x06source\x12\x18\n" +
 	"\aoutputs\x18\x02 \x01(\bR\aoutputs\x12\x12\n" +
@@ -1451,7 +1479,7 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\n" +
 	"JobsOfUser\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x12\n" +
-	"\x04jobs\x18\x02 \x01(\x05R\x04jobs\"\xdd\x02\n" +
+	"\x04jobs\x18\x02 \x01(\x05R\x04jobs\"\xa2\x03\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x12\n" +
@@ -1465,7 +1493,9 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\adevices\x18\b \x03(\tR\adevices\x12\x1c\n" +
 	"\tpreempted\x18\t \x01(\tR\tpreempted\x12\x12\n" +
 	"\x04pool\x18\n" +
-	" \x01(\tR\x04pool\"\xc9\x05\n" +
+	" \x01(\tR\x04pool\x12 \n" +
+	"\vunsandboxed\x18\v \x01(\tR\vunsandboxed\x12!\n" +
+	"\fopen_network\x18\f \x01(\tR\vopenNetwork\"\xc9\x05\n" +
 	"\x06Result\x12$\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12#\n" +

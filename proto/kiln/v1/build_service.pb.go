@@ -47,7 +47,9 @@ type SubmitBuildRequest struct {
 	// For each name under uses that has a path, the build of that tree.
 	UsedBuilds map[string]uint64 `protobuf:"bytes,11,rep,name=used_builds,json=usedBuilds,proto3" json:"used_builds,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The build is one of a bisection, and so says nothing of how its recipe stands today.
-	Bisection     bool `protobuf:"varint,12,opt,name=bisection,proto3" json:"bisection,omitempty"`
+	Bisection bool `protobuf:"varint,12,opt,name=bisection,proto3" json:"bisection,omitempty"`
+	// As Build.only_for_use.
+	OnlyForUse    bool `protobuf:"varint,13,opt,name=only_for_use,json=onlyForUse,proto3" json:"only_for_use,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,6 +175,13 @@ func (x *SubmitBuildRequest) GetUsedBuilds() map[string]uint64 {
 func (x *SubmitBuildRequest) GetBisection() bool {
 	if x != nil {
 		return x.Bisection
+	}
+	return false
+}
+
+func (x *SubmitBuildRequest) GetOnlyForUse() bool {
+	if x != nil {
+		return x.OnlyForUse
 	}
 	return false
 }
@@ -1583,7 +1592,7 @@ var File_kiln_v1_build_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bkiln/v1/build_service.proto\x12\akiln.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\x1a\x14kiln/v1/source.proto\x1a\x12kiln/v1/spec.proto\"\xd1\x04\n" +
+	"\x1bkiln/v1/build_service.proto\x12\akiln.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\x1a\x14kiln/v1/source.proto\x1a\x12kiln/v1/spec.proto\"\xf3\x04\n" +
 	"\x12SubmitBuildRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12'\n" +
 	"\x06source\x18\x02 \x01(\v2\x0f.kiln.v1.SourceR\x06source\x126\n" +
@@ -1600,7 +1609,9 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	" \x01(\bR\tsupersede\x12L\n" +
 	"\vused_builds\x18\v \x03(\v2+.kiln.v1.SubmitBuildRequest.UsedBuildsEntryR\n" +
 	"usedBuilds\x12\x1c\n" +
-	"\tbisection\x18\f \x01(\bR\tbisection\x1a=\n" +
+	"\tbisection\x18\f \x01(\bR\tbisection\x12 \n" +
+	"\fonly_for_use\x18\r \x01(\bR\n" +
+	"onlyForUse\x1a=\n" +
 	"\x0fUsedBuildsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B\b\n" +

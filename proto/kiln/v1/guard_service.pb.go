@@ -149,9 +149,11 @@ type Guard struct {
 	NoBisect bool   `protobuf:"varint,11,opt,name=no_bisect,json=noBisect,proto3" json:"no_bisect,omitempty"`
 	// A directory of the coordinator, below which submodules may lie.
 	LocalSubmodules string `protobuf:"bytes,12,opt,name=local_submodules,json=localSubmodules,proto3" json:"local_submodules,omitempty"`
-	// The coordinator sets the rest.
-	AddedBy       string                 `protobuf:"bytes,13,opt,name=added_by,json=addedBy,proto3" json:"added_by,omitempty"`
-	AddedAt       *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=added_at,json=addedAt,proto3" json:"added_at,omitempty"`
+	// The coordinator sets these two.
+	AddedBy string                 `protobuf:"bytes,13,opt,name=added_by,json=addedBy,proto3" json:"added_by,omitempty"`
+	AddedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=added_at,json=addedAt,proto3" json:"added_at,omitempty"`
+	// Pull requests may use the network where the recipe asks for it. Otherwise such a build is refused.
+	PullNetwork   bool `protobuf:"varint,15,opt,name=pull_network,json=pullNetwork,proto3" json:"pull_network,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -282,6 +284,13 @@ func (x *Guard) GetAddedAt() *timestamppb.Timestamp {
 		return x.AddedAt
 	}
 	return nil
+}
+
+func (x *Guard) GetPullNetwork() bool {
+	if x != nil {
+		return x.PullNetwork
+	}
+	return false
 }
 
 // Forge is where statuses go. What is unset follows from the repository's address.
@@ -523,7 +532,7 @@ type GuardRef struct {
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Its head, as last seen.
 	Commit string `protobuf:"bytes,3,opt,name=commit,proto3" json:"commit,omitempty"`
-	// The ref under which GitLab files its statuses.
+	// The ref under which GitLab files the statuses of a branch or a tag.
 	ForgeRef string `protobuf:"bytes,4,opt,name=forge_ref,json=forgeRef,proto3" json:"forge_ref,omitempty"`
 	// While a build is due: that build's idempotency key.
 	Due string `protobuf:"bytes,5,opt,name=due,proto3" json:"due,omitempty"`
@@ -1130,13 +1139,15 @@ func (*Delivery_Status) isDelivery_Content() {}
 func (*Delivery_Notification) isDelivery_Content() {}
 
 type CommitStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Commit        string                 `protobuf:"bytes,1,opt,name=commit,proto3" json:"commit,omitempty"`
-	Ref           string                 `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
-	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	State         State                  `protobuf:"varint,4,opt,name=state,proto3,enum=kiln.v1.State" json:"state,omitempty"`
-	Description   string                 `protobuf:"bytes,5,opt,name=description,proto3" json:"description,omitempty"`
-	Url           string                 `protobuf:"bytes,6,opt,name=url,proto3" json:"url,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Commit      string                 `protobuf:"bytes,1,opt,name=commit,proto3" json:"commit,omitempty"`
+	Ref         string                 `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
+	Name        string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	State       State                  `protobuf:"varint,4,opt,name=state,proto3,enum=kiln.v1.State" json:"state,omitempty"`
+	Description string                 `protobuf:"bytes,5,opt,name=description,proto3" json:"description,omitempty"`
+	Url         string                 `protobuf:"bytes,6,opt,name=url,proto3" json:"url,omitempty"`
+	// The number of the pull request that it is for, if any.
+	Pull          int64 `protobuf:"varint,7,opt,name=pull,proto3" json:"pull,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1211,6 +1222,13 @@ func (x *CommitStatus) GetUrl() string {
 		return x.Url
 	}
 	return ""
+}
+
+func (x *CommitStatus) GetPull() int64 {
+	if x != nil {
+		return x.Pull
+	}
+	return 0
 }
 
 // Notification is posted as JSON.
@@ -1787,7 +1805,7 @@ var File_kiln_v1_guard_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bkiln/v1/guard_service.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\"\xce\x03\n" +
+	"\x1bkiln/v1/guard_service.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\"\xf1\x03\n" +
 	"\x05Guard\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\n" +
@@ -1806,7 +1824,8 @@ const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\tno_bisect\x18\v \x01(\bR\bnoBisect\x12)\n" +
 	"\x10local_submodules\x18\f \x01(\tR\x0flocalSubmodules\x12\x19\n" +
 	"\badded_by\x18\r \x01(\tR\aaddedBy\x125\n" +
-	"\badded_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\aaddedAt\"b\n" +
+	"\badded_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\aaddedAt\x12!\n" +
+	"\fpull_network\x18\x0f \x01(\bR\vpullNetwork\"b\n" +
 	"\x05Forge\x12&\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x12.kiln.v1.ForgeKindR\x04kind\x12\x17\n" +
 	"\aapi_url\x18\x02 \x01(\tR\x06apiUrl\x12\x18\n" +
@@ -1896,14 +1915,15 @@ const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\bretry_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12\x1c\n" +
 	"\tthrottled\x18\f \x01(\bR\tthrottled\x12\x19\n" +
 	"\bgiven_up\x18\r \x01(\bR\agivenUpB\t\n" +
-	"\acontent\"\xa6\x01\n" +
+	"\acontent\"\xba\x01\n" +
 	"\fCommitStatus\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x10\n" +
 	"\x03ref\x18\x02 \x01(\tR\x03ref\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12$\n" +
 	"\x05state\x18\x04 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12 \n" +
 	"\vdescription\x18\x05 \x01(\tR\vdescription\x12\x10\n" +
-	"\x03url\x18\x06 \x01(\tR\x03url\"\xe4\x01\n" +
+	"\x03url\x18\x06 \x01(\tR\x03url\x12\x12\n" +
+	"\x04pull\x18\a \x01(\x03R\x04pull\"\xe4\x01\n" +
 	"\fNotification\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x14\n" +
 	"\x05event\x18\x02 \x01(\tR\x05event\x12\x14\n" +

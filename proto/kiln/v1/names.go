@@ -53,6 +53,11 @@ func IsGuardOwner(owner string) bool {
 	return strings.HasPrefix(owner, guardPrefix) && !strings.Contains(owner, pullInfix)
 }
 
+// IsPullOwner reports whether an owner's builds are of a pull request.
+func IsPullOwner(owner string) bool {
+	return strings.HasPrefix(owner, guardPrefix) && strings.Contains(owner, pullInfix)
+}
+
 // ShareOf returns whose share of the farm an owner's jobs count against: a guard's pull requests have one together.
 func ShareOf(owner string) string {
 	if guard, _, isPull := strings.Cut(owner, pullInfix); isPull {

@@ -393,7 +393,9 @@ type Machine struct {
 	// How steps are traced: seccomp, ptrace or off. Empty for an agent that is too old to trace.
 	Tracing string `protobuf:"bytes,16,opt,name=tracing,proto3" json:"tracing,omitempty"`
 	// Why that is off.
-	Untraced      string `protobuf:"bytes,17,opt,name=untraced,proto3" json:"untraced,omitempty"`
+	Untraced string `protobuf:"bytes,17,opt,name=untraced,proto3" json:"untraced,omitempty"`
+	// Why jobs in the sandbox reach the network without asking for it; empty when they do not.
+	OpenNetwork   string `protobuf:"bytes,18,opt,name=open_network,json=openNetwork,proto3" json:"open_network,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -543,6 +545,13 @@ func (x *Machine) GetTracing() string {
 func (x *Machine) GetUntraced() string {
 	if x != nil {
 		return x.Untraced
+	}
+	return ""
+}
+
+func (x *Machine) GetOpenNetwork() string {
+	if x != nil {
+		return x.OpenNetwork
 	}
 	return ""
 }
@@ -834,7 +843,7 @@ const file_kiln_v1_node_proto_rawDesc = "" +
 	"\x05Drain\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x91\x05\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xb4\x05\n" +
 	"\aMachine\x12\x12\n" +
 	"\x04arch\x18\x01 \x01(\tR\x04arch\x12\x0e\n" +
 	"\x02os\x18\x02 \x01(\tR\x02os\x12\x14\n" +
@@ -855,7 +864,8 @@ const file_kiln_v1_node_proto_rawDesc = "" +
 	"allocation\x18\x0f \x01(\v2\x13.kiln.v1.AllocationR\n" +
 	"allocation\x12\x18\n" +
 	"\atracing\x18\x10 \x01(\tR\atracing\x12\x1a\n" +
-	"\buntraced\x18\x11 \x01(\tR\buntraced\x1a9\n" +
+	"\buntraced\x18\x11 \x01(\tR\buntraced\x12!\n" +
+	"\fopen_network\x18\x12 \x01(\tR\vopenNetwork\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"D\n" +

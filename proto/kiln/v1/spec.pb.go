@@ -462,7 +462,9 @@ type Requirements struct {
 	// Words of the GPUs' name, as in "a100". Empty for any.
 	GpuModel string `protobuf:"bytes,11,opt,name=gpu_model,json=gpuModel,proto3" json:"gpu_model,omitempty"`
 	// No other job runs on the node meanwhile.
-	Exclusive     bool `protobuf:"varint,12,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	Exclusive bool `protobuf:"varint,12,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	// The node must have a whole sandbox, which keeps the network out too.
+	WholeSandbox  bool `protobuf:"varint,13,opt,name=whole_sandbox,json=wholeSandbox,proto3" json:"whole_sandbox,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -581,6 +583,13 @@ func (x *Requirements) GetExclusive() bool {
 	return false
 }
 
+func (x *Requirements) GetWholeSandbox() bool {
+	if x != nil {
+		return x.WholeSandbox
+	}
+	return false
+}
+
 type SdkRequirement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -678,7 +687,7 @@ const file_kiln_v1_spec_proto_rawDesc = "" +
 	"\aimplied\x18\x03 \x01(\bR\aimplied\"4\n" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\xd7\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xfc\x03\n" +
 	"\fRequirements\x12\x12\n" +
 	"\x04arch\x18\x01 \x01(\tR\x04arch\x129\n" +
 	"\x06labels\x18\x02 \x03(\v2!.kiln.v1.Requirements.LabelsEntryR\x06labels\x12+\n" +
@@ -692,7 +701,8 @@ const file_kiln_v1_spec_proto_rawDesc = "" +
 	"\frdma_devices\x18\n" +
 	" \x01(\x05R\vrdmaDevices\x12\x1b\n" +
 	"\tgpu_model\x18\v \x01(\tR\bgpuModel\x12\x1c\n" +
-	"\texclusive\x18\f \x01(\bR\texclusive\x1a9\n" +
+	"\texclusive\x18\f \x01(\bR\texclusive\x12#\n" +
+	"\rwhole_sandbox\x18\r \x01(\bR\fwholeSandbox\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\">\n" +

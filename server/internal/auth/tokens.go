@@ -149,6 +149,9 @@ func (t *Tokens) Enrol(joiner *kilnv1.Token, node string, hash secretHash) error
 	} else if existing != nil {
 		return refusal.New(refusal.Conflict, "that secret is in use; start the agent with an empty data directory")
 	}
+	if revoked, err := t.store.WasRevoked(hash); revoked || err != nil {
+		return cmp.Or(err, refusal.New(refusal.Denied, "the credential of %s was revoked or replaced; to join as a new node, remove credential.json from the agent's data directory", node))
+	}
 	joinerHash, found := t.byName[joiner.GetName()]
 	spent := proto.CloneOf(t.byHash[joinerHash])
 	if !found || spent.GetMaxUses() > 0 && spent.GetUses() >= spent.GetMaxUses() {

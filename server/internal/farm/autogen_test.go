@@ -30,7 +30,7 @@ func (b *bench) startMatrix(owner string, clean bool, nodes ...string) (attempts
 		if name == "dpu" {
 			labels = map[string]string{"bluefield": "1"}
 		}
-		session, err := b.Connect(nodeToken(name), &kilnv1.Hello{Protocol: 1, Instance: "1", Machine: &kilnv1.Machine{Slots: 1, Labels: labels}})
+		session, err := b.Connect(b.t.Context(), nodeToken(name), &kilnv1.Hello{Protocol: 1, Instance: "1", Machine: &kilnv1.Machine{Slots: 1, Labels: labels}})
 		must(b.t, err)
 		sessions = append(sessions, session)
 		for label := range labels {

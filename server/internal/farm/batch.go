@@ -105,7 +105,7 @@ func (b *batch) seal() {
 	b.changes.Nodes = slices.Collect(maps.Values(b.nodes))
 	for j, draft := range b.drafts {
 		header := j.build.header
-		b.changes.Jobs = append(b.changes.Jobs, store.JobChange{Build: header.GetId(), Index: j.index, Recipe: header.GetRecipeName(), Job: draft})
+		b.changes.Jobs = append(b.changes.Jobs, store.JobChange{Build: header.GetId(), Index: j.index, Recipe: header.GetRecipeName(), Owner: header.GetOwner(), Job: draft})
 		if b.headers[j.build] != nil {
 			continue
 		}

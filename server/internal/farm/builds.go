@@ -23,6 +23,15 @@ func (f *Farm) view(b *build) *kilnv1.Build {
 	return view
 }
 
+// briefView is view without the reasons and forecasts of queued jobs, which take a look at every rival's queue.
+func (b *build) briefView() *kilnv1.Build {
+	view := proto.CloneOf(b.header)
+	for _, j := range b.jobs {
+		view.Jobs = append(view.Jobs, j.record)
+	}
+	return view
+}
+
 // jobView adds what is not stored.
 func (f *Farm) jobView(j *job, now time.Time) *kilnv1.Job {
 	record := j.record
@@ -81,10 +90,8 @@ func (f *Farm) Builds(request *kilnv1.ListBuildsRequest) (*kilnv1.ListBuildsResp
 		count = largestPage
 	}
 	before := min(cmp.Or(request.GetBeforeId(), math.MaxUint64), f.lastBuildID()+1)
-	builds, next, err := f.Store.Builds(before, count, func(b *kilnv1.Build) bool {
-		return passes(request.GetOwner(), b.GetOwner()) && passes(request.GetState(), b.GetState()) &&
-			passes(request.GetRecipeName(), b.GetRecipeName()) && passes(request.GetBranch(), b.GetBranch())
-	})
+	builds, next, err := f.Store.Builds(before, count,
+		store.Filter{Owner: request.GetOwner(), State: request.GetState(), Recipe: request.GetRecipeName(), Branch: request.GetBranch()})
 	for i, stored := range builds {
 		if active, _ := f.activeView(stored.GetId()); active != nil {
 			builds[i] = active

@@ -27,12 +27,22 @@ func (b *batch) cancel(id uint64, user string) {
 	}
 }
 
+// cancelJobs goes on down a stack, to the jobs that were started only for these to use.
 func (b *batch) cancelJobs(by string, jobs ...*job) {
 	for _, j := range jobs {
-		if !b.record(j).GetState().Ended() {
-			b.edit(j, func(record *kilnv1.Job) { j.cancel(record, by) })
-			b.then(j.stopIfCancelled)
+		b.cancelJob(by, j)
+		for _, used := range b.awaitedJobs(j) {
+			if used.build.header.GetOnlyForUse() && used.build.header.GetOwner() == j.build.header.GetOwner() && !b.isWaitedFor(used) {
+				b.cancelJobs(by, used)
+			}
 		}
+	}
+}
+
+func (b *batch) cancelJob(by string, j *job) {
+	if !b.record(j).GetState().Ended() {
+		b.edit(j, func(record *kilnv1.Job) { j.cancel(record, by) })
+		b.then(j.stopIfCancelled)
 	}
 }
 

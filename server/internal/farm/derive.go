@@ -39,9 +39,8 @@ func (f *Farm) Derive(d Derivation) (*kilnv1.Build, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, record := range planned.Jobs {
-		i := slices.IndexFunc(earlier.GetJobs(), func(j *kilnv1.Job) bool { return j.GetName() == record.GetName() })
-		record.Uses = earlier.GetJobs()[i].GetUses()
+	if err := f.keepUses(planned, earlier); err != nil {
+		return nil, err
 	}
 	roots, err := parseTrees(d.Source.GetTree(), d.Source.GetHistory())
 	if err != nil {

@@ -64,6 +64,7 @@ func (f *Farm) place(b *batch, now time.Time) {
 			record.State, record.Reason = running, ""
 			record.Attempts = append(record.Attempts, &kilnv1.Attempt{
 				Number: uint32(len(record.GetAttempts()) + 1), Node: run.Node, Arch: machine.GetArch(), Pool: machine.GetAllocation().GetPool(), Devices: run.Devices,
+				Unsandboxed: machine.GetUnsandboxed(), OpenNetwork: machine.GetOpenNetwork(),
 				AgentInstance: n.session.instance, StartedAt: timestamppb.New(now), Result: &kilnv1.Result{State: running},
 			})
 		})

@@ -57,8 +57,17 @@ func (b *bench) restart() {
 }
 
 func (b *bench) connect(name, instance string, held ...*kilnv1.AttemptRef) *Session {
+	var last *Session
+	b.locked(func() {
+		if n := b.nodes[name]; n != nil && n.session != nil && n.session.instance != instance {
+			last = n.session
+		}
+	})
+	if last != nil { // Its process has ended.
+		last.Close()
+	}
 	machine := &kilnv1.Machine{Slots: 1, Capabilities: []string{kilnv1.CapUses}}
-	session, err := b.Connect(nodeToken(name), &kilnv1.Hello{Protocol: 1, Instance: instance, Machine: machine, Attempts: held})
+	session, err := b.Connect(b.t.Context(), nodeToken(name), &kilnv1.Hello{Protocol: 1, Instance: instance, Machine: machine, Attempts: held})
 	must(b.t, err)
 	return session
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/kiln/kiln/server/internal/refusal"
 )
 
+const heartbeatsPerLease = 6
+
 // Heartbeat renews the node's lease.
 func (s *Session) Heartbeat() {
 	s.farm.mu.Lock()

@@ -85,7 +85,7 @@ func (c *cluster) arrive() *kilnv1.Token {
 	must(c.t, c.Join(ticket, &kilnv1.JoinRequest{Name: "n" + job.GetId(), SecretHash: secret.Secret.Hash()}))
 	credential, err := c.Tokens.Authenticate(secret.Text())
 	must(c.t, err)
-	session, err := c.Connect(credential, &kilnv1.Hello{Protocol: 1, Instance: "i", Machine: &kilnv1.Machine{Slots: 2,
+	session, err := c.Connect(c.t.Context(), credential, &kilnv1.Hello{Protocol: 1, Instance: "i", Machine: &kilnv1.Machine{Slots: 2,
 		Allocation: &kilnv1.Allocation{Id: job.GetId(), EndsAt: timestamppb.New(time.Now().Add(allocationLength))}}})
 	must(c.t, err)
 	job.Pending, c.agents = false, append(c.agents, session)
@@ -158,7 +158,7 @@ func TestATicketGetsOneNodeBelowItsPool(t *testing.T) {
 		if c.Join(ticket, &kilnv1.JoinRequest{Name: "second", SecretHash: make([]byte, sha256.Size)}) == nil {
 			c.t.Error("a ticket was used twice")
 		}
-		_, err = c.Connect(nodeToken("real"), &kilnv1.Hello{Protocol: 1, Instance: "i", Machine: &kilnv1.Machine{Slots: 1, Allocation: &kilnv1.Allocation{Pool: "hpc"}}})
+		_, err = c.Connect(c.t.Context(), nodeToken("real"), &kilnv1.Hello{Protocol: 1, Instance: "i", Machine: &kilnv1.Machine{Slots: 1, Allocation: &kilnv1.Allocation{Pool: "hpc"}}})
 		if must(c.t, err); c.nodes["real"].allocation() != nil {
 			c.t.Error("a node with no ticket passes for a pool's")
 		}

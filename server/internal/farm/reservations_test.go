@@ -45,7 +45,7 @@ func TestAJobThatRunsIntoReservationsSpendsNoAttempt(t *testing.T) {
 			b.pass(session, time.Minute)
 			b.expectAssigned(session, 1)
 		}
-		rows, err := b.Usage(b.t.Context(), &kilnv1.GetUsageRequest{Since: timestamppb.New(time.Now().Add(-5 * time.Minute))})
+		rows, err := b.Usage(&kilnv1.GetUsageRequest{Since: timestamppb.New(time.Now().Add(-5 * time.Minute))})
 		if err != nil || len(rows) != 2 || int(rows[0].GetJobHours()*3600+0.5) != 180 || int(rows[1].GetReservedHours()*3600+0.5) != 120 {
 			b.t.Errorf("got %v, %v", rows, err)
 		}

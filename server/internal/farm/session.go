@@ -36,10 +36,13 @@ type letter struct {
 	target  string
 }
 
-// Connect starts a session, which replaces any other of the caller's node.
-func (f *Farm) Connect(caller *kilnv1.Token, hello *kilnv1.Hello) (*Session, error) {
+// Connect starts a session, which replaces any other of the caller's node, unless that is a living twin's.
+func (f *Farm) Connect(ctx context.Context, caller *kilnv1.Token, hello *kilnv1.Hello) (*Session, error) {
 	if hello.GetProtocol() == 0 || hello.GetInstance() == "" || hello.GetMachine().GetSlots() < 1 {
 		return nil, refusal.New(refusal.Invalid, "a session opens with a Hello that has a protocol, an instance and a slot")
+	}
+	if err := f.awaitPredecessor(ctx, caller.GetNode(), hello.GetInstance()); err != nil {
+		return nil, err
 	}
 	vouch(caller, hello.GetMachine())
 	record := &kilnv1.Node{Name: caller.GetNode(), Machine: hello.GetMachine(), JoinedAt: caller.GetCreatedAt(), SeenAt: timestamppb.Now()}
@@ -76,7 +79,7 @@ func (s *Session) open(b *batch, hello *kilnv1.Hello) error {
 	f := s.farm
 	// Welcome comes first. What was sent before it, reconcile sends again.
 	s.outbox = []letter{{message: &kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_Welcome{Welcome: &kilnv1.Welcome{
-		Protocol: min(kilnv1.Protocol, hello.GetProtocol()), HeartbeatInterval: durationpb.New(f.Lease / 6),
+		Protocol: min(kilnv1.Protocol, hello.GetProtocol()), HeartbeatInterval: durationpb.New(f.Lease / heartbeatsPerLease),
 	}}}}}
 	f.scheduler.SetWorkspaces(s.name, hello.GetWorkspaces())
 	s.reconciled, s.obstacle = true, hello.GetFitness().GetObstacle()

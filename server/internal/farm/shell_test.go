@@ -23,7 +23,7 @@ func TestAnOldAgentIsNotAskedForAShell(t *testing.T) {
 
 func TestOnlyItsNodeServesAShellAndOnlyOnce(t *testing.T) {
 	b := newBench(t)
-	session, err := b.Connect(nodeToken("a"), &kilnv1.Hello{Protocol: 1, Instance: "1", Machine: &kilnv1.Machine{Slots: 1, Capabilities: []string{kilnv1.CapShell}}})
+	session, err := b.Connect(b.t.Context(), nodeToken("a"), &kilnv1.Hello{Protocol: 1, Instance: "1", Machine: &kilnv1.Machine{Slots: 1, Capabilities: []string{kilnv1.CapShell}}})
 	must(t, err)
 	b.mustFinish(b.start(session, ""), kilnv1.State_STATE_FAILED)
 	shell, err := b.openShell()

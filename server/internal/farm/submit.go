@@ -9,8 +9,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/kiln/kiln/internal/blob"
 	"github.com/kiln/kiln/internal/gitstub"
@@ -18,7 +16,6 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
 	"github.com/kiln/kiln/server/internal/refusal"
-	"github.com/kiln/kiln/server/internal/schedule"
 	"github.com/kiln/kiln/server/internal/store"
 )
 
@@ -42,8 +39,11 @@ func (f *Farm) SubmitOrder(caller auth.Caller, order Order, request *kilnv1.Subm
 	} else if err := checkStanding(caller.Token, request); err != nil {
 		return nil, nil, err
 	}
+	if err := cmp.Or(f.CheckRoom(), f.checkMayQueue(order.Owner, request.GetIdempotencyKey())); err != nil {
+		return nil, nil, err
+	}
 	planned, err := f.planRequest(order, request)
-	if err = cmp.Or(err, f.CheckRoom()); err != nil {
+	if err != nil {
 		return nil, nil, err
 	}
 	f.naming.RLock()
@@ -90,7 +90,7 @@ func (f *Farm) planRequest(order Order, request *kilnv1.SubmitBuildRequest) (pla
 		return planned, err
 	}
 	header := &kilnv1.Build{Owner: order.Owner, Origin: order.Origin, Guard: order.Guard, RecipeRevision: revision, Priority: request.GetPriority(),
-		Checkout: request.GetCheckout(), IdempotencyKey: request.GetIdempotencyKey(), PreferredArch: request.GetPreferredArch()}
+		Checkout: request.GetCheckout(), IdempotencyKey: request.GetIdempotencyKey(), PreferredArch: request.GetPreferredArch(), OnlyForUse: request.GetOnlyForUse()}
 	if planned, err = f.plan(header, request.GetSource(), jobs); err == nil {
 		err = f.planUses(planned, jobs, request.GetUsedBuilds())
 	}
@@ -168,76 +168,31 @@ func (f *Farm) Retry(caller auth.Caller, request *kilnv1.RetryBuildRequest) (*ki
 	if err != nil {
 		return nil, err
 	}
-	for _, record := range planned.Jobs {
-		i := slices.IndexFunc(earlier.GetJobs(), func(j *kilnv1.Job) bool { return j.GetName() == record.GetName() })
-		record.Uses = earlier.GetJobs()[i].GetUses()
+	if err := f.keepUses(planned, earlier); err != nil {
+		return nil, err
 	}
 	return f.create(planned, caller.Did("RetryBuild", ""), false)
 }
 
 func (f *Farm) jobsAgain(earlier *kilnv1.Build, request *kilnv1.RetryBuildRequest) ([]recipe.Job, error) {
 	var jobs []recipe.Job
-	selection := recipe.Select(request.GetTargets())
+	selection, specs := recipe.Select(request.GetTargets()), map[string]*kilnv1.JobSpec{}
 	for _, j := range earlier.GetJobs() {
 		if !selection.Picks(j.GetTarget(), j.GetName()) {
 			continue
 		}
-		spec, err := f.Store.Spec(earlier.GetId(), j.GetTarget())
-		if err != nil {
-			return nil, err
+		spec := specs[j.GetTarget()]
+		if spec == nil {
+			var err error
+			if spec, err = f.Store.Spec(earlier.GetId(), j.GetTarget()); err != nil {
+				return nil, err
+			}
+			specs[j.GetTarget()] = spec
 		}
 		spec.Clean = spec.GetClean() || request.GetClean()
 		jobs = append(jobs, recipe.Job{Name: j.GetName(), Target: j.GetTarget(), Optional: j.GetOptional(), Requirements: j.GetRequirements(), Spec: spec})
 	}
 	return jobs, selection.Err()
-}
-
-// plan makes a build's records, and refuses it if the farm lacks the hardware.
-func (f *Farm) plan(header *kilnv1.Build, source *kilnv1.Source, jobs []recipe.Job) (store.NewBuild, error) {
-	header.State, header.RecipeName, header.CreatedAt = queued, jobs[0].Spec.GetRecipeName(), timestamppb.Now()
-	if repositories := source.GetRepositories(); len(repositories) > 0 && len(repositories[0].GetPath()) == 0 {
-		top := repositories[0]
-		header.Commit, header.Branch, header.Dirty = top.GetCommit(), strings.ToValidUTF8(string(top.GetBranch()), "?"), top.GetDirty()
-		header.CommitSubject = subjectOf(top.GetCommitObject())
-	}
-	planned := store.NewBuild{Header: header, Source: source, Specs: map[string]*kilnv1.JobSpec{}}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, j := range jobs {
-		record := &kilnv1.Job{Name: j.Name, Target: j.Target, State: queued, Optional: j.Optional, Clean: j.Spec.GetClean(), Timeout: j.Spec.GetTimeout(),
-			Requirements: j.Requirements, StepNames: recipe.StepNames(j.Spec), Workspace: workspaceKey(header.GetOwner(), j), SeedWorkspace: seedKey(j)}
-		if kilnv1.IsGuardOwner(header.GetOwner()) {
-			record.Workspace, record.SeedWorkspace = record.GetSeedWorkspace(), ""
-		}
-		if lack := f.lack(schedule.NewNeed(j.Requirements)); lack != "" && j.Optional {
-			record.State, record.Reason = skipped, lack
-		} else if lack != "" {
-			return planned, refusal.New(refusal.Unfit, "%s: %s; see 'kiln node ls', and mark the target optional or leave it out with -t", j.Name, lack)
-		}
-		planned.Jobs, planned.Specs[j.Target] = append(planned.Jobs, record), j.Spec
-	}
-	if limit := mostRecipesPerBuild * f.Limits.GetRecipeBytes(); sizeOf(planned.Specs) > limit {
-		return planned, refusal.New(refusal.Invalid, "the targets' settings together are past the limit of %s; move long scripts into the tree", humanize.IBytes(uint64(limit)))
-	}
-	return planned, checkSomeJobRuns(planned)
-}
-
-func checkSomeJobRuns(planned store.NewBuild) error {
-	if !slices.ContainsFunc(planned.Jobs, func(j *kilnv1.Job) bool { return j.GetState() == queued }) {
-		first := planned.Jobs[0]
-		return refusal.New(refusal.Unfit, "every target would be skipped, which is no verdict; %s: %s; see 'kiln node ls'", first.GetName(), first.GetReason())
-	}
-	return nil
-}
-
-// mostRecipesPerBuild bounds what is stored of a recipe whose top level each target repeats.
-const mostRecipesPerBuild = 16
-
-func sizeOf(specs map[string]*kilnv1.JobSpec) (bytes int64) {
-	for _, spec := range specs {
-		bytes += int64(proto.Size(spec))
-	}
-	return bytes
 }
 
 func (f *Farm) create(planned store.NewBuild, event *kilnv1.AuditEvent, supersede bool) (accepted *kilnv1.Build, err error) {
@@ -286,9 +241,8 @@ func (b *batch) accept(planned store.NewBuild, event *kilnv1.AuditEvent) (*kilnv
 			owned++
 		}
 	}
-	if limit := f.Limits.GetQueuedBuildsPerUser(); owned >= int(limit) {
-		return nil, refusal.New(refusal.Invalid, "%s is at the limit of %s queued builds; wait for some, or cancel them",
-			header.GetOwner(), humanize.Comma(int64(limit)))
+	if err := f.checkQueuedBuilds(header.GetOwner(), owned); err != nil {
+		return nil, err
 	}
 	last, err := f.Store.LastBuildID()
 	if err != nil {
@@ -300,5 +254,25 @@ func (b *batch) accept(planned store.NewBuild, event *kilnv1.AuditEvent) (*kilnv
 	b.then(func() {
 		f.Log.Info("build queued", zap.Uint64("build", header.GetId()), zap.String("owner", header.GetOwner()), zap.String("recipe", header.GetRecipeName()))
 	})
-	return f.view(b.create(planned)), nil
+	return b.create(planned).briefView(), nil
+}
+
+func (f *Farm) checkQueuedBuilds(owner string, owned int) error {
+	if limit := f.Limits.GetQueuedBuildsPerUser(); owned >= int(limit) {
+		return refusal.New(refusal.Invalid, "%s is at the limit of %s queued builds; wait for some, or cancel them", owner, humanize.Comma(int64(limit)))
+	}
+	return nil
+}
+
+// checkMayQueue saves an owner who is at the limit an upload. A request that is only repeated makes no build, and so may go on.
+func (f *Farm) checkMayQueue(owner, idempotencyKey string) error {
+	var owned int
+	f.locked(func() { owned = f.buildsOfUser[owner] })
+	refused := f.checkQueuedBuilds(owner, owned)
+	if refused == nil {
+		return nil
+	} else if earlier, err := f.Store.BuildOfRequest(owner, idempotencyKey); err != nil || earlier != 0 {
+		return err
+	}
+	return refused
 }

@@ -33,7 +33,7 @@ func (b *batch) retire(newer uint64, jobs ...*job) {
 			j.supersededBy = newer
 			continue
 		}
-		b.cancelJobs(fmt.Sprint("the newer build ", newer), j)
+		b.cancelJob(fmt.Sprint("the newer build ", newer), j)
 		for _, used := range b.awaitedJobs(j) {
 			if used.supersededBy != 0 {
 				b.retire(used.supersededBy, used)

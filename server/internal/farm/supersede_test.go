@@ -23,7 +23,7 @@ func TestWhatANewerBuildSupersedes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t)
 			for _, arch := range []string{"ppc64le", "x86_64"} {
-				_, err := b.Connect(nodeToken(arch), &kilnv1.Hello{Protocol: 1, Instance: "1", Machine: &kilnv1.Machine{Slots: 1, Arch: arch}})
+				_, err := b.Connect(b.t.Context(), nodeToken(arch), &kilnv1.Hello{Protocol: 1, Instance: "1", Machine: &kilnv1.Machine{Slots: 1, Arch: arch}})
 				must(t, err)
 			}
 			b.restart() // With the nodes offline, jobs stay queued.

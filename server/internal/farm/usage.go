@@ -2,7 +2,6 @@ package farm
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+	"github.com/kiln/kiln/server/internal/store"
 )
 
 // ledger adds up what users have had of nodes within a period.
@@ -19,17 +19,22 @@ type ledger struct {
 }
 
 // Usage adds up the builds and the reservations that retention has kept.
-func (f *Farm) Usage(ctx context.Context, request *kilnv1.GetUsageRequest) ([]*kilnv1.Usage, error) {
+func (f *Farm) Usage(request *kilnv1.GetUsageRequest) ([]*kilnv1.Usage, error) {
 	l := ledger{since: request.GetSince().AsTime(), until: time.Now(), rows: map[[2]string]*kilnv1.Usage{}}
 	if request.GetUntil() != nil {
 		l.until = sooner(l.until, request.GetUntil().AsTime())
 	}
-	for build, err := range f.Store.AllBuilds(func(b *kilnv1.Build) bool { return l.hours(b.GetCreatedAt(), b.GetFinishedAt()) > 0 }) {
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-			return nil, err
-		}
-		l.addBuild(build)
+	if err := f.Store.Usage(l.since, l.until, l.add); err != nil {
+		return nil, err
 	}
+	f.locked(func() {
+		for _, n := range f.nodes {
+			for j := range n.jobs {
+				attempt := j.record.LastAttempt()
+				l.add(j.build.header.GetOwner(), cmp.Or(attempt.GetPool(), attempt.GetNode()), store.UsageOf(j.record, attempt, l.until).Within(l.since, l.until))
+			}
+		}
+	})
 	reservations, _, err := f.Store.Reservations()
 	for _, r := range reservations {
 		if hours := l.hours(r.GetStartsAt(), r.GetEndsAt()); hours > 0 && !r.GetMaintenance() {
@@ -41,29 +46,22 @@ func (f *Farm) Usage(ctx context.Context, request *kilnv1.GetUsageRequest) ([]*k
 	}), err
 }
 
-func (l ledger) addBuild(build *kilnv1.Build) {
-	for _, j := range build.GetJobs() {
-		for _, attempt := range j.GetAttempts() {
-			if hours := l.hours(attempt.GetStartedAt(), attempt.GetFinishedAt()); hours > 0 {
-				row := l.row(build.GetOwner(), cmp.Or(attempt.GetPool(), attempt.GetNode()))
-				row.Attempts++
-				row.JobHours += hours
-				row.GpuHours += hours * float64(j.GetRequirements().GetGpus())
-			}
-		}
+func (l ledger) add(user, node string, usage store.Usage) {
+	if usage.Attempts > 0 {
+		row := l.row(user, node)
+		row.Attempts += int32(usage.Attempts)
+		row.JobHours += usage.Time.Hours()
+		row.GpuHours += usage.GPUTime.Hours()
 	}
 }
 
-// hours counts the part that lies in the period. With no end it goes on.
+// hours counts the part that lies in the period.
 func (l ledger) hours(start, end *timestamppb.Timestamp) float64 {
-	from, to := start.AsTime(), l.until
+	from := start.AsTime()
 	if from.Before(l.since) {
 		from = l.since
 	}
-	if end != nil {
-		to = sooner(to, end.AsTime())
-	}
-	return to.Sub(from).Hours()
+	return sooner(l.until, end.AsTime()).Sub(from).Hours()
 }
 
 func (l ledger) row(user, node string) *kilnv1.Usage {

@@ -2,6 +2,8 @@ package farm
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 
 	"github.com/kiln/kiln/internal/blob"
 	"github.com/kiln/kiln/internal/recipe"
@@ -25,24 +27,55 @@ type usesPlan struct {
 func (f *Farm) planUses(planned store.NewBuild, jobs []recipe.Job, sent map[string]uint64) error {
 	p := usesPlan{f, planned.Header.GetOwner(), planned.Header.GetGuard() != "", sent, map[uint64]*kilnv1.Build{}}
 	for i, j := range jobs {
-		record := planned.Jobs[i]
-		for _, use := range j.Uses {
-			if record.GetState() != queued {
-				break
-			}
-			id, used, err := p.find(j, use)
-			switch {
-			case err != nil:
-				return err
-			case used.GetState() == skipped && j.Optional:
-				record.State, record.Reason = skipped, "it uses "+use.Name+", which was skipped: "+used.GetReason()
-			case used.GetState() == skipped:
-				return refusal.New(refusal.Unfit, "%s uses %s, which was skipped: %s; mark the target optional, or leave it out with -t", j.Name, use.Name, used.GetReason())
-			}
-			record.Uses = append(record.Uses, &kilnv1.Use{Name: use.Name, BuildId: id, Job: used.GetName()})
+		// A skipped job gets its uses too where they can be found, for a retry on a farm that has gained its node.
+		if err := p.complete(planned.Jobs[i], j); err != nil && planned.Jobs[i].GetState() == queued {
+			return err
 		}
 	}
 	return checkSomeJobRuns(planned)
+}
+
+// complete gives a record all of its uses, or none.
+func (p usesPlan) complete(record *kilnv1.Job, j recipe.Job) error {
+	var uses []*kilnv1.Use
+	for _, use := range j.Uses {
+		id, used, err := p.find(j, use)
+		switch {
+		case err != nil:
+			return err
+		case used.GetState() == skipped && j.Optional:
+			record.State, record.Reason = skipped, cmp.Or(record.GetReason(), "it uses "+use.Name+", which was skipped: "+used.GetReason())
+			return nil
+		case used.GetState() == skipped:
+			return refusal.New(refusal.Unfit, "%s uses %s, which was skipped: %s; mark the target optional, or leave it out with -t", j.Name, use.Name, used.GetReason())
+		}
+		uses = append(uses, &kilnv1.Use{Name: use.Name, BuildId: id, Job: used.GetName()})
+	}
+	record.Uses = uses
+	return nil
+}
+
+// keepUses gives the jobs of a build those of the earlier build that it repeats. A job whose uses were never built stays skipped.
+func (f *Farm) keepUses(planned store.NewBuild, earlier *kilnv1.Build) error {
+	for _, record := range planned.Jobs {
+		before := earlier.GetJobs()[slices.IndexFunc(earlier.GetJobs(), func(j *kilnv1.Job) bool { return j.GetName() == record.GetName() })]
+		if before.GetState() != skipped || f.hasAllUses(before) {
+			record.Uses = before.GetUses()
+		} else if record.GetState() == queued {
+			record.State, record.Reason = skipped, fmt.Sprintf("what it uses was not built for it in build %d; run 'kiln build' again", earlier.GetId())
+		}
+	}
+	return checkSomeJobRuns(planned)
+}
+
+func (f *Farm) hasAllUses(skippedJob *kilnv1.Job) bool {
+	if len(skippedJob.GetUses()) == 0 {
+		return !slices.Contains(skippedJob.GetRequirements().GetCapabilities(), kilnv1.CapUses)
+	}
+	return !slices.ContainsFunc(skippedJob.GetUses(), func(use *kilnv1.Use) bool {
+		used, _, err := f.namedJob(use.GetBuildId(), use.GetJob(), "outputs", (*kilnv1.Removed).GetOutputs)
+		return err != nil || used.GetState() == skipped
+	})
 }
 
 func (p usesPlan) find(j recipe.Job, use recipe.Use) (id uint64, used *kilnv1.Job, err error) {
@@ -84,9 +117,13 @@ func (p usesPlan) trusts(b *kilnv1.Build) bool {
 }
 
 func (p usesPlan) lastPass(j recipe.Job, use recipe.Use) (uint64, *kilnv1.Job, error) {
-	for build, err := range p.farm.Store.AllBuilds(func(b *kilnv1.Build) bool {
-		return b.GetRecipeName() == use.From && p.trusts(b) && b.GetOrigin() != kilnv1.OriginBisect && !b.GetRemoved().GetOutputs()
-	}) {
+	filter := store.Filter{Recipe: use.From, Also: func(b *kilnv1.Build) bool {
+		return p.trusts(b) && b.GetOrigin() != kilnv1.OriginBisect && !b.GetRemoved().GetOutputs()
+	}}
+	if !p.guarded {
+		filter.Owner = p.owner
+	}
+	for build, err := range p.farm.Store.AllBuilds(filter) {
 		if err != nil {
 			return 0, nil, err
 		}
@@ -105,7 +142,7 @@ func (p usesPlan) lastPass(j recipe.Job, use recipe.Use) (uint64, *kilnv1.Job, e
 func (f *Farm) holdUsedTrees(planned store.NewBuild) error {
 	for _, record := range planned.Jobs {
 		for _, use := range record.GetUses() {
-			if err := f.holdUsedTree(use); err != nil {
+			if err := f.holdUsedTree(use); err != nil && record.GetState() == queued {
 				return err
 			}
 		}

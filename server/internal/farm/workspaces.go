@@ -1,36 +1,49 @@
 package farm
 
 import (
+	"crypto/sha256"
 	"fmt"
 
-	"github.com/kiln/kiln/internal/blob"
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// workspaceKey sets apart the jobs that are worth a workspace each. Whether what
-// a workspace holds is still right, the agent decides.
-func workspaceKey(owner string, j recipe.Job) string { return keyOf(owner, j, j.Spec.GetNoRepair()) }
+// workspaceKeys sets apart the jobs that are worth a workspace each. Whether what a workspace holds is still right, the agent decides.
+// It keeps the text of each target's settings, which may be long, and which all of that target's jobs share.
+type workspaceKeys map[string][]byte
 
-// seedKey is that of a job's workspace on any guarded branch. Guards do not repair, which with most SDKs comes to the same.
-func seedKey(j recipe.Job) string { return keyOf(kilnv1.GuardOwner(""), j, false) }
+func (k workspaceKeys) own(owner string, j recipe.Job) string {
+	return k.keyOf(owner, j, j.Spec.GetNoRepair())
+}
 
-func keyOf(owner string, j recipe.Job, noRepair bool) string {
-	spec := j.Spec
-	parts := [][]string{{owner, spec.GetRecipeName(), j.Name, spec.GetSystem(), spec.GetConfigureScript(), spec.GetBuildDir(), spec.GetPrefix(), fmt.Sprint(noRepair)},
-		spec.GetConfigureArgs(), spec.GetMakeArgs(), spec.GetSetup()}
-	for _, variable := range spec.GetEnv() {
-		parts = append(parts, []string{variable.GetName(), variable.GetValue()})
-	}
+// seed is the key of a job's workspace on any guarded branch. Guards do not repair, which with most SDKs comes to the same.
+func (k workspaceKeys) seed(j recipe.Job) string { return k.keyOf(kilnv1.GuardOwner(""), j, false) }
+
+// keyOf must not change its result: the store finds a job's last pass by it.
+func (k workspaceKeys) keyOf(owner string, j recipe.Job, noRepair bool) string {
+	spec, hash := j.Spec, sha256.New()
+	fmt.Fprintf(hash, "[%q", []string{owner, spec.GetRecipeName(), j.Name, spec.GetSystem(), spec.GetConfigureScript(), spec.GetBuildDir(), spec.GetPrefix(), fmt.Sprint(noRepair)})
+	hash.Write(k.settings(j))
 	for _, sdk := range j.Requirements.GetSdks() {
-		parts = append(parts, []string{sdk.GetName(), sdk.GetVersion()})
+		fmt.Fprintf(hash, " %q", []string{sdk.GetName(), sdk.GetVersion()})
 	}
-	// What later releases have added comes last, and only if it is set, so that older workspaces keep their keys.
 	if modules := spec.GetModules(); len(modules) > 0 {
-		parts = append(parts, append([]string{"modules"}, modules...))
+		fmt.Fprintf(hash, " %q", append([]string{"modules"}, modules...))
 	}
 	if compiler := j.Requirements.GetCompiler(); compiler != nil {
-		parts = append(parts, []string{"compiler", compiler.GetName(), compiler.GetVersion()})
+		fmt.Fprintf(hash, " %q", []string{"compiler", compiler.GetName(), compiler.GetVersion()})
 	}
-	return blob.Sum(fmt.Appendf(nil, "%q", parts)).String()[:24]
+	fmt.Fprint(hash, "]")
+	return fmt.Sprintf("%.12x", hash.Sum(nil))
+}
+
+func (k workspaceKeys) settings(j recipe.Job) []byte {
+	if k[j.Target] == nil {
+		text := fmt.Appendf(nil, " %q %q %q", j.Spec.GetConfigureArgs(), j.Spec.GetMakeArgs(), j.Spec.GetSetup())
+		for _, variable := range j.Spec.GetEnv() {
+			text = fmt.Appendf(text, " [%q %q]", variable.GetName(), variable.GetValue())
+		}
+		k[j.Target] = text
+	}
+	return k[j.Target]
 }

@@ -24,8 +24,6 @@ type Pull struct {
 	Number int
 	// Base is the branch that it would change.
 	Base, Commit string
-	// StatusRef is the Ref of its statuses.
-	StatusRef string
 }
 
 // Open does no I/O.
@@ -60,9 +58,23 @@ func PullRef(kind kilnv1.ForgeKind, number int) string {
 	return fmt.Sprintf("refs/pull/%d/head", number)
 }
 
-// httpClient follows no redirect, which would carry the token along.
 func httpClient() *http.Client {
-	return &http.Client{Timeout: 20 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return &http.Client{Timeout: 20 * time.Second, CheckRedirect: followOnSameHost}
+}
+
+// followOnSameHost follows a forge to the new name of a repository. To any other host, a redirect would carry the token along.
+func followOnSameHost(next *http.Request, earlier []*http.Request) (err error) {
+	const mostRedirects = 5
+	first := earlier[0]
+	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || len(earlier) > mostRedirects {
+		return http.ErrUseLastResponse
+	}
+	if next.Method != first.Method && first.GetBody != nil { // Go turns a POST into a GET after a 301, and the status would be lost without a word.
+		next.Method, next.ContentLength = first.Method, first.ContentLength
+		next.Header.Set("Content-Type", first.Header.Get("Content-Type"))
+		next.Body, err = first.GetBody()
+	}
+	return err
 }
 
 // fit makes one line of at most limit characters. GitHub refuses those that take four bytes.

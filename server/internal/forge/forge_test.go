@@ -50,12 +50,51 @@ func TestPullsAreReadPageByPage(t *testing.T) {
 	for i := range pulls {
 		pulls[i] = forgetest.Pull{Number: i + 1, Base: "main", Commit: "abc"}
 	}
-	for kind, ref := range map[kilnv1.ForgeKind]string{gitHubKind: "", gitLabKind: "refs/merge-requests/201/head"} {
+	for _, kind := range []kilnv1.ForgeKind{gitHubKind, gitLabKind} {
 		server, client := open(t, kind, forgetest.Token)
 		server.SetPulls(pulls...)
-		if got, err := Pulls(t.Context(), client); len(got) != len(pulls) || got[200] != (Pull{201, "main", "abc", ref}) {
+		if got, err := Pulls(t.Context(), client); len(got) != len(pulls) || got[200] != (Pull{201, "main", "abc"}) {
 			t.Errorf("%s: got %d, %v", kind.Word(), len(got), err)
 		}
+	}
+}
+
+func TestGitLabEndsARunningStatusThatIsSkipped(t *testing.T) {
+	server, client := open(t, gitLabKind, forgetest.Token)
+	err := errors.Join(client.SetStatus(t.Context(), status(kilnv1.State_STATE_RUNNING)), client.SetStatus(t.Context(), status(kilnv1.State_STATE_SKIPPED)))
+	if events := server.Events(); err != nil || !strings.Contains(events[len(events)-1], " canceled ") {
+		t.Errorf("got %v, %v", events, err)
+	}
+}
+
+func TestAMergeRequestShowsItsStatus(t *testing.T) {
+	commit := strings.Repeat("a", 40)
+	for want, pull := range map[string]forgetest.Pull{
+		" pipeline-9 kiln/cuda failed ": {Pipeline: 9},
+		" fork:main kiln/cuda failed ":  {OpenFork: true},
+		`note PUT "kiln, for ` + commit + ":\\n- `kiln/cpu` **passed** `@all 'x'` \\n- `kiln/cuda` **failed** `@all 'x'` \"": {},
+	} {
+		server, client := open(t, gitLabKind, forgetest.Token)
+		pull.Number, pull.Commit = 7, commit
+		server.SetPulls(pull)
+		for _, s := range []*kilnv1.CommitStatus{{Name: "kiln/cuda", State: kilnv1.State_STATE_RUNNING}, {Name: "kiln/cpu", State: kilnv1.State_STATE_PASSED}, {Name: "kiln/cuda", State: kilnv1.State_STATE_FAILED}} {
+			if s.Commit, s.Pull, s.Description = commit, 7, "@all `x`"; client.SetStatus(t.Context(), s) != nil {
+				t.Fatalf("%+v: %v was refused", pull, s)
+			}
+		}
+		if events := server.Events(); !strings.Contains(events[len(events)-1], want) {
+			t.Errorf("got %q, want %s", events, want)
+		}
+	}
+}
+
+func TestARenamedRepositoryIsFollowed(t *testing.T) {
+	server, _ := open(t, gitHubKind, forgetest.Token)
+	server.SetPulls(forgetest.Pull{Number: 1})
+	client, _ := Open(&kilnv1.Forge{ApiUrl: server.URL + "/api/v3", Project: forgetest.FormerProject}, forgetest.Token)
+	pulls, err := Pulls(t.Context(), client)
+	if err = errors.Join(err, client.SetStatus(t.Context(), status(kilnv1.State_STATE_PASSED))); err != nil || len(pulls) != 1 || len(server.Events()) != 1 {
+		t.Errorf("got %v, %v, %v", pulls, server.Events(), err)
 	}
 }
 
@@ -70,7 +109,7 @@ func TestSetbacks(t *testing.T) {
 	}{
 		{gitHubKind, 502, nil, false, 0},
 		{gitHubKind, 403, nil, true, 0},
-		{gitHubKind, 301, []string{"Location", "/elsewhere"}, true, 0},
+		{gitHubKind, 301, []string{"Location", "http://127.0.0.1:1/elsewhere"}, true, 0},
 		{gitHubKind, 403, []string{"X-RateLimit-Remaining", "0", "X-RateLimit-Reset", reset}, false, 10 * time.Minute},
 		{gitHubKind, 403, []string{"Retry-After", "120"}, false, 2 * time.Minute},
 		{gitHubKind, 429, nil, false, time.Minute},

@@ -37,22 +37,40 @@ func gitLabState(state kilnv1.State) gitlab.BuildStateValue {
 	}
 }
 
+// gitLabLongest bounds each text of a status.
+const gitLabLongest = 255
+
 func (g gitLab) SetStatus(ctx context.Context, status *kilnv1.CommitStatus) error {
-	const longest = 255
-	options := &gitlab.SetCommitStatusOptions{State: gitLabState(status.GetState()), Name: new(fit(status.GetName(), longest)),
-		Description: new(fit(status.GetDescription(), longest))}
-	if len(status.GetRef()) <= longest {
-		options.Ref = optional(status.GetRef())
+	if status.GetPull() != 0 {
+		return g.setMergeStatus(ctx, status)
 	}
-	if len(status.GetUrl()) <= longest {
+	return g.judge(g.post(ctx, statusPlace{project: g.project, ref: status.GetRef()}, status))
+}
+
+// statusPlace is where GitLab files a status. With no pipeline, it chooses or makes one.
+type statusPlace struct {
+	project, ref string
+	pipeline     *int64
+}
+
+func (g gitLab) post(ctx context.Context, to statusPlace, status *kilnv1.CommitStatus) (*gitlab.Response, error) {
+	options := &gitlab.SetCommitStatusOptions{State: gitLabState(status.GetState()), Name: new(fit(status.GetName(), gitLabLongest)),
+		Description: new(fit(status.GetDescription(), gitLabLongest)), PipelineID: to.pipeline}
+	if len(to.ref) <= gitLabLongest {
+		options.Ref = optional(to.ref)
+	}
+	if len(status.GetUrl()) <= gitLabLongest {
 		options.TargetURL = optional(status.GetUrl())
 	}
-	_, response, err := g.api.Commits.SetCommitStatus(g.project, status.GetCommit(), options, gitlab.WithContext(ctx))
-	// GitLab refuses to say pending or running twice, or to go back from running to pending.
-	if err != nil && !status.GetState().Ended() && strings.Contains(err.Error(), "Cannot transition status") {
-		return nil
+	_, response, err := g.api.Commits.SetCommitStatus(to.project, status.GetCommit(), options, gitlab.WithContext(ctx))
+	switch isOutOfOrder := err != nil && strings.Contains(err.Error(), "Cannot transition status"); {
+	case isOutOfOrder && !status.GetState().Ended(): // GitLab refuses to say pending or running twice, or to go back from running to pending.
+		return response, nil
+	case isOutOfOrder && options.State == gitlab.Skipped: // Nor can what is running be skipped.
+		options.State = gitlab.Canceled
+		_, response, err = g.api.Commits.SetCommitStatus(to.project, status.GetCommit(), options, gitlab.WithContext(ctx))
 	}
-	return g.judge(response, err)
+	return response, err
 }
 
 func (g gitLab) pulls(ctx context.Context, page int) (pulls []Pull, next int, _ error) {
@@ -62,11 +80,7 @@ func (g gitLab) pulls(ctx context.Context, page int) (pulls []Pull, next int, _ 
 		return nil, 0, g.judge(response, err)
 	}
 	for _, m := range listed {
-		pull := Pull{Number: int(m.IID), Base: m.TargetBranch, Commit: m.SHA, StatusRef: m.SourceBranch}
-		if m.SourceProjectID != m.TargetProjectID { // A fork's main must not pass for this project's.
-			pull.StatusRef = PullRef(kilnv1.ForgeKind_FORGE_KIND_GITLAB, pull.Number)
-		}
-		pulls = append(pulls, pull)
+		pulls = append(pulls, Pull{Number: int(m.IID), Base: m.TargetBranch, Commit: m.SHA})
 	}
 	return pulls, int(response.NextPage), nil
 }

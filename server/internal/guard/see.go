@@ -46,7 +46,7 @@ func (g *guard) seePulls(ctx context.Context, seen sight) error {
 	}
 	for _, p := range pulls {
 		if matchesAny(g.settings.GetBranches(), p.Base) {
-			seen.add(&kilnv1.GuardRef{Kind: pull, Name: strconv.Itoa(p.Number), Commit: p.Commit, ForgeRef: p.StatusRef})
+			seen.add(&kilnv1.GuardRef{Kind: pull, Name: strconv.Itoa(p.Number), Commit: p.Commit})
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -28,6 +29,9 @@ func (d *draft) post(ref *kilnv1.GuardRef, status *kilnv1.CommitStatus) {
 		return
 	}
 	status.Name, status.Ref = path.Join("kiln", settings.GetName(), status.GetName()), ref.GetForgeRef()
+	if ref.GetKind() == pull {
+		status.Pull, _ = strconv.ParseInt(ref.GetName(), 10, 64) // Its name is its number.
+	}
 	d.deliveries = append(d.deliveries, &kilnv1.Delivery{Guard: settings.GetName(), Key: fmt.Sprintf("%s on %s, %s", status.GetName(), ref.Title(), status.GetCommit()),
 		QueuedAt: timestamppb.Now(), Content: &kilnv1.Delivery_Status{Status: status}, Forge: settings.GetForge(), Secret: d.GetSecrets().GetForgeToken()})
 }

@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"os"
+	"slices"
 	"strconv"
 
 	"github.com/kiln/kiln/internal/recipe"
@@ -11,6 +12,7 @@ import (
 	"github.com/kiln/kiln/server/internal/farm"
 	"github.com/kiln/kiln/server/internal/forge"
 	"github.com/kiln/kiln/server/internal/mirror"
+	"github.com/kiln/kiln/server/internal/refusal"
 )
 
 // submit fetches a ref's head, and queues its build. Asked again for the same due key, it returns the same build.
@@ -20,7 +22,7 @@ func (g *guard) submit(ref *kilnv1.GuardRef) (*kilnv1.Build, error) {
 	if ref.GetKind() == branch {
 		branchName = ref.GetName()
 	} else if number, _ := strconv.Atoi(ref.GetName()); ref.GetKind() == pull {
-		order.Owner, order.Origin = kilnv1.PullOwner(g.name, number), kilnv1.OriginPull
+		order.Owner, order.Origin, order.Adjust = kilnv1.PullOwner(g.name, number), kilnv1.OriginPull, g.checkPullJobs
 		exporter, forgesRef = g.exporter("pulls", g.mirror.WaryLocator(g.branchHeads())), forge.PullRef(g.settings.GetForge().GetKind(), number)
 	}
 	if err := g.Farm.CheckRoom(); err != nil {
@@ -29,6 +31,14 @@ func (g *guard) submit(ref *kilnv1.GuardRef) (*kilnv1.Build, error) {
 		return nil, err
 	}
 	return g.submitCommit(g.life, exporter, ref.GetCommit(), branchName, order, g.request(ref.GetDue(), g.settings.GetTargets()...))
+}
+
+// checkPullJobs keeps a stranger's code from the lab's network, unless the guard allows it there.
+func (g *guard) checkPullJobs(jobs []recipe.Job) ([]recipe.Job, error) {
+	if i := slices.IndexFunc(jobs, func(j recipe.Job) bool { return j.Spec.GetNetwork() }); i >= 0 && !g.settings.GetPullNetwork() {
+		return nil, refusal.New(refusal.Unfit, "%s has network: true, which a pull request does not get; take that out, or add the guard again with --pull-network", jobs[i].Name)
+	}
+	return jobs, nil
 }
 
 func (g *guard) order(origin string) farm.Order {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -77,7 +78,7 @@ func (p *packing) addBytes(name string, content []byte) error {
 }
 
 func (p *packing) addSource(ctx context.Context, source sourceTarball) error {
-	return p.add(&kilnv1.ReleaseFile{Name: source.name}, func(w io.Writer) error {
+	return p.add(&kilnv1.ReleaseFile{Name: portableName(source.name)}, func(w io.Writer) error {
 		if !source.made.IsZero() {
 			return blob.Copy(w, p.farm.Blobs, source.made)
 		}
@@ -85,8 +86,18 @@ func (p *packing) addSource(ctx context.Context, source sourceTarball) error {
 	})
 }
 
+var (
+	comparisons = strings.NewReplacer(">=", "ge", "<=", "le", "!=", "ne", ">", "gt", "<", "lt", "*", "any")
+	unportable  = regexp.MustCompile(`[^\pL\pN._+=@~-]+`)
+)
+
+// portableName turns a name such as that of the job "cuda->=13" into one that browsers, shells and Windows leave alone.
+func portableName(name string) string {
+	return unportable.ReplaceAllString(comparisons.Replace(name), "_")
+}
+
 func (p *packing) addInstalled(ctx context.Context, job *kilnv1.Job) error {
-	dir, top := p.scratch+"/tree", p.release.GetName()+"-"+job.GetName()
+	dir, top := p.scratch+"/tree", portableName(p.release.GetName()+"-"+job.GetName())
 	return p.add(&kilnv1.ReleaseFile{Name: top + tarballExtension, Job: job.GetName(), Target: job.GetTarget()}, func(w io.Writer) error {
 		if err := disk.RemoveAll(dir); err != nil {
 			return err

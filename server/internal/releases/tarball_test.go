@@ -60,3 +60,11 @@ func TestATarballIsSortedAndBelongsToNobodyInParticular(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestFileNamesSurviveABrowserAndAShell(t *testing.T) {
+	for job, want := range map[string]string{"x86+cuda-12.4": "x86+cuda-12.4", "t+cuda->=13": "t+cuda-ge13", "t+gcc->5, <9": "t+gcc-gt5_lt9", "t+cuda-*": "t+cuda-any"} {
+		if got := portableName(job); got != want {
+			t.Errorf("%s: got %s, want %s", job, got, want)
+		}
+	}
+}

@@ -34,7 +34,7 @@ type Need struct {
 func NewNeed(wanted *kilnv1.Requirements) Need {
 	need := Need{wanted: wanted, valid: true}
 	for _, sdk := range wanted.GetSdks() {
-		constraint, err := version.ParseConstraint(sdk.GetVersion())
+		constraint, err := version.ParseConstraint(version.OfSDK(sdk.GetName(), sdk.GetVersion()))
 		need.versions, need.valid = append(need.versions, constraint), need.valid && err == nil
 	}
 	if wanted.GetCompiler() != nil {
@@ -81,6 +81,11 @@ func (n Need) obstacle(name string, machine *kilnv1.Machine) func() string {
 }
 
 func (n Need) softwareObstacle(machine *kilnv1.Machine) func() string {
+	if n.wanted.GetWholeSandbox() && machine.GetUnsandboxed() != "" {
+		return func() string { return "has no sandbox" }
+	} else if n.wanted.GetWholeSandbox() && machine.GetOpenNetwork() != "" {
+		return func() string { return "cannot keep a job from the network" }
+	}
 	// "rhel-8" is met by "rhel-8.9", and not by "rhel-80".
 	if rest, found := strings.CutPrefix(machine.GetOs(), n.wanted.GetOs()); n.wanted.GetOs() != "" && (!found || rest != "" && rest[0] != '-' && rest[0] != '.') {
 		return func() string { return "runs " + machine.GetOs() }
@@ -121,6 +126,7 @@ func (n Need) labelObstacle(machine *kilnv1.Machine) func() string {
 // versioned is an SDK or a tool.
 type versioned interface {
 	comparable
+	GetName() string
 	GetVersion() string
 }
 
@@ -138,8 +144,9 @@ func describeOffer[V versioned](name string, offered []V) string {
 // newest returns the first of the newest that meet a constraint, or nil.
 func newest[V versioned](offered []V, constraint version.Constraint) (best V) {
 	var none V
+	numbers := func(v V) string { return version.OfSDK(v.GetName(), v.GetVersion()) }
 	for _, v := range offered {
-		if constraint.Allows(v.GetVersion()) && (best == none || version.Compare(v.GetVersion(), best.GetVersion()) > 0) {
+		if constraint.Allows(numbers(v)) && (best == none || version.Compare(numbers(v), numbers(best)) > 0) {
 			best = v
 		}
 	}
@@ -180,6 +187,9 @@ func (n Need) String() string {
 	var parts []string
 	if node := n.wanted.GetNode(); node != "" {
 		parts = append(parts, "node "+node)
+	}
+	if n.wanted.GetWholeSandbox() {
+		parts = append(parts, "a whole sandbox")
 	}
 	parts = append(parts, n.wanted.GetArch(), n.wanted.GetOs())
 	for _, key := range slices.Sorted(maps.Keys(n.wanted.GetLabels())) {

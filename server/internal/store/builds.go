@@ -1,10 +1,8 @@
 package store
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
-	"math"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -23,9 +21,9 @@ type NewBuild struct {
 type JobChange struct {
 	Build uint64
 	Index int
-	// Recipe is the name of the build's.
-	Recipe string
-	Job    *kilnv1.Job
+	// Recipe and Owner are the build's.
+	Recipe, Owner string
+	Job           *kilnv1.Job
 }
 
 func jobKey(build uint64, index int) []byte {
@@ -67,7 +65,7 @@ func (s *Store) Save(changes Changes) error {
 			err = errors.Join(err, putBuild(tx, build))
 		}
 		for _, change := range changes.Jobs {
-			err = errors.Join(err, put(tx, jobsBucket, jobKey(change.Build, change.Index), change.Job), addToHistory(tx, change))
+			err = errors.Join(err, put(tx, jobsBucket, jobKey(change.Build, change.Index), change.Job), addToHistory(tx, change), addUsage(tx, change))
 		}
 		for _, header := range changes.Headers {
 			err = errors.Join(err, putHeader(tx, header))
@@ -104,7 +102,7 @@ func putBuild(tx *bolt.Tx, b NewBuild) error {
 
 func putHeader(tx *bolt.Tx, header *kilnv1.Build) error {
 	key := number(header.GetId())
-	if err := put(tx, buildsBucket, key, header); err != nil {
+	if err := errors.Join(put(tx, buildsBucket, key, header), addToIndex(tx, header)); err != nil {
 		return err
 	}
 	if header.GetState().Ended() {
@@ -147,31 +145,6 @@ func (s *Store) ActiveBuilds() ([]*kilnv1.Build, error) {
 		})
 		return builds, err
 	})
-}
-
-// Builds returns up to count builds whose headers are wanted, going down from the id below before,
-// and the id to go on from, or 0 at the end. To keep its transaction short, it may return fewer before the end.
-func (s *Store) Builds(before uint64, count int, wanted func(*kilnv1.Build) bool) (builds []*kilnv1.Build, next uint64, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
-		cursor := tx.Bucket(buildsBucket).Cursor()
-		key, data := lastBefore(cursor, number(cmp.Or(before, math.MaxUint64)))
-		for examined := 0; key != nil; key, data = cursor.Prev() {
-			if examined++; len(builds) == count || examined > mostExamined {
-				next = binary.BigEndian.Uint64(key) + 1
-				return nil
-			}
-			build, err := decode[kilnv1.Build](data)
-			if build.PinnedBy = pinnedBy(tx, key); err == nil && wanted(build) {
-				build.Jobs, err = withPrefix[kilnv1.Job](tx, jobsBucket, key)
-				builds = append(builds, build)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return builds, next, err
 }
 
 // Spec returns the frozen spec of a build's target.

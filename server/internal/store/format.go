@@ -30,6 +30,13 @@ var migrations = [...]func(*bolt.Tx) error{
 	func(tx *bolt.Tx) error { return createBuckets(tx, reservationsBucket, poolsBucket) },
 	// Format 4 has guards and releases. A source can have a history.
 	func(tx *bolt.Tx) error { return createBuckets(tx, guardsBucket, outboxBucket, releasesBucket) },
+	// Format 5 finds builds and usage without reading every build, and remembers the nodes that were revoked.
+	func(tx *bolt.Tx) error {
+		if err := createBuckets(tx, indexBucket, usageSumsBucket, usageBucket, revokedBucket); err != nil {
+			return err
+		}
+		return indexAllBuilds(tx)
+	},
 }
 
 func createBuckets(tx *bolt.Tx, names ...[]byte) error {

@@ -160,3 +160,17 @@ func (s *Store) compactInto(path string) (err error) {
 	}
 	return errors.Join(bolt.Compact(compacted, s.db, bytesPerCommit), compacted.Close())
 }
+
+// SkipBuildIDs has the store whose database is at path leave out the next count numbers of builds.
+func SkipBuildIDs(path string, count uint64) (err error) {
+	s, err := openFile(filepath.Dir(path), path)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	defer recoverDamage(&err)
+	return s.db.Update(func(tx *bolt.Tx) error {
+		builds := tx.Bucket(buildsBucket)
+		return builds.SetSequence(builds.Sequence() + count)
+	})
+}

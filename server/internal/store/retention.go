@@ -14,12 +14,12 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// AllBuilds goes through the builds whose headers are wanted, the newest first, in many short transactions.
-func (s *Store) AllBuilds(wanted func(*kilnv1.Build) bool) iter.Seq2[*kilnv1.Build, error] {
+// AllBuilds goes through the builds that pass a filter, the newest first, in many short transactions.
+func (s *Store) AllBuilds(filter Filter) iter.Seq2[*kilnv1.Build, error] {
 	return func(yield func(*kilnv1.Build, error) bool) {
 		const pageSize = 200
 		for before := uint64(0); ; {
-			builds, next, err := s.Builds(before, pageSize, wanted)
+			builds, next, err := s.Builds(before, pageSize, filter)
 			if err != nil {
 				yield(nil, err)
 				return
@@ -126,8 +126,10 @@ func reduce(tx *bolt.Tx, reduction Reduction) error {
 		return putHeader(tx, build)
 	}
 	for i, job := range build.GetJobs() {
-		err = errors.Join(err, removeFromHistory(tx, JobChange{Build: build.GetId(), Index: i, Recipe: build.GetRecipeName(), Job: job}))
+		change := JobChange{Build: build.GetId(), Index: i, Recipe: build.GetRecipeName(), Owner: build.GetOwner(), Job: job}
+		err = errors.Join(err, removeFromHistory(tx, change), removeUsage(tx, change))
 	}
+	err = errors.Join(err, deleteKeys(tx, indexBucket, indexKeys(build)))
 	for _, bucket := range [][]byte{buildsBucket, jobsBucket, specsBucket, sourcesBucket} {
 		var keys [][]byte
 		cursor := tx.Bucket(bucket).Cursor()

@@ -37,6 +37,11 @@ var (
 	outboxBucket       = []byte("outbox")       // statuses and notifications that have yet to be delivered
 	releasesBucket     = []byte("releases")     // name → Release
 
+	indexBucket     = []byte("index")      // field, hash of its value, id: the builds by owner, recipe, branch and final state
+	usageSumsBucket = []byte("usage-sums") // day, user, NUL, node, NUL → Usage of the attempts that ended on that day
+	usageBucket     = []byte("usage")      // the same, id, index, attempt → Usage of one
+	revokedBucket   = []byte("revoked")    // SHA-256 of the secret of each node's credential that was revoked
+
 	formatKey    = []byte("format")
 	retentionKey = []byte("retention") // → Unix nanoseconds of the step to format 2
 )

@@ -65,7 +65,7 @@ func TestPagesHaveEachWantedBuildOnce(t *testing.T) {
 	}
 	var ids []uint64
 	for before, more := uint64(0), true; more; more = before != 0 {
-		builds, next, err := s.Builds(before, 2, func(b *kilnv1.Build) bool { return b.GetId() != 5 })
+		builds, next, err := s.Builds(before, 2, Filter{Also: func(b *kilnv1.Build) bool { return b.GetId() != 5 }})
 		must(t, err)
 		for _, build := range builds {
 			if ids = append(ids, build.GetId()); len(build.GetJobs()) != 2 {

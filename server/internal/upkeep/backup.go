@@ -56,7 +56,7 @@ func (k *Keeper) addBuilds(ctx context.Context, a archive, snapshot *store.Store
 		}
 		return err
 	}
-	for build, err := range snapshot.AllBuilds(everyBuild) {
+	for build, err := range snapshot.AllBuilds(store.Filter{}) {
 		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
 			err = cmp.Or(mark(marks, snapshot, build), endedAttempts(build, addLog))
 		}

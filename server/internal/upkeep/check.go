@@ -39,7 +39,7 @@ func Check(ctx context.Context, dir string, records *store.Store, blobs *blob.St
 	if err := blobs.Each(ctx, func(d blob.Digest, _ int64) error { c.checkBlob(blobs, d); return nil }); err != nil {
 		return nil, err
 	}
-	for build, err := range records.AllBuilds(everyBuild) {
+	for build, err := range records.AllBuilds(store.Filter{}) {
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return nil, err
 		}

@@ -84,7 +84,7 @@ func (p *pruning) plan(ctx context.Context, inMemory []blob.Digest) (err error) 
 			b.GetCreatedAt().AsTime().Before(since) && p.now.Sub(since) < graceAfterUpgrade
 	}
 	stays := map[uint64]bool{}
-	for build, err := range p.store.AllBuilds(mustStay) {
+	for build, err := range p.store.AllBuilds(store.Filter{Also: mustStay}) {
 		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
 			err = p.keep(build)
 		}
@@ -95,7 +95,7 @@ func (p *pruning) plan(ctx context.Context, inMemory []blob.Digest) (err error) 
 			p.damaged = cmp.Or(p.damaged, build.GetId())
 		}
 	}
-	for build, err := range p.store.AllBuilds(func(b *kilnv1.Build) bool { return b.GetId() <= p.newest && !stays[b.GetId()] }) {
+	for build, err := range p.store.AllBuilds(store.Filter{Also: func(b *kilnv1.Build) bool { return b.GetId() <= p.newest && !stays[b.GetId()] }}) {
 		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
 			err = p.judge(build)
 		}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -33,7 +34,10 @@ func Restore(ctx context.Context, backup io.Reader, dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	err := unpack(ctx, backup, dir)
+	takenAt, err := unpack(ctx, backup, dir)
+	if err == nil {
+		err = store.SkipBuildIDs(filepath.Join(dir, restoringFile), idsSince(takenAt))
+	}
 	if err == nil {
 		err = disk.SyncFileSystem(dir)
 	}
@@ -44,6 +48,13 @@ func Restore(ctx context.Context, backup io.Reader, dir string) error {
 		return err
 	}
 	return errors.Join(os.Rename(filepath.Join(dir, restoringFile), filepath.Join(dir, store.DatabaseFile)), disk.Sync(dir))
+}
+
+// idsSince returns more numbers than a farm has given to builds since a backup. Scripts and links still
+// hold those, and must not find another build under one.
+func idsSince(takenAt time.Time) uint64 {
+	const burst, perSecond = 1000, 1
+	return burst + perSecond*uint64(max(0, time.Since(takenAt).Seconds()))
 }
 
 // contentOf takes a new file system for an empty directory.
@@ -57,15 +68,16 @@ func contentOf(dir string) (paths []string) {
 	return paths
 }
 
-func unpack(ctx context.Context, backup io.Reader, dir string) error {
+// unpack returns when the backup was taken.
+func unpack(ctx context.Context, backup io.Reader, dir string) (takenAt time.Time, _ error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return err
+		return takenAt, err
 	}
 	defer root.Close()
 	decompressed, err := zstd.NewReader(backup, zstd.WithDecoderConcurrency(1))
 	if err != nil {
-		return err
+		return takenAt, err
 	}
 	defer decompressed.Close()
 	entries := tar.NewReader(decompressed)
@@ -73,20 +85,20 @@ func unpack(ctx context.Context, backup io.Reader, dir string) error {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) && count > 0 {
 			_, err = io.Copy(io.Discard, decompressed) // The checksum is at the end.
-			return asDamage(err)
+			return takenAt, asDamage(err)
 		} else if err != nil {
-			return asDamage(err)
+			return takenAt, asDamage(err)
 		}
 		if (header.Name == store.DatabaseFile) != (count == 0) || header.Typeflag != tar.TypeReg || !filepath.IsLocal(header.Name) {
-			return asDamage(fmt.Errorf("it holds %q", header.Name))
+			return takenAt, asDamage(fmt.Errorf("it holds %q", header.Name))
 		} else if count == 0 {
-			header.Name = restoringFile
+			header.Name, takenAt = restoringFile, header.ModTime
 		}
 		if err := unpackFile(root, header, entries); err != nil {
-			return err
+			return takenAt, err
 		}
 	}
-	return context.Cause(ctx)
+	return takenAt, context.Cause(ctx)
 }
 
 func unpackFile(root *os.Root, header *tar.Header, content io.Reader) error {

@@ -44,8 +44,6 @@ func mark(marks *tree.Marks, records *store.Store, build *kilnv1.Build) error {
 	return err
 }
 
-func everyBuild(*kilnv1.Build) bool { return true }
-
 // endedAttempts visits those whose logs are kept, and will not grow.
 func endedAttempts(build *kilnv1.Build, visit func(ref *kilnv1.AttemptRef, job string, result *kilnv1.Result) error) error {
 	for i, job := range build.GetJobs() {

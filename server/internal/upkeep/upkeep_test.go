@@ -90,7 +90,7 @@ func (s *site) kept() string {
 	sizes, err := s.store.LogSizes()
 	must(s.t, err)
 	var words []string
-	for build, err := range s.store.AllBuilds(everyBuild) {
+	for build, err := range s.store.AllBuilds(store.Filter{}) {
 		must(s.t, err)
 		word, removed := fmt.Sprint(build.GetId()), build.GetRemoved()
 		for i, has := range []bool{!removed.GetSource(), !removed.GetOutputs(), sizes[build.GetId()] > 0} {

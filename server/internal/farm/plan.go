@@ -1,0 +1,85 @@
+package farm
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/kiln/kiln/internal/recipe"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+	"github.com/kiln/kiln/server/internal/refusal"
+	"github.com/kiln/kiln/server/internal/schedule"
+	"github.com/kiln/kiln/server/internal/store"
+)
+
+// plan makes a build's records, and refuses it if the farm lacks the hardware. It takes the farm's lock only to ask about that.
+func (f *Farm) plan(header *kilnv1.Build, source *kilnv1.Source, jobs []recipe.Job) (store.NewBuild, error) {
+	header.State, header.RecipeName, header.CreatedAt = queued, jobs[0].Spec.GetRecipeName(), timestamppb.Now()
+	if repositories := source.GetRepositories(); len(repositories) > 0 && len(repositories[0].GetPath()) == 0 {
+		top := repositories[0]
+		header.Commit, header.Branch, header.Dirty = top.GetCommit(), strings.ToValidUTF8(string(top.GetBranch()), "?"), top.GetDirty()
+		header.CommitSubject = subjectOf(top.GetCommitObject())
+	}
+	planned := store.NewBuild{Header: header, Source: source, Specs: map[string]*kilnv1.JobSpec{}}
+	if err := f.checkSizes(jobs); err != nil {
+		return planned, err
+	}
+	keys := workspaceKeys{}
+	for _, j := range jobs {
+		record := newRecord(header.GetOwner(), j, keys)
+		var lack string
+		need := schedule.NewNeed(record.GetRequirements())
+		if f.locked(func() { lack = f.lack(need) }); lack != "" && j.Optional {
+			record.State, record.Reason = skipped, lack
+		} else if lack != "" {
+			return planned, refusal.New(refusal.Unfit, "%s: %s; see 'kiln node ls', and mark the target optional or leave it out with -t", j.Name, lack)
+		}
+		planned.Jobs, planned.Specs[j.Target] = append(planned.Jobs, record), j.Spec
+	}
+	return planned, checkSomeJobRuns(planned)
+}
+
+func newRecord(owner string, j recipe.Job, keys workspaceKeys) *kilnv1.Job {
+	record := &kilnv1.Job{Name: j.Name, Target: j.Target, State: queued, Optional: j.Optional, Clean: j.Spec.GetClean(), Timeout: j.Spec.GetTimeout(),
+		Requirements: j.Requirements, StepNames: recipe.StepNames(j.Spec), Workspace: keys.seed(j)}
+	if !kilnv1.IsGuardOwner(owner) {
+		record.Workspace, record.SeedWorkspace = keys.own(owner, j), record.GetWorkspace()
+	}
+	if kilnv1.IsPullOwner(owner) { // It is a stranger's code.
+		record.Requirements = proto.CloneOf(record.GetRequirements())
+		record.Requirements.WholeSandbox = true
+	}
+	return record
+}
+
+// checkSizes bounds what is hashed and stored of a recipe, and what the farm handles of each job under its lock.
+func (f *Farm) checkSizes(jobs []recipe.Job) error {
+	const recipesPerBuild, largestRequirements, mostSteps = 16, 8 << 10, 256
+	limit := recipesPerBuild * f.Limits.GetRecipeBytes()
+	counted, settings := map[string]bool{}, int64(0)
+	for _, j := range jobs {
+		if !counted[j.Target] {
+			counted[j.Target], settings = true, settings+int64(proto.Size(j.Spec))
+		}
+		switch {
+		case settings > limit:
+			return refusal.New(refusal.Invalid, "the targets' settings together are past the limit of %s; move long scripts into the tree", humanize.IBytes(uint64(limit)))
+		case proto.Size(j.Requirements) > largestRequirements:
+			return refusal.New(refusal.Invalid, "%s: its labels and SDKs are past the limit of %s; ask for fewer", j.Name, humanize.IBytes(largestRequirements))
+		case len(j.Spec.GetSteps()) > mostSteps:
+			return refusal.New(refusal.Invalid, "%s is past the limit of %d steps; join some of them", j.Name, mostSteps)
+		}
+	}
+	return nil
+}
+
+func checkSomeJobRuns(planned store.NewBuild) error {
+	if !slices.ContainsFunc(planned.Jobs, func(j *kilnv1.Job) bool { return j.GetState() == queued }) {
+		first := planned.Jobs[0]
+		return refusal.New(refusal.Unfit, "every target would be skipped, which is no verdict; %s: %s; see 'kiln node ls'", first.GetName(), first.GetReason())
+	}
+	return nil
+}

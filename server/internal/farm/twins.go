@@ -1,0 +1,34 @@
+package farm
+
+import (
+	"context"
+	"time"
+
+	"github.com/kiln/kiln/server/internal/refusal"
+)
+
+// awaitPredecessor holds an agent back while another process has the node's session. That may be the same agent before a crash, whose
+// connection has yet to end; or one with a copy of its data directory, as from a node image. Only that one goes on sending heartbeats.
+func (f *Farm) awaitPredecessor(ctx context.Context, name, instance string) error {
+	heartbeat := f.Lease / heartbeatsPerLease
+	// What was on its way when the newcomer came proves nothing.
+	proofAfter := time.Now().Add(heartbeat / 2)
+	for looks := time.Tick(min(heartbeat/4, 50*time.Millisecond)); ; {
+		var heard time.Time
+		f.locked(func() {
+			if n := f.nodes[name]; n != nil && n.session != nil && n.session.instance != instance {
+				heard = n.leaseFrom
+			}
+		})
+		if heard.After(proofAfter) {
+			return refusal.New(refusal.Conflict, "another agent is online as %s with the same credential, so this one's data directory must be a copy of that one's", name)
+		} else if time.Since(heard) > 3*heartbeat {
+			return nil
+		}
+		select {
+		case <-looks:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
