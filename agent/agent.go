@@ -17,6 +17,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/ccache"
 	"github.com/kiln/kiln/agent/internal/installs"
 	"github.com/kiln/kiln/agent/internal/job"
+	"github.com/kiln/kiln/agent/internal/room"
 	"github.com/kiln/kiln/agent/internal/snapshots"
 	"github.com/kiln/kiln/agent/internal/workspace"
 	"github.com/kiln/kiln/internal/blob"
@@ -63,6 +64,9 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	if err := leaveRoot(ctx, config); err != nil {
+		return err
+	}
 	unlock, err := claimDataDir(config.DataDir)
 	if err != nil {
 		return err
@@ -79,16 +83,36 @@ func Run(ctx context.Context, config Config) error {
 }
 
 func (a *agent) run(ctx context.Context) error {
-	credential, err := a.credential(ctx)
+	member, err := loadMember(a.config, a.persist)
+	if err == nil {
+		err = member.establish(ctx)
+	}
 	if err != nil {
 		return unlessDone(ctx, err)
+	}
+	unnamed := a.log
+	for {
+		a.log = unnamed.With(zap.String("node", member.Name))
+		refusal := a.connectAs(ctx, member)
+		if ctx.Err() != nil || a.config.Allocation != nil {
+			return unlessDone(ctx, refusal)
+		} else if err := member.recoverFrom(ctx, refusal); err != nil {
+			return unlessDone(ctx, err)
+		}
+	}
+}
+
+func (a *agent) connectAs(ctx context.Context, member *member) error {
+	credential, err := member.parseToken(member.Credential)
+	if err != nil {
+		return err
 	}
 	conn, err := transport.Dial(credential, "")
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	return unlessDone(ctx, a.serve(ctx, conn))
+	return a.serve(ctx, conn)
 }
 
 func unlessDone(ctx context.Context, err error) error {
@@ -118,7 +142,7 @@ func newAgent(ctx context.Context, config Config) (*agent, error) {
 	if a.node, err = describeNode(ctx, config); err != nil {
 		return nil, err
 	}
-	a.node.Blobs, a.node.Trees = a.blobs, trees
+	a.node.Blobs, a.node.Trees, a.node.Disk = a.blobs, trees, room.Disk{Dir: config.DataDir, Floor: a.janitor.floor}
 	a.lookout = &lookout{agent: a}
 	if a.node.Installs, err = installs.Open(filepath.Join(config.DataDir, "installs"), trees); err != nil {
 		return nil, err
@@ -128,10 +152,13 @@ func newAgent(ctx context.Context, config Config) (*agent, error) {
 		return nil, err
 	}
 	for _, fault := range a.node.Machine.GetFindings() {
-		a.log.Warn("an SDK has a fault", zap.String("kind", fault.GetKind()), zap.String("summary", fault.GetSummary()), zap.String("remedy", fault.GetRemedy()))
+		a.log.Warn("the node has a fault", zap.String("kind", fault.GetKind()), zap.String("summary", fault.GetSummary()), zap.String("remedy", fault.GetRemedy()))
 	}
 	if reason := a.node.Machine.GetUntraced(); reason != "" {
 		a.log.Warn("steps cannot be traced, so every edit builds from nothing", zap.String("reason", reason))
+	}
+	if reason := a.node.Machine.GetOpenNetwork(); reason != "" {
+		a.log.Warn("every job can use the network, so this node takes no pull requests", zap.String("reason", reason))
 	}
 	if reason := a.node.Machine.GetUnsandboxed(); reason != "" {
 		a.log.Warn("jobs run without a sandbox, and can read and write all that this user can", zap.String("reason", reason))

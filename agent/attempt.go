@@ -108,17 +108,30 @@ func (a *agent) attempt(lifetime, running context.Context, assignment *kilnv1.As
 		return nil, errors.New("the allocation has ended")
 	}
 	result.Blameless = result.GetBlameless() || errors.Is(context.Cause(running), errShutdown) || a.janitor.isFull()
-	if a.janitor.isFull() { // Before the result, which frees the slot for more work.
-		if result.GetState() == kilnv1.State_STATE_ERRORED {
-			workspace.Empty("the node's disk was full")
-		}
+	if result.GetState() == kilnv1.State_STATE_ERRORED {
+		a.examineAfterError(running, lifetime, workspace)
+	} else if a.janitor.isFull() { // Before the result, which frees the slot for more work.
 		a.janitor.makeRoom(lifetime)
-	}
-	if result.GetState() == kilnv1.State_STATE_ERRORED { // It may have missed an SDK or a device that is still on offer.
-		a.lookout.look(running)
 	}
 	defer a.keepIfFailed(lifetime, workspace, assignment, result)
 	return d.finish(lifetime, result)
+}
+
+// examineAfterError comes before the result, so that the job's next attempt need not meet the same error here.
+func (a *agent) examineAfterError(running, lifetime context.Context, w *workspace.Workspace) {
+	if a.janitor.isFull() {
+		w.Empty("the node's disk was full")
+	}
+	a.janitor.makeRoom(lifetime)
+	a.lookout.checkMounts()
+	a.lookout.look(running) // It may have missed an SDK or a device that is still on offer.
+	if a.fitness.whyUnfit() != "" {
+		const headStart = 500 * time.Millisecond // That news takes another stream than the result.
+		select {
+		case <-time.After(headStart):
+		case <-running.Done():
+		}
+	}
 }
 
 func (a *agent) workspaceFor(assignment *kilnv1.Assignment) workspace.Request {

@@ -2,29 +2,14 @@ package agent
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/kiln/kiln/agent/internal/job"
-	"github.com/kiln/kiln/agent/internal/jobenv"
-	"github.com/kiln/kiln/agent/internal/nodefiles"
-	"github.com/kiln/kiln/agent/internal/probe"
-	"github.com/kiln/kiln/agent/internal/sandbox"
-	"github.com/kiln/kiln/agent/internal/tracer"
-	"github.com/kiln/kiln/internal/diagnose"
-	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/recipe"
-	"github.com/kiln/kiln/internal/release"
-	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
 // The defaults of Config.
@@ -60,10 +45,16 @@ type Config struct {
 	// Secrets are directories and files that jobs may not read, as they may not read DataDir.
 	Secrets []string
 	// Rules are files or directories of a site's own diagnosis rules.
-	Rules     []string
+	Rules []string
+	// NoSandbox runs jobs with all of the agent's rights. Without it, it is an error that bubblewrap does not work.
 	NoSandbox bool
-	// RequireSandbox makes it an error that bubblewrap does not work.
-	RequireSandbox bool
+	// User is whom an agent that is started as root becomes, and its whole process with it. By default that is
+	// the owner of DataDir, or else a user of its own.
+	User string
+	// Personal is for an agent whose jobs are all its own user's. It stays that user, and does without a sandbox if it must.
+	Personal bool
+	// MaxProcesses caps the processes and threads of each job. By default it is the job's share of what the node allows.
+	MaxProcesses int
 	// Tracing is how steps are traced: seccomp, ptrace or off. By default it is auto, the first of them that works.
 	Tracing string
 	// Grace is how long a job has between TERM and KILL.
@@ -120,84 +111,31 @@ func (c Config) withDefaults() (Config, error) {
 	if _, known := tracingMethods[c.Tracing]; !known {
 		return c, misconfigured("--tracing takes auto, seccomp, ptrace or off, and not %q", c.Tracing)
 	}
-	if c.NoSandbox && c.RequireSandbox {
-		return c, misconfigured("--no-sandbox and --require-sandbox contradict each other; give one")
-	}
-	if c.DataDir == "" || c.Slots < 0 {
-		return c, misconfigured("an agent needs a data directory, and --slots must be positive")
+	if c.DataDir == "" || min(c.Slots, c.MaxProcesses) < 0 {
+		return c, misconfigured("an agent needs a data directory, and --slots and --max-processes must be positive")
 	}
 	if err := recipe.CheckName(c.Name); err != nil && c.Name != "" {
 		return c, misconfigured("--name: %v", err)
 	}
-	var err error
-	c.DataDir, err = filepath.Abs(c.DataDir)
-	c.Mounts, c.Secrets = slices.Clone(c.Mounts), slices.Clone(c.Secrets)
-	for i, path := range c.Secrets {
-		c.Secrets[i], _ = filepath.Abs(path)
+	c.DataDir, c.Mounts, c.Secrets, c.Rules = absolute(c.DataDir)[0], absolute(c.Mounts...), absolute(c.Secrets...), absolute(c.Rules...)
+	c.SDKs = slices.Clone(c.SDKs)
+	for i, s := range c.SDKs {
+		c.SDKs[i].Dir = absolute(s.Dir)[0]
 	}
-	for i, dir := range c.Mounts {
-		if c.Mounts[i], _ = filepath.Abs(dir); !disk.Exists(dir) {
-			return c, misconfigured("--mount: %s does not exist", dir)
-		}
-	}
-	return c, err
+	return c, nil
 }
 
-func describeNode(ctx context.Context, config Config) (*job.Node, error) {
-	for _, s := range config.SDKs {
-		_, err := probe.SDKAt(strings.ToLower(s.Name), s.Dir)
-		if err = errors.Join(recipe.CheckName(s.Name), err); err != nil {
-			return nil, misconfigured("--sdk %s: %v", s.Name, err)
-		}
+func absolute(paths ...string) []string {
+	paths = slices.Clone(paths)
+	for i, path := range paths {
+		paths[i], _ = filepath.Abs(path) // It fails only without a working directory, and then the path is not found.
 	}
-	var rules *diagnose.Rules
-	if len(config.Rules) > 0 {
-		var err error
-		if rules, err = diagnose.Load(config.Rules...); err != nil {
-			return nil, misconfigured("--rules: %v", err)
-		}
-	}
-	host := probe.Local()
-	box := sandbox.New(ctx, sandbox.Options{
-		Secrets: append([]string{config.DataDir, coordinatorDataDir}, config.Secrets...), Mounts: config.Mounts,
-		Disabled: config.NoSandbox, Grace: config.Grace, Silence: config.Silence, IdentityDir: filepath.Join(config.DataDir, "identity"),
-	})
-	if config.RequireSandbox && !box.Enabled() {
-		return nil, misconfigured("--require-sandbox: %s", box.Unavailable())
-	}
-	tracing, untraced := chooseTracing(ctx, box, config.Tracing)
-	if tracing == tracer.Off && config.Tracing != "auto" && config.Tracing != "off" {
-		return nil, misconfigured("--tracing %s; leave the flag out to use what works here", untraced)
-	}
-	found := host.Machine(ctx)
-	maps.Copy(found.GetLabels(), config.Labels) // A clone has no map where there is no label.
-	machine := proto.CloneOf(found)
-	const coresPerSlot = 16
-	machine.Slots = cmp.Or(int32(config.Slots), max(1, machine.GetCores()/coresPerSlot))
-	machine.Unsandboxed, machine.AgentVersion = box.Unavailable(), release.Version()
-	machine.Tracing, machine.Untraced = string(tracing), untraced
-	machine.Allocation = config.Allocation.message()
-	machine.Capabilities = []string{kilnv1.CapCompiler, kilnv1.CapHistory, kilnv1.CapMemory, kilnv1.CapShell, kilnv1.CapUses}
-	if box.CanFixIdentity() {
-		machine.Capabilities = append(machine.Capabilities, kilnv1.CapIdentity)
-	}
-	views, err := jobenv.NewSDKViews(filepath.Join(config.DataDir, "sdks"), box.Enabled())
-	return &job.Node{Node: jobenv.Node{Host: host, Machine: updated(machine, found, config.SDKs), Sandbox: box, SDKViews: views},
-		Tracing: tracing, Digests: &nodefiles.Digests{}, Rules: rules, Devices: &job.DeviceLocks{}}, err
+	return paths
 }
 
-// tracingMethods has those to try for each value of Config.Tracing.
-var tracingMethods = map[string][]tracer.Method{
-	"auto": {tracer.Seccomp, tracer.Ptrace}, "seccomp": {tracer.Seccomp}, "ptrace": {tracer.Ptrace}, "off": nil,
-}
-
-// chooseTracing also says why steps are not traced, if they are not.
-func chooseTracing(ctx context.Context, box *sandbox.Sandbox, wanted string) (_ tracer.Method, untraced string) {
-	method, err := tracer.Choose(ctx, box, tracingMethods[wanted]...)
-	if err != nil {
-		return method, strings.ToValidUTF8(strings.ReplaceAll(err.Error(), "\n", "; "), "?")
-	} else if method == tracer.Off {
-		return method, "the agent was started with --tracing off"
+func (c Config) sdkDirs() (dirs []string) {
+	for _, s := range c.SDKs {
+		dirs = append(dirs, s.Dir)
 	}
-	return method, ""
+	return dirs
 }

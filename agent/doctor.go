@@ -20,6 +20,7 @@ func Examine(ctx context.Context, dirs []string, fix bool) (machine *kilnv1.Mach
 	box := sandbox.New(ctx, sandbox.Options{})
 	tracing, untraced := chooseTracing(ctx, box, "auto")
 	machine.Unsandboxed, machine.Tracing, machine.Untraced, machine.AgentVersion = box.Unavailable(), string(tracing), untraced, release.Version()
+	machine.OpenNetwork = box.OpenNetwork()
 	if len(dirs) > 0 {
 		machine.Sdks = nil
 	}

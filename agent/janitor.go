@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 
+	"github.com/kiln/kiln/agent/internal/room"
 	"github.com/kiln/kiln/internal/blob"
 	"github.com/kiln/kiln/internal/disk"
 )
@@ -74,9 +75,11 @@ func (j *janitor) makeRoom(ctx context.Context) string {
 func (j *janitor) judge() (obstacle string) {
 	if j.isFull() {
 		obstacle = fmt.Sprintf("its disk is full: less than %s is free in %s", humanize.IBytes(uint64(j.floor)), j.config.DataDir)
+	} else if err := room.CheckFit(j.node.Disk); err != nil {
+		obstacle = err.Error()
 	}
 	if j.fitness.set(obstacle) && obstacle != "" {
-		j.log.Warn("taking no work until there is room; free some, or lower --min-free", zap.String("reason", obstacle))
+		j.log.Warn("taking no work until there is room", zap.String("reason", obstacle))
 	}
 	return obstacle
 }

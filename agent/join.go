@@ -31,90 +31,131 @@ type membership struct {
 	Joined bool `json:"joined"`
 }
 
-// credential returns the node's own token. It joins first if it has none, or was given another token or name.
-func (a *agent) credential(ctx context.Context) (transport.Token, error) {
-	path := filepath.Join(a.config.DataDir, "credential.json")
-	var member membership
-	if data, err := os.ReadFile(path); err == nil {
-		_ = json.Unmarshal(data, &member) // A damaged one is as none.
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return transport.Token{}, err
-	}
-	switch renamed := a.config.Name != "" && a.config.Name != member.Name; {
-	case a.config.Token != "":
-		before := member
-		err := a.join(ctx, &member, path)
-		// The shell of an admin has that admin's token in KILN_TOKEN.
-		if status.Code(err) == codes.PermissionDenied && before.Joined && !renamed {
-			a.log.Warn("this token cannot join, so the agent keeps its credential", zap.Error(err))
-			member = before
-		} else if err != nil {
-			return transport.Token{}, err
-		}
-	case !member.Joined:
-		return transport.Token{}, misconfigured("this agent has not joined a farm; set KILN_TOKEN to what 'kiln token create --role agent --name NAME' prints")
-	case renamed:
-		return transport.Token{}, misconfigured("this agent joined as %s; leave out --name, or set KILN_TOKEN to join again as %s", member.Name, a.config.Name)
-	}
-	a.log = a.log.With(zap.String("node", member.Name))
-	return a.parseToken(member.Credential)
+// member gets and keeps the node's own credential.
+type member struct {
+	membership
+	config  Config
+	path    string
+	persist func(ctx context.Context, what string, try func() error) error
 }
 
-func (a *agent) parseToken(text string) (transport.Token, error) {
+func loadMember(config Config, persist func(context.Context, string, func() error) error) (*member, error) {
+	m := &member{config: config, path: filepath.Join(config.DataDir, "credential.json"), persist: persist}
+	data, err := os.ReadFile(m.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return m, nil
+	}
+	_ = json.Unmarshal(data, &m.membership) // A damaged one is as none.
+	return m, err
+}
+
+// establish joins if the agent has no credential, or was given another token or name.
+func (m *member) establish(ctx context.Context) error {
+	switch renamed := m.config.Name != "" && m.config.Name != m.Name; {
+	case m.config.Token != "":
+		before := m.membership
+		err := m.join(ctx, cmp.Or(m.config.Name, m.Name, shortHostname()))
+		// The shell of an admin has that admin's token in KILN_TOKEN.
+		if status.Code(err) == codes.PermissionDenied && before.Joined && !renamed {
+			m.config.Log.Warn("this token cannot join, so the agent keeps its credential", zap.Error(err))
+			m.membership, m.config.Token = before, ""
+			return nil
+		}
+		return err
+	case !m.Joined:
+		return misconfigured("this agent has not joined a farm; set KILN_TOKEN to what 'kiln token create --role agent --name NAME' prints")
+	case renamed:
+		return misconfigured("this agent joined as %s; leave out --name, or set KILN_TOKEN to join again as %s", m.Name, m.config.Name)
+	}
+	return nil
+}
+
+// recoverFrom joins again after the coordinator has refused a session, if that can help. Otherwise it returns the error to end with.
+func (m *member) recoverFrom(ctx context.Context, refusal error) error {
+	message := status.Convert(refusal).Message()
+	switch code, host := status.Code(refusal), shortHostname(); {
+	case code == codes.Unauthenticated && m.config.Token != "":
+		// A coordinator that was restored from a backup may not know the credential. One that has revoked it refuses this too.
+		m.config.Log.Warn("the coordinator does not know this node, so it joins again")
+		return m.askToJoin(ctx)
+	case code == codes.Unauthenticated:
+		return fmt.Errorf("%s. To join again, set KILN_TOKEN to an agent token", message)
+	case code == codes.AlreadyExists && m.config.Token != "" && m.config.Name == "" && host != m.Name:
+		m.config.Log.Warn("the data directory is a copy of another node's, so this one joins under its own name", zap.String("name", host))
+		return m.join(ctx, host)
+	case code == codes.AlreadyExists:
+		return misconfigured("%s; remove %s, and start this agent with an agent token and a --name of its own", message, m.path)
+	}
+	return refusal
+}
+
+func shortHostname() string {
+	hostname, _ := os.Hostname()
+	short, _, _ := strings.Cut(hostname, ".")
+	return short
+}
+
+func (m *member) parseToken(text string) (transport.Token, error) {
 	token, err := transport.ParseToken(text)
 	if err != nil {
 		return token, misconfigured("%v", err)
 	}
-	token.Address = cmp.Or(a.config.Server, token.Address)
+	token.Address = cmp.Or(m.config.Server, token.Address)
 	return token, nil
 }
 
-func (a *agent) join(ctx context.Context, member *membership, path string) error {
-	invitation, err := a.parseToken(a.config.Token)
+func (m *member) join(ctx context.Context, name string) error {
+	invitation, err := m.parseToken(m.config.Token)
 	if err != nil {
 		return err
 	}
-	hostname, _ := os.Hostname()
-	shortName, _, _ := strings.Cut(hostname, ".")
-	name, hash := cmp.Or(a.config.Name, member.Name, shortName), blob.Digest(invitation.Secret.Hash()).String()
-	credential, err := transport.ParseToken(member.Credential)
-	hadJoined := member.Joined
-	if err != nil || member.Name != name || member.Invitation != hash {
+	hash, hadJoined := blob.Digest(invitation.Secret.Hash()).String(), m.Joined
+	credential, err := transport.ParseToken(m.Credential)
+	if err != nil || m.Name != name || m.Invitation != hash {
 		credential = transport.Token{CAHash: invitation.CAHash, Secret: transport.NewSecret()}
-		*member = membership{Name: name, Invitation: hash}
+		m.membership = membership{Name: name, Invitation: hash}
 	}
 	credential.Address = invitation.Address
-	member.Credential = credential.Text()
+	m.Credential = credential.Text()
 	if !hadJoined { // A credential that works is kept until the new one does.
-		if err := member.save(path); err != nil {
+		if err := m.save(); err != nil {
 			return err
 		}
 	}
-	if !member.Joined {
-		if err := a.askToJoin(ctx, invitation, &kilnv1.JoinRequest{Name: name, SecretHash: credential.Secret.Hash()}); err != nil {
-			return fmt.Errorf("joining %s: %w", invitation.Address, err)
+	if !m.Joined {
+		if err := m.askToJoin(ctx); err != nil {
+			return err
 		}
 	}
-	member.Joined = true
-	return member.save(path)
+	m.Joined = true
+	return m.save()
 }
 
-func (a *agent) askToJoin(ctx context.Context, invitation transport.Token, request *kilnv1.JoinRequest) error {
+// askToJoin has the coordinator take the credential that the agent holds.
+func (m *member) askToJoin(ctx context.Context) error {
+	invitation, invitationErr := m.parseToken(m.config.Token)
+	credential, credentialErr := m.parseToken(m.Credential)
+	if err := cmp.Or(invitationErr, credentialErr); err != nil {
+		return err
+	}
 	conn, err := transport.Dial(invitation, "")
 	if err != nil {
 		return misconfigured("%v", err)
 	}
 	defer conn.Close()
-	return a.persist(ctx, "join", func() error {
-		_, err := kilnv1.NewAgentServiceClient(conn).Join(ctx, request)
+	if err := m.persist(ctx, "join", func() error {
+		_, err := kilnv1.NewAgentServiceClient(conn).Join(ctx, &kilnv1.JoinRequest{Name: m.Name, SecretHash: credential.Secret.Hash()})
 		return err
-	})
+	}); err != nil {
+		return fmt.Errorf("joining %s: %w", invitation.Address, err)
+	}
+	return nil
 }
 
-func (m *membership) save(path string) error {
-	data, err := json.Marshal(m)
+func (m *member) save() error {
+	data, err := json.Marshal(m.membership)
 	if err != nil {
 		return err
 	}
-	return disk.Publish(path, append(data, '\n'), 0o600)
+	return disk.Publish(m.path, append(data, '\n'), 0o600)
 }

@@ -41,7 +41,7 @@ func updated(machine, found *kilnv1.Machine, given []SDK) *kilnv1.Machine {
 			sdks = append(sdks, offered)
 		}
 	}
-	machine.Sdks, machine.Findings = probe.Distinct(append(sdks, found.GetSdks()...)), nil
+	machine.Sdks, machine.Findings = probe.Distinct(append(sdks, found.GetSdks()...)), slices.Clone(found.GetFindings())
 	for _, offered := range machine.GetSdks() {
 		machine.Findings = append(machine.Findings, sdk.Examine(offered, jobenv.SDKHost(machine)).Findings()...)
 	}
@@ -79,8 +79,11 @@ func (l *lookout) look(ctx context.Context) {
 		return
 	}
 	defer l.mu.Unlock()
+	if deadMount(l.node.Sandbox, l.config) != "" { // A look could hang there.
+		return
+	}
 	known := l.fitness.currentMachine()
-	stamp := l.stampOf(known)
+	stamp := l.node.Host.Stamp(known, l.config.sdkDirs())
 	if stamp == l.stamp && time.Since(l.lookedAt) < longestTrust {
 		return
 	}
@@ -95,24 +98,23 @@ func (l *lookout) look(ctx context.Context) {
 	}
 }
 
-func (l *lookout) stampOf(known *kilnv1.Machine) blob.Digest {
-	var dirs []string
-	for _, s := range l.config.SDKs {
-		dirs = append(dirs, s.Dir)
-	}
-	return l.node.Host.Stamp(known, dirs)
-}
-
 func (l *lookout) checkHealth(ctx context.Context) {
-	if l.config.HealthCommand == "" {
-		return
+	sickness := deadMount(l.node.Sandbox, l.config)
+	if sickness == "" && l.config.HealthCommand != "" {
+		sickness = probe.Sickness(ctx, l.config.HealthCommand, l.config.HealthTimeout)
 	}
-	sickness := probe.Sickness(ctx, l.config.HealthCommand, l.config.HealthTimeout)
 	switch {
 	case ctx.Err() != nil || !l.fitness.setSickness(sickness):
 	case sickness != "":
-		l.log.Warn("taking no work until the health command passes", zap.String("reason", sickness))
+		l.log.Warn("taking no work until the node is healthy", zap.String("reason", sickness))
 	default:
-		l.log.Info("the health command passes again")
+		l.log.Info("the node is healthy again")
+	}
+}
+
+// checkMounts comes after an error, so that the next job need not meet the same one. The next checkHealth finds that all is well again.
+func (l *lookout) checkMounts() {
+	if sickness := deadMount(l.node.Sandbox, l.config); sickness != "" {
+		l.fitness.setSickness(sickness)
 	}
 }

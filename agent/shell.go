@@ -109,6 +109,8 @@ func (s *shell) run(ctx context.Context, end func()) (exit sandbox.Exit, _ error
 	exit, err = s.node.Sandbox.Attach(ctx, process, console, s.stdout(), s.stderr())
 	if exit.OverMemory {
 		err = errors.New("the shell has ended, since it went past the job's memory cap")
+	} else if exit.TooManyProcesses {
+		err = errors.New("the shell has ended, since it went past the node's cap on a job's processes")
 	}
 	return exit, err
 }

@@ -17,6 +17,8 @@ type agentOptions struct {
 	labels, sdks []string
 	tokenFile    string
 	ticket       string
+	// requireSandbox keeps an agent from taking --no-sandbox from a variable or a file.
+	requireSandbox bool
 }
 
 func (a *app) agentCommand() *cobra.Command {
@@ -40,10 +42,12 @@ At its first start it joins with the agent token in KILN_TOKEN, and from then on
 	flags.StringVar(&o.tokenFile, "token-file", "", "join with the token in `FILE`")
 	flags.StringVar(&o.ticket, "ticket", "", "run in a Slurm job, with the ticket in `FILE`; 'kiln pool' gives this")
 	addRulesFlag(command, &o.config.Rules)
-	flags.BoolVar(&o.config.NoSandbox, "no-sandbox", false, "run jobs with all of this user's rights")
+	flags.BoolVar(&o.config.NoSandbox, "no-sandbox", false, "run jobs with all of this user's rights; such a node takes no pull requests")
+	flags.StringVar(&o.config.User, "user", "", "if started as root, become `USER` (default: the owner of --data, or else a user of the agent's own)")
+	flags.IntVar(&o.config.MaxProcesses, "max-processes", 0, "fail a job that has more than `N` processes and threads (default: its share of what the node allows)")
 	flags.StringVar(&o.config.Tracing, "tracing", "auto", "record what steps read by `METHOD`: seccomp, ptrace or off; auto takes the first that works")
 	flags.DurationVar(&o.config.Grace, "grace", agent.DefaultGrace, "give a job this long between TERM and KILL")
-	flags.BoolVar(&o.config.RequireSandbox, "require-sandbox", false, "refuse to start if bubblewrap does not work")
+	flags.BoolVar(&o.requireSandbox, "require-sandbox", false, "refuse --no-sandbox")
 	flags.DurationVar(&o.config.Silence, "silence", agent.DefaultSilence, "report the processes of a step that prints nothing for this long")
 	flags.Var(newPeriod(&o.config.KeepFor, agent.DefaultKeepFor), "keep-for", "evict a workspace or a ccache that has not been used for this long")
 	flags.Var(newPeriod(&o.config.KeepFailed, agent.DefaultKeepFailed), "keep-failed", "keep the workspace of a failed job for shells this long")
@@ -59,6 +63,9 @@ At its first start it joins with the agent token in KILN_TOKEN, and from then on
 
 func (o *agentOptions) run(ctx context.Context, log *zap.Logger) (err error) {
 	config := o.config
+	if config.NoSandbox && o.requireSandbox {
+		return wrongUsage("--no-sandbox and --require-sandbox contradict each other; give one")
+	}
 	config.Log, config.Token = log, os.Getenv("KILN_TOKEN")
 	if o.tokenFile != "" {
 		text, err := os.ReadFile(o.tokenFile)

@@ -25,7 +25,7 @@ func (h *hunt) probe(ctx context.Context, c revision.Candidate) (bisect.Verdict,
 	if build, err = h.farm.Follow(ctx, &kilnv1.WatchBuildRequest{Id: id}, func(*kilnv1.WatchBuildResponse) {}); err != nil {
 		lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 		defer cancel()
-		_, _ = h.farm.CancelBuild(lasting, &kilnv1.CancelBuildRequest{Id: id}) // Else it only runs in vain.
+		_ = h.farm.Cancel(lasting, id) // Else it only runs in vain.
 		return bisect.Skip, err
 	}
 	verdict := h.failure.Judge(build)

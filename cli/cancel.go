@@ -22,7 +22,7 @@ func (a *app) cancelCommand() *cobra.Command {
 }
 
 func (a *app) cancel(ctx context.Context, id uint64) error {
-	if _, err := a.farm.CancelBuild(ctx, &kilnv1.CancelBuildRequest{Id: id}); err != nil {
+	if err := a.farm.Cancel(ctx, id); err != nil {
 		return err
 	}
 	build, err := a.farm.Follow(ctx, &kilnv1.WatchBuildRequest{Id: id}, func(*kilnv1.WatchBuildResponse) {})

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,6 +47,10 @@ func (a *app) exit(ctx context.Context, command *cobra.Command, err error) int {
 	default:
 		code = codeFor(err)
 		a.status.Linef("kiln: %s", a.describe(err))
+	}
+	if lost := a.out.Err(); lost != nil && (err == nil || silent) {
+		a.status.Linef("kiln: the output is lost: %v", lost)
+		code = cmp.Or(code, exitNoVerdict)
 	}
 	return int(code)
 }

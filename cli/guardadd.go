@@ -52,6 +52,7 @@ func (o *guardOptions) addFlags(command *cobra.Command) {
 	flags.StringArrayVarP(&g.Targets, "target", "t", nil, "build only the targets or jobs that match `GLOB`")
 	flags.StringArrayVar(&g.Branches, "branch", nil, "follow the branches that match `GLOB` (default: the repository's default branch)")
 	flags.StringArrayVar(&g.Tags, "tag", nil, "build each new tag that matches `GLOB`")
+	flags.BoolVar(&g.PullNetwork, "pull-network", false, "let pull requests use the network, where the recipe has network: true")
 	flags.BoolVar(&g.PullRequests, "pull-requests", false, "also build pull requests into those branches, which runs their authors' code")
 	flags.Var(newPeriod(&o.poll, 0), "poll", "look for changes this often (default: 1m; 15m with a webhook; never with only --cron)")
 	flags.StringVar(&g.Cron, "cron", "", "build the branches on a `SCHEDULE`, changed or not")

@@ -66,7 +66,7 @@ func runLocalAgent(ctx context.Context, local localfarm.Farm, log *zap.Logger, a
 		return err
 	}
 	status := localfarm.Status{Token: strings.TrimSpace(string(admin))}
-	config := agent.Config{DataDir: local.AgentDir(), Name: "local", Server: local.Address(), Secrets: []string{local.Dir}, KeepSize: 20 << 30, Log: log}
+	config := agent.Config{DataDir: local.AgentDir(), Name: "local", Personal: true, Server: local.Address(), Secrets: []string{local.Dir}, KeepSize: 20 << 30, Log: log}
 	if config.Token, err = localAgentToken(ctx, local, &status); err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func (l *lookout) run(ctx context.Context, w *watchLoop, build *kilnv1.Build) {
 		}
 	}
 	// If that fails, the build only runs to its end.
-	_, _ = w.farm.CancelBuild(ctx, &kilnv1.CancelBuildRequest{Id: build.GetId()})
+	_ = w.farm.Cancel(ctx, build.GetId())
 }
 
 // isSettingUp reports whether a job has autogen or configure before it. Unlike make, they lose their work when they are cancelled.

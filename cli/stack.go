@@ -173,7 +173,7 @@ func (s *stack) submitBelow(ctx context.Context, user *layer) error {
 	for _, name := range slices.Sorted(maps.Keys(user.uses)) {
 		l := user.uses[name]
 		if l.build == nil {
-			l.request.Priority, l.request.Supersede = user.request.GetPriority(), user.request.GetSupersede()
+			l.request.Priority, l.request.Supersede, l.request.OnlyForUse = user.request.GetPriority(), user.request.GetSupersede(), true
 			if err := s.submitBelow(ctx, l); err != nil {
 				return err
 			}

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -54,9 +57,7 @@ A pool token runs 'kiln pool', and its user is the pool's name.`,
 				_, err := a.farm.RevokeToken(ctx, &kilnv1.RevokeTokenRequest{Name: request.GetName()})
 				return errors.Join(errors.New("the coordinator is too old for --expires; ask its admin to upgrade it"), err)
 			}
-			token := view.OfToken(reply.GetToken())
-			token.Text = reply.GetText()
-			return output(a, token, func() { a.out.Linef("%s", token.Text) })
+			return a.printNewToken(ctx, reply)
 		}),
 	}
 	command.Flags().StringVar(&role, "role", "", "the `ROLE`: viewer, developer, releaser, admin, agent or pool")
@@ -68,6 +69,20 @@ A pool token runs 'kiln pool', and its user is the pool's name.`,
 	_ = command.MarkFlagRequired("name")
 	completeFlag(command, "role", completeWords("viewer", "developer", "releaser", "admin", "agent", "pool"))
 	return command
+}
+
+// printNewToken revokes a token that it cannot print, since nothing can print it later.
+func (a *app) printNewToken(ctx context.Context, reply *kilnv1.CreateTokenResponse) error {
+	signal.Ignore(syscall.SIGPIPE)
+	token := view.OfToken(reply.GetToken())
+	token.Text = reply.GetText()
+	lost := cmp.Or(output(a, token, func() { a.out.Linef("%s", token.Text) }), a.out.Err())
+	if lost == nil {
+		return nil
+	} else if _, err := a.farm.RevokeToken(ctx, &kilnv1.RevokeTokenRequest{Name: token.Name}); err != nil {
+		return fmt.Errorf("the token cannot be printed (%w); run 'kiln token revoke %s', and make it again", lost, token.Name)
+	}
+	return fmt.Errorf("the token cannot be printed (%w), so it was revoked; make it again", lost)
 }
 
 func (a *app) listTokens(ctx context.Context, _ []string) error {

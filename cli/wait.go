@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kiln/kiln/cli/internal/client"
 	"github.com/kiln/kiln/cli/internal/view"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
@@ -50,6 +51,12 @@ func addVerboseFlag(command *cobra.Command, verbose *bool) {
 
 // awaitNew follows a build that this command started, unless it is detached, and so cancels it on Ctrl-C.
 func (a *app) awaitNew(ctx context.Context, build *kilnv1.Build, o followOptions) (*kilnv1.Build, error) {
+	if o.detach && a.json { // The answer to a submit has no forecast.
+		now, err := a.farm.Build(ctx, build.GetId())
+		if err == nil && now.GetState() == kilnv1.State_STATE_QUEUED {
+			build = now
+		}
+	}
 	if o.detach {
 		return build, nil
 	}
@@ -72,7 +79,9 @@ func (a *app) reportNew(ctx context.Context, build *kilnv1.Build, o followOption
 func (a *app) abandon(ctx context.Context, id uint64) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	if _, err := a.farm.CancelBuild(ctx, &kilnv1.CancelBuildRequest{Id: id}); err != nil {
+	if err := a.farm.Cancel(ctx, id); is[*client.LostError](err) {
+		a.status.Linef("kiln: %v", err)
+	} else if err != nil {
 		a.status.Linef("Build %d goes on, since %s. Run 'kiln cancel %[1]d'.", id, a.describe(err))
 	} else {
 		a.status.Linef("Cancelled build %d.", id)
@@ -111,7 +120,7 @@ func (a *app) track(ctx context.Context, id uint64, progress view.Progress, verb
 	})
 	err = logs.wait(err)
 	progress.Close()
-	if err != nil && build != nil {
+	if err != nil && build != nil && !is[*client.LostError](err) {
 		return nil, fmt.Errorf("%w; 'kiln wait %d' takes the build up again", err, id)
 	}
 	return build, err

@@ -3,6 +3,7 @@ package slurm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,33 +17,63 @@ import (
 )
 
 // cluster is this user's Slurm jobs of one name. The comment of each is OFFER/KEY.
-type cluster struct{ jobName string }
+type cluster struct {
+	jobName string
+	// remotes are the clusters that sbatch has named in its answers. squeue and scancel see those only with --clusters.
+	remotes []string
+	// places has the remote cluster of each job that is on one, by the job's key.
+	places map[string]string
+}
 
-func (c cluster) filter() []string {
-	return []string{"--name=" + c.jobName, "--user=" + strconv.Itoa(os.Getuid())}
+func (c *cluster) filter(remote string) []string {
+	return append(clusterOption(remote), "--name="+c.jobName, "--user="+strconv.Itoa(os.Getuid()))
+}
+
+// clusterOption is empty for "", the local cluster.
+func clusterOption(remote string) []string {
+	if remote == "" {
+		return nil
+	}
+	return []string{"--clusters=" + remote}
 }
 
 // submit returns the new job's id. The pool's own options come last, so that they win.
-func (c cluster) submit(ctx context.Context, job *kilnv1.ClusterJob, options []string, dir, script string) (string, error) {
+func (c *cluster) submit(ctx context.Context, job *kilnv1.ClusterJob, options []string, dir, script string) (string, error) {
 	printed, err := run(ctx, script, "sbatch", append(options, "--parsable", "--no-requeue", "--export=ALL", "--job-name="+c.jobName,
 		"--comment="+job.GetOffer()+"/"+job.GetKey(), "--chdir="+dir, "--output="+job.GetKey()+logSuffix)...)
 	if err != nil {
 		return "", err
 	}
-	id := submittedID.FindStringSubmatch(printed)
-	if id == nil {
+	answer := submittedID.FindStringSubmatch(printed)
+	if answer == nil {
 		return "", fmt.Errorf("sbatch printed %.100q, and no job id", printed)
 	}
-	return id[1], nil
+	id, remote := answer[1], answer[2]
+	if c.places[job.GetKey()] = remote; remote != "" && !slices.Contains(c.remotes, remote) {
+		c.remotes = append(c.remotes, remote)
+	}
+	return id, nil
 }
 
 // submittedID is a line of ID or ID;CLUSTER. A site's wrapper may print others.
-var submittedID = regexp.MustCompile(`(?m)^(\d+)(;.*)?$`)
+var submittedID = regexp.MustCompile(`(?m)^(\d+)(?:;(\S*))?\s*$`)
 
-// jobs lists those that wait or run, the oldest first.
-func (c cluster) jobs(ctx context.Context) ([]*kilnv1.ClusterJob, error) {
-	printed, err := run(ctx, "", "squeue", append(c.filter(), "--all", "--noheader", "--sort=i", "--format=%i|%T|%k|%r")...)
-	return parseQueue(printed), err
+// jobs lists those that wait or run, the oldest first on each cluster.
+func (c *cluster) jobs(ctx context.Context) (all []*kilnv1.ClusterJob, _ error) {
+	places := map[string]string{}
+	for _, remote := range append(slices.Clone(c.remotes), "") {
+		printed, err := run(ctx, "", "squeue", append(c.filter(remote), "--all", "--noheader", "--sort=i", "--format=%i|%T|%k|%r")...)
+		if err != nil {
+			return nil, err
+		}
+		for _, job := range parseQueue(printed) {
+			if !hasKey(all, job.GetKey()) { // A remote one may be the local one by its name.
+				all, places[job.GetKey()] = append(all, job), remote
+			}
+		}
+	}
+	c.places = places
+	return all, nil
 }
 
 func parseQueue(printed string) (jobs []*kilnv1.ClusterJob) {
@@ -64,13 +95,24 @@ func parseQueue(printed string) (jobs []*kilnv1.ClusterJob) {
 	return jobs
 }
 
-func (cluster) cancel(ctx context.Context, ids []string) error {
-	_, err := run(ctx, "", "scancel", append([]string{"--quiet"}, ids...)...)
+func (c *cluster) cancel(ctx context.Context, jobs []*kilnv1.ClusterJob) (err error) {
+	ids := map[string][]string{}
+	for _, job := range jobs {
+		remote := c.places[job.GetKey()]
+		ids[remote] = append(ids[remote], job.GetId())
+	}
+	for remote := range ids {
+		_, cancelErr := run(ctx, "", "scancel", slices.Concat(clusterOption(remote), []string{"--quiet"}, ids[remote])...)
+		err = errors.Join(err, cancelErr)
+	}
 	return err
 }
 
-func (c cluster) cancelPending(ctx context.Context) error {
-	_, err := run(ctx, "", "scancel", append(c.filter(), "--quiet", "--state=PENDING")...)
+func (c *cluster) cancelPending(ctx context.Context) (err error) {
+	for _, remote := range append(slices.Clone(c.remotes), "") {
+		_, cancelErr := run(ctx, "", "scancel", append(c.filter(remote), "--quiet", "--state=PENDING")...)
+		err = errors.Join(err, cancelErr)
+	}
 	return err
 }
 

@@ -65,7 +65,7 @@ func resolve(dir, path string) string {
 
 func parse(text []byte) (*Config, error) {
 	var document, offers yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
+	if err := yaml.Unmarshal(recipe.CleanPasted(text), &document); err != nil {
 		return nil, err
 	}
 	c := &Config{poll: period(30 * time.Second)}

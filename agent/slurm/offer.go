@@ -114,6 +114,9 @@ func (o *offer) declaration() *kilnv1.Offer {
 			machine.Gpus = append(machine.Gpus, &kilnv1.Device{Id: fmt.Sprint("gpu", i), Model: match[2]})
 		}
 	}
+	if slices.Contains(o.agent, "--no-sandbox") {
+		machine.Unsandboxed = "the offer's agents are started with --no-sandbox"
+	}
 	if o.rdma {
 		machine.RdmaDevices = []*kilnv1.Device{{Id: "rdma0"}}
 	}
@@ -145,5 +148,14 @@ func (o *offer) script(ticketFile string, flags ...string) string {
 	for _, key := range slices.Sorted(maps.Keys(o.labels)) {
 		command = append(command, "--label", key+"="+o.labels[key])
 	}
-	return strings.Join(slices.Concat([]string{"#!/bin/bash", "set -e"}, o.setup, []string{"exec " + shellquote.Join(append(command, o.agent...)...), ""}), "\n")
+	lines := []string{"#!/bin/bash"}
+	if len(o.setup) > 0 {
+		lines = append(lines, defineModule)
+	}
+	return strings.Join(slices.Concat(lines, []string{"set -e"}, o.setup, []string{"exec " + shellquote.Join(append(command, o.agent...)...), ""}), "\n")
 }
+
+// defineModule is needed since `module` is a shell function, which a batch script does not inherit from the pool.
+const defineModule = `for init in "${MODULESHOME:-/none}/init/bash" /etc/profile.d/{z00_lmod,lmod,modules}.sh /usr/share/{lmod/lmod,Modules,modules}/init/bash; do
+	if ! declare -F module >/dev/null && [ -r "$init" ]; then . "$init"; fi
+done`

@@ -43,11 +43,19 @@ func (p *pool) sbatch(ctx context.Context, job *kilnv1.ClusterJob, token string)
 	if p.config.server != "" {
 		flags = append(flags, "--server", p.config.server)
 	}
-	return p.cluster.submit(ctx, job, o.request(), string(p.state), o.script(ticketFile, flags...))
+	known := len(p.cluster.remotes)
+	id, err = p.cluster.submit(ctx, job, o.request(), string(p.state), o.script(ticketFile, flags...))
+	if len(p.cluster.remotes) > known {
+		if err := p.state.saveRemotes(p.cluster.remotes); err != nil {
+			p.log.Warn("a restart of the pool will not find its jobs on another cluster", zap.Error(err))
+		}
+	}
+	return id, err
 }
 
 // cancel ends the unwanted jobs: at once if they wait, and else if their agents do not leave by themselves.
 func (p *pool) cancel(ctx context.Context, unwanted []string) {
+	var jobs []*kilnv1.ClusterJob
 	var ids []string
 	now := time.Now()
 	for _, job := range p.jobs {
@@ -59,14 +67,14 @@ func (p *pool) cancel(ctx context.Context, unwanted []string) {
 			continue
 		}
 		if p.cancelAt[job.GetKey()], p.changedAt = now.Add(timeToLeave), now; known || job.GetPending() {
-			ids = append(ids, job.GetId())
+			jobs, ids = append(jobs, job), append(ids, job.GetId())
 		}
 	}
 	if len(ids) == 0 {
 		return
 	}
 	p.log.Info("cancelling allocations that are not needed", zap.Strings("ids", ids))
-	if err := p.cluster.cancel(ctx, ids); err != nil {
+	if err := p.cluster.cancel(ctx, jobs); err != nil {
 		p.log.Warn("they were not cancelled; trying again", zap.Error(err))
 	}
 }

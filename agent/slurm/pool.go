@@ -1,6 +1,6 @@
 // Package slurm starts agents through Slurm, as the coordinator asks for them.
 //
-// A pool keeps no record of its own. Slurm's queue says which allocations there are, and the
+// A pool records only which clusters it has submitted to. Slurm's queue says which allocations there are, and the
 // coordinator which are wanted, so a pool that starts again goes on where the last one stopped.
 package slurm
 
@@ -78,7 +78,7 @@ func Run(ctx context.Context, config *Config, token transport.Token, log *zap.Lo
 }
 
 func (p *pool) open(ctx context.Context, token transport.Token) error {
-	if _, err := (cluster{"kiln"}).jobs(ctx); err != nil { // Before this process replaces one that works.
+	if _, err := (&cluster{jobName: "kiln"}).jobs(ctx); err != nil { // Before this process replaces one that works.
 		return fmt.Errorf("%w; run the pool where Slurm's commands work, as on a login node", err)
 	}
 	request := &kilnv1.OpenPoolRequest{MaxAllocations: int32(p.config.total)}
@@ -97,8 +97,9 @@ func (p *pool) open(ctx context.Context, token transport.Token) error {
 	if err := makePrivate(string(p.state)); err != nil {
 		return err
 	}
+	p.cluster.remotes = p.state.remotes()
 	if err := p.look(ctx); err != nil {
-		return err
+		return fmt.Errorf("%w; if a cluster is gone for good, take it out of %s", err, p.state.remotesFile())
 	}
 	p.log.Info("pool open", zap.String("job_name", p.cluster.jobName), zap.Int("adopted", len(p.jobs)), zap.String("logs", string(p.state)))
 	return nil

@@ -54,6 +54,18 @@ func (d stateDir) issue(key string, t ticket) (string, error) {
 	return d.path(key, ticketSuffix), disk.Publish(d.path(key, ticketSuffix), data, 0o600)
 }
 
+func (d stateDir) remotesFile() string { return d.path("clusters", "") }
+
+// remotes returns what saveRemotes was last given.
+func (d stateDir) remotes() []string {
+	text, _ := os.ReadFile(d.remotesFile()) // Most pools have none.
+	return strings.Fields(string(text))
+}
+
+func (d stateDir) saveRemotes(names []string) error {
+	return disk.Publish(d.remotesFile(), []byte(strings.Join(names, "\n")+"\n"), 0o600)
+}
+
 // tidy removes the tickets of all jobs but these, and the oldest of their logs.
 func (d stateDir) tidy(jobs []*kilnv1.ClusterJob) error {
 	entries, err := os.ReadDir(string(d))

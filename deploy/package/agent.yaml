@@ -4,9 +4,6 @@
 # For another place, the unit needs ReadWritePaths= too.
 data: /var/lib/kiln-agent
 
-# Without a sandbox, a job could read the agent's credential and other users' sources.
-require-sandbox: true
-
 # slots: 4
 # labels: {rack: 2}
 # sdks: {hpcx: /opt/hpcx-2.19}

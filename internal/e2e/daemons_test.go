@@ -121,9 +121,7 @@ func startAgent(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	name := args[0]
 	cmd := agentCommand(ts, parent, name, args[1:])
-	if user != nil { // It cannot write a race report where the others do, so a race ends it.
-		cmd.SysProcAttr, cmd.Env = &syscall.SysProcAttr{Credential: user}, append(cmd.Env, "GORACE=halt_on_error=1")
-	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user}
 	until(ts, name+" to be offline", func() bool { return !isOnline(ts, name) })
 	spawn(ts, name, cmd, func() bool { return isOnline(ts, name) })
 }
@@ -136,7 +134,8 @@ func agentCommand(ts *testscript.TestScript, parent, name string, flags []string
 		ts.Check(err)
 	}
 	cmd := kilnDaemon(ts, append([]string{"agent", "--data", filepath.Join(parent, name), "--name", name}, flags...)...)
-	cmd.Env, cmd.Dir = append(cmd.Env, "KILN_TOKEN="+string(bytes.TrimSpace(token))), parent
+	// It may run as another user, who cannot write a race report where the others do. So a race ends it.
+	cmd.Env, cmd.Dir = append(cmd.Env, "KILN_TOKEN="+string(bytes.TrimSpace(token)), "GORACE=atexit_sleep_ms=0 halt_on_error=1"), parent
 	return cmd
 }
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -84,6 +85,13 @@ func raced(ts *testscript.TestScript, _ bool, _ []string) {
 
 func TestScripts(t *testing.T) { testscript.Run(t, scriptParams("testdata/script")) }
 
+func TestScriptsAsRoot(t *testing.T) {
+	if os.Geteuid() != 0 {
+		leaveOut(t, "it takes root to change the user of an agent")
+	}
+	testscript.Run(t, scriptParams("testdata/root"))
+}
+
 func scriptParams(dir string) testscript.Params {
 	return testscript.Params{
 		Dir:                 dir,
@@ -105,6 +113,12 @@ func setUp(env *testscript.Env) error {
 	projects, err := filepath.Abs("testdata/projects")
 	if err != nil {
 		return err
+	}
+	// An agent that is started as root becomes another user, and would otherwise see only the paths that it was given.
+	for dir := filepath.Dir(env.WorkDir); strings.HasPrefix(dir, os.TempDir()+"/"); dir = filepath.Dir(dir) {
+		if err := os.Chmod(dir, 0o711); err != nil {
+			return err
+		}
 	}
 	races := filepath.Join(env.WorkDir, ".race")
 	env.Vars = append(env.Vars,

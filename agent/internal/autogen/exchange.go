@@ -71,11 +71,10 @@ func (e *Exchange) Borrow(ctx context.Context, world reuse.World) (record *reuse
 	return nil, ""
 }
 
-// claim gives up on another job's autogen before that can cost this one its timeout.
+// claim gives up on another job's autogen after a while, since that may hang.
 func (e *Exchange) claim(ctx context.Context) (offers []*kilnv1.SharedAutogen) {
-	const longestWait, shareOfTimeout = 15 * time.Minute, 4
-	deadline, _ := ctx.Deadline()
-	ctx, cancel := context.WithTimeout(ctx, min(longestWait, time.Until(deadline)/shareOfTimeout))
+	const longestWait = 15 * time.Minute
+	ctx, cancel := context.WithTimeout(ctx, longestWait)
 	defer cancel()
 	answered := make(chan struct{})
 	go func() {

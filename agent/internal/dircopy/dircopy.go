@@ -4,7 +4,6 @@ package dircopy
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 
@@ -80,7 +79,5 @@ func copyFile(from, to string) error {
 	if err != nil {
 		return err
 	}
-	// Between files this is copy_file_range, which XFS, Btrfs and ZFS answer with a reflink.
-	_, err = io.Copy(copied, original)
-	return errors.Join(err, copied.Close())
+	return errors.Join(copyContent(copied, original), copied.Close())
 }

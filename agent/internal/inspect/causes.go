@@ -31,6 +31,8 @@ func (in *Inspector) Conclude(err error, stopped []string) {
 		causes = append(causes, in.timeoutFinding(step, stopped, failure))
 	case failure.Kind == finding.OutOfMemory:
 		causes = append(causes, in.memoryFinding(step, stopped))
+	case failure.Kind == finding.TooManyProcesses:
+		causes = append(causes, in.processesFinding(step, stopped, failure))
 	case failure.Kind != "": // Its findings are among in.findings.
 	case step == nil:
 		summary, remedy, _ := strings.Cut(joblog.Printable(failure.Reason), "; ")

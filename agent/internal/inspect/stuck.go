@@ -56,6 +56,14 @@ func (in *Inspector) memoryFinding(step *kilnv1.Step, stopped []string) *kilnv1.
 	}
 }
 
+func (in *Inspector) processesFinding(step *kilnv1.Step, stopped []string, failure *verdict.Failure) *kilnv1.Finding {
+	return &kilnv1.Finding{
+		Kind: finding.TooManyProcesses, Severity: finding.Error, Subject: step.GetName(), Summary: failure.Reason + ".",
+		Remedy:      "Look for a script or a makefile that starts itself. If the job needs that many, ask the node's admin to raise the agent's --max-processes.",
+		Fingerprint: finding.Fingerprint(finding.TooManyProcesses, in.Env.Spec.GetRecipeName(), step.GetName()), Evidence: printableLines(stopped),
+	}
+}
+
 // printableLines keeps their indentation.
 func printableLines(lines []string) []string {
 	clean := make([]string, len(lines))

@@ -33,10 +33,17 @@ func (h *host) Notef(format string, args ...any) { h.pass.job.log.Notef(format, 
 
 func (h *host) Warnings() []diagnose.Warning { return h.pass.job.log.Analyzer().Warnings() }
 
+func (h *host) RunClock(ctx context.Context) (context.Context, func()) {
+	return h.pass.timeout.run(ctx)
+}
+
 func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
+	ctx, pause := h.RunClock(ctx)
+	defer pause()
+	h.pass.job.hasRunProcess = true
 	if launch.Process.Output != nil {
 		exit, err := h.pass.git().Run(ctx, launch.Process, launch.Run)
-		return judge(ctx, h.step.GetName(), exit, err)
+		return h.judge(ctx, exit, err)
 	}
 	if h.prepare != nil {
 		if err := h.prepare(); err != nil {
@@ -64,7 +71,7 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 	j.log.EndStep()
 	h.pass.stopped = exit.Processes
 	step.Duration, step.ExitCode, step.LogEnd = durationpb.New(step.GetDuration().AsDuration()+time.Since(start)), int32(exit.Code), j.log.Size()
-	err = judge(ctx, step.GetName(), exit, err)
+	err = h.judge(ctx, exit, err)
 	switch verdict.StateFor(err) {
 	case kilnv1.State_STATE_PASSED:
 		step.State = kilnv1.StepState_STEP_STATE_PASSED
@@ -77,9 +84,18 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 }
 
 // judge returns the error for a step's process, which is nil if that passed.
-func judge(ctx context.Context, step string, exit sandbox.Exit, err error) error {
-	// make exits with 2 for a signal as for anything else, so the context is asked first.
-	switch cause := context.Cause(ctx); {
+func (h *host) judge(ctx context.Context, exit sandbox.Exit, err error) error {
+	step, node := h.step.GetName(), h.pass.job.Node
+	// make exits with 2 for a signal as for anything else, so the context is asked before the exit code.
+	switch cause, shortage := context.Cause(ctx), h.pass.job.room.Check(); {
+	case exit.TooManyProcesses:
+		return &verdict.Failure{Reason: fmt.Sprintf("%s went past the cap of %d processes and threads", step, node.Sandbox.MaxProcesses), Kind: finding.TooManyProcesses}
+	case cause != nil && !verdict.IsFailure(cause):
+		return fmt.Errorf("%s %w", step, cause)
+	case shortage != nil:
+		return fmt.Errorf("%s %w", step, void(shortage))
+	case len(exit.MissingMounts) > 0:
+		return &missingMountError{exit.MissingMounts[0]}
 	case cause != nil:
 		return fmt.Errorf("%s %w", step, cause)
 	case exit.OverMemory:

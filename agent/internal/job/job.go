@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"google.golang.org/grpc/status"
@@ -19,21 +18,19 @@ import (
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/joblog"
 	"github.com/kiln/kiln/agent/internal/outputs"
+	"github.com/kiln/kiln/agent/internal/room"
 	"github.com/kiln/kiln/agent/internal/spool"
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/warm"
 	"github.com/kiln/kiln/agent/internal/workspace"
 	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/describe"
 	"github.com/kiln/kiln/internal/diagnose"
-	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/finding"
 	"github.com/kiln/kiln/internal/recipe"
 	"github.com/kiln/kiln/internal/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
-
-// defaultTimeout frees the slot of a job that hangs, and whose recipe sets no limit.
-const defaultTimeout = 12 * time.Hour
 
 const paceMemo = "pace"
 
@@ -54,7 +51,10 @@ type Job struct {
 	log      *joblog.Log
 	pace     joblog.Pace
 	overhead overhead
+	room     *room.Watcher
 	result   *kilnv1.Result
+	// hasRunProcess is true once one of the job's own has been started.
+	hasRunProcess bool
 }
 
 // Run returns the job's result.
@@ -63,25 +63,37 @@ func (j *Job) Run(ctx context.Context) *kilnv1.Result {
 	j.result = &kilnv1.Result{Toolchain: j.Node.Machine.GetTools(), Sdks: j.Assignment.GetSdks(), Prefix: j.env.Places.Prefix}
 	j.log, j.pace = j.newLog(), joblog.Pace{Started: j.Started, Until: j.env.Spec.GetUntil()}
 	j.pace.Load(j.Workspace.Memo(paceMemo))
-	timeout := cmp.Or(j.env.Spec.GetTimeout().AsDuration(), defaultTimeout)
-	running, cancel := context.WithTimeoutCause(ctx, timeout, &verdict.Failure{Reason: fmt.Sprintf("timed out after %v", timeout), Kind: finding.Timeout})
-	defer cancel()
+	running, stop := context.WithCancelCause(ctx)
+	memory := room.WatchMemory()
+	j.room = &room.Watcher{Disk: j.Node.Disk}
+	go j.room.Run(running, func(shortage error) { stop(void(shortage)) })
 	last, err := j.build(running)
-	if errors.Is(err, syscall.ENAMETOOLONG) { // It would be on every node.
-		err = verdict.Failf("a path in the workspace is too long: %.500v", err)
-	}
+	stop(nil)
+	err = j.failureOfTree(err)
 	j.Workspace.Closing()
 	j.result.Overhead = j.overhead.record()
 	var upload stopwatch
 	if err == nil || verdict.IsFailure(err) {
-		last.inspector.Conclude(err, last.stopped)
 		stop := upload.start()
-		err = cmp.Or(j.fullDisk(), err, j.collect(ctx, last))
+		err = j.finish(ctx, last, err, memory)
 		stop()
 	}
 	j.result.Overhead.Upload = durationpb.New(upload.total)
-	j.conclude(last, err)
+	j.conclude(ctx, last, err)
 	return j.result
+}
+
+// finish explains a verdict and collects the outputs, either of which can still change it.
+func (j *Job) finish(ctx context.Context, p *pass, err error, memory room.Memory) error {
+	p.inspector.Conclude(err, p.stopped)
+	if nodeErr := j.failureOfNode(err, memory); nodeErr != nil {
+		return nodeErr
+	}
+	collectErr := j.failureOfTree(j.collect(ctx, p))
+	if err == nil && verdict.IsFailure(collectErr) {
+		p.inspector.Conclude(collectErr, nil)
+	}
+	return cmp.Or(err, collectErr)
 }
 
 func (j *Job) newLog() *joblog.Log {
@@ -103,6 +115,9 @@ func (j *Job) build(ctx context.Context) (*pass, error) {
 	if j.env.System.Commands == nil {
 		return p, fmt.Errorf("this agent does not know the build system %q; upgrade it", j.env.Spec.GetSystem())
 	}
+	if exposure := describe.Exposure(j.Node.Machine); exposure != "" {
+		j.log.Notef("this job runs %s", exposure)
+	}
 	if j.env.Spec.GetClean() {
 		j.Workspace.Discard("the build is a clean one")
 	}
@@ -115,14 +130,20 @@ func (j *Job) build(ctx context.Context) (*pass, error) {
 		return p, err
 	}
 	defer release()
-	for ; ; p = j.newPass() {
+	const mostLateMounts = 10
+	for lateMounts := 0; ; p = j.newPass() {
 		edits, err := j.updateWorkspace(ctx)
 		if err != nil {
 			return p, fmt.Errorf("preparing the workspace: %w", err)
 		}
 		j.pace.FromNothing = j.Workspace.WhyNew() != ""
 		err = p.run(ctx, edits)
+		missing, _ := errors.AsType[*missingMountError](err)
 		switch need, _ := errors.AsType[*gitdir.NeedsHistoryError](err); {
+		case missing != nil && !missing.IsDead && lateMounts < mostLateMounts:
+			lateMounts++
+			j.Workspace.Discard(missing.Error())
+			j.log.Notef("%v, so the build starts again from nothing", missing)
 		case need != nil:
 			if err := j.fetchHistory(ctx, need); err != nil {
 				return p, err
@@ -157,7 +178,7 @@ func (j *Job) collect(ctx context.Context, p *pass) error {
 	return j.Outputs.Collect(ctx, request, j.result)
 }
 
-func (j *Job) conclude(p *pass, err error) {
+func (j *Job) conclude(ctx context.Context, p *pass, err error) {
 	for _, step := range j.result.GetSteps() {
 		if step.GetState() == kilnv1.StepState_STEP_STATE_PENDING {
 			step.State = kilnv1.StepState_STEP_STATE_SKIPPED
@@ -172,7 +193,7 @@ func (j *Job) conclude(p *pass, err error) {
 		j.Workspace.Discard("the last build here erred")
 		_, refused := status.FromError(err)
 		j.result.Permanent = isPermanent(err)
-		j.result.Blameless = refused || disk.IsFull(err) || j.result.GetPermanent()
+		j.result.Blameless = refused || j.result.GetPermanent() || j.isBlameless(ctx, err)
 	} else {
 		p.saveManifest()
 	}

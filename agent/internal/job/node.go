@@ -7,6 +7,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/ccache"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/nodefiles"
+	"github.com/kiln/kiln/agent/internal/room"
 	"github.com/kiln/kiln/agent/internal/tracer"
 	"github.com/kiln/kiln/internal/blob"
 	"github.com/kiln/kiln/internal/diagnose"
@@ -15,6 +16,7 @@ import (
 // Node is what all jobs on a node share.
 type Node struct {
 	jobenv.Node
+	Disk    room.Disk
 	Blobs   *blob.Store
 	Tracing tracer.Method
 	Digests *nodefiles.Digests

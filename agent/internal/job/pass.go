@@ -27,6 +27,8 @@ type pass struct {
 	inspector *inspect.Inspector
 	// cache is nil until a step has needed it, and on a node that has no ccache.
 	cache *ccache.Use
+	// timeout starts anew with each pass, so that a job which kiln starts again has as long as a clean one.
+	timeout timeout
 	// warnings are make's.
 	warnings []*kilnv1.Warning
 	// stopped is the tree of processes that the last step had when it was ended by force.
@@ -38,7 +40,7 @@ func (j *Job) newPass() *pass {
 	for _, name := range recipe.StepNames(j.env.Spec) {
 		j.result.Steps = append(j.result.Steps, &kilnv1.Step{Name: name, State: kilnv1.StepState_STEP_STATE_PENDING})
 	}
-	return &pass{job: j, env: j.env, inspector: &inspect.Inspector{Env: j.env, Log: j.log, Workspace: j.Workspace, Result: j.result}}
+	return &pass{job: j, env: j.env, timeout: newTimeout(j.env.Spec), inspector: &inspect.Inspector{Env: j.env, Log: j.log, Workspace: j.Workspace, Result: j.result}}
 }
 
 func (p *pass) run(ctx context.Context, edits []tree.Change) error {

@@ -139,7 +139,9 @@ func (p *pass) runAudit(ctx context.Context, step *kilnv1.Step) error {
 	progress.ExpectedDuration = j.pace.Forecast(j.result.GetSteps(), step.GetName()).Total(start, 0)
 	j.Spool.SetProgress(progress)
 	step.LogStart = j.log.Size()
+	ctx, pause := p.timeout.run(ctx)
 	files, reused, err := p.inspector.Audit(ctx)
+	pause()
 	step.LogEnd = j.log.Size()
 	switch {
 	case err != nil && files == 0:

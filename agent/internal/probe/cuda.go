@@ -18,7 +18,7 @@ var cudaPatterns = []string{
 }
 
 func (h Host) cudaRoots() []string {
-	roots := append(glob(h.Root, cudaPatterns...), h.fromEnvironment("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")...)
+	roots := append(glob(h.Root, cudaPatterns...), h.fromEnvironment(cudaVariables...)...)
 	for _, sdk := range h.fromEnvironment("NVHPC_ROOT") {
 		roots = append(roots, glob(sdk, "cuda/*.*")...)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/finding"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -78,6 +79,18 @@ func (h Host) PrepareGPUs(ctx context.Context) {
 	if helper := LookPath(h.Getenv("PATH"), "nvidia-modprobe"); helper != "" && !disk.Exists(filepath.Join(h.Root, unifiedMemory)) {
 		ask(ctx, helper, "--unified-memory", "--create-nvidia-device-file=0")
 	}
+}
+
+// canStartCUDA is false where nvidia-smi works, but the device node that CUDA needs as well is missing and cannot be made.
+func (h Host) canStartCUDA(ctx context.Context) bool {
+	h.PrepareGPUs(ctx)
+	return !h.HasGPUDriver() || disk.Exists(filepath.Join(h.Root, unifiedMemory))
+}
+
+func noUnifiedMemory() *kilnv1.Finding {
+	return &kilnv1.Finding{Kind: finding.GPUUnusable, Severity: finding.Warning, Subject: unifiedMemory, Fingerprint: finding.Fingerprint(finding.GPUUnusable),
+		Summary: "The node's GPUs are not offered, since CUDA cannot start without " + unifiedMemory + ", which is missing, and which the agent cannot make.",
+		Remedy:  "Run 'nvidia-modprobe --unified-memory --create-nvidia-device-file=0' as root, at each boot."}
 }
 
 const verbsDevices = "sys/class/infiniband_verbs/uverbs*"

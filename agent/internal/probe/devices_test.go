@@ -59,3 +59,12 @@ func TestAnRDMADeviceNeedsItsNode(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAGPUIsOfferedOnlyWhereCUDACanStart(t *testing.T) {
+	for helper, gpus := range map[string]int{"#!/bin/sh\nexit 1": 0, "#!/bin/sh\n: >ROOT/dev/nvidia-uvm": 2} {
+		machine, _ := files{"usr/bin/nvidia-smi": nvidiaSMI, "usr/bin/nvidia-modprobe": helper, "dev/nvidiactl": ""}.machine(t, "x86_64")
+		if len(machine.GetGpus()) != gpus || (len(machine.GetFindings()) == 1) != (gpus == 0) {
+			t.Errorf("%q: got %v and %v", helper, machine.GetGpus(), machine.GetFindings())
+		}
+	}
+}

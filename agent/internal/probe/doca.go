@@ -7,7 +7,7 @@ import (
 )
 
 func (h Host) docaRoots() []string {
-	return append(glob(h.Root, "opt/mellanox/doca-*", "opt/mellanox/doca"), h.fromEnvironment("DOCA_HOME")...)
+	return append(glob(h.Root, "opt/mellanox/doca-*", "opt/mellanox/doca"), h.fromEnvironment(docaVariables...)...)
 }
 
 func (h Host) docaSDKs() []*kilnv1.Sdk {

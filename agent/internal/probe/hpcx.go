@@ -10,7 +10,7 @@ import (
 // hpcxRoots has the versioned names first, as cudaRoots has.
 func (h Host) hpcxRoots() []string {
 	return append(glob(h.Root, "opt/hpcx?*", "opt/hpcx", "opt/hpcx/hpcx*", "opt/mellanox/hpcx*", "usr/local/hpcx*"),
-		h.fromEnvironment("HPCX_HOME", "HPCX_DIR")...)
+		h.fromEnvironment(hpcxVariables...)...)
 }
 
 func (h Host) hpcxSDKs() []*kilnv1.Sdk {

@@ -39,14 +39,19 @@ func Local() Host {
 	return Host{Root: "/", Arch: arch, LookupEnv: os.LookupEnv}
 }
 
+// Cores counts those that the agent may use. GOMAXPROCS follows a cgroup's CPU quota, and NumCPU the affinity mask.
+func Cores() int { return min(runtime.NumCPU(), runtime.GOMAXPROCS(0)) }
+
 // Machine describes the host.
 func (h Host) Machine(ctx context.Context) *kilnv1.Machine {
 	machine := &kilnv1.Machine{
 		Arch: h.Arch, Os: h.operatingSystem(), Labels: map[string]string{},
-		// GOMAXPROCS follows a cgroup's CPU quota, and NumCPU the affinity mask.
-		Cores: int32(min(runtime.NumCPU(), runtime.GOMAXPROCS(0))), MemoryBytes: h.memory(),
+		Cores: int32(Cores()), MemoryBytes: h.memory(),
 		Tools: h.tools(ctx), Sdks: slices.Concat(h.cudaToolkits(ctx), h.docaSDKs(), h.hpcxSDKs()),
 		Gpus: h.gpus(ctx), RdmaDevices: h.rdmaDevices(),
+	}
+	if len(machine.GetGpus()) > 0 && !h.canStartCUDA(ctx) {
+		machine.Gpus, machine.Findings = nil, []*kilnv1.Finding{noUnifiedMemory()}
 	}
 	if len(h.ModuleScripts()) > 0 {
 		machine.Capabilities = []string{kilnv1.CapModules}
@@ -101,9 +106,18 @@ func (h Host) memory() int64 {
 
 // blueField returns a DPU's generation, or "". The PCI devices do not tell, since the DPU's host has them too.
 func (h Host) blueField() string {
-	product := h.read("sys/class/dmi/id/product_name")
-	if h.Arch != "aarch64" || !strings.HasPrefix(product, "BlueField") {
+	if h.Arch != "aarch64" {
 		return ""
 	}
-	return cmp.Or(firstGroup(`^BlueField-(\d+)`, product), "1")
+	// The ACPI ids come first, as in Mellanox's bffamily: a BlueField-2's DMI name is only "BlueField SoC".
+	for _, family := range []struct{ acpiID, generation string }{{"MLNXBF33", "3"}, {"MLNXBF22", "2"}, {"MLNXBF02", "1"}} {
+		if len(glob(h.Root, "sys/bus/acpi/devices/"+family.acpiID+":*")) > 0 {
+			return family.generation
+		}
+	}
+	product := h.read("sys/class/dmi/id/product_name")
+	if !strings.HasPrefix(product, "BlueField") {
+		return ""
+	}
+	return cmp.Or(firstGroup(`^BlueField-(\d+)`, product), "unknown")
 }

@@ -92,6 +92,9 @@ func TestOnlyADPUIsABlueField(t *testing.T) {
 		want string
 	}{
 		{"aarch64", files{product: "BlueField-3 SmartNIC Main Card\n"}, "3"},
+		{"aarch64", files{product: "BlueField SoC\n", "sys/bus/acpi/devices/MLNXBF22:00/hid": ""}, "2"},
+		{"aarch64", files{product: "BlueField SoC\n", "sys/bus/acpi/devices/MLNXBF02:00/hid": ""}, "1"},
+		{"aarch64", files{product: "BlueField SoC\n"}, "unknown"},
 		{"aarch64", files{product: "Grace Hopper", "opt/mellanox/doca/include/doca_error.h": "", "etc/mlnx-release": "DOCA"}, ""},
 		{"x86_64", files{product: "PowerEdge", "sys/bus/pci/devices/0000:03:00.0/device": "0xa2dc"}, ""},
 	} {

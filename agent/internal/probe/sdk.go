@@ -92,6 +92,17 @@ func glob(dir string, patterns ...string) []string {
 	return paths
 }
 
+// NamedSDKDirs returns the directories of the SDKs that the environment names.
+func (h Host) NamedSDKDirs() []string {
+	return h.fromEnvironment(slices.Concat(cudaVariables, docaVariables, hpcxVariables, []string{"NVHPC_ROOT"})...)
+}
+
+var (
+	cudaVariables = []string{"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"}
+	docaVariables = []string{"DOCA_HOME"}
+	hpcxVariables = []string{"HPCX_HOME", "HPCX_DIR"}
+)
+
 // fromEnvironment returns the directories that the variables name.
 func (h Host) fromEnvironment(variables ...string) []string {
 	var dirs []string

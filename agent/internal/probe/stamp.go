@@ -14,7 +14,7 @@ import (
 // sdkDirs are further places in which an SDK may come and go.
 func (h Host) Stamp(known *kilnv1.Machine, sdkDirs []string) blob.Digest {
 	id := newIdentity()
-	fmt.Fprintln(id.hash, h.ModuleScripts(), glob(h.Root, toolsetCompilers, verbsDevices, "dev/infiniband/*", "dev/nvidia[0-9]*", "proc/driver/nvidia/gpus/*"))
+	fmt.Fprintln(id.hash, h.ModuleScripts(), glob(h.Root, toolsetCompilers, verbsDevices, "dev/infiniband/*", "dev/nvidia*", "proc/driver/nvidia/gpus/*"))
 	for _, path := range append(filepath.SplitList(h.Getenv("PATH")), filepath.Join(h.Root, "etc/os-release")) {
 		id.addFile(path)
 	}

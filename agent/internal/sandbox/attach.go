@@ -112,10 +112,7 @@ func (s *Sandbox) Attach(ctx context.Context, p Process, console *Console, stdou
 	case <-copied:
 	case <-abandoned:
 	}
-	if s.Enabled() && ctx.Err() == nil && !exit.OverMemory && !child.ranCommand() {
-		return exit, fmt.Errorf("the sandbox did not start, or was killed (bwrap's status is %d)", exit.Code)
-	}
-	return exit, nil
+	return exit, s.checkStarted(ctx, child, exit)
 }
 
 // hangUp is for an interactive shell, which ignores TERM.

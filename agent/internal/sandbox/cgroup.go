@@ -16,13 +16,26 @@ const cgroupMount = "/sys/fs/cgroup"
 
 var unifiedCgroup = regexp.MustCompile(`(?m)^0::(/.+)$`)
 
+// ownCgroup returns "" where the agent has none of version 2.
+func ownCgroup() string {
+	if match := unifiedCgroup.FindSubmatch(procFile(os.Getpid(), "cgroup")); match != nil {
+		return cgroupMount + string(match[1])
+	}
+	return ""
+}
+
+// HandOverCgroup gives a cgroup that was delegated to root to the user that the agent is about to become.
+func HandOverCgroup(uid, gid int) {
+	if dir := ownCgroup(); isDelegated(dir) {
+		for _, name := range []string{".", "cgroup.procs", "cgroup.subtree_control"} {
+			_ = os.Chown(dir+"/"+name, uid, gid) // Without it, steps' memory is watched instead.
+		}
+	}
+}
+
 // claimCgroup returns the cgroup that was delegated to the agent, ready for a child with a memory cap for each step; or "".
 func claimCgroup() string {
-	match := unifiedCgroup.FindSubmatch(procFile(os.Getpid(), "cgroup"))
-	if match == nil {
-		return ""
-	}
-	dir, self := cgroupMount+string(match[1]), strconv.Itoa(os.Getpid())
+	dir, self := ownCgroup(), strconv.Itoa(os.Getpid())
 	words := func(file string) []string {
 		text, _ := os.ReadFile(dir + "/" + file)
 		return strings.Fields(string(text))

@@ -7,9 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
 
@@ -23,6 +25,9 @@ type child struct {
 	cgroup   *cgroup
 	// supervisors is how many levels of kiln's own processes lie between cmd and the job's.
 	supervisors int
+	// view and mountsAtStart are nil without bwrap.
+	view          *view
+	mountsAtStart []*mountinfo.Info
 }
 
 func (s *Sandbox) start(p Process) (*child, error) {
@@ -56,15 +61,12 @@ func (s *Sandbox) startWith(p Process, streams stdio) (_ *child, err error) {
 	}}
 	if p.Supervised {
 		c.supervisors++
+		c.cmd.Args = p.Argv
 	}
 	if s.Enabled() {
-		c.supervisors++
-		if streams.terminal {
-			err = c.takeTerminal()
-		}
-		err = errors.Join(err, c.wrap(s.bwrap, s.bwrapOptions(p)), c.guard())
+		err = s.confine(c, p, streams.terminal)
 	} else {
-		err = c.supervise()
+		err = c.supervise(s.taskLimit())
 	}
 	if err == nil && p.Memory > 0 && s.cgroups != "" {
 		if c.cgroup, err = newCgroup(s.cgroups, p.Memory); err == nil {
@@ -85,11 +87,46 @@ func (s *Sandbox) startWith(p Process, streams stdio) (_ *child, err error) {
 	return c, nil
 }
 
+// confine puts the sandbox around the command.
+func (s *Sandbox) confine(c *child, p Process, terminal bool) (err error) {
+	c.supervisors++
+	if terminal {
+		err = c.takeTerminal()
+	}
+	if p.Binds = slices.Concat(s.account, p.Binds); p.FixedIdentity {
+		p.Binds = append(p.Binds, s.identity...)
+	}
+	c.mountsAtStart = s.hostMounts.check()
+	s.neighbours.look()
+	c.view = s.view(p)
+	sockets := s.allowedSockets(c.view)
+	if !s.landlock.guardsSocketFiles() {
+		c.view.coverSockets(sockets)
+	}
+	if !s.landlock.guardsWrites() {
+		c.freezeMounts()
+	}
+	c.cmd.Args = entryCommand(entryLimits{s.taskLimit(), landlockRules{s.landlock, c.view.writable(), sockets}}, c.cmd.Args)
+	err = errors.Join(err, c.wrap(s.bwrap, append(s.bwrapOptions(p), c.view.args()...)), c.guard())
+	entry, openErr := os.Open("/proc/self/exe")
+	c.cmd.ExtraFiles = append(c.cmd.ExtraFiles, entry)
+	return errors.Join(err, openErr)
+}
+
+// freezeMounts keeps the host's later mounts out of the sandbox, where they would be writable.
+// bwrap always lets them in, so it starts in a namespace that gets none: Go makes the mounts of an unshared one private.
+func (c *child) freezeMounts() {
+	attributes, uid, gid := c.cmd.SysProcAttr, os.Getuid(), os.Getgid()
+	attributes.Cloneflags, attributes.Unshareflags = syscall.CLONE_NEWUSER, syscall.CLONE_NEWNS
+	attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
+	attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
+}
+
 // supervise puts the reaper around the command.
-func (c *child) supervise() error {
+func (c *child) supervise(taskLimit int) error {
 	held, lifeline, err := os.Pipe()
 	c.lifeline, c.cmd.ExtraFiles = lifeline, []*os.File{held}
-	c.cmd.Path, c.cmd.Args = "/proc/self/exe", append([]string{reaperName}, c.cmd.Args...)
+	c.cmd.Path, c.cmd.Args = "/proc/self/exe", append([]string{reaperName, strconv.Itoa(taskLimit)}, c.cmd.Args...)
 	return err
 }
 
@@ -115,20 +152,20 @@ func (c *child) wrap(bwrap string, options []string) error {
 
 func (s *Sandbox) bwrapOptions(p Process) []string {
 	options := []string{"--unshare-all", "--die-with-parent", "--chdir", p.Dir}
-	if p.Network {
+	if p.Network || s.openNetwork != "" {
 		options = append(options, "--share-net")
 	}
 	if p.FixedIdentity {
-		options, p.Binds = append(options, identityOptions...), slices.Concat(s.identity, p.Binds)
+		options = append(options, identityOptions...)
 	}
 	if os.Geteuid() == 0 { // Else root's jobs could unmount what hides the agent's data.
 		options = append(options, "--cap-drop", "ALL")
 	}
 	for _, variable := range p.Env {
 		name, value, _ := strings.Cut(variable, "=")
-		options = append(options, "--setenv", name, value)
+		options = append(options, "--setenv", variablePrefix+name, value)
 	}
-	return append(options, s.view(p).args()...)
+	return options
 }
 
 // ranCommand reports whether bwrap came as far as the command. Its own failures exit with 1 too.

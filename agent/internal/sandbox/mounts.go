@@ -21,6 +21,7 @@ type layer int
 
 const (
 	hostLayer layer = iota
+	deadLayer
 	privateLayer
 	sharedLayer
 	openedLayer
@@ -41,10 +42,12 @@ type view struct {
 	mounts []mount
 	// scaffolding is the tmpfs that only holds mount points, and is made read-only last.
 	scaffolding []string
+	// dead are the host's mounts that must not be touched.
+	dead []string
 }
 
 func (s *Sandbox) view(p Process) *view {
-	v := &view{scaffolding: []string{"/"}}
+	v := &view{scaffolding: []string{"/"}, dead: s.hostMounts.lastDead()}
 	v.showEntries("/", "proc", "dev", "kiln")
 	home, _ := os.UserHomeDir()
 	for _, dir := range []string{"/home", "/root", "/run", "/tmp", home} {
@@ -54,12 +57,13 @@ func (s *Sandbox) view(p Process) *view {
 	if p.Network {
 		shared = append(shared, "/etc/resolv.conf") // It is often a link into /run.
 	}
+	secrets := slices.Concat(s.Secrets, s.neighbours.found())
 	// A secret can lie in what is shared, and what a job uses lies in the agent's data, which is one.
 	for _, paths := range [][]string{shared, p.Shared} {
 		for _, path := range paths {
 			v.share(path)
 		}
-		for _, dir := range s.Secrets {
+		for _, dir := range secrets {
 			v.cover(dir, secretLayer)
 		}
 	}
@@ -86,7 +90,7 @@ func (v *view) showEntries(dir string, except ...string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if slices.Contains(except, entry.Name()) {
+		if slices.Contains(except, entry.Name()) || v.showAroundDead(path) {
 			continue
 		}
 		if target, err := os.Readlink(path); err == nil {
@@ -97,13 +101,46 @@ func (v *view) showEntries(dir string, except ...string) {
 	}
 }
 
+// open shows a directory of the host entry by entry.
+func (v *view) open(dir string, except ...string) {
+	v.add(dir, openedLayer, "--tmpfs")
+	v.scaffolding = append(v.scaffolding, dir)
+	v.showEntries(dir, except...)
+}
+
+// showAroundDead reports whether a path is a dead mount, which is shown empty, or has one below it.
+func (v *view) showAroundDead(path string) bool {
+	switch {
+	case !slices.ContainsFunc(v.dead, func(point string) bool { return disk.Within(point, path) }):
+		return false
+	case slices.ContainsFunc(v.mounts, func(m mount) bool { return m.path == path && m.layer == secretLayer }):
+	case slices.Contains(v.dead, path):
+		v.add(path, deadLayer, "--tmpfs")
+	default:
+		v.open(path)
+	}
+	return true
+}
+
+// resolve follows a path's symlinks. It is not ok if the path does not exist, or lies in a dead mount.
+func (v *view) resolve(path string) (resolved string, ok bool) {
+	if withinAny(path, v.dead...) {
+		return "", false
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	return resolved, err == nil
+}
+
 // cover puts an empty directory over one of the host's, or nothing readable over a file.
 func (v *view) cover(dir string, layer layer) {
-	resolved, err := filepath.EvalSymlinks(dir)
-	if err != nil || !v.showsHost(resolved) {
+	resolved, ok := v.resolve(dir)
+	if !ok || !v.showsHost(resolved) && v.top(resolved).layer != openedLayer {
 		return
 	}
-	v.mounts = slices.DeleteFunc(v.mounts, func(m mount) bool { return m.path == resolved })
+	v.mounts = slices.DeleteFunc(v.mounts, func(m mount) bool {
+		return m.path == resolved || disk.Within(m.path, resolved) && (m.layer == hostLayer || m.layer == deadLayer || m.layer == openedLayer)
+	})
+	v.scaffolding = slices.DeleteFunc(v.scaffolding, func(opened string) bool { return disk.Within(opened, resolved) })
 	if disk.IsDir(resolved) {
 		v.add(resolved, layer, "--tmpfs")
 	} else {
@@ -113,12 +150,12 @@ func (v *view) cover(dir string, layer layer) {
 
 // share shows a path again that lies in something covered, and what it leads to.
 func (v *view) share(path string) {
-	resolved, err := filepath.EvalSymlinks(path)
-	if err != nil {
+	resolved, ok := v.resolve(path)
+	if !ok {
 		return
 	}
 	for _, at := range []string{resolved, resolveParent(path)} {
-		if !v.showsHost(at) {
+		if !v.showsHost(at) && v.top(at).layer != openedLayer && !v.showAroundDead(at) {
 			v.add(at, sharedLayer, "--ro-bind", resolved)
 		}
 	}
@@ -127,16 +164,14 @@ func (v *view) share(path string) {
 // bind makes a place for the mount point if it must: nothing can be created in a read-only directory of the host.
 func (v *view) bind(bind Bind) {
 	existing, missing := bind.To, ""
-	for !disk.Exists(existing) {
+	for withinAny(existing, v.dead...) || !disk.Exists(existing) {
 		existing, missing = filepath.Dir(existing), filepath.Join(filepath.Base(existing), missing)
 	}
 	if resolved, err := filepath.EvalSymlinks(existing); err == nil {
 		existing = resolved
 	}
 	if missing != "" && v.showsHost(existing) {
-		v.add(existing, openedLayer, "--tmpfs")
-		v.showEntries(existing, strings.Split(missing, "/")[0])
-		v.scaffolding = append(v.scaffolding, existing)
+		v.open(existing, strings.Split(missing, "/")[0])
 	}
 	option := "--ro-bind"
 	if bind.Writable {
@@ -181,6 +216,19 @@ func (v *view) args() []string {
 		args = append(args, "--remount-ro", dir)
 	}
 	return args
+}
+
+// writable returns the directories that are the process's own, and have none of the host's below them. Its /tmp may have.
+func (v *view) writable() []string {
+	dirs := []string{"/dev", "/proc"}
+	for _, m := range v.mounts {
+		isEmptied := m.args[0] == "--tmpfs" && (m.layer == privateLayer || m.layer == secretLayer) &&
+			!slices.ContainsFunc(v.mounts, func(other mount) bool { return other.from != "" && disk.Within(other.path, m.path) })
+		if m.args[0] == "--bind" || isEmptied && v.top(m.path).args[0] == "--tmpfs" {
+			dirs = append(dirs, m.path)
+		}
+	}
+	return dirs
 }
 
 // HiddenFrom returns a test for the host's paths that a process cannot see.

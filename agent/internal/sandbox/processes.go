@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/kiln/kiln/internal/disk"
 )
 
 // running is what /proc says of a process.
@@ -16,6 +20,7 @@ type running struct {
 	depth    int
 	state    byte
 	cpu      time.Duration
+	threads  int
 	resident int64
 }
 
@@ -42,14 +47,14 @@ func procFile(pid int, name string) []byte {
 
 func readProcess(pid int) (running, bool) {
 	// "PID (NAME) STATE PARENT ...", where NAME can hold anything.
-	const state, parent, userTicks, systemTicks, residentPages, tick = 0, 1, 11, 12, 21, 10 * time.Millisecond
+	const state, parent, userTicks, systemTicks, threads, residentPages, tick = 0, 1, 11, 12, 17, 21, 10 * time.Millisecond
 	stat := procFile(pid, "stat")
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 	if len(fields) <= residentPages {
 		return running{}, false
 	}
 	number := func(field int) int64 { n, _ := strconv.ParseInt(string(fields[field]), 10, 64); return n }
-	return running{pid: pid, parent: int(number(parent)), state: fields[state][0],
+	return running{pid: pid, parent: int(number(parent)), state: fields[state][0], threads: int(number(threads)),
 		cpu: time.Duration(number(userTicks)+number(systemTicks)) * tick, resident: number(residentPages) * int64(os.Getpagesize())}, true
 }
 
@@ -86,11 +91,31 @@ func describe(processes []running) []string {
 	const mostLines, longestCommand, deepest = 40, 200, 20
 	var lines []string
 	for _, p := range processes[:min(len(processes), mostLines)] {
-		command := strings.Join(strings.Fields(strings.ReplaceAll(string(procFile(p.pid, "cmdline")), "\x00", " ")), " ")
-		lines = append(lines, fmt.Sprintf("%s%.*s (%s, %v of CPU)", strings.Repeat("  ", min(p.depth, deepest)), longestCommand, command, stateWords[p.state], p.cpu))
+		lines = append(lines, fmt.Sprintf("%s%.*s (%s, %v of CPU)", strings.Repeat("  ", min(p.depth, deepest)), longestCommand, publicCommand(p.pid), stateWords[p.state], p.cpu))
 	}
 	if len(processes) > mostLines {
 		lines = append(lines, fmt.Sprintf("and %d more", len(processes)-mostLines))
 	}
 	return lines
+}
+
+// publicCommand returns a process's program, and those of its arguments that name a file below its directory.
+// Every viewer reads it, and any other argument may hold a secret from the recipe's commands or env.
+func publicCommand(pid int) string {
+	const hidden, mostArguments = "...", 200
+	arguments := strings.Split(strings.TrimSuffix(string(procFile(pid, "cmdline")), "\x00"), "\x00")
+	program, _, _ := strings.Cut(arguments[0], " ") // A process can write its title over its arguments.
+	if program == "" {
+		program = strings.TrimSpace(string(procFile(pid, "comm")))
+	}
+	words := []string{filepath.Base(program)}
+	for _, argument := range arguments[1:min(len(arguments), mostArguments)] {
+		if !filepath.IsLocal(argument) {
+			argument = hidden
+		} else if _, err := disk.Lstat(fmt.Sprintf("/proc/%d/cwd/%s", pid, argument)); err != nil {
+			argument = hidden
+		}
+		words = append(words, argument)
+	}
+	return strings.Join(slices.Compact(words), " ")
 }

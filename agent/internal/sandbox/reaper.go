@@ -1,10 +1,12 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -21,15 +23,16 @@ const (
 
 // It is not left to main, since any program may embed an agent.
 func init() {
-	if len(os.Args) > 1 && os.Args[0] == reaperName {
-		os.Exit(reap(os.Args[1:]))
+	if len(os.Args) > 2 && os.Args[0] == reaperName {
+		taskLimit, _ := strconv.Atoi(os.Args[1]) // The agent has written it.
+		os.Exit(reap(taskLimit, os.Args[2:]))
 	}
 }
 
-func reap(argv []string) int {
+func reap(taskLimit int, argv []string) int {
 	syscall.CloseOnExec(lifelineFD)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	err := errors.Join(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), limitTasks(taskLimit))
 	var step int
 	if err == nil { // A group of its own keeps the step's `kill 0` from the reaper. Only a shell has a terminal.
 		terminal := term.IsTerminal(0)
@@ -38,7 +41,7 @@ func reap(argv []string) int {
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "kiln: cannot start the step:", err)
-		return 126
+		return cannotStart
 	}
 	go func() {
 		_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -31,23 +32,29 @@ type Process struct {
 	Memory int64
 	// Files are open in it, from the descriptor FirstFile on.
 	Files []*os.File
-	// Supervised says that its first process is kiln's own, and starts the job's.
+	// Supervised says that its first process is kiln's own, and starts the job's. Argv then begins with a path.
 	Supervised bool
 	// Silent, if set, is told of a long silence, with the tree of processes. It is never called during a write to Output.
 	Silent func(quiet time.Duration, processes []string)
 }
 
 // FirstFile is the descriptor of a process's first file. The sandbox needs those below it.
-const FirstFile = 6
+const FirstFile = entryFD + 1
 
 // Exit is how a process ended.
 type Exit struct {
 	// Code is 128 plus the signal's number if one ended it.
 	Code int
+	// Stopped is true if kiln ended it: for a cap, or because its context ended.
+	Stopped bool
 	// Killed is true if it had no chance to clean up, so that what it was writing may be cut short.
 	Killed bool
 	// OverMemory is true if it was killed for passing its cap.
 	OverMemory bool
+	// TooManyProcesses is true if it was killed for passing Options.MaxProcesses.
+	TooManyProcesses bool
+	// MissingMounts are those that it may have needed.
+	MissingMounts []MissingMount
 	// Processes is the tree of those that had to be stopped, if any.
 	Processes []string
 }
@@ -82,10 +89,16 @@ func (s *Sandbox) Run(ctx context.Context, p Process) (Exit, error) {
 	if err := <-copied; err != nil {
 		return exit, fmt.Errorf("writing the log: %w", err)
 	}
-	if s.Enabled() && ctx.Err() == nil && !exit.OverMemory && !child.ranCommand() {
-		return exit, fmt.Errorf("the sandbox did not start, or was killed (bwrap's status is %d)", exit.Code)
+	// A trace will tell which of them the step has looked into. With none, only a failure is put down to a mount, and only to a late one.
+	exit.MissingMounts = slices.DeleteFunc(s.missingMounts(child), func(m MissingMount) bool { return !p.Supervised && (m.IsDead || exit.Code == 0) })
+	return exit, s.checkStarted(ctx, child, exit)
+}
+
+func (s *Sandbox) checkStarted(ctx context.Context, c *child, exit Exit) error {
+	if s.Enabled() && ctx.Err() == nil && !exit.Stopped && !c.ranCommand() {
+		return fmt.Errorf("the sandbox did not start, or was killed (bwrap's status is %d)", exit.Code)
 	}
-	return exit, nil
+	return nil
 }
 
 func (s *Sandbox) wait(ctx context.Context, c *child, memory int64) (exit Exit) {
@@ -94,23 +107,36 @@ func (s *Sandbox) wait(ctx context.Context, c *child, memory int64) (exit Exit) 
 		_ = c.cmd.Wait() // ProcessState tells.
 		close(exited)
 	}()
-	for looks, waiting := c.memoryWatch(memory), true; waiting; {
+	for looks, waiting := time.Tick(200*time.Millisecond), true; waiting; {
 		select {
 		case <-exited:
 			waiting = false
 		case <-ctx.Done():
-			exit.Processes, waiting = describe(s.processesOf(c)), false
-			s.terminate(c, exited)
-		case <-looks:
-			if processes := s.processesOf(c); exceeds(processes, memory) {
-				exit.Processes, exit.OverMemory, waiting = describe(processes), true, false
+			// The node may have run out of processes because of this very step.
+			if exit, waiting = s.checkCaps(c, 0), false; !exit.TooManyProcesses {
+				exit.Processes = describe(s.processesOf(c))
+				s.terminate(c, exited)
 			}
+		case <-looks:
+			exit = s.checkCaps(c, memory)
+			waiting = !exit.OverMemory && !exit.TooManyProcesses
 		}
 	}
 	c.kill() // Usually none is left.
 	<-exited
 	status, _ := c.cmd.ProcessState.Sys().(syscall.WaitStatus)
 	exit.Code, exit.OverMemory = ExitCode(status), exit.OverMemory || c.cgroup.wasExceeded()
-	exit.Killed = exit.OverMemory || exit.Code > 128 && exit.Code != 128+int(syscall.SIGTERM)
+	exit.Stopped = ctx.Err() != nil || exit.OverMemory || exit.TooManyProcesses
+	exit.Killed = exit.OverMemory || exit.TooManyProcesses || exit.Code > 128 && exit.Code != 128+int(syscall.SIGTERM)
+	return exit
+}
+
+// checkCaps returns the exit of a step that has passed one. A memory of 0 is no cap.
+func (s *Sandbox) checkCaps(c *child, memory int64) (exit Exit) {
+	exit.TooManyProcesses = s.hasTooManyTasks(c)
+	exit.OverMemory = memory > 0 && c.cgroup == nil && exceeds(s.processesOf(c), memory)
+	if exit.TooManyProcesses || exit.OverMemory {
+		exit.Processes = describe(s.processesOf(c))
+	}
 	return exit
 }

@@ -23,6 +23,8 @@ type Options struct {
 	IdentityDir string
 	// Disabled runs jobs with all of the agent's rights.
 	Disabled bool
+	// MaxProcesses caps a step's processes and threads; 0 for no cap.
+	MaxProcesses int
 	// Grace is how long a process has between TERM and KILL.
 	Grace time.Duration
 	// Silence is how long a process may print nothing before that is reported; 0 for ever.
@@ -38,29 +40,59 @@ type Sandbox struct {
 	cgroups string
 	// identity has the files that name the fixed user and host. It is nil if they cannot be fixed.
 	identity []Bind
+	// account has the files that name the agent's user, if the host's do not.
+	account []Bind
+	// openNetwork says why processes share the host's network, if they must.
+	openNetwork string
+	landlock    landlockVersion
+	hostMounts  *hostMounts
+	neighbours  neighbours
+	// countsTasksApart is true if RLIMIT_NPROC counts the tasks of one sandbox alone.
+	countsTasksApart bool
 }
 
-// New tries bubblewrap out, since user namespaces may be turned off, and does without it if it must.
-func New(ctx context.Context, options Options) *Sandbox {
-	s := &Sandbox{Options: options, cgroups: claimCgroup()}
-	var err error
-	if options.Disabled {
-		s.unavailable = "the agent was started with --no-sandbox"
-	} else if s.bwrap, err = exec.LookPath("bwrap"); err != nil {
-		s.unavailable = "bwrap is not installed; install the package bubblewrap"
-	} else if err := s.try(ctx, Process{}); err != nil {
-		s.unavailable = fmt.Sprintf("bwrap does not work here (%v); allow this user to create user namespaces", err)
-	}
+// New tries bubblewrap out, since namespaces may be turned off. Unavailable tells whether it works.
+func New(ctx context.Context, options Options) *Sandbox { return newWith(ctx, options, findLandlock()) }
+
+func newWith(ctx context.Context, options Options, landlock landlockVersion) *Sandbox {
+	s := &Sandbox{Options: options, cgroups: claimCgroup(), landlock: landlock, hostMounts: &hostMounts{asked: map[string]*mountQuestion{}}}
+	s.unavailable = s.findBwrap(ctx)
 	if s.cgroups != "" && s.try(ctx, Process{Memory: 1 << 30}) != nil { // A process can start in a cgroup from Linux 5.7 on.
 		s.cgroups = ""
 	}
 	s.prepareIdentity(ctx)
+	s.countsTasksApart = s.CanFixIdentity() && kernelCountsTasksByNamespace()
 	return s
 }
+
+// findBwrap returns why there is no sandbox, or "".
+func (s *Sandbox) findBwrap(ctx context.Context) string {
+	var err error
+	if s.Disabled {
+		return "the agent was started with --no-sandbox"
+	} else if s.bwrap, err = exec.LookPath("bwrap"); err != nil {
+		return "bwrap is not installed; install the package bubblewrap"
+	} else if err = s.Check(ctx); err == nil {
+		return ""
+	}
+	if s.try(ctx, Process{Network: true}) == nil {
+		s.openNetwork = fmt.Sprintf("this node allows no network namespace (%v); see the sysctl user.max_net_namespaces", err)
+		return ""
+	}
+	return fmt.Sprintf("bwrap does not work here (%v); allow this user to create user namespaces", err)
+}
+
+// Check runs a process that does nothing.
+func (s *Sandbox) Check(ctx context.Context) error { return s.try(ctx, Process{}) }
+
+// OpenNetwork says why processes in the sandbox reach the network, whether or not they ask for it. It is empty if they do not.
+func (s *Sandbox) OpenNetwork() string { return s.openNetwork }
 
 func (s *Sandbox) try(ctx context.Context, p Process) error {
 	var said bytes.Buffer
 	p.Argv, p.Dir, p.Output = []string{"true"}, "/", &said
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	exit, err := s.Run(ctx, p)
 	if err != nil || exit.Code != 0 {
 		return errors.New(cmp.Or(strings.TrimSpace(said.String()), fmt.Sprint(err)))

@@ -75,9 +75,9 @@ func TestHowProcessesEnd(t *testing.T) {
 func TestASilenceIsReportedWithItsProcesses(t *testing.T) {
 	for _, disabled := range []bool{false, true} {
 		ctx, cancel := context.WithCancel(t.Context())
-		want := regexp.MustCompile(`^bash -c .*\n  tail -f /dev/null \(sleeping, .* of CPU\)$`)
+		want := regexp.MustCompile(`^bash \.\.\. .*\n  tail \.\.\. dev/null \(sleeping, .* of CPU\)$`)
 		exit, err := newSandbox(t, Options{Disabled: disabled, Silence: time.Millisecond}).Run(ctx, Process{
-			Argv: []string{"bash", "-c", "tail -f /dev/null; true"}, Dir: "/", Output: io.Discard,
+			Argv: []string{"bash", "-c", "tail -f dev/null; true"}, Dir: "/", Output: io.Discard,
 			Silent: func(_ time.Duration, processes []string) {
 				if want.MatchString(strings.Join(processes, "\n")) {
 					cancel()

@@ -99,6 +99,11 @@ func Run(ctx context.Context, box *sandbox.Sandbox, p sandbox.Process, options O
 	if gob.NewDecoder(bufio.NewReader(io.NewSectionReader(exchange, 0, largestTrace))).Decode(t) != nil || t.Check() != nil {
 		t = &trace.Trace{Incomplete: "it was killed"}
 	}
+	exit.MissingMounts = slices.DeleteFunc(exit.MissingMounts, func(m sandbox.MissingMount) bool {
+		return !slices.ContainsFunc(t.Files, func(f trace.File) bool {
+			return strings.HasPrefix(f.Path, m.Point+"/") || f.Path == m.Point && !m.IsDead
+		})
+	})
 	return exit, t, err
 }
 

@@ -58,6 +58,8 @@ type Step struct {
 
 // Host is the job's side of a step.
 type Host interface {
+	// RunClock is for a process that does not go through Execute. Its time counts towards the job's timeout until pause is called.
+	RunClock(ctx context.Context) (_ context.Context, pause func())
 	// Execute runs one of the step's processes into the log. It returns nil if that passed, and a *verdict.Failure if it failed.
 	Execute(ctx context.Context, launch Launch) error
 	// Warnings returns those that the last process printed.

@@ -73,10 +73,10 @@ func (r *run) execute(ctx context.Context, launch Launch, program string) (execu
 	epoch.End(t, r.world.seen, outputs)
 	if err != nil && !verdict.IsFailure(err) && ctx.Err() == nil {
 		return execution{}, err
-	} else if t.UnloggedGit != "" && !r.files.HasHistory() && ctx.Err() == nil {
+	} else if t.UnloggedGit != "" && !r.files.HasHistory() && !exit.Stopped && ctx.Err() == nil {
 		return execution{}, &gitdir.NeedsHistoryError{Question: "what " + joblog.Printable(t.UnloggedGit) + " reads of .git"}
 	}
-	stopped := ctx.Err() != nil || exit.OverMemory || exit.Killed && t.Disturbed == ""
+	stopped := ctx.Err() != nil || exit.Stopped || exit.Killed && t.Disturbed == ""
 	run := reuse.Run{Trace: t, Passed: err == nil, Stopped: stopped, Outputs: outputs, Warnings: r.Host.Warnings(), Inputs: r.world.seen}
 	return execution{run, err}, nil //nolint:nilerr // A failure is recorded like a pass.
 }

@@ -55,6 +55,8 @@ func (r *run) rehearse(ctx context.Context, invocation trace.Invocation, argv []
 	} else if err := r.files.Begin(); err != nil {
 		return nil, nil, err
 	}
+	ctx, pause := r.Host.RunClock(ctx)
+	defer pause()
 	// It fails to start if its directory has been undone.
 	_, t, _ := tracer.Run(ctx, r.Sandbox, p, options)
 	if err := r.observe(t); err != nil {

@@ -2,8 +2,10 @@ package workspace
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -184,7 +186,11 @@ func (o *observer) describe(path string) (output reuse.Output, err error) {
 // read fills in what follows from a file's content.
 func (o *observer) read(path string, output *reuse.Output) error {
 	file, err := os.OpenFile(o.Private(path), os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if err != nil {
+	if errors.Is(err, fs.ErrPermission) { // Tests of error handling leave such files. Like a huge one, it counts as changed whenever it is written.
+		stat, err := disk.Lstat(o.Private(path))
+		output.Digest = blob.Sum(fmt.Append(nil, path, stat.Ctime))
+		return err
+	} else if err != nil {
 		return err
 	}
 	defer file.Close()

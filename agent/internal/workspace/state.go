@@ -25,6 +25,8 @@ type state struct {
 	// Discarded says why the next build must start from nothing.
 	Discarded string
 
+	// Key is that of the workspace in which Tree was built. In a new copy of a seed, it is the seed's.
+	Key  string
 	Tree blob.Digest
 	// DeliveredAt is the time of the tree's files, whenever they arrive. Edited has those that are slightly later, in their order.
 	DeliveredAt int64

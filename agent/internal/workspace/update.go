@@ -23,6 +23,9 @@ func (w *Workspace) Update(source *kilnv1.Source) ([]tree.Change, error) {
 	for i, path := range source.GetEdited() {
 		edited[string(path)] = i + 1
 	}
+	if !w.IsDiscarded() && w.state.Key != w.key && !hasNearlyAll(w.pool.trees, root, w.state.Tree) {
+		w.Discard("the tree is too different from the guard's to start from its build")
+	}
 	var changes []tree.Change
 	if !w.IsDiscarded() {
 		if changes, err = w.pool.trees.Diff(w.state.Tree, root); err != nil {
@@ -41,7 +44,7 @@ func (w *Workspace) Update(source *kilnv1.Source) ([]tree.Change, error) {
 	if w.state.Git, err = gitdir.Write(w.Source(), source, w.pool.trees, w.state.Git); err != nil {
 		return nil, err
 	}
-	w.state.Discarded = ""
+	w.state.Discarded, w.state.Key = "", w.key
 	return changes, nil
 }
 

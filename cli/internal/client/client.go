@@ -43,6 +43,7 @@ type Client struct {
 
 	conn     *grpc.ClientConn
 	answered atomic.Bool
+	seen     seenBuilds
 }
 
 // Dial does no I/O: the first call connects.
@@ -52,7 +53,7 @@ func Dial(token transport.Token, jumpHost string) (*Client, error) {
 		return nil, err
 	}
 	return &Client{
-		Address: token.Address, Patience: 10 * time.Minute, conn: conn,
+		Address: token.Address, Patience: 10 * time.Minute, conn: conn, seen: seenBuilds{createdAt: map[uint64]time.Time{}},
 
 		AdminServiceClient:     kilnv1.NewAdminServiceClient(conn),
 		BlobServiceClient:      kilnv1.NewBlobServiceClient(conn),
@@ -85,7 +86,7 @@ func (c *Client) Farm(ctx context.Context) (*kilnv1.GetFarmResponse, error) {
 func (c *Client) Build(ctx context.Context, id uint64) (*kilnv1.Build, error) {
 	reply, err := c.GetBuild(ctx, &kilnv1.GetBuildRequest{Id: id})
 	c.answered.CompareAndSwap(false, err == nil)
-	return reply.GetBuild(), err
+	return reply.GetBuild(), c.seen.check(id, reply.GetBuild(), err)
 }
 
 // resume calls try again each time a lost connection is back. A coordinator that has never answered is not waited for.

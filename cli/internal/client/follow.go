@@ -20,7 +20,8 @@ func (c *Client) Follow(ctx context.Context, request *kilnv1.WatchBuildRequest, 
 		stream, err := c.WatchBuild(ctx, request)
 		for err == nil && !build.GetState().Ended() {
 			var update *kilnv1.WatchBuildResponse
-			if update, err = stream.Recv(); err == nil {
+			update, err = stream.Recv()
+			if err = c.seen.check(request.GetId(), update.GetBuild(), err); err == nil {
 				c.answered.Store(true)
 				build = cmp.Or(update.GetBuild(), build)
 				observe(update)
@@ -36,7 +37,14 @@ func (c *Client) CopyLog(ctx context.Context, w io.Writer, request *kilnv1.ReadL
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	request = proto.CloneOf(request)
+	isResumed := false
 	err := c.resume(ctx, func() error {
+		if isResumed { // The number may be another build's by now.
+			if _, err := c.Build(ctx, request.GetId()); err != nil {
+				return err
+			}
+		}
+		isResumed = true
 		stream, err := c.ReadLog(ctx, proto.CloneOf(request))
 		for err == nil {
 			var chunk *kilnv1.ReadLogResponse

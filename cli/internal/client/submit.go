@@ -47,6 +47,7 @@ func (c *Client) Submit(ctx context.Context, offer Offer, request *kilnv1.Submit
 		}
 		return err
 	})
+	c.seen.noteNew(build)
 	return build, err
 }
 
@@ -111,5 +112,6 @@ func (c *Client) Retry(ctx context.Context, request *kilnv1.RetryBuildRequest) (
 		build = reply.GetBuild()
 		return err
 	})
+	c.seen.noteNew(build)
 	return build, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 
 	"golang.org/x/term"
 )
@@ -22,6 +23,24 @@ type Stream struct {
 	// IsFile is true if it goes to a regular file.
 	IsFile bool
 	fd     int
+	lost   atomic.Pointer[error]
+}
+
+// Write remembers its first error, since most callers have no use for one.
+func (s *Stream) Write(p []byte) (int, error) {
+	n, err := s.Writer.Write(p)
+	if err != nil {
+		s.lost.CompareAndSwap(nil, &err)
+	}
+	return n, err
+}
+
+// Err returns the first error of a write, if there was one.
+func (s *Stream) Err() error {
+	if err := s.lost.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // Open describes a file as the environment asks.

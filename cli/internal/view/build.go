@@ -24,6 +24,13 @@ func Builds(out *term.Stream, builds []*kilnv1.Build) {
 
 // Verdict writes the last line of a build.
 func Verdict(out *term.Stream, b *kilnv1.Build) {
+	said := map[string]bool{}
+	for _, j := range b.GetJobs() {
+		if attempt := describe.Attempt(j); describe.Exposure(attempt) != "" && !said[attempt.GetNode()] {
+			said[attempt.GetNode()] = true
+			out.Linef("%s On %s, a job runs %s.", out.Paint(term.Yellow, "Warning:"), attempt.GetNode(), term.OneLine(describe.Exposure(attempt), false))
+		}
+	}
 	line := fmt.Sprintf("Build %d %s in %s", b.GetId(), state(out, b.GetState()), prose.Duration(describe.BuildTime(b, time.Now())))
 	if len(b.GetJobs()) > 1 {
 		line += ": " + describe.Tally(b)
@@ -109,6 +116,9 @@ func jobDetails(out *term.Stream, b *kilnv1.Build, j *kilnv1.Job, now time.Time)
 	}
 	for _, line := range describe.Circumstances(j) {
 		out.Linef("  %s", line)
+	}
+	if exposure := describe.Exposure(describe.Attempt(j)); exposure != "" {
+		out.Linef("  %s It runs %s.", out.Paint(term.Yellow, "Warning:"), term.OneLine(exposure, false))
 	}
 	indented(out, timeRows(out, b, j, now))
 }

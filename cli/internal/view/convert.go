@@ -38,7 +38,7 @@ func ofJob(b *kilnv1.Build, j *kilnv1.Job, now time.Time) Job {
 		Warnings: ofWarnings(result.GetWarnings()), QueueSeconds: seconds(describe.QueueTime(b, j, now)),
 		Overhead: ofOverhead(result.GetOverhead()), CompilerCache: ofCompilerCache(result.GetCompilerCache()),
 		Uses:    Each(j.GetUses(), func(u *kilnv1.Use) Use { return Use{u.GetName(), ID(u.GetBuildId()), u.GetJob()} }),
-		Devices: attempt.GetDevices(), Outlook: ofOutlook(j.GetOutlook()),
+		Devices: attempt.GetDevices(), Outlook: ofOutlook(j.GetOutlook()), WhyNoSandbox: attempt.GetUnsandboxed(), WhyOpenNetwork: attempt.GetOpenNetwork(),
 	}
 	for i, step := range job.Steps {
 		job.Steps[i].Share = math.Round(1000*step.Seconds/max(job.QueueSeconds+job.Seconds, step.Seconds, 0.001)) / 1000
@@ -113,7 +113,8 @@ func OfMachine(m *kilnv1.Machine) Machine {
 		Arch: m.GetArch(), OS: m.GetOs(), Cores: m.GetCores(), MemoryBytes: m.GetMemoryBytes(), Labels: labels,
 		SDKs: Each(m.GetSdks(), ofPackage), Tools: Each(m.GetTools(), ofPackage), Findings: Each(m.GetFindings(), OfFinding),
 		GPUs: Each(m.GetGpus(), ofDevice), RDMADevices: Each(m.GetRdmaDevices(), ofDevice), Modules: hasModules(m),
-		Sandbox: m.GetUnsandboxed() == "", WhyNoSandbox: m.GetUnsandboxed(), Tracing: m.GetTracing(), WhyNoTracing: m.GetUntraced(), AgentVersion: m.GetAgentVersion(),
+		Sandbox: m.GetUnsandboxed() == "", WhyNoSandbox: m.GetUnsandboxed(), WhyOpenNetwork: m.GetOpenNetwork(),
+		Tracing: m.GetTracing(), WhyNoTracing: m.GetUntraced(), AgentVersion: m.GetAgentVersion(),
 	}
 }
 

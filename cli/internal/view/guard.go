@@ -76,7 +76,7 @@ func guardFacts(s *kilnv1.GuardStatus) [][]string {
 	return [][]string{
 		{"Recipe", g.GetRecipeName()},
 		{"Targets", strings.Join(g.GetTargets(), ", ")},
-		{"Branches", strings.Join(g.GetBranches(), ", ") + when(g.GetPullRequests(), ", and their pull requests")},
+		{"Branches", strings.Join(g.GetBranches(), ", ") + when(g.GetPullRequests(), ", and their pull requests") + when(g.GetPullNetwork(), ", which may use the network")},
 		{"Tags", strings.Join(g.GetTags(), ", ")},
 		{"Polls", when(g.GetPoll() != nil, "every "+prose.Duration(g.GetPoll().AsDuration()))},
 		{"Schedule", when(g.GetCron() != "", g.GetCron()+", next at "+prose.Clock(s.GetNextScheduledAt().AsTime(), time.Now()))},

@@ -79,11 +79,13 @@ type Job struct {
 	Percent     *int     `json:"percent,omitempty"`
 	SecondsLeft *float64 `json:"seconds_left,omitempty"`
 	// QueueSeconds come before Seconds.
-	QueueSeconds  float64        `json:"queue_seconds"`
-	Overhead      *Overhead      `json:"overhead,omitempty"`
-	CompilerCache *CompilerCache `json:"compiler_cache,omitempty"`
-	Uses          []Use          `json:"uses,omitempty"`
-	Devices       []string       `json:"devices,omitempty"`
+	QueueSeconds   float64        `json:"queue_seconds"`
+	Overhead       *Overhead      `json:"overhead,omitempty"`
+	CompilerCache  *CompilerCache `json:"compiler_cache,omitempty"`
+	Uses           []Use          `json:"uses,omitempty"`
+	Devices        []string       `json:"devices,omitempty"`
+	WhyNoSandbox   string         `json:"why_no_sandbox,omitempty"`
+	WhyOpenNetwork string         `json:"why_open_network,omitempty"`
 	Outlook
 }
 
@@ -181,22 +183,23 @@ type Node struct {
 
 // Machine is what an agent finds, in JSON.
 type Machine struct {
-	Arch         string            `json:"arch"`
-	OS           string            `json:"os"`
-	Cores        int32             `json:"cores"`
-	MemoryBytes  int64             `json:"memory_bytes"`
-	Labels       map[string]string `json:"labels"`
-	SDKs         []Package         `json:"sdks"`
-	Tools        []Package         `json:"tools"`
-	GPUs         []Device          `json:"gpus"`
-	RDMADevices  []Device          `json:"rdma_devices"`
-	Modules      bool              `json:"modules"`
-	Sandbox      bool              `json:"sandbox"`
-	WhyNoSandbox string            `json:"why_no_sandbox,omitempty"`
-	Tracing      string            `json:"tracing,omitempty"`
-	WhyNoTracing string            `json:"why_no_tracing,omitempty"`
-	AgentVersion string            `json:"agent_version"`
-	Findings     []Finding         `json:"findings"`
+	Arch           string            `json:"arch"`
+	OS             string            `json:"os"`
+	Cores          int32             `json:"cores"`
+	MemoryBytes    int64             `json:"memory_bytes"`
+	Labels         map[string]string `json:"labels"`
+	SDKs           []Package         `json:"sdks"`
+	Tools          []Package         `json:"tools"`
+	GPUs           []Device          `json:"gpus"`
+	RDMADevices    []Device          `json:"rdma_devices"`
+	Modules        bool              `json:"modules"`
+	Sandbox        bool              `json:"sandbox"`
+	WhyNoSandbox   string            `json:"why_no_sandbox,omitempty"`
+	WhyOpenNetwork string            `json:"why_open_network,omitempty"`
+	Tracing        string            `json:"tracing,omitempty"`
+	WhyNoTracing   string            `json:"why_no_tracing,omitempty"`
+	AgentVersion   string            `json:"agent_version"`
+	Findings       []Finding         `json:"findings"`
 }
 
 // Device is a GPU or an RDMA device in JSON.

@@ -18,8 +18,8 @@ import (
 func Nodes(out *term.Stream, nodes []*kilnv1.Node) {
 	out.Table([]string{"NAME", "STATE", "ARCH", "OS", "CORES", "JOBS", "SDKS", "DEVICES", "LABELS"}, Each(nodes, func(n *kilnv1.Node) []string {
 		m, status := n.GetMachine(), state(out, n.GetState())
-		if m.GetUnsandboxed() != "" {
-			status += ", no sandbox"
+		if fault := describe.SandboxFault(m); fault != "" {
+			status += ", " + fault
 		}
 		if why := describe.WhyIdle(n); why != "" {
 			status += fmt.Sprintf(" (%.60s)", term.OneLine(why, false))

@@ -1,0 +1,35 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/kiln/kiln/agent/internal/verdict"
+	"github.com/kiln/kiln/internal/finding"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// defaultTimeout frees the slot of a job that hangs, and whose recipe sets no limit.
+const defaultTimeout = 12 * time.Hour
+
+// timeout counts only the time in which the job's own work runs, and none in which it waits for the farm.
+type timeout struct {
+	limit time.Duration
+	spent stopwatch
+}
+
+func newTimeout(spec *kilnv1.JobSpec) timeout {
+	return timeout{limit: cmp.Or(spec.GetTimeout().AsDuration(), defaultTimeout)}
+}
+
+// run returns a context that ends when the time is up. The time counts until pause is called.
+func (t *timeout) run(ctx context.Context) (_ context.Context, pause func()) {
+	ctx, cancel := context.WithTimeoutCause(ctx, t.limit-t.spent.total, &verdict.Failure{Reason: fmt.Sprintf("timed out after %v", t.limit), Kind: finding.Timeout})
+	stop := t.spent.start()
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}

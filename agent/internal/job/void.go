@@ -1,0 +1,75 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/kiln/kiln/agent/internal/room"
+	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/verdict"
+	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/finding"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// This file tells what is the node's doing from what is the tree's.
+
+// void returns the error of a step that has met a shortage. It follows the step's name.
+func void(shortage error) error { return fmt.Errorf("is void, since %w", shortage) }
+
+// missingMountError voids a step that has looked into a mount which it could not use.
+type missingMountError struct{ sandbox.MissingMount }
+
+func (e *missingMountError) Error() string {
+	if e.IsDead {
+		return fmt.Sprintf("the step needs %s, and that mount is dead on this node", e.Point)
+	}
+	return e.Point + " was mounted while the step ran"
+}
+
+// failureOfNode returns an error if a failure may be the node's doing after all, though no look at the node has found it short of room.
+func (j *Job) failureOfNode(err error, memory room.Memory) error {
+	failure, failed := errors.AsType[*verdict.Failure](err)
+	if !failed || failure.Kind != "" {
+		return nil
+	}
+	// One large write can fail while some room is left.
+	const plenty = 2 << 30
+	saysFull := slices.ContainsFunc(j.result.GetFindings(), func(f *kilnv1.Finding) bool { return f.GetKind() == finding.DiskFull })
+	if free := disk.Free(j.Node.Disk.Dir); saysFull && free < plenty {
+		return fmt.Errorf("the node's disk is full: %s are free in the agent's data directory: %w", humanize.IBytes(free), syscall.ENOSPC)
+	}
+	return memory.Check()
+}
+
+// failureOfTree turns an error that the job's own files have caused, and would cause on every node, into a verdict.
+func (j *Job) failureOfTree(err error) error {
+	pathErr, hasPath := errors.AsType[*fs.PathError](err)
+	switch {
+	case errors.Is(err, syscall.ENAMETOOLONG):
+		return verdict.Failf("a path in the workspace is too long: %.500v", err)
+	case hasPath && j.hasRunProcess && errors.Is(err, fs.ErrPermission) && disk.Within(pathErr.Path, j.Workspace.Dir()):
+		j.Workspace.Discard("a step left files that cannot be read")
+		return verdict.Failf("a step left %.500s unreadable; give its owner the rights to read it", pathErr.Path[len(j.Workspace.Dir())+1:])
+	}
+	return err
+}
+
+// isBlameless reports whether an error says nothing of the node's health. A job's processes can cause errors
+// in many ways, so once one has run, the node is blamed only if it cannot run an empty step either.
+func (j *Job) isBlameless(ctx context.Context, err error) bool {
+	if _, isShortage := errors.AsType[*room.ShortageError](err); isShortage || disk.IsFull(err) {
+		return true
+	} else if !j.hasRunProcess || errors.Is(err, syscall.EIO) {
+		return false
+	}
+	_, diskErr := j.Workspace.Now()
+	return cmp.Or(diskErr, j.Node.Sandbox.Check(context.WithoutCancel(ctx))) == nil
+}

@@ -1,0 +1,75 @@
+// Package room notices when a node runs out of what its jobs share: disk, processes and memory.
+//
+// A step that meets such a shortage proves nothing, whatever it prints: configure takes a failed write or fork for a "no".
+// kiln cannot see those failures, so it watches the node while the step runs.
+package room
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/kiln/kiln/internal/disk"
+)
+
+// ShortageError says what the node has run out of.
+type ShortageError struct{ reason string }
+
+func (e *ShortageError) Error() string { return e.reason }
+
+// Watcher follows a node while one job runs. It is safe for concurrent use.
+type Watcher struct {
+	Disk Disk
+
+	mu    sync.Mutex
+	trend diskTrend
+}
+
+// Run calls found with the first shortage, unless ctx ends before that.
+func (w *Watcher) Run(ctx context.Context, found func(error)) {
+	const taskInterval, quotaInterval = 200 * time.Millisecond, 2 * time.Second
+	taskLooks, quotaLooks := time.Tick(taskInterval), time.Tick(quotaInterval)
+	diskLook := time.NewTimer(0)
+	for {
+		var err error
+		select {
+		case <-diskLook.C:
+			var next time.Duration
+			next, err = w.lookAtDisk()
+			diskLook.Reset(next)
+		case <-quotaLooks:
+			err = w.Disk.checkQuota()
+		case <-taskLooks:
+			err = checkTasks()
+		case <-ctx.Done():
+			return
+		}
+		if err != nil {
+			found(err)
+			return
+		}
+	}
+}
+
+// Check looks now, as at the end of a step.
+func (w *Watcher) Check() error {
+	_, err := w.lookAtDisk()
+	return cmp.Or(err, w.Disk.checkQuota(), checkTasks())
+}
+
+// CheckFit returns an error if a job that started now would soon meet a shortage.
+func CheckFit(disk Disk) error {
+	return cmp.Or(disk.checkQuota(), checkLimits(taskLimits(), AllTasks(), reserveForNewJobs))
+}
+
+// lookAtDisk also returns when the next look is due.
+func (w *Watcher) lookAtDisk() (next time.Duration, _ error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	free := int64(disk.Free(w.Disk.Dir))
+	if w.trend.add(free, time.Now()); w.trend.lowest <= w.Disk.fullBelow() {
+		return 0, diskFull(w.trend.lowest)
+	}
+	return pauseAt(free), nil
+}

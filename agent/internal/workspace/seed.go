@@ -1,0 +1,26 @@
+package workspace
+
+import (
+	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/tree"
+)
+
+// hasNearlyAll reports whether one tree has nearly all the files of another. Only then may its owner start from the other's
+// workspace: what was built there tells of its source, which may be private, and anyone can name a recipe like a guard's.
+func hasNearlyAll(trees *tree.Reader, own, other blob.Digest) bool {
+	has := map[blob.Digest]bool{}
+	ownErr := trees.Walk(own, func(_ string, e tree.Entry) error {
+		has[e.Digest] = true
+		return nil
+	})
+	var files, lacking int
+	otherErr := trees.Walk(other, func(_ string, e tree.Entry) error {
+		if e.Kind.IsFile() && e.Size > 0 {
+			if files++; !has[e.Digest] {
+				lacking++
+			}
+		}
+		return nil
+	})
+	return ownErr == nil && otherErr == nil && lacking <= min(files/2, max(2, files/10))
+}
