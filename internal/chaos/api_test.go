@@ -13,12 +13,12 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// persist repeats a call for as long as the connection is to blame. No fault may cause any other error.
+// persist repeats a call for as long as the connection or a full disk is to blame. No fault may cause any other error.
 func persist(ctx context.Context, call func() error) (err error) {
 	err = context.Cause(ctx)
 	await(ctx, func() bool {
 		err = call()
-		return status.Code(err) != codes.Unavailable
+		return status.Code(err) != codes.Unavailable && status.Code(err) != codes.ResourceExhausted
 	})
 	return err
 }

@@ -58,7 +58,7 @@ func (l *lab) typeCommand(via *link, args ...string) (t transcript) {
 			l.abort(err)
 		}
 		t = transcript{strings.Join(args, " "), stdout.Bytes(), stderr.String(), cmd.ProcessState.ExitCode()}
-		return len(t.stdout) > 0 || !strings.HasPrefix(t.stderr, "kiln: cannot reach the coordinator")
+		return len(t.stdout) > 0 || !strings.HasPrefix(t.stderr, "kiln: cannot reach the coordinator") && !strings.HasPrefix(t.stderr, "kiln: the coordinator's disk is full")
 	})
 	return t
 }

@@ -14,8 +14,8 @@ import (
 
 var (
 	seedFlag   = flag.Uint64("seed", 0, "decides the builds and the faults (default: a random one)")
-	buildsFlag = flag.Int("builds", 22, "how many builds to run")
-	faultsFlag = flag.Int("faults", 11, "how many faults to spread among them")
+	buildsFlag = flag.Int("builds", 28, "how many builds to run")
+	faultsFlag = flag.Int("faults", 14, "how many faults to spread among them")
 	leaseFlag  = flag.Duration("lease", 1500*time.Millisecond, "the coordinator's lease, by which pauses are measured")
 )
 
@@ -53,7 +53,7 @@ func evidenceDir(t *testing.T) string {
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("the history, the trees, and the daemons' logs and data are kept in %s", dir)
+			t.Logf("the history, the trees and the daemons' logs are kept in %s", dir)
 		} else if err := os.RemoveAll(dir); err != nil {
 			t.Error(err)
 		}
@@ -85,5 +85,6 @@ func play(ctx context.Context, dir string, rounds []round, h *history) error {
 	}
 	faults.awaitHealed()
 	users.awaitEnded()
+	l.await(func() bool { return l.cancelAgain() == nil && len(l.unfinishedBuilds()) == 0 }) // A restore brings back builds that nobody follows.
 	return l.inspect()
 }

@@ -34,6 +34,9 @@ var kinds = []kind{
 	{anyAgent, "short black hole", blackHole, false},
 	{store, "prune", prune, false},
 	{store, "backup", backUp, false},
+	{anyAgent, "full disk", fillDisk, false},
+	{coordinator, "full disk", fillDisk, true},
+	{coordinator, "restore", restoreBackup, true},
 
 	{coordinator, "short pause", pause, false},
 	{coordinator, "long black hole", blackHole, true},

@@ -32,6 +32,9 @@ type account struct {
 	ids       []uint64
 	sightings []sighting
 	copies    []logCopy
+	endedAt   time.Time
+	// undone is true if a restore has taken back some of what the user was told.
+	undone bool
 }
 
 // sighting is a final result, as someone saw it.

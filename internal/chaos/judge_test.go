@@ -27,8 +27,17 @@ func judge(h *history) []string {
 		name := scriptNameOf(build.Build)
 		made[name] = append(made[name], build)
 	}
+	owners := map[uint64]string{}
 	for _, a := range h.accounts {
-		if builds := made[a.name]; len(builds) != 1 {
+		for _, id := range a.ids {
+			if other := owners[id]; other != "" && other != a.name {
+				objections = append(objections, fmt.Sprintf("%s and %s were both given the number %d", other, a.name, id))
+			}
+			owners[id] = a.name
+		}
+		if builds := made[a.name]; a.undone {
+			objections = append(objections, judgeUndone(h, a, builds)...)
+		} else if len(builds) != 1 {
 			objections = append(objections, fmt.Sprintf("%s made %d builds", a.name, len(builds)))
 		} else {
 			objections = append(objections, (&trial{history: h, account: a, build: builds[0]}).hold()...)

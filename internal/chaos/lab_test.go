@@ -59,6 +59,9 @@ func (l *lab) close() {
 	l.watchdog.Stop()
 	l.abort(nil)
 	l.background.Wait()
+	for name := range l.daemons {
+		_ = syscall.Unmount(l.path(name), syscall.MNT_DETACH)
+	}
 	if l.witness != nil {
 		for pid := range l.witness.processes() {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
@@ -101,7 +104,9 @@ func (l *lab) startCoordinator() error {
 	// Trees and artifacts are soon due, so that a prune has something to remove next to what is in use.
 	l.daemons[coordinator] = &daemon{lab: l, name: coordinator, args: []string{"server", "--data", l.path(coordinator),
 		"--listen", "127.0.0.1:0", "--lease", l.lease.String(), "--keep-sources", "1s", "--keep-artifacts", "1s", "--min-free", "1MiB"}}
-	if err := l.launchCoordinator(); err != nil {
+	if err := l.mountDisk(coordinator, 512); err != nil {
+		return err
+	} else if err := l.launchCoordinator(); err != nil {
 		return err
 	}
 	text, err := os.ReadFile(l.path(coordinator, "admin.token"))

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
@@ -9,19 +10,21 @@ import (
 
 const slotsPerAgent = "2"
 
+// An agent may run as another user, who cannot write a race report where the others do. So a race ends it.
+const agentsRaces = "GORACE=atexit_sleep_ms=0 halt_on_error=1"
+
 func (l *lab) startAgents() error {
 	token, err := kilnv1.NewTokenServiceClient(l.control).CreateToken(l.ctx, &kilnv1.CreateTokenRequest{Name: "agents", Role: kilnv1.Role_ROLE_AGENT})
 	if err != nil {
 		return err
 	}
 	for _, name := range agents {
-		sandbox := "--require-sandbox"
-		if name == unsandboxed {
-			sandbox = "--no-sandbox"
-		}
-		l.daemons[name] = &daemon{lab: l, name: name, env: []string{"KILN_TOKEN=" + token.GetText()}, args: []string{"agent", sandbox,
+		sandbox := fmt.Sprint("--no-sandbox=", name == unsandboxed)
+		l.daemons[name] = &daemon{lab: l, name: name, env: []string{"KILN_TOKEN=" + token.GetText(), agentsRaces}, args: []string{"agent", sandbox,
 			"--data", l.path(name), "--name", name, "--server", l.links[name].address(), "--slots", slotsPerAgent, "--grace", "1s", "--min-free", "1MiB"}}
-		if err := l.daemons[name].start(); err != nil {
+		if err := l.mountDisk(name, 64); err != nil {
+			return err
+		} else if err := l.daemons[name].start(); err != nil {
 			return err
 		}
 	}

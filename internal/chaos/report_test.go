@@ -14,6 +14,9 @@ func (h *history) figures() string {
 		counts["faults, "+b.kind]++
 	}
 	for _, a := range h.accounts {
+		if a.undone {
+			counts["builds that a restore met"]++
+		}
 		for _, s := range a.sightings {
 			counts["results seen by "+s.observer]++
 		}

@@ -51,6 +51,9 @@ const (
 
 const stepName = "print"
 
+// takeRoom goes on after a failed write, as configure does. What it then prints must be in no log that has a verdict.
+const takeRoom = "head -c 20000 /dev/zero >>room 2>/dev/null || echo no"
+
 func newScript(random *rand.Rand, name string) *script {
 	s := &script{name: name, typed: oneIn(random, 10), tailed: oneIn(random, 6)}
 	if !s.typed && oneIn(random, 7) {
@@ -129,7 +132,7 @@ func (j jobScript) command(script string, w *witness) string {
 	if j.strays {
 		commands = append(commands, "(setsid sleep 3600 &)")
 	}
-	return strings.Join(append(commands, "for piece in "+j.name+".*; do cat $piece; sleep 0.06; done",
+	return strings.Join(append(commands, "for piece in "+j.name+".*; do cat $piece; "+takeRoom+"; sleep 0.06; done",
 		"echo "+script+j.name+" >result", string(j.ending)), "; ")
 }
 

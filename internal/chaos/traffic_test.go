@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
@@ -55,7 +56,13 @@ func (t *traffic) start(s *script) {
 	u := &user{traffic: t, account: l.history.open(s), dir: l.path("trees", s.name)}
 	go func() {
 		defer t.change(func() { t.unfinished-- })
-		if err := u.play(); err != nil { // Its build may be left hanging, so the farm would not settle.
+		err := u.play()
+		l.history.record(func() {
+			if u.endedAt = time.Now(); err != nil && u.undone && isLoss(err) {
+				err = nil
+			}
+		})
+		if err != nil { // Its build may be left hanging, so the farm would not settle.
 			l.abort(fmt.Errorf("the user of %s: %w", s.name, err))
 		}
 		l.watchdog.Reset(patience)

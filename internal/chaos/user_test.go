@@ -41,7 +41,14 @@ func (u *user) play() error {
 	if err := cmp.Or(u.watch(), u.followers.Wait()); err != nil || u.typed {
 		return err
 	}
-	return u.submit() // As if the first answer had been lost.
+	if err := u.submit(); err != nil { // As if the first answer had been lost.
+		return err
+	}
+	var isNew bool
+	if u.lab.history.record(func() { isNew = u.undone }); isNew { // After a restore, that may have made the build anew.
+		return u.lab.cancelAgain()
+	}
+	return nil
 }
 
 func (u *user) wasGiven(id uint64) {
