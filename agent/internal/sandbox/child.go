@@ -103,7 +103,7 @@ func (s *Sandbox) confine(c *child, p Process, terminal bool) (err error) {
 	if !s.landlock.guardsSocketFiles() {
 		c.view.coverSockets(sockets)
 	}
-	if !s.landlock.guardsWrites() {
+	if !s.landlock.guardsWrites() && mountsPropagate() {
 		c.freezeMounts()
 	}
 	c.cmd.Args = entryCommand(entryLimits{s.taskLimit(), landlockRules{s.landlock, c.view.writable(), sockets}}, c.cmd.Args)

@@ -40,6 +40,12 @@ func listMounts() []*mountinfo.Info {
 	return mounts
 }
 
+// mountsPropagate reports whether a new mount of the host can reach a namespace that is made now, as under systemd.
+func mountsPropagate() bool {
+	mounts, err := mountinfo.GetMounts(nil)
+	return err != nil || slices.ContainsFunc(mounts, func(m *mountinfo.Info) bool { return m.Optional != "" })
+}
+
 func withinAny(path string, dirs ...string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return disk.Within(path, dir) })
 }
