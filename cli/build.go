@@ -66,7 +66,7 @@ func (a *app) addRecipeFlags(command *cobra.Command, o *buildOptions) {
 	flags.StringVarP(&o.file, "file", "f", "", "read the recipe from `FILE`, or - for stdin, and not from the tree's kiln.yaml")
 	flags.StringVar(&o.recipe, "recipe", "", "use the stored recipe `NAME`")
 	flags.StringArrayVarP(&o.overrides.Targets, "target", "t", nil, "build only this `TARGET` or job; may be a glob, and repeated")
-	flags.StringVar(&o.overrides.Until, "until", "", "stop after `STEP`; with check, run the tests as well as all that a plain build does")
+	flags.StringVar(&o.overrides.Until, "until", "", "stop after `STEP`; check adds the tests to a recipe that has no steps, and takes nothing away")
 	flags.BoolVar(&o.overrides.Clean, "clean", false, "reuse nothing from earlier builds")
 	flags.StringSliceVar(&o.overrides.Arches, "arch", nil, "build for `ARCH`: x86_64, ppc64le or aarch64; repeat it for a matrix")
 	flags.StringArrayVar(&o.sdks, "sdk", nil, "require the SDK `NAME[=VERSION]`; repeat a name for a matrix")

@@ -153,12 +153,15 @@ func (e *expansion) spec(s *settings) (*kilnv1.JobSpec, error) {
 	if s.system == "" && s.configureScript != "" {
 		system = Autotools
 	}
-	steps, err := s.stepSpecs(system, e.recipe.listed, e.overrides.GetUntil())
+	// That another target lists a step does not take it from one that defines the step itself.
+	listed := maps.Clone(e.recipe.listed)
+	maps.DeleteFunc(listed, func(name string, _ bool) bool { return s.commands[name] != e.top.commands[name] })
+	steps, err := s.stepSpecs(system, listed, e.overrides.GetUntil())
 	if err != nil {
 		return nil, err
 	}
 	spec := &kilnv1.JobSpec{
-		RecipeName: name, System: cmp.Or(system, Make), Steps: steps, Until: s.lastStep(steps, e.overrides.GetUntil(), e.recipe.listed), Clean: e.overrides.GetClean(),
+		RecipeName: name, System: cmp.Or(system, Make), Steps: steps, Until: s.lastStep(steps, e.overrides.GetUntil(), listed), Clean: e.overrides.GetClean(),
 		ConfigureScript: s.configureScript, ConfigureArgs: s.configure, MakeArgs: s.make,
 		Prefix: path.Clean(cmp.Or(s.prefix, "/opt/kiln/"+name)), BuildDir: s.buildDir,
 		Env: s.env, Modules: s.modules, Setup: s.setup, Artifacts: s.artifacts, Network: s.network,

@@ -95,11 +95,10 @@ func forgetSmudged(ctx context.Context, dir string) error {
 }
 
 func isPointer(onDisk, filter string, filterRan bool) bool {
-	const largestLFSPointer = 1024
-	small, tooLarge := disk.ReadSmall(onDisk, largestLFSPointer)
+	small, tooLarge := disk.ReadSmall(onDisk, source.LargestLFSPointer)
 	switch {
 	case filterRan: // Git LFS can be told to skip its downloads.
-		return bytes.HasPrefix(small, []byte("version https://git-lfs"))
+		return source.IsLFSPointer(onDisk)
 	case tooLarge == nil && len(small) == 0, tooLarge != nil && filter == "lfs": // It was committed as it is.
 		return false
 	}

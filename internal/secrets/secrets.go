@@ -6,10 +6,10 @@ import (
 	"io"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -23,10 +23,30 @@ var secretFiles = []string{
 // templateExtensions mark a file that shows what a secret one would look like.
 var templateExtensions = []string{".example", ".sample", ".template", ".in"}
 
-// HasSecretName reports whether a path, with slashes, is that of a file which is made to hold secrets.
+var (
+	swapFile     = regexp.MustCompile(`^\.(.+)\.sw[a-p]$`)
+	backupSuffix = regexp.MustCompile(`(?:[~#]|[._-](?:bak|backup|old|orig|save|copy|tmp|\d+))+$`)
+)
+
+// HasSecretName reports whether a path, with slashes, is that of a file which is made to hold secrets, or of a copy of one.
 func HasSecretName(name string) bool {
-	return !slices.Contains(templateExtensions, path.Ext(name)) &&
-		slices.ContainsFunc(secretFiles, func(pattern string) bool { return doublestar.MatchUnvalidated("**/"+pattern, name) })
+	dir, base := path.Split(strings.ToLower(name))
+	originals := []string{base, strings.TrimPrefix(backupSuffix.ReplaceAllString(base, ""), "#")}
+	if match := swapFile.FindStringSubmatch(base); match != nil {
+		originals = []string{match[1], "." + match[1]}
+	}
+	return slices.ContainsFunc(originals, func(original string) bool { return isSecretFile(path.Base(dir), original) })
+}
+
+func isSecretFile(dir, base string) bool {
+	return !slices.Contains(templateExtensions, path.Ext(base)) && slices.ContainsFunc(secretFiles, func(pattern string) bool {
+		name := base
+		if strings.Contains(pattern, "/") {
+			name = dir + "/" + base
+		}
+		matches, _ := path.Match(pattern, name)
+		return matches
+	})
 }
 
 // mostRead bounds what is read of one file.
@@ -45,7 +65,12 @@ func InFile(onDisk string) bool {
 
 // InText reports whether the content of a file with this name holds a secret. It is false for binary content.
 func InText(name string, text []byte) bool {
-	if bytes.IndexByte(text, 0) >= 0 {
+	if swapFile.MatchString(name) { // Vim keeps the lines in any order, with a NUL after each.
+		text = bytes.ReplaceAll(text, []byte{0}, []byte("\n"))
+		if bytes.Contains(text, []byte("PRIVATE KEY-----\n")) {
+			return true
+		}
+	} else if bytes.IndexByte(text, 0) >= 0 {
 		return false
 	}
 	return slices.ContainsFunc(ownRules, func(r ownRule) bool {
@@ -61,6 +86,7 @@ var ownRules = []ownRule{
 	{"kiln1_", `kiln1_[\w-]{80}`},
 	// The key may be indented, or quoted with its line ends escaped or turned into spaces. A program that only names the header has none after it.
 	{"PRIVATE KEY", `-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?: +[A-Za-z0-9+/]{40}|(?:\r?\n|\\+[rn])(?:[\s"'#]|\\+[rn]?)*[A-Za-z0-9+/]{4})`},
+	{":_", `(?m):_(?:authToken|auth|password) *= *"?[\w+/-]{8}`}, // npm's
 	{"PuTTY-User-Key-File-", `(?m)^PuTTY-User-Key-File-`},
 	// "-----BEGIN ... PRIVATE KEY" in base64, as in a kubeconfig.
 	{"LS0tLS1CRUdJTi", `LS0tLS1CRUdJTi(?:BSU0EgUFJJVkFURSBLRVk|BFQyBQUklWQVRFIEtFW|BQUklWQVRFIEtFW|BPUEVOU1NIIFBSSVZBVEUgS0VZ)`},

@@ -28,6 +28,8 @@ func TestWhatIsASecret(t *testing.T) {
 		"deploy.sh":    "export AWS_ACCESS_KEY_ID=AK" + "IAZ7QW3RT5YU2PLK6M\n",
 		"ci.txt":       "gl" + "pat-" + random[:20] + "\n",
 		"remotes":      "https://ci:" + random + "@git.example.com/ucx.git\n",
+		".id_rsa.swp":  "b0VIM\x00\x00" + strings.ReplaceAll(key, "\n", "\x00"),
+		".npmrc":       "//registry.example.com/:_authToken=" + random,
 		"site.yaml":    "api_key: " + random + "\n",
 	} {
 		if !InText(name, []byte(text)) {
@@ -55,6 +57,7 @@ func TestWhatIsNoSecret(t *testing.T) {
 func TestNamesOfSecrets(t *testing.T) {
 	for name, want := range map[string]bool{
 		".env": true, "deploy/prod.env": true, ".env.local": true, "home/.netrc": true, ".git-credentials": true, "sign.p12": true, "x/.aws/credentials": true,
+		".env~": true, "#.env#": true, "prod.env.bak": true, "PROD.ENV": true, ".netrc.old.2": true, ".prod.env.swp": true, ".main.c.swp": false,
 		".env.example": false, "env.c": false, "credentials": false, "prod.env.in": false,
 	} {
 		if HasSecretName(name) != want {

@@ -78,13 +78,31 @@ func (l *listing) addRepository(ctx context.Context, dir, prefix string) error {
 		isDir := strings.HasSuffix(path, "/") || !untracked && strings.HasPrefix(line[2:], "160000")
 		path = strings.TrimSuffix(path, "/")
 		l.files = append(l.files, listed{path: tree.Join(prefix, path), tracked: !untracked, isDir: isDir})
-		if isDir {
-			if err := l.addSubmodule(ctx, dir+"/"+path, tree.Join(prefix, path)); err != nil {
-				return err
-			}
+		if !isDir {
+			continue
+		}
+		add := l.addSubmodule
+		if untracked {
+			add = l.addClone
+		}
+		if err := add(ctx, dir+"/"+path, tree.Join(prefix, path)); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// addClone lists a repository that lies in another, and is no submodule of it. What the outer one ignores stays, unless the inner one tracks it.
+func (l *listing) addClone(ctx context.Context, dir, prefix string) error {
+	outer, err := findOuterRules(ctx, gitTop(filepath.Dir(dir)), dir)
+	if err != nil {
+		return err
+	}
+	before := len(l.files)
+	err = l.addSubmodule(ctx, dir, prefix)
+	own := slices.DeleteFunc(l.files[before:], func(f listed) bool { return !f.tracked && outer.ignore(f.path[len(prefix)+1:], f.isDir) })
+	l.files = l.files[:before+len(own)]
+	return err
 }
 
 func (l *listing) addSubmodule(ctx context.Context, dir, prefix string) error {

@@ -19,6 +19,8 @@ type outerRules struct {
 	// way leads from the top of the checkout to the directory.
 	way      []string
 	patterns []gitignore.Pattern
+	// gitLooksIn is true if git would list the directory's files, since the checkout does not ignore it as a whole.
+	gitLooksIn bool
 }
 
 // findOuterRules leaves out the patterns that ignore the directory as a whole, since the user has asked to build it.
@@ -36,7 +38,9 @@ func findOuterRules(ctx context.Context, top, dir string) (outerRules, error) {
 	for _, line := range patternLines(string(excludes)) {
 		r.patterns = append(r.patterns, gitignore.ParsePattern(line, nil))
 	}
-	r.patterns = slices.DeleteFunc(append(r.patterns, above...), func(p gitignore.Pattern) bool { return p.Match(r.way, true) != gitignore.NoMatch })
+	r.patterns = append(r.patterns, above...)
+	r.gitLooksIn = !gitignore.NewMatcher(r.patterns).Match(r.way, true)
+	r.patterns = slices.DeleteFunc(r.patterns, func(p gitignore.Pattern) bool { return p.Match(r.way, true) != gitignore.NoMatch })
 	return r, err
 }
 

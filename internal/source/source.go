@@ -40,6 +40,7 @@ type Checkout struct {
 	dir, cacheDir string
 	cache         *tree.StatCache
 	heads         []head
+	members       []tree.Member
 	// unsent are the rules of .kilnignore.
 	unsent  *ignoreRules
 	secrets secretFinder
@@ -53,6 +54,8 @@ func (c *Checkout) cacheFile(dir string) string {
 func Take(ctx context.Context, dir, cacheDir string, limit tree.Extent) (*Checkout, error) {
 	c, err := TakeCommit(ctx, dir, cacheDir, limit)
 	if err != nil {
+		return nil, err
+	} else if err := refuseLFSPointers(c.members); err != nil {
 		return nil, err
 	}
 	modified := map[string]bool{}
@@ -76,9 +79,9 @@ func TakeCommit(ctx context.Context, dir, cacheDir string, limit tree.Extent) (*
 		return nil, err
 	}
 	c.cache = <-cache
-	members, err := c.choose(dir, found)
+	c.members, err = c.choose(dir, found)
 	if err == nil {
-		c.Snapshot, err = tree.Scan(ctx, members, limit, c.cache)
+		c.Snapshot, err = tree.Scan(ctx, c.members, limit, c.cache)
 	}
 	heads, gitErr := found.awaitHeads()
 	if err != nil {

@@ -62,6 +62,15 @@ func TestWhatIsSent(t *testing.T) {
 			printf '!make.inc\n!/out/a\n!out\n!absent\n!../outside\n!.git/config\n' >.kilnignore`,
 			"f:.kilnignore f:make.inc d:out f:out/a",
 		},
+		"a clone inside a checkout": {
+			`git init -q; echo '*.private' >.git/info/exclude; git init -q clone; cd clone; touch a a.private tracked.private; git add tracked.private`,
+			"d:clone f:clone/a f:clone/tracked.private",
+		},
+		"a project that only looks like a release tarball": {
+			`mkdir aux autom4te.cache; touch configure notes.txt aux/install-sh aux/notes autom4te.cache/requests
+			printf 'configure\nnotes.txt\naux/\n*.cache\n' >.gitignore`,
+			"f:.gitignore d:aux f:aux/install-sh f:configure",
+		},
 		"the same outside git": {
 			`mkdir out; touch out/a out/b; echo out >.gitignore; printf '!out/\n!out/a\n' >.kilnignore`,
 			"f:.gitignore f:.kilnignore d:out f:out/a",

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -60,7 +61,7 @@ func (in *Inspector) FailedStep() *kilnv1.Step {
 }
 
 func (in *Inspector) readConfigureLogs() {
-	for _, log := range outputs.Match(in.Env, in.Env.System.ConfigureLogs, func(string) {}) {
+	for _, log := range outputs.Match(context.Background(), in.Env, in.Env.System.ConfigureLogs, func(string) {}) {
 		if stat, _ := disk.Lstat(log.OnDisk); !stat.IsRegular() {
 			continue
 		}

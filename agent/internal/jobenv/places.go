@@ -1,10 +1,12 @@
 package jobenv
 
 import (
+	"errors"
 	"os"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/trace"
@@ -68,7 +70,14 @@ func (e Env) PrefixBinds(writable bool) []sandbox.Bind {
 }
 
 // CreatePrefix makes the prefix in a stage that has just been emptied.
-func (e Env) CreatePrefix() error { return os.MkdirAll(e.stagedPrefix(), 0o777) }
+func (e Env) CreatePrefix() error {
+	if prefix := e.Places.Prefix; e.Node.Sandbox.Enabled() && !e.Node.Sandbox.Hides(prefix) {
+		if info, err := os.Stat(prefix); errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir() {
+			return verdict.Failf("the prefix %s lies in the place of a file of the node; choose another", prefix)
+		}
+	}
+	return os.MkdirAll(e.stagedPrefix(), 0o777)
+}
 
 // ShowPrefix must come before a process that has PrefixBinds. Without a sandbox, it links the prefix to the stage.
 func (e Env) ShowPrefix() error {

@@ -1,6 +1,7 @@
 package outputs
 
 import (
+	"context"
 	"io/fs"
 	"os"
 	"path"
@@ -14,19 +15,32 @@ import (
 	"github.com/kiln/kiln/internal/tree"
 )
 
-// Match matches patterns in the build directory, and in the tree.
-func Match(env jobenv.Env, patterns []string, unmatched func(pattern string)) []tree.Member {
+// Match matches patterns in the build directory, and in the tree. It finds no more once ctx has ended.
+func Match(ctx context.Context, env jobenv.Env, patterns []string, unmatched func(pattern string)) []tree.Member {
 	found := artifactSet{isFile: map[string]bool{}, added: map[string]bool{}}
 	for _, pattern := range patterns {
 		matched := false
 		for _, dir := range slices.Compact([]string{env.Places.HostBuild, env.Dirs.Source()}) {
-			matched = workspace.IsRealDir(dir, "") && found.addMatches(dir, pattern) || matched
+			matched = workspace.IsRealDir(dir, "") && found.addMatches(ctx, dir, pattern) || matched
 		}
 		if !matched {
 			unmatched(pattern)
 		}
 	}
 	return found.members
+}
+
+// untilDone is a file system whose directories cannot be listed once its context has ended.
+type untilDone struct {
+	fs.StatFS
+	ctx context.Context
+}
+
+func (u untilDone) ReadDir(name string) ([]fs.DirEntry, error) {
+	if err := u.ctx.Err(); err != nil {
+		return nil, err
+	}
+	return fs.ReadDir(u.StatFS, name)
 }
 
 type artifactSet struct {
@@ -36,8 +50,9 @@ type artifactSet struct {
 }
 
 // addMatches follows no symlink, which a job could point at anything that the agent can read.
-func (s *artifactSet) addMatches(dir, pattern string) (matched bool) {
-	_ = doublestar.GlobWalk(os.DirFS(dir), pattern, func(match string, _ fs.DirEntry) error {
+func (s *artifactSet) addMatches(ctx context.Context, dir, pattern string) (matched bool) {
+	files, _ := os.DirFS(dir).(fs.StatFS) // Its documentation says that it is one.
+	_ = doublestar.GlobWalk(untilDone{files, ctx}, pattern, func(match string, _ fs.DirEntry) error {
 		if !workspace.IsRealDir(dir, path.Dir(match)) {
 			return nil
 		}

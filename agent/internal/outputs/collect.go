@@ -40,7 +40,10 @@ type Collection struct {
 
 // Collect finds the outputs, and names them in result.
 func (c *Collection) Collect(ctx context.Context, request Request, result *kilnv1.Result) error {
-	artifacts := findArtifacts(request)
+	artifacts := findArtifacts(ctx, request)
+	if err := context.Cause(ctx); err != nil {
+		return fmt.Errorf("collecting the outputs %w", err)
+	}
 	outside, err := c.collectInstalled(ctx, request, result)
 	if artifacts = append(artifacts, outside...); err == nil && len(artifacts) > 0 {
 		if c.artifacts, err = tree.Scan(ctx, artifacts, tree.DefaultLimit, nil); err == nil {
@@ -60,13 +63,13 @@ func (c *Collection) Collect(ctx context.Context, request Request, result *kilnv
 	return nil
 }
 
-func findArtifacts(request Request) []tree.Member {
+func findArtifacts(ctx context.Context, request Request) []tree.Member {
 	own := request.Env.Spec.GetArtifacts()
 	patterns := own
 	if request.WithConfigureLogs {
 		patterns = slices.Concat(patterns, request.Env.System.ConfigureLogs)
 	}
-	return Match(request.Env, patterns, func(pattern string) {
+	return Match(ctx, request.Env, patterns, func(pattern string) {
 		if slices.Contains(own, pattern) {
 			request.Notef("no file matches the artifact pattern %q", pattern)
 		}

@@ -28,8 +28,7 @@ type Watcher struct {
 
 // Run calls found with the first shortage, unless ctx ends before that.
 func (w *Watcher) Run(ctx context.Context, found func(error)) {
-	const taskInterval, quotaInterval = 200 * time.Millisecond, 2 * time.Second
-	taskLooks, quotaLooks := time.Tick(taskInterval), time.Tick(quotaInterval)
+	taskLooks, quotaLooks := time.Tick(LongestTaskPause), time.Tick(2*time.Second)
 	diskLook := time.NewTimer(0)
 	for {
 		var err error

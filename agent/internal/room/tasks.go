@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -101,6 +102,15 @@ func checkLimits(limits []taskLimit, all int, r reserve) error {
 		}
 	}
 	return nil
+}
+
+// LongestTaskPause is the time between two counts while there is plenty of room.
+const LongestTaskPause = 200 * time.Millisecond
+
+// TaskPause is how long a program takes to start so many threads, which is the fastest way to make tasks.
+func TaskPause(tasks int) time.Duration {
+	const perThread = 15 * time.Microsecond
+	return min(LongestTaskPause, max(time.Millisecond, time.Duration(tasks)*perThread))
 }
 
 // SharedTaskLimit is the RLIMIT_NPROC for a job whose tasks the kernel counts together with the agent's. To reach it is a shortage.

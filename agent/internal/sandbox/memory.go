@@ -3,7 +3,16 @@ package sandbox
 import (
 	"regexp"
 	"strconv"
+	"time"
 )
+
+// memoryWatch ticks when a step that no cgroup caps is due for a look.
+func (c *child) memoryWatch(limit int64) <-chan time.Time {
+	if limit == 0 || c.cgroup != nil {
+		return nil
+	}
+	return time.Tick(200 * time.Millisecond)
+}
 
 // ownMemory leaves out mapped files, which the kernel can drop, and shares what forks have in common between them.
 var ownMemory = regexp.MustCompile(`(?m)^Pss_(?:Anon|Shmem):\s+(\d+) kB`)

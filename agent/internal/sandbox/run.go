@@ -107,19 +107,27 @@ func (s *Sandbox) wait(ctx context.Context, c *child, memory int64) (exit Exit) 
 		_ = c.cmd.Wait() // ProcessState tells.
 		close(exited)
 	}()
-	for looks, waiting := time.Tick(200*time.Millisecond), true; waiting; {
+	tasks, taskLook := &taskCounter{pid: c.cmd.Process.Pid, most: s.MaxProcesses}, time.NewTimer(0)
+	for memoryLooks, waiting := c.memoryWatch(memory), true; waiting; {
 		select {
 		case <-exited:
 			waiting = false
 		case <-ctx.Done():
+			exit.Processes, waiting = describe(s.processesOf(c)), false
 			// The node may have run out of processes because of this very step.
-			if exit, waiting = s.checkCaps(c, 0), false; !exit.TooManyProcesses {
-				exit.Processes = describe(s.processesOf(c))
+			if exit.TooManyProcesses, _ = tasks.look(); !exit.TooManyProcesses {
 				s.terminate(c, exited)
 			}
-		case <-looks:
-			exit = s.checkCaps(c, memory)
-			waiting = !exit.OverMemory && !exit.TooManyProcesses
+		case <-taskLook.C:
+			var next time.Duration
+			if exit.TooManyProcesses, next = tasks.look(); exit.TooManyProcesses {
+				exit.Processes, waiting = describe(s.processesOf(c)), false
+			}
+			taskLook.Reset(next)
+		case <-memoryLooks:
+			if processes := s.processesOf(c); exceeds(processes, memory) {
+				exit.Processes, exit.OverMemory, waiting = describe(processes), true, false
+			}
 		}
 	}
 	c.kill() // Usually none is left.
@@ -128,15 +136,5 @@ func (s *Sandbox) wait(ctx context.Context, c *child, memory int64) (exit Exit) 
 	exit.Code, exit.OverMemory = ExitCode(status), exit.OverMemory || c.cgroup.wasExceeded()
 	exit.Stopped = ctx.Err() != nil || exit.OverMemory || exit.TooManyProcesses
 	exit.Killed = exit.OverMemory || exit.TooManyProcesses || exit.Code > 128 && exit.Code != 128+int(syscall.SIGTERM)
-	return exit
-}
-
-// checkCaps returns the exit of a step that has passed one. A memory of 0 is no cap.
-func (s *Sandbox) checkCaps(c *child, memory int64) (exit Exit) {
-	exit.TooManyProcesses = s.hasTooManyTasks(c)
-	exit.OverMemory = memory > 0 && c.cgroup == nil && exceeds(s.processesOf(c), memory)
-	if exit.TooManyProcesses || exit.OverMemory {
-		exit.Processes = describe(s.processesOf(c))
-	}
 	return exit
 }

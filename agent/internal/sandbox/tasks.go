@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,14 +28,28 @@ func kernelCountsTasksByNamespace() bool {
 	return major > 5 || major == 5 && minor >= 14
 }
 
-// hasTooManyTasks counts threads, and kiln's own processes around the step, as the kernel does.
-func (s *Sandbox) hasTooManyTasks(c *child) bool {
-	if s.MaxProcesses == 0 || room.AllTasks() <= s.MaxProcesses { // That saves reading all of /proc.
-		return false
+// taskCounter follows how many tasks a step has. It counts threads, and kiln's own processes around the step, as the kernel does.
+type taskCounter struct {
+	pid, most int
+	// own is the last count, which was taken at countedAt, when the machine had all.
+	own, all  int
+	countedAt time.Time
+}
+
+// look reports whether the step is past its cap, and else when to look again: before the step can have run into
+// its RLIMIT_NPROC, where a fork would fail unseen. A count reads all of /proc, so the machine's total stands in for most.
+func (t *taskCounter) look() (isPastCap bool, next time.Duration) {
+	if t.most == 0 {
+		return false, time.Hour
 	}
-	tasks := 0
-	for _, p := range readProcessTable().below(c.cmd.Process.Pid) {
-		tasks += p.threads
+	all := room.AllTasks()
+	likely := min(all, t.own+max(0, all-t.all))
+	if all > t.most && (likely > t.most || time.Since(t.countedAt) > room.LongestTaskPause) {
+		t.own, t.all, t.countedAt = 0, all, time.Now()
+		for _, p := range readProcessTable().below(t.pid) {
+			t.own += p.threads
+		}
+		likely = t.own
 	}
-	return tasks > s.MaxProcesses
+	return likely > t.most, room.TaskPause(t.most - likely)
 }

@@ -45,6 +45,8 @@ func checkPatterns(s *kilnv1.Guard) error {
 	for _, pattern := range patterns {
 		if pattern == "" || len(pattern) > longest || !doublestar.ValidatePattern(pattern) {
 			return fmt.Errorf("%.80q is neither the name of a branch or a tag nor a glob, like 'v*'", pattern)
+		} else if err := recipe.CheckPatternCost(pattern); err != nil {
+			return err
 		}
 	}
 	return nil
