@@ -63,7 +63,7 @@ OPENMPI ?= $(TOOLS)/source/openmpi
 bench: build | $(UCX) $(OPENMPI)
 	@deploy/dev/install-packages $(BENCH_PACKAGES)
 	@deploy/dev/check-sandbox
-	go build -o bin/bench ./internal/bench
+	go build -o bin/bench ./test/bench
 	@bin/bench -rows '$(value ROWS)' -runs $(RUNS) -ucx '$(UCX)' -openmpi '$(OPENMPI)' $(BENCH_FLAGS)
 
 $(TOOLS)/source/%:
@@ -79,7 +79,7 @@ compat: $(call tool,$(BUF))
 	@test -n '$(PREVIOUS)' || { echo "Name the last release, as in: make compat PREVIOUS=HEAD~20"; exit 2; }
 	@old=$$(mktemp -d) && trap 'rm -rf $$old' EXIT && git archive '$(PREVIOUS)' | tar -xC $$old && \
 		$(call tool,$(BUF)) breaking --against $$old && go build -C $$old -o kiln ./cli/kiln && \
-		go test -count=1 -tags compat ./internal/e2e -run TestThePreviousRelease -previous $$old/kiln
+		go test -count=1 -tags compat ./test/e2e -run TestThePreviousRelease -previous $$old/kiln
 
 # Downloads and compilers work side by side. The tests then have the machine to themselves.
 test:

@@ -20,10 +20,10 @@ import (
 	"github.com/kiln/kiln/agent/internal/room"
 	"github.com/kiln/kiln/agent/internal/snapshots"
 	"github.com/kiln/kiln/agent/internal/workspace"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/transport"
-	"github.com/kiln/kiln/internal/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/job"
 	"github.com/kiln/kiln/agent/internal/spool"
 	"github.com/kiln/kiln/agent/internal/workspace"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/transport"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )

@@ -13,8 +13,8 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/job"
 	"github.com/kiln/kiln/agent/internal/spool"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/transport"
-	"github.com/kiln/kiln/internal/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/sdk"
-	"github.com/kiln/kiln/internal/finding"
-	"github.com/kiln/kiln/internal/release"
+	"github.com/kiln/kiln/internal/analysis/finding"
+	"github.com/kiln/kiln/internal/buildinfo"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -19,7 +19,7 @@ func Examine(ctx context.Context, dirs []string, fix bool) (machine *kilnv1.Mach
 	machine = probe.Local().Machine(ctx)
 	box := sandbox.New(ctx, sandbox.Options{})
 	tracing, untraced := chooseTracing(ctx, box, "auto")
-	machine.Unsandboxed, machine.Tracing, machine.Untraced, machine.AgentVersion = box.Unavailable(), string(tracing), untraced, release.Version()
+	machine.Unsandboxed, machine.Tracing, machine.Untraced, machine.AgentVersion = box.Unavailable(), string(tracing), untraced, buildinfo.Version()
 	machine.OpenNetwork = box.OpenNetwork()
 	if len(dirs) > 0 {
 		machine.Sdks = nil

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/kiln/kiln/agent/internal/job"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/kiln/kiln/agent/internal/room"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
 )
 

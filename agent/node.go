@@ -22,10 +22,10 @@ import (
 	"github.com/kiln/kiln/agent/internal/room"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/tracer"
-	"github.com/kiln/kiln/internal/diagnose"
+	"github.com/kiln/kiln/internal/analysis/diagnose"
+	"github.com/kiln/kiln/internal/buildinfo"
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/recipe"
-	"github.com/kiln/kiln/internal/release"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -79,7 +79,7 @@ func describeNode(ctx context.Context, config Config) (*job.Node, error) {
 	found := host.Machine(ctx)
 	maps.Copy(found.GetLabels(), config.Labels) // A clone has no map where there is no label.
 	machine := proto.CloneOf(found)
-	machine.Slots, machine.AgentVersion = int32(config.slots()), release.Version()
+	machine.Slots, machine.AgentVersion = int32(config.slots()), buildinfo.Version()
 	machine.Unsandboxed, machine.OpenNetwork = box.Unavailable(), box.OpenNetwork()
 	machine.Tracing, machine.Untraced = string(tracing), untraced
 	machine.Allocation = config.Allocation.message()

@@ -9,13 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kiln/kiln/cli/internal/view"
-	"github.com/kiln/kiln/internal/audit"
+	"github.com/kiln/kiln/internal/analysis/elfcheck"
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/recipe"
 )
 
 func (a *app) auditCommand() *cobra.Command {
-	var options audit.Options
+	var options elfcheck.Options
 	command := &cobra.Command{
 		Use:   "audit DIR",
 		Short: "Check that an installed tree's binaries would load",
@@ -35,7 +35,7 @@ symbols, missing libraries, a wrong architecture, and stubs in a run path. The e
 	return command
 }
 
-func (a *app) audit(ctx context.Context, dir string, options audit.Options) (err error) {
+func (a *app) audit(ctx context.Context, dir string, options elfcheck.Options) (err error) {
 	for _, dir := range append([]string{dir}, options.SDKs...) {
 		if !disk.IsDir(dir) {
 			return wrongUsage("%q is not a directory; name the top of an installed tree, or of an SDK", dir)
@@ -53,7 +53,7 @@ func (a *app) audit(ctx context.Context, dir string, options audit.Options) (err
 		options.Prefix, _ = filepath.Abs(dir)
 	}
 	options.LibraryDirs = filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))
-	report, err := audit.Tree(ctx, dir, options)
+	report, err := elfcheck.Tree(ctx, dir, options)
 	if err != nil {
 		return err
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kiln/kiln/cli/internal/view"
-	"github.com/kiln/kiln/internal/bisect"
-	"github.com/kiln/kiln/internal/git"
-	"github.com/kiln/kiln/internal/revision"
+	"github.com/kiln/kiln/internal/vcs/bisect"
+	"github.com/kiln/kiln/internal/vcs/git"
+	"github.com/kiln/kiln/internal/vcs/revision"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

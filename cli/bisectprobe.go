@@ -9,9 +9,9 @@ import (
 
 	"github.com/kiln/kiln/cli/internal/client"
 	"github.com/kiln/kiln/cli/internal/view"
-	"github.com/kiln/kiln/internal/bisect"
-	"github.com/kiln/kiln/internal/revision"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/tree"
+	"github.com/kiln/kiln/internal/vcs/bisect"
+	"github.com/kiln/kiln/internal/vcs/revision"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

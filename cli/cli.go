@@ -14,8 +14,8 @@ import (
 	"github.com/kiln/kiln/cli/internal/client"
 	"github.com/kiln/kiln/cli/internal/term"
 	"github.com/kiln/kiln/cli/internal/view"
-	"github.com/kiln/kiln/internal/release"
-	"github.com/kiln/kiln/internal/source"
+	"github.com/kiln/kiln/internal/buildinfo"
+	"github.com/kiln/kiln/internal/vcs/source"
 )
 
 // app is one run of the command. Data goes to out, and progress to status.
@@ -70,7 +70,7 @@ Exit codes: 0 passed, 1 failed, 2 wrong usage or recipe, 3 no verdict, 130 inter
 		Example: `  kiln build
   kiln build --arch ppc64le --sdk cuda=12.4 -- --with-cuda='${CUDA_HOME}'
   kiln get 42 -o out`,
-		Version:       release.Version(),
+		Version:       buildinfo.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kiln/kiln/cli/internal/view"
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/compare"
+	"github.com/kiln/kiln/internal/analysis/compare"
+	"github.com/kiln/kiln/internal/cas/blob"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"github.com/kiln/kiln/cli/internal/client"
 	"github.com/kiln/kiln/cli/internal/saves"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/recipe"
-	"github.com/kiln/kiln/internal/source"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/vcs/source"
 )
 
 // exitCode is also an error, for a command that has already said what there is to say.

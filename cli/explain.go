@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kiln/kiln/cli/internal/view"
-	"github.com/kiln/kiln/internal/diagnose"
+	"github.com/kiln/kiln/internal/analysis/diagnose"
+	"github.com/kiln/kiln/internal/analysis/finding"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/finding"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kiln/kiln/cli/internal/view"
-	"github.com/kiln/kiln/internal/source"
+	"github.com/kiln/kiln/internal/vcs/source"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

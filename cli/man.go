@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kiln/kiln/internal/release"
+	"github.com/kiln/kiln/internal/buildinfo"
 )
 
 func (a *app) manCommand(root *cobra.Command) *cobra.Command {
@@ -46,7 +46,7 @@ func manName(command *cobra.Command) string {
 }
 
 func manPage(command *cobra.Command) string {
-	page := fmt.Sprintf(".TH %s 1 \"\" \"kiln %s\"\n", strings.ToUpper(manName(command)), release.Version())
+	page := fmt.Sprintf(".TH %s 1 \"\" \"kiln %s\"\n", strings.ToUpper(manName(command)), buildinfo.Version())
 	section := func(title, body string) {
 		if body != "" {
 			page += ".SH " + title + "\n" + body

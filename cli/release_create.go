@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kiln/kiln/cli/internal/view"
-	"github.com/kiln/kiln/internal/git"
+	"github.com/kiln/kiln/internal/vcs/git"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

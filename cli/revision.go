@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/cli/internal/home"
-	"github.com/kiln/kiln/internal/git"
-	"github.com/kiln/kiln/internal/revision"
-	"github.com/kiln/kiln/internal/source"
+	"github.com/kiln/kiln/internal/vcs/git"
+	"github.com/kiln/kiln/internal/vcs/revision"
+	"github.com/kiln/kiln/internal/vcs/source"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

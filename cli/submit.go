@@ -17,10 +17,10 @@ import (
 	"github.com/kiln/kiln/cli/internal/client"
 	"github.com/kiln/kiln/cli/internal/home"
 	"github.com/kiln/kiln/cli/internal/term"
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/prose"
-	"github.com/kiln/kiln/internal/source"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
+	"github.com/kiln/kiln/internal/text/prose"
+	"github.com/kiln/kiln/internal/vcs/source"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

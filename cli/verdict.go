@@ -9,7 +9,7 @@ import (
 
 	"github.com/kiln/kiln/cli/internal/term"
 	"github.com/kiln/kiln/cli/internal/view"
-	"github.com/kiln/kiln/internal/finding"
+	"github.com/kiln/kiln/internal/analysis/finding"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kiln/kiln/internal/release"
+	"github.com/kiln/kiln/internal/buildinfo"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -22,7 +22,7 @@ func (a *app) versionCommand() *cobra.Command {
 				Protocol int    `json:"protocol"`
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
-			}{release.Version(), kilnv1.Protocol, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			}{buildinfo.Version(), kilnv1.Protocol, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			return output(a, v, func() { a.out.Linef("kiln %s (protocol %d, %s, %s)", v.Version, v.Protocol, v.Go, v.Platform) })
 		}),
 	}

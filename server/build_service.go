@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/farm"
 	"github.com/kiln/kiln/server/internal/guard"

@@ -3,7 +3,7 @@ package server
 import (
 	"context"
 
-	"github.com/kiln/kiln/internal/release"
+	"github.com/kiln/kiln/internal/buildinfo"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/farm"
 )
@@ -15,7 +15,7 @@ type farmService struct {
 
 func (s farmService) GetFarm(ctx context.Context, _ *kilnv1.GetFarmRequest) (*kilnv1.GetFarmResponse, error) {
 	return &kilnv1.GetFarmResponse{
-		Version: release.Version(), Caller: callerOf(ctx), Limits: s.farm.Limits, ActiveBuilds: int32(s.farm.ActiveBuilds()),
+		Version: buildinfo.Version(), Caller: callerOf(ctx), Limits: s.farm.Limits, ActiveBuilds: int32(s.farm.ActiveBuilds()),
 		OpenShells: int32(s.farm.OpenShells()),
 	}, nil
 }

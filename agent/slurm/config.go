@@ -14,7 +14,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/kiln/kiln/internal/recipe"
-	"github.com/kiln/kiln/internal/spelling"
+	"github.com/kiln/kiln/internal/text/spelling"
 )
 
 // Config is a pool's file, as docs/slurm.md describes it.

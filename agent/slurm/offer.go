@@ -16,8 +16,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/kiln/kiln/agent/internal/probe"
-	"github.com/kiln/kiln/internal/compiler"
 	"github.com/kiln/kiln/internal/recipe"
+	"github.com/kiln/kiln/internal/recipe/compiler"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 )
 
 const largestEnvelope = 64 << 20

@@ -9,8 +9,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/kiln/kiln/internal/compiler"
-	"github.com/kiln/kiln/internal/version"
+	"github.com/kiln/kiln/internal/recipe/compiler"
+	"github.com/kiln/kiln/internal/recipe/constraint"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -61,7 +61,7 @@ func (s *settings) readCompiler(p pair) error {
 		}
 		s.compiler.isList = s.compiler.isList || versions.isList
 		for _, wanted := range versions.values {
-			s.compiler.values = append(s.compiler.values, strings.TrimSuffix(family+"-"+wanted, "-"+version.Any))
+			s.compiler.values = append(s.compiler.values, strings.TrimSuffix(family+"-"+wanted, "-"+constraint.Any))
 		}
 	}
 	return err
@@ -149,7 +149,7 @@ func (s *settings) requirements() *kilnv1.Requirements {
 func compilerRequirement(entry string) *kilnv1.SdkRequirement {
 	family, wanted, found := strings.Cut(entry, "-")
 	if !found {
-		wanted = version.Any
+		wanted = constraint.Any
 	}
 	return &kilnv1.SdkRequirement{Name: family, Version: wanted}
 }

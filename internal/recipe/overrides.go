@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/internal/version"
+	"github.com/kiln/kiln/internal/recipe/constraint"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -27,7 +27,7 @@ func (s *settings) override(o *kilnv1.Overrides) error {
 		if err := CheckName(sdk.GetName()); err != nil {
 			return &Error{Cause: "--sdk: " + err.Error()}
 		}
-		if _, err := version.ParseConstraint(sdk.GetVersion()); err != nil {
+		if _, err := constraint.ParseConstraint(sdk.GetVersion()); err != nil {
 			return &Error{Cause: fmt.Sprintf("--sdk %s: %v", sdk.GetName(), err)}
 		}
 		name := strings.ToLower(sdk.GetName())

@@ -9,8 +9,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/kiln/kiln/internal/spelling"
-	"github.com/kiln/kiln/internal/version"
+	"github.com/kiln/kiln/internal/recipe/constraint"
+	"github.com/kiln/kiln/internal/text/spelling"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -280,11 +280,11 @@ func (s *settings) readSDKs(p pair) error {
 func constraints(key string, entry pair) (choice, error) {
 	nodes, err := items(entry)
 	if err != nil || len(nodes) == 0 {
-		return choice{values: []string{version.Any}}, err
+		return choice{values: []string{constraint.Any}}, err
 	}
 	versions := choice{isList: entry.value.Kind == yaml.SequenceNode}
 	for _, node := range nodes {
-		if _, err := version.ParseConstraint(node.Value); err != nil {
+		if _, err := constraint.ParseConstraint(node.Value); err != nil {
 			return choice{}, at(node, "%s: %s: %v", key, entry.key.Value, err)
 		}
 		versions.values = append(versions.values, strings.TrimSpace(node.Value))
@@ -310,7 +310,7 @@ func sdkPairs(p pair) ([]pair, error) {
 func ParseSDK(text string) *kilnv1.SdkRequirement {
 	end := strings.IndexAny(text, "=<>")
 	if end < 0 {
-		return &kilnv1.SdkRequirement{Name: text, Version: version.Any}
+		return &kilnv1.SdkRequirement{Name: text, Version: constraint.Any}
 	}
 	return &kilnv1.SdkRequirement{Name: text[:end], Version: strings.TrimPrefix(text[end:], "=")}
 }

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kiln/kiln/internal/spelling"
+	"github.com/kiln/kiln/internal/text/spelling"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

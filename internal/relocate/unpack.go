@@ -5,10 +5,10 @@ import (
 	"os"
 	"path"
 
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/recipe"
-	"github.com/kiln/kiln/internal/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

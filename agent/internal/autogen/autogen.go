@@ -19,7 +19,7 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/agent/internal/probe"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

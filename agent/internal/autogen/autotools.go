@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/agent/internal/probe"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 )
 
 // autotools are scripts, so their content is the same on every architecture. Each has the pattern of its data, in share/.

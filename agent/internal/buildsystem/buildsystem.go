@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/recipe"
-	"github.com/kiln/kiln/internal/tree"
 )
 
 // Job is what commands are made from. Its paths are as the steps see them.

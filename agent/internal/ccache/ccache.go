@@ -14,7 +14,7 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/agent/internal/sandbox"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )

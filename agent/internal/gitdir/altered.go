@@ -6,9 +6,9 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/tree"
 )
 
 var errAltered = errors.New("a file is not as it was delivered")

@@ -13,10 +13,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/gitstub"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/vcs/gitstub"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

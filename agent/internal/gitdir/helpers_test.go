@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/kiln/kiln/agent/internal/sandbox"
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/source"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
+	"github.com/kiln/kiln/internal/vcs/source"
 )
 
 func TestMain(m *testing.M) {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/environ"
 	"github.com/kiln/kiln/agent/internal/sandbox"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -14,11 +14,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/gitindex"
-	"github.com/kiln/kiln/internal/gitstub"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/vcs/gitindex"
+	"github.com/kiln/kiln/internal/vcs/gitstub"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

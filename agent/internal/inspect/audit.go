@@ -14,19 +14,19 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/outputs"
 	"github.com/kiln/kiln/agent/internal/verdict"
-	"github.com/kiln/kiln/internal/audit"
+	"github.com/kiln/kiln/internal/analysis/elfcheck"
+	"github.com/kiln/kiln/internal/analysis/finding"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/finding"
 )
 
 type auditNotes struct {
 	Allow  []string
-	Report audit.Report
+	Report elfcheck.Report
 	// Libraries has the ctime of each library outside the tree that the report counts on.
 	Libraries map[string]int64
 }
 
-func outsideLibraries(report audit.Report, stage string) map[string]int64 {
+func outsideLibraries(report elfcheck.Report, stage string) map[string]int64 {
 	libraries := map[string]int64{}
 	for _, need := range report.Needs {
 		if _, seen := libraries[need.ResolvedIn]; !seen && !disk.Within(need.ResolvedIn, stage) {
@@ -55,7 +55,7 @@ func (in *Inspector) Audit(ctx context.Context) (files int, reused bool, _ error
 }
 
 // auditInstalled reuses a report that has no error, for as long as its libraries stay as they are.
-func (in *Inspector) auditInstalled(ctx context.Context) (report audit.Report, reused bool, err error) {
+func (in *Inspector) auditInstalled(ctx context.Context) (report elfcheck.Report, reused bool, err error) {
 	var known *auditNotes
 	staged, stage := in.Workspace.Staged(), in.Workspace.Stage()
 	_ = json.Unmarshal(staged.Notes(), &known) // A new install has none.
@@ -78,8 +78,8 @@ func (in *Inspector) auditInstalled(ctx context.Context) (report audit.Report, r
 	return report, false, nil
 }
 
-func (in *Inspector) auditStaged(ctx context.Context, prefix string) (audit.Report, error) {
-	options := audit.Options{
+func (in *Inspector) auditStaged(ctx context.Context, prefix string) (elfcheck.Report, error) {
+	options := elfcheck.Options{
 		Prefix: prefix, Arch: in.Env.Node.Machine.GetArch(), Allow: in.Env.Spec.GetAuditAllow(),
 		BuildDirs: []string{in.Env.Places.Source, in.Env.Places.Build, in.Env.Places.Stage}, LibraryDirs: in.libraryDirs(nil),
 		Hidden: in.Env.Hidden(),
@@ -88,8 +88,8 @@ func (in *Inspector) auditStaged(ctx context.Context, prefix string) (audit.Repo
 		options.SDKs = append(options.SDKs, view.GetPath())
 	}
 	dir := path.Join(in.Workspace.Stage(), prefix)
-	report, err := audit.Tree(ctx, dir, options)
-	if err != nil || !slices.ContainsFunc(report.Needs, func(need audit.Need) bool { return need.ResolvedIn == "" }) {
+	report, err := elfcheck.Tree(ctx, dir, options)
+	if err != nil || !slices.ContainsFunc(report.Needs, func(need elfcheck.Need) bool { return need.ResolvedIn == "" }) {
 		return report, err
 	}
 	// The link found every library somewhere. Before one counts as missing, the build's own files are asked where.
@@ -98,5 +98,5 @@ func (in *Inspector) auditStaged(ctx context.Context, prefix string) (audit.Repo
 		return report, nil
 	}
 	options.LibraryDirs = wider
-	return audit.Tree(ctx, dir, options)
+	return elfcheck.Tree(ctx, dir, options)
 }

@@ -14,11 +14,11 @@ import (
 	"github.com/kiln/kiln/agent/internal/joblog"
 	"github.com/kiln/kiln/agent/internal/outputs"
 	"github.com/kiln/kiln/agent/internal/verdict"
-	"github.com/kiln/kiln/internal/audit"
-	"github.com/kiln/kiln/internal/finding"
+	"github.com/kiln/kiln/internal/analysis/elfcheck"
+	"github.com/kiln/kiln/internal/analysis/finding"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/recipe"
-	"github.com/kiln/kiln/internal/spelling"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/text/spelling"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -148,7 +148,7 @@ func (in *Inspector) forbiddenNeeds(ctx context.Context) ([]*kilnv1.Finding, err
 	report, _, err := in.auditInstalled(ctx)
 	var findings []*kilnv1.Finding
 	for _, pattern := range patterns {
-		var needs []audit.Need
+		var needs []elfcheck.Need
 		for _, need := range report.Needs {
 			// libcuda and libcuda.so both mean libcuda.so.1.
 			if library := path.Base(need.Library); doublestar.MatchUnvalidated(pattern, library) || doublestar.MatchUnvalidated(pattern+".*", library) {
@@ -162,7 +162,7 @@ func (in *Inspector) forbiddenNeeds(ctx context.Context) ([]*kilnv1.Finding, err
 	return findings, err
 }
 
-func forbiddenNeed(needs []audit.Need) *kilnv1.Finding {
+func forbiddenNeed(needs []elfcheck.Need) *kilnv1.Finding {
 	const mostShown = 5
 	file, library := joblog.Printable(needs[0].File), joblog.Printable(needs[0].Library)
 	f := &kilnv1.Finding{

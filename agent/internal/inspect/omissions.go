@@ -11,9 +11,9 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/joblog"
-	"github.com/kiln/kiln/internal/audit"
+	"github.com/kiln/kiln/internal/analysis/elfcheck"
+	"github.com/kiln/kiln/internal/analysis/finding"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/finding"
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
@@ -74,7 +74,7 @@ func (in *Inspector) hasUsed(ctx context.Context, view *jobenv.SDK) (bool, error
 		return false, nil
 	}
 	report, _, err := in.auditInstalled(ctx)
-	return slices.ContainsFunc(report.Needs, func(need audit.Need) bool { return isInside(need.ResolvedIn) }), err
+	return slices.ContainsFunc(report.Needs, func(need elfcheck.Need) bool { return isInside(need.ResolvedIn) }), err
 }
 
 // definesSupportFor looks for HAVE_CUDA, OPAL_CUDA_SUPPORT and their like.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/joblog"
 	"github.com/kiln/kiln/agent/internal/verdict"
-	"github.com/kiln/kiln/internal/finding"
+	"github.com/kiln/kiln/internal/analysis/finding"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kiln/kiln/internal/diagnose"
+	"github.com/kiln/kiln/internal/analysis/diagnose"
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )

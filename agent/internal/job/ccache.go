@@ -12,7 +12,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/warm"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 const statsLog = ".kiln-ccache-stats"

@@ -23,12 +23,12 @@ import (
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/warm"
 	"github.com/kiln/kiln/agent/internal/workspace"
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/describe"
-	"github.com/kiln/kiln/internal/diagnose"
-	"github.com/kiln/kiln/internal/finding"
+	"github.com/kiln/kiln/internal/analysis/diagnose"
+	"github.com/kiln/kiln/internal/analysis/finding"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/recipe"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/text/describe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

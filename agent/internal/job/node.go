@@ -9,8 +9,8 @@ import (
 	"github.com/kiln/kiln/agent/internal/nodefiles"
 	"github.com/kiln/kiln/agent/internal/room"
 	"github.com/kiln/kiln/agent/internal/tracer"
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/diagnose"
+	"github.com/kiln/kiln/internal/analysis/diagnose"
+	"github.com/kiln/kiln/internal/cas/blob"
 )
 
 // Node is what all jobs on a node share.

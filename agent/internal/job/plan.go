@@ -16,7 +16,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/warm"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

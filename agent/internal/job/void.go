@@ -14,8 +14,8 @@ import (
 	"github.com/kiln/kiln/agent/internal/room"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/verdict"
+	"github.com/kiln/kiln/internal/analysis/finding"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/finding"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/agent/internal/probe"
-	"github.com/kiln/kiln/internal/compiler"
 	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/recipe/compiler"
 )
 
 // compilers returns the paths of the compilers that the job was assigned, as CC, CXX and FC. A language may have none.

@@ -6,7 +6,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/installs"
 	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/agent/internal/sdk"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kiln/kiln/agent/internal/spool"
-	"github.com/kiln/kiln/internal/diagnose"
+	"github.com/kiln/kiln/internal/analysis/diagnose"
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"os"
 
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 )
 
 // readLoaderCache returns a function that digests the paths which glibc's ld.so.cache has for a library's name.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/workspace"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // Match matches patterns in the build directory, and in the tree. It finds no more once ctx has ended.

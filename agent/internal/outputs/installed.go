@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/agent/internal/jobenv"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

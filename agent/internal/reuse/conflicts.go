@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/agent/internal/trace"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // conflict is a path that two commands shared, in an order that a clean build need not have.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/agent/internal/trace"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // graph indexes a record: who started whom, and who touched what. It is right until the record's commands change.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/agent/internal/trace"
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // files is a world of paths in the tree, with their content. A path that ends in a slash is a directory.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/agent/internal/trace"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // An edit to a Makefile.am concerns only automake in autogen, and only config.status in configure.

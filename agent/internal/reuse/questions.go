@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/agent/internal/trace"
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // Question asks a make or a ninja what it would run in a clean build.

@@ -15,8 +15,8 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/agent/internal/trace"
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/diagnose"
+	"github.com/kiln/kiln/internal/analysis/diagnose"
+	"github.com/kiln/kiln/internal/cas/blob"
 )
 
 // Record is what is known of one step's work in a workspace. Its zero value is that of a step that has not run.

@@ -10,7 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/kiln/kiln/agent/internal/trace"
-	"github.com/kiln/kiln/internal/diagnose"
+	"github.com/kiln/kiln/internal/analysis/diagnose"
 )
 
 // Run is one run of a step.

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/agent/internal/trace"
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // Kinds of file that no tree holds.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/agent/internal/trace"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // Undo applies a decision: it moves the stale commands' outputs from Outputs to Owed. The record then fits the changed world.

@@ -11,7 +11,7 @@ import (
 	"github.com/kiln/kiln/internal/recipe"
 )
 
-const projects = "../../../internal/e2e/testdata/projects/"
+const projects = "../../../test/e2e/testdata/projects/"
 
 // bench builds against a stand-in with the real tools.
 type bench struct {

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/agent/internal/probe"
-	"github.com/kiln/kiln/internal/finding"
-	"github.com/kiln/kiln/internal/version"
+	"github.com/kiln/kiln/internal/analysis/finding"
+	"github.com/kiln/kiln/internal/recipe/constraint"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -67,7 +67,7 @@ func (r *Report) newestGCC() (newest int, evidence string) {
 		return 0, ""
 	}
 	for _, row := range newestGCCs {
-		if releases, err := version.ParseConstraint(row.cuda); err == nil && releases.Allows(toolkit.GetVersion()) {
+		if releases, err := constraint.ParseConstraint(row.cuda); err == nil && releases.Allows(toolkit.GetVersion()) {
 			return row.gcc, fmt.Sprintf("CUDA %s supports gcc up to %d", toolkit.GetVersion(), row.gcc)
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/internal/audit"
-	"github.com/kiln/kiln/internal/finding"
+	"github.com/kiln/kiln/internal/analysis/elfcheck"
+	"github.com/kiln/kiln/internal/analysis/finding"
 )
 
 var driverLibraries = []string{"libcuda.so", "libnvidia-ml.so"}
@@ -30,7 +30,7 @@ func (r *Report) stubsWithoutDriver() (stubs []string) {
 }
 
 func (h Host) hasDriverLibrary(name string) bool {
-	dirs := audit.SystemLibraryDirs(h.Root, h.Arch)
+	dirs := elfcheck.SystemLibraryDirs(h.Root, h.Arch)
 	for _, dir := range containerDriverDirs {
 		dirs = append(dirs, filepath.Join(h.Root, dir))
 	}

@@ -1,7 +1,7 @@
 package sdk
 
 import (
-	"github.com/kiln/kiln/internal/finding"
+	"github.com/kiln/kiln/internal/analysis/finding"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

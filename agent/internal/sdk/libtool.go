@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/internal/audit"
+	"github.com/kiln/kiln/internal/analysis/elfcheck"
 	"github.com/kiln/kiln/internal/disk"
 )
 
@@ -91,7 +91,7 @@ func (a *archive) withoutArchive(stem string) []dependency {
 	if name, found := a.locateFile(stem+".so", a.name); found {
 		return []dependency{{"-L", filepath.Dir(name)}, link}
 	}
-	inSystem := slices.ContainsFunc(audit.SystemLibraryDirs(a.host.Root, a.host.Arch), func(dir string) bool {
+	inSystem := slices.ContainsFunc(elfcheck.SystemLibraryDirs(a.host.Root, a.host.Arch), func(dir string) bool {
 		// The linker, unlike the loader, searches only the directories that come with the system.
 		isLinkersToo := slices.Contains(libraryDirs(a.host.Arch), strings.TrimPrefix(strings.TrimPrefix(dir, filepath.Join(a.host.Root, "usr")), "/"))
 		return isLinkersToo && disk.Exists(filepath.Join(dir, filepath.Base(stem)+".so"))

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/internal/finding"
+	"github.com/kiln/kiln/internal/analysis/finding"
 )
 
 var searchOption = regexp.MustCompile(`[\s:=]"?(-[IL])[ \t]*("[^"]*"|(?:\\ |[^\s"])+)`)

@@ -6,7 +6,7 @@ import (
 	"cmp"
 	"path/filepath"
 
-	"github.com/kiln/kiln/internal/finding"
+	"github.com/kiln/kiln/internal/analysis/finding"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kiln/kiln/internal/analysis/finding"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/finding"
 )
 
 // staleFile is a .la or .pc file that names places of another machine.

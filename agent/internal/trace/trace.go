@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 )
 
 // Trace is the record of one run of a step.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/environ"
 	"github.com/kiln/kiln/agent/internal/trace"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 )
 
 // This file decides where one command ends and the next begins.

@@ -15,9 +15,9 @@ import (
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/tracer"
 	"github.com/kiln/kiln/agent/internal/workspace"
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/diagnose"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/analysis/diagnose"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // Kind is how a step is reused.

@@ -14,7 +14,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/reuse"
 	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/agent/internal/tracer"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
 )
 

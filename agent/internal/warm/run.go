@@ -11,7 +11,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/tracer"
 	"github.com/kiln/kiln/agent/internal/verdict"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 )
 
 // run is the work on one step.

@@ -11,8 +11,8 @@ import (
 	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/agent/internal/tracer"
 	"github.com/kiln/kiln/agent/internal/verdict"
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // runScript runs only the stale parts if that will do, or else takes another workspace's result, or else runs the script.

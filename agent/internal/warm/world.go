@@ -7,7 +7,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/reuse"
 	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/agent/internal/workspace"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // world is what one step finds before it starts.

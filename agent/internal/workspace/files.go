@@ -11,9 +11,9 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/reuse"
 	"github.com/kiln/kiln/agent/internal/trace"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/tree"
 )
 
 // parkedDir has the outputs that are kept and not shown. savedDir has a copy of each that is text or small,

@@ -2,7 +2,7 @@ package workspace
 
 import (
 	"github.com/kiln/kiln/agent/internal/trace"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 )
 
 // Repositories returns the delivered .git directories, as paths of a trace.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/wake"
 )
 

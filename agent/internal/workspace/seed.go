@@ -1,8 +1,8 @@
 package workspace
 
 import (
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // hasNearlyAll reports whether one tree has nearly all the files of another. Only then may its owner start from the other's

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/gitdir"
 	"github.com/kiln/kiln/agent/internal/reuse"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
 )
 

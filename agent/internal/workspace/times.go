@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kiln/kiln/agent/internal/reuse"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // Files get the times that they would have in a clean build, also when they arrive or are made again later. So make's

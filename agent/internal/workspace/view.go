@@ -9,8 +9,8 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/reuse"
 	"github.com/kiln/kiln/agent/internal/trace"
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 )
 
 // View is the tree with some outputs over it, whatever is on disk. It is the workspace's part of a reuse.World.

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kiln/kiln/agent/internal/reuse"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
 )
 

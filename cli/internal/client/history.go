@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -7,10 +7,10 @@ import (
 	"io"
 	"time"
 
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/source"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/transport"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/vcs/source"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

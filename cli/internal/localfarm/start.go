@@ -16,7 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/kiln/kiln/cli/internal/client"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/transport"
 )

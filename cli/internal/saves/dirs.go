@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/source"
+	"github.com/kiln/kiln/internal/vcs/source"
 )
 
 // survey watches each directory that counts, and reports whether any is new.

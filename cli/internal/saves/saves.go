@@ -13,7 +13,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/source"
+	"github.com/kiln/kiln/internal/vcs/source"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/kiln/kiln/internal/recipe"
-	"github.com/kiln/kiln/internal/spelling"
+	"github.com/kiln/kiln/internal/text/spelling"
 )
 
 const configFlag = "config"

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/cli/internal/term"
-	"github.com/kiln/kiln/internal/describe"
-	"github.com/kiln/kiln/internal/finding"
-	"github.com/kiln/kiln/internal/prose"
+	"github.com/kiln/kiln/internal/analysis/finding"
+	"github.com/kiln/kiln/internal/text/describe"
+	"github.com/kiln/kiln/internal/text/prose"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/kiln/kiln/cli/internal/term"
-	"github.com/kiln/kiln/internal/describe"
-	"github.com/kiln/kiln/internal/prose"
-	"github.com/kiln/kiln/internal/revision"
+	"github.com/kiln/kiln/internal/text/describe"
+	"github.com/kiln/kiln/internal/text/prose"
+	"github.com/kiln/kiln/internal/vcs/revision"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

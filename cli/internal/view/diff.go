@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/cli/internal/term"
-	"github.com/kiln/kiln/internal/compare"
-	"github.com/kiln/kiln/internal/describe"
-	"github.com/kiln/kiln/internal/diagnose"
+	"github.com/kiln/kiln/internal/analysis/compare"
+	"github.com/kiln/kiln/internal/analysis/diagnose"
+	"github.com/kiln/kiln/internal/text/describe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -3,7 +3,7 @@ package view
 import (
 	"time"
 
-	"github.com/kiln/kiln/internal/describe"
+	"github.com/kiln/kiln/internal/text/describe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

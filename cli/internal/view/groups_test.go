@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kiln/kiln/internal/finding"
+	"github.com/kiln/kiln/internal/analysis/finding"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

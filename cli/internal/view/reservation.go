@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/kiln/kiln/cli/internal/term"
-	"github.com/kiln/kiln/internal/describe"
-	"github.com/kiln/kiln/internal/prose"
+	"github.com/kiln/kiln/internal/text/describe"
+	"github.com/kiln/kiln/internal/text/prose"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

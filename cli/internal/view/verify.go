@@ -9,7 +9,7 @@ import (
 
 	"github.com/kiln/kiln/cli/internal/term"
 	"github.com/kiln/kiln/internal/attest"
-	"github.com/kiln/kiln/internal/prose"
+	"github.com/kiln/kiln/internal/text/prose"
 )
 
 // Verification is the result of kiln verify in JSON. What the provenance says is there only if its signature holds.

@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/finding"
+	"github.com/kiln/kiln/internal/analysis/finding"
+	"github.com/kiln/kiln/internal/cas/blob"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/refusal"
 )

@@ -6,10 +6,10 @@ import (
 	"io"
 	"time"
 
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/recipe"
-	"github.com/kiln/kiln/internal/source"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/vcs/source"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
 	"github.com/kiln/kiln/server/internal/refusal"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/kiln/kiln/internal/prose"
+	"github.com/kiln/kiln/internal/text/prose"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/schedule"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
 	"github.com/kiln/kiln/server/internal/refusal"

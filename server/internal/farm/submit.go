@@ -10,9 +10,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/gitstub"
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/recipe"
+	"github.com/kiln/kiln/internal/vcs/gitstub"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
 	"github.com/kiln/kiln/server/internal/refusal"

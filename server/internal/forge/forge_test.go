@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kiln/kiln/internal/forgetest"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+	"github.com/kiln/kiln/test/forgetest"
 )
 
 const gitHubKind, gitLabKind = kilnv1.ForgeKind_FORGE_KIND_GITHUB, kilnv1.ForgeKind_FORGE_KIND_GITLAB

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kiln/kiln/internal/bisect"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/revision"
+	"github.com/kiln/kiln/internal/vcs/bisect"
+	"github.com/kiln/kiln/internal/vcs/revision"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/kiln/kiln/internal/bisect"
-	"github.com/kiln/kiln/internal/finding"
-	"github.com/kiln/kiln/internal/revision"
+	"github.com/kiln/kiln/internal/analysis/finding"
+	"github.com/kiln/kiln/internal/vcs/bisect"
+	"github.com/kiln/kiln/internal/vcs/revision"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/kiln/kiln/internal/finding"
+	"github.com/kiln/kiln/internal/analysis/finding"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/refusal"
 )

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/kiln/kiln/internal/bisect"
+	"github.com/kiln/kiln/internal/vcs/bisect"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

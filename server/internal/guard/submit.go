@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/kiln/kiln/internal/recipe"
-	"github.com/kiln/kiln/internal/revision"
+	"github.com/kiln/kiln/internal/vcs/revision"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/farm"
 	"github.com/kiln/kiln/server/internal/forge"

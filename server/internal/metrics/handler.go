@@ -7,13 +7,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/kiln/kiln/internal/release"
+	"github.com/kiln/kiln/internal/buildinfo"
 )
 
 // Handler serves events, and a new census for each request.
 func Handler(events *Events, census func() Census) http.Handler {
 	info := prometheus.NewGauge(prometheus.GaugeOpts{Name: "kiln_version_info", Help: "The coordinator's release.",
-		ConstLabels: prometheus.Labels{"version": release.Version()}})
+		ConstLabels: prometheus.Labels{"version": buildinfo.Version()}})
 	info.Set(1)
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(info, events, prometheus.CollectorFunc(func(to chan<- prometheus.Metric) { census().gauges().Collect(to) }),

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/git"
-	"github.com/kiln/kiln/internal/revision"
+	"github.com/kiln/kiln/internal/vcs/git"
+	"github.com/kiln/kiln/internal/vcs/revision"
 )
 
 // Cache has the mirrors of one repository. It is safe for concurrent use, and makes again what was deleted.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kiln/kiln/internal/git"
-	"github.com/kiln/kiln/internal/revision"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/tree"
+	"github.com/kiln/kiln/internal/vcs/git"
+	"github.com/kiln/kiln/internal/vcs/revision"
 )
 
 func TestParse(t *testing.T) {

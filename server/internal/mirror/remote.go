@@ -15,9 +15,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kiln/kiln/internal/analysis/finding"
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/finding"
-	"github.com/kiln/kiln/internal/git"
+	"github.com/kiln/kiln/internal/vcs/git"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/revision"
+	"github.com/kiln/kiln/internal/vcs/revision"
 )
 
 // Locator finds the submodules of a commit, for a revision.Exporter. It is not safe for concurrent use.

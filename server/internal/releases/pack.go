@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/kiln/kiln/internal/attest"
-	"github.com/kiln/kiln/internal/blob"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/relocate"
-	"github.com/kiln/kiln/internal/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

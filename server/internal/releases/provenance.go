@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/kiln/kiln/internal/attest"
-	"github.com/kiln/kiln/internal/release"
+	"github.com/kiln/kiln/internal/buildinfo"
 	"github.com/kiln/kiln/internal/transport"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/schedule"
@@ -28,7 +28,7 @@ func (p *packing) provenance(o *outcome) (*attest.Provenance, error) {
 			Recipe: attest.Recipe{Name: r.GetRecipeName(), Revision: r.GetRecipeRevision(), SHA256: hex.EncodeToString(r.GetRecipeSha256())}},
 		Record:  attest.Record{Releaser: r.GetOwner(), SourceDateEpoch: p.date.Unix(), Skipped: []attest.Skipped{}},
 		Inputs:  sourceInputs(o.source),
-		Builder: builderID(p.address), KilnVersion: release.Version(),
+		Builder: builderID(p.address), KilnVersion: buildinfo.Version(),
 		Invocation: fmt.Sprint(r.GetBuildId()), Started: r.GetCreatedAt().AsTime(), Finished: time.Now(),
 	}
 	for _, file := range p.files {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/internal/compiler"
-	"github.com/kiln/kiln/internal/version"
+	"github.com/kiln/kiln/internal/recipe/compiler"
+	"github.com/kiln/kiln/internal/recipe/constraint"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -25,8 +25,8 @@ func IsDPU(machine *kilnv1.Machine) bool {
 // Need is a job's requirements, ready to be matched.
 type Need struct {
 	wanted   *kilnv1.Requirements
-	versions []version.Constraint
-	compiler version.Constraint
+	versions []constraint.Constraint
+	compiler constraint.Constraint
 	valid    bool
 }
 
@@ -34,12 +34,12 @@ type Need struct {
 func NewNeed(wanted *kilnv1.Requirements) Need {
 	need := Need{wanted: wanted, valid: true}
 	for _, sdk := range wanted.GetSdks() {
-		constraint, err := version.ParseConstraint(version.OfSDK(sdk.GetName(), sdk.GetVersion()))
+		constraint, err := constraint.ParseConstraint(constraint.OfSDK(sdk.GetName(), sdk.GetVersion()))
 		need.versions, need.valid = append(need.versions, constraint), need.valid && err == nil
 	}
 	if wanted.GetCompiler() != nil {
 		var err error
-		need.compiler, err = version.ParseConstraint(wanted.GetCompiler().GetVersion())
+		need.compiler, err = constraint.ParseConstraint(wanted.GetCompiler().GetVersion())
 		need.valid = need.valid && err == nil
 	}
 	return need
@@ -113,7 +113,7 @@ func (n Need) labelObstacle(machine *kilnv1.Machine) func() string {
 	for key, want := range n.wanted.GetLabels() {
 		if have, labelled := machine.GetLabels()[key]; !labelled {
 			return func() string { return "has no label " + key }
-		} else if have != want && want != version.Any {
+		} else if have != want && want != constraint.Any {
 			return func() string { return fmt.Sprintf("has %s=%s", key, have) }
 		}
 	}
@@ -142,11 +142,11 @@ func describeOffer[V versioned](name string, offered []V) string {
 }
 
 // newest returns the first of the newest that meet a constraint, or nil.
-func newest[V versioned](offered []V, constraint version.Constraint) (best V) {
+func newest[V versioned](offered []V, wanted constraint.Constraint) (best V) {
 	var none V
-	numbers := func(v V) string { return version.OfSDK(v.GetName(), v.GetVersion()) }
+	numbers := func(v V) string { return constraint.OfSDK(v.GetName(), v.GetVersion()) }
 	for _, v := range offered {
-		if constraint.Allows(numbers(v)) && (best == none || version.Compare(numbers(v), numbers(best)) > 0) {
+		if wanted.Allows(numbers(v)) && (best == none || constraint.Compare(numbers(v), numbers(best)) > 0) {
 			best = v
 		}
 	}
@@ -196,7 +196,7 @@ func (n Need) String() string {
 		parts = append(parts, fmt.Sprintf("label %q", key+"="+n.wanted.GetLabels()[key]))
 	}
 	for _, software := range append(slices.Clip(n.wanted.GetSdks()), n.wanted.GetCompiler()) {
-		parts = append(parts, strings.TrimSpace(strings.TrimSuffix(software.GetName()+" "+software.GetVersion(), " "+version.Any)))
+		parts = append(parts, strings.TrimSpace(strings.TrimSuffix(software.GetName()+" "+software.GetVersion(), " "+constraint.Any)))
 	}
 	parts = slices.DeleteFunc(append(parts, n.describeHardware()...), func(part string) bool { return part == "" })
 	return cmp.Or(strings.Join(parts, ", "), "any node")

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kiln/kiln/internal/prose"
+	"github.com/kiln/kiln/internal/text/prose"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -4,8 +4,8 @@ package upkeep
 import (
 	"context"
 
-	"github.com/kiln/kiln/internal/blob"
-	"github.com/kiln/kiln/internal/tree"
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/cas/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/store"
 )

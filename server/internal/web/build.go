@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kiln/kiln/internal/describe"
+	"github.com/kiln/kiln/internal/text/describe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
 )

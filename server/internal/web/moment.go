@@ -6,7 +6,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/kiln/kiln/internal/prose"
+	"github.com/kiln/kiln/internal/text/prose"
 )
 
 // A moment is a time in words, with the exact one behind it. The zero moment is none.

@@ -3,8 +3,8 @@ package web
 import (
 	"slices"
 
-	"github.com/kiln/kiln/internal/describe"
-	"github.com/kiln/kiln/internal/prose"
+	"github.com/kiln/kiln/internal/text/describe"
+	"github.com/kiln/kiln/internal/text/prose"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -6,7 +6,7 @@ import (
 	"mime"
 	"net/http"
 
-	"github.com/kiln/kiln/internal/describe"
+	"github.com/kiln/kiln/internal/text/describe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -19,8 +19,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/kballard/go-shellquote"
 
-	"github.com/kiln/kiln/internal/describe"
-	"github.com/kiln/kiln/internal/prose"
+	"github.com/kiln/kiln/internal/text/describe"
+	"github.com/kiln/kiln/internal/text/prose"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

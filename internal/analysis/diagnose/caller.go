@@ -1,0 +1,98 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/kiln/kiln/internal/analysis/finding"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// frame is a place in the project's code that leads to an error in a system header.
+type frame struct {
+	place
+	logged string
+}
+
+func isSystemHeader(file string) bool {
+	return strings.HasPrefix(file, "/usr/include/") ||
+		path.IsAbs(file) && (strings.Contains(file, "/include/c++/") || strings.Contains(file, "/lib/gcc/") || strings.Contains(file, "/lib/clang/"))
+}
+
+// parseFrame reads "a.cc:4:2:   required from here" and "inlined from 'f' at a.c:4:2:", which gcc puts before a message.
+func parseFrame(text string) (frame, bool) {
+	position, ok := strings.CutSuffix(text, "required from here")
+	if !ok && !strings.HasPrefix(text, "inlined from ") {
+		return frame{}, false
+	}
+	at, ok := parsePlace(strings.TrimRight(position, " :,"))
+	return frame{at, text}, ok && !isSystemHeader(at.file)
+}
+
+// noteCaller takes the frame from a note, which comes after its error.
+func (es events) noteCaller(d diagnostic, logged string, now moment) {
+	if len(es) == 0 || isSystemHeader(d.file) || !strings.HasSuffix(d.message, "called from here") && !strings.HasSuffix(d.message, "requested here") {
+		return
+	}
+	if e := &es[len(es)-1]; e.from == fromCompiler && e.caller.file == "" && e.last.progress == now.progress {
+		e.caller = frame{d.place, logged}
+	}
+}
+
+// systemEntry is where an include chain passes from the project's files to the system's.
+type systemEntry struct {
+	logged string // The chain's line for the project's file.
+	header string // What that includes; empty if it is the end of the chain.
+}
+
+// follow takes a line of the chain. Each "from" of gcc leads outwards, and each "In file included from" of clang inwards.
+func (s *systemEntry) follow(file, logged string) {
+	outwards := strings.HasPrefix(logged, "from ")
+	switch {
+	case outwards && s.logged != "":
+	case !isSystemHeader(file) && outwards:
+		s.logged = logged
+	case !isSystemHeader(file):
+		*s = systemEntry{logged: logged}
+	case outwards || s.header == "":
+		s.header = file
+	}
+}
+
+// blameFor puts a header's refusal of this processor down to the #include, which is what fails where the header is missing.
+func (s systemEntry) blameFor(e *event) {
+	if e.rule.kind != finding.ArchSpecificCode || !isSystemHeader(e.file) || !hasAnyPrefix(e.message, "#error", `"`) {
+		return
+	}
+	if at, ok := parsePlace(strings.TrimRight(s.logged, ":,")); ok {
+		e.caller, e.refused = frame{at, s.logged}, path.Base(cmp.Or(s.header, e.file))
+	}
+}
+
+// atCaller moves an error from a system header, which the user cannot mend, to the code that has led there.
+// It also returns a sentence that names the header.
+func (c cause) atCaller() (cause, string) {
+	if c.caller.file == "" || !isSystemHeader(c.file) || c.rule.kind == finding.CUDAHostCompiler {
+		return c, ""
+	}
+	moved := *c.event
+	moved.place = c.caller.place
+	sentence := fmt.Sprintf(" It shows in %s:%d.", c.file, c.row)
+	c.event = &moved
+	return c, sentence
+}
+
+// describeInstalledHeader replaces the advice to mend a header that is not the project's.
+func describeInstalledHeader(f *kilnv1.Finding, e *event) {
+	isInstalled := isSystemHeader(e.file) || hasAnyPrefix(e.file, "/usr/local/include/", "/usr/local/cuda", "/usr/lib") && strings.Contains(e.file, "/include/")
+	if !isInstalled || f.GetFile() != "" || !strings.HasPrefix(f.GetRemedy(), "Fix the code at ") {
+		return
+	}
+	if _, workaround, _ := strings.Cut(f.GetRemedy(), ". "); f.GetKind() == finding.WarningAsError {
+		f.Remedy = "The header is not the project's: name its directory with -isystem instead of -I, or update its package. " + workaround
+		return
+	}
+	f.Remedy = "The header is not the project's. Look at the macros and headers that come before it, at -std, and at whether its version fits this compiler."
+}

@@ -1,0 +1,121 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/internal/analysis/finding"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// describeStop words a failure of which only the end is known.
+func describeStop(f *kilnv1.Finding, e *event) {
+	f.Subject = cmp.Or(e.value("target"), clip(e.text, 80))
+	f.Summary = "The step failed without a word."
+	if e.text != "" {
+		f.Summary = "The build failed, and no rule knows why: " + clip(e.text, maxTextBytes)
+	}
+	if e.prior != "" && e.role == roleStop {
+		f.LogLine = e.priorLine
+		f.Summary = "The build failed, and no rule knows why. Its last words: " + clip(e.prior, maxTextBytes)
+	}
+	f.Remedy = "Read the log around this line. With V=1 or VERBOSE=1, make prints the command that failed."
+	if name := path.Base(f.Subject); name == "test-suite.log" || name == "check-TESTS" {
+		f.Kind, f.LogLine, f.Summary = finding.TestFailure, e.line, "Tests failed, and the log does not say which."
+		f.Remedy = "Read test-suite.log."
+	}
+}
+
+// lastWords returns the line before a driver gave up, or the event's own.
+func (e *event) lastWords() string {
+	if e.role == roleStop && e.prior != "" {
+		return e.prior
+	}
+	return e.text
+}
+
+// describeMangled keeps the symbol too, since that is what nm and the log show.
+func describeMangled(f *kilnv1.Finding) {
+	if name := Demangled(f.Subject); name != f.Subject {
+		f.Summary = strings.Replace(f.Summary, f.Subject, name+" ("+f.Subject+")", 1)
+	}
+}
+
+var listedSymbol = lazyPattern(`^(\w+)\s+\S+\.(?:o|so|a)\b\S*$|^(_\w+)$`)
+
+// describeListedSymbol names the first symbol of the table that the linkers of Solaris and old macOS print.
+func describeListedSymbol(f *kilnv1.Finding, e *event) {
+	if e.rule.subject != "symbols" {
+		return
+	}
+	for _, line := range slices.Concat(e.before[:], e.after) {
+		if m := listedSymbol().FindStringSubmatch(line); m != nil {
+			f.Subject = m[1] + m[2]
+			f.Summary += " The first is " + f.Subject + "."
+			return
+		}
+	}
+}
+
+// describeUnmarkedWarning names the warning that follows an old gcc's notice that warnings are errors.
+func describeUnmarkedWarning(f *kilnv1.Finding, e *event) {
+	if e.role != roleHint {
+		return
+	}
+	for _, line := range e.after {
+		if d, ok := parseDiagnostic(line); ok && d.severity != severityNote {
+			f.Summary += " The first is: " + clip(line, maxTextBytes)
+			return
+		}
+	}
+}
+
+// describeVictim adds what a compiler was at when it died, which its last words seldom say.
+func describeVictim(f *kilnv1.Finding, c cause) {
+	if c.file != "" {
+		return
+	}
+	words := strings.FieldsFunc(strings.Join(append(slices.Clone(c.lines), c.after...), " "), func(r rune) bool { return strings.ContainsRune(" \t:'\"()", r) })
+	victim := c.failure.value("target")
+	for _, word := range words {
+		// A compiler may name its own sources too.
+		if word = strings.TrimSuffix(word, "."); isUnit(word) && (path.Ext(victim) != ".o" || strings.Contains(victim, stem(word))) {
+			victim = word
+			break
+		}
+	}
+	if victim != "" {
+		f.Summary += " It was working on " + victim + "."
+		if f.Kind == finding.CompilerCrash {
+			f.Subject = victim
+		}
+	}
+}
+
+// describeProbe adds what configure's own log says of the test that failed.
+func (r reporter) describeProbe(f *kilnv1.Finding, c cause) {
+	inner := r.describe(cause{event: c.probe.cause, failure: c.probe.cause})
+	log := cmp.Or(c.probeLog, "config.log")
+	if c.probe.overrules(f.Kind) {
+		f.Kind, f.Subject, f.Remedy = inner.GetKind(), inner.GetSubject(), inner.GetRemedy()
+		if c.probeLog == "" {
+			f.LogLine = inner.GetLogLine()
+		}
+	} else if inner.GetKind() == finding.HeaderMissing {
+		f.Subject = inner.GetSubject()
+	}
+	f.Summary += fmt.Sprintf(" %s:%d has the reason: %s", log, inner.GetLogLine(), c.probe.cause.lines[0])
+	f.Evidence = slices.DeleteFunc([]string{c.probe.title, c.probe.command, c.probe.cause.lines[0], c.failure.lines[0]},
+		func(line string) bool { return line == "" })
+}
+
+// mentionConfigLog points to the file that would have told why a dependency was not accepted.
+func mentionConfigLog(f *kilnv1.Finding, c cause) {
+	isDependency := f.Kind == finding.DependencyMissing || f.Kind == finding.DependencyVersion
+	if isDependency && !c.hasLog && c.failure.isAutoconfs() && !strings.Contains(f.Remedy, "config.log") {
+		f.Remedy += " If it is there already, config.log has the test that failed: run kiln explain on that."
+	}
+}

@@ -1,0 +1,154 @@
+package diagnose
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/internal/analysis/finding"
+)
+
+const (
+	maxEvents = 1024
+	// linesAfter is how much of what follows a message is kept with it.
+	linesAfter = 6
+)
+
+// moment is a point in a log.
+type moment struct {
+	line     int64
+	progress int64 // How many lines have announced work.
+}
+
+// event is a message that a rule has matched.
+type event struct {
+	*match
+	moment
+	place
+	role    role // That of the rule, unless the message's origin says more.
+	from    origin
+	message string    // Without place and severity.
+	lines   []string  // As logged.
+	before  [3]string // The lines that lead up to it; the first may be empty.
+	after   []string
+	// prior is the line just before, unless that announced work or belonged to a warning.
+	prior     string
+	priorLine int64
+	check     string // The last test of configure before it, if that said no.
+	unit      string // The source file being compiled.
+	caller    frame
+	refused   string    // The header, as the project names it, that is not for this processor.
+	dirs      []makeDir // Where make was at work, latest last.
+	last      moment    // Of the last message that was folded into this one.
+	others    []string  // The subjects of those messages.
+	unmade    string    // The target that its command should have made.
+	inAutogen bool
+	inCheck   bool // It stands where the result of a test of configure should.
+	excused   bool // The build has gone on.
+	retried   bool // Its make has been run again.
+}
+
+func (e *event) isFailure() bool {
+	return e.role == roleFatal || e.role == roleVague || e.role == roleStop || e.role == roleHeading
+}
+
+// isMakes reports whether a message is make's, which other jobs may have parted from its cause.
+func (e *event) isMakes() bool {
+	_, isMake := makeLevel(e.text)
+	return isMake || strings.Contains(e.text, ": recipe for target ")
+}
+
+// isAutoconfs reports whether a message is an error of a configure that writes a config.log.
+func (e *event) isAutoconfs() bool {
+	return e.from == fromConfigure && autoconfError().MatchString(e.lines[0])
+}
+
+// isTerse reports whether a message is too short to give a reason, as "Cannot continue" is.
+func (e *event) isTerse() bool { return len(e.message) < 36 }
+
+// continues reports whether next is more of the same failure: of one link, or of one compilation.
+func (e *event) continues(next *event) bool {
+	if e.role != roleError || next.role != roleError || e.excused || e.retried || e.from != next.from ||
+		next.progress-e.last.progress > farProgress {
+		return false
+	}
+	if e.from == fromCompiler {
+		return (e.file == next.file || e.unit != "" && e.unit == next.unit) && !next.rule.canExplain(e.rule.kind)
+	}
+	return e.rule.kind == next.rule.kind && next.progress == e.last.progress
+}
+
+func (e *event) fold(next *event) {
+	e.last = next.moment
+	subject := next.value("subject")
+	if len(e.others) < 7 && subject != "" && subject != e.value("subject") && !slices.Contains(e.others, subject) {
+		e.others = append(slices.Clip(e.others), subject)
+	}
+}
+
+// builds reports whether the target that a driver gave up on is made from the file of e.
+func (e *event) builds(target string) bool {
+	if e.from != fromCompiler || target == "" {
+		return false
+	}
+	name, _, _ := strings.Cut(path.Base(target), ".")
+	source, _, _ := strings.Cut(path.Base(e.unit), ".")
+	return source != "" && (name == source || strings.HasSuffix(name, "-"+source) || strings.HasSuffix(name, "_"+source))
+}
+
+// source returns the file that a failed target is made from, if its name tells, as CMake's "ring.f.o" does.
+func (e *event) source() string {
+	if name, ok := strings.CutSuffix(path.Base(e.value("target")), ".o"); ok && isUnit(name) {
+		return name
+	}
+	return ""
+}
+
+// events are those of one step, in the order of the log.
+type events []event
+
+func (es *events) add(e event) {
+	if n := len(*es); n > 0 && (*es)[n-1].continues(&e) {
+		(*es)[n-1].fold(&e)
+		return
+	}
+	if len(*es) == maxEvents {
+		es.thin()
+	}
+	*es = append(*es, e)
+}
+
+// thin keeps the latest events, the first failure with what led to it, and the first errors.
+func (es *events) thin() {
+	const quarter = maxEvents / 4
+	old, latest := (*es)[:3*quarter], (*es)[3*quarter:]
+	first := slices.IndexFunc(old, func(e event) bool { return e.isFailure() && !e.excused })
+	var kept events
+	for i, e := range old {
+		nearFailure := first >= 0 && i > first-quarter/2 && i < first+quarter/2
+		if !e.excused && (nearFailure || e.role == roleError && len(kept) < quarter) {
+			kept = append(kept, e)
+		}
+	}
+	*es = slices.Concat(kept, latest)
+}
+
+// resume excuses everything since a driver last gave up, or a test failed.
+func (es events) resume(by *rule) {
+	for i := len(es) - 1; i >= 0 && es[i].role != roleStop && !es[i].excused; i-- {
+		if es[i].rule.kind == finding.TestFailure && !by.canExplain(finding.TestFailure) {
+			return
+		}
+		es[i].excused = true
+	}
+}
+
+// ignore excuses the output of the command whose failure a make of that level has just ignored.
+func (es events) ignore(at moment, level int) {
+	for i := len(es) - 1; i >= 0 && !es[i].excused && at.progress-es[i].last.progress <= 1; i-- {
+		if its, isMake := makeLevel(es[i].text); isMake && es[i].isFailure() && its <= level {
+			return
+		}
+		es[i].excused, at = true, es[i].moment
+	}
+}

@@ -1,0 +1,37 @@
+package diagnose
+
+import (
+	"io"
+	"os"
+	"slices"
+
+	"github.com/kiln/kiln/internal/analysis/diagnose/logtext"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// Explain returns the findings of a whole log from anywhere, which may be compressed with gzip.
+func Explain(r io.Reader, options Options) ([]*kilnv1.Finding, error) {
+	a := New(options)
+	a.step.warnings.off = true
+	if err := logtext.Read(r, a.step.scan); err != nil {
+		return nil, err
+	}
+	s := a.snapshot()
+	if s.configLog.failure.fatal == nil && slices.ContainsFunc(s.events, func(e event) bool { return e.isAutoconfs() }) {
+		for _, name := range options.ConfigLogs {
+			a.consult(name)
+		}
+	}
+	return a.Findings(Undecided), nil
+}
+
+// consult reads a config.log if there is one. Opening a pipe would block.
+func (a *Analyzer) consult(name string) {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return
+	}
+	if file, err := os.Open(name); err == nil {
+		defer file.Close()
+		a.ReadConfigLog(name, file)
+	}
+}

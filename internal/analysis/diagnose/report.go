@@ -1,0 +1,183 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/internal/analysis/finding"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+const (
+	maxFindings      = 20
+	maxEvidenceLines = 10
+	maxSubjectBytes  = 200
+	maxEvidenceBytes = 400
+	maxTextBytes     = 400
+	maxSentenceBytes = 1000
+)
+
+// givenNames may stand in any template, beside the groups of the rule's patterns.
+var givenNames = []string{"subject", "message", "file", "where", "triplet"}
+
+// reporter words findings.
+type reporter struct {
+	tree  tree
+	arch  string
+	empty emptyDirs
+}
+
+func (r reporter) findings(causes []cause) []*kilnv1.Finding {
+	var list []*kilnv1.Finding
+	for _, c := range causes {
+		f := r.finding(c)
+		repeats := func(other *kilnv1.Finding) bool {
+			isNamesake := f.GetKind() == finding.CompileError && isUnit(f.GetFile()) &&
+				other.GetFile() != f.GetFile() && path.Base(other.GetFile()) == path.Base(f.GetFile())
+			return other.GetFingerprint() == f.GetFingerprint() && !isNamesake
+		}
+		if !slices.ContainsFunc(list, repeats) {
+			list = append(list, f)
+		}
+		if len(list) == maxFindings {
+			break
+		}
+	}
+	return list
+}
+
+func (r reporter) finding(c cause) *kilnv1.Finding {
+	moved, header := c.atCaller()
+	f := r.describe(moved)
+	if f.Summary += header; header != "" {
+		if f.Evidence = evidence(c); !slices.Contains(f.Evidence, c.caller.logged) {
+			f.Evidence = slices.Insert(f.Evidence, 0, c.caller.logged)
+		}
+	}
+	describeInstalledHeader(f, moved.event)
+	if c.rule.summary == "" {
+		describeStop(f, c.event)
+	}
+	switch f.Kind {
+	case finding.DuplicateSymbol:
+		describeMangled(f)
+		describeDuplicate(f, c.event)
+	case finding.UndefinedReference, finding.UnresolvedSymbol:
+		describeParameters(f, c.event)
+		describeListedSymbol(f, c.event)
+		describeMangled(f)
+	case finding.WarningAsError:
+		describeUnmarkedWarning(f, c.event)
+	case finding.MakeRuleMissing, finding.HeaderMissing:
+		r.empty.describeSubmodule(f, c)
+	case finding.Unknown:
+		describeBareTest(f, c)
+	case finding.CommandMissing:
+		if _, isMake := makeLevel(c.failure.text); c.inAutogen && !isMake {
+			f.Kind = finding.AutogenToolMissing
+		}
+	case finding.CompilerCrash, finding.OutOfMemory:
+		describeVictim(f, c)
+	}
+	if c.probe.cause != nil {
+		r.describeProbe(f, c)
+	} else if c.failure.from == fromConfigure && c.check != "" {
+		describeCheck(f, c.check, c.failure)
+	}
+	mentionConfigLog(f, c)
+	f.Fingerprint = fingerprint(f, moved)
+	f.Subject, f.File = clip(f.Subject, maxSubjectBytes), clip(f.File, maxSentenceBytes)
+	f.Summary, f.Remedy = clip(f.Summary, maxSentenceBytes), clip(f.Remedy, maxSentenceBytes)
+	f.Evidence = f.Evidence[:min(len(f.Evidence), maxEvidenceLines)]
+	for i, line := range f.Evidence {
+		f.Evidence[i] = clip(line, maxEvidenceBytes)
+	}
+	return f
+}
+
+// describe fills in the templates of the rule.
+func (r reporter) describe(c cause) *kilnv1.Finding {
+	f := &kilnv1.Finding{Kind: c.rule.kind, Severity: finding.Error, LogLine: c.line, Evidence: evidence(c)}
+	if f.File = r.tree.resolve(c.file, c.directories()); f.File != "" {
+		f.Line = int32(c.row)
+	}
+	value := func(name string) string { return clip(r.value(name, c, f), maxTextBytes) }
+	f.Subject = cmp.Or(c.rule.subject.fill(value), value("subject"))
+	f.Summary = c.rule.summary.fill(func(name string) string {
+		if name == "where" && f.File != "" { // The full place is printed before the summary.
+			return path.Base(f.File)
+		}
+		return value(name)
+	})
+	if strings.HasSuffix(f.Summary, "?.") || strings.HasSuffix(f.Summary, "!.") {
+		f.Summary = strings.TrimSuffix(f.Summary, ".")
+	}
+	f.Remedy = c.rule.remedy.fill(value)
+	if len(c.others) > 0 && c.from != fromCompiler {
+		f.Summary += " The same goes for " + strings.Join(c.others, ", ") + "."
+	}
+	return f
+}
+
+func (r reporter) value(name string, c cause, f *kilnv1.Finding) string {
+	e := c.event
+	file := cmp.Or(f.File, e.file, e.unit, c.failure.source())
+	switch name {
+	case "subject":
+		return cmp.Or(f.Subject, e.refused, e.subject(), guessSubject(e))
+	case "message":
+		return e.sentence()
+	case "file":
+		return cmp.Or(file, "the source")
+	case "where":
+		if e.row > 0 && e.file != "" {
+			return fmt.Sprintf("%s:%d", file, e.row)
+		}
+		return cmp.Or(file, "the source")
+	case "triplet":
+		return strings.Replace(cmp.Or(r.arch, "<arch>"), "ppc64le", "powerpc64le", 1) + "-linux-gnu"
+	}
+	return e.value(name)
+}
+
+var linkerPath = lazyPattern(`^\S*/([^\s/]*\bld(?:\.\w+)?: )`)
+
+var quotedName = lazyPattern(`(?:named|member|field|for|of|identifier) ['"]([^'"]+)['"]|['"]([A-Za-z_~][^'"]*)['"]`)
+
+// guessSubject takes the name that a message quotes, or else its file or its words.
+func guessSubject(e *event) string {
+	all := quotedName().FindAllStringSubmatch(e.text, 3)
+	if i := slices.IndexFunc(all, func(m []string) bool { return m[1] != "" }); i >= 0 {
+		return all[i][1]
+	}
+	if len(all) > 0 {
+		return all[0][2]
+	}
+	if e.from == fromCompiler {
+		return path.Base(cmp.Or(e.file, "the source"))
+	}
+	return clip(e.sentence(), 80)
+}
+
+// sentence returns the message in a form that fits into a summary.
+func (e *event) sentence() string {
+	return strings.Trim(linkerPath().ReplaceAllString(cmp.Or(e.value("message"), e.message), "$1"), ".,* ")
+}
+
+// directories puts last, as the likeliest, those of the make that gave up.
+func (c cause) directories() []makeDir {
+	level, isMake := makeLevel(c.failure.text)
+	if c.from == fromConfigure {
+		return append(slices.Clone(c.dirs), makeDir{}) // CMake and Meson name files from the top.
+	}
+	dirs := slices.Clone(c.dirs)
+	for _, dir := range c.failure.dirs {
+		if isMake && dir.level == level && slices.Contains(c.dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}

@@ -1,0 +1,35 @@
+package diagnose
+
+import (
+	"strings"
+
+	"github.com/kiln/kiln/internal/analysis/finding"
+)
+
+var scriptVerdict = lazyPattern(`^(?:\W*(?:\[[^\]]*\] )?(?i:(?:[\w.]*error|fatal|exception)\b\W+)+|\S+:\d+: \*\*\* )(.*)`)
+
+// rereadVerdict gives a script's or a Makefile's own complaint the rules for those of configure.
+// Those that guess are left out, since a script may complain of anything.
+func (s *scanner) rereadVerdict(m *match) *match {
+	if m.rule.kind != finding.Unknown || m.rule.role != roleHint && m.rule.role != roleVague {
+		return m
+	}
+	parts := scriptVerdict().FindStringSubmatch(m.text)
+	if parts == nil {
+		return m
+	}
+	// An excerpt may lack the place of an assembler's or a Fortran compiler's message.
+	if better := s.rules.find(parts[1], m.text, fromCompiler); better != nil &&
+		(better.rule.kind == finding.ArchSpecificCode || better.rule.kind == finding.FortranMismatch) {
+		return better
+	}
+	line, isSpacks := m.text, strings.HasPrefix(m.text, "==> ") && m.rule.role == roleVague
+	if isSpacks { // A recipe words its refusals as a configure does.
+		line = "configure: error: " + parts[1]
+	}
+	better := s.rules.find(parts[1], line, fromConfigure)
+	if better == nil || better.rule.role == roleVague && !isSpacks || better.rule.kind == finding.Unknown {
+		return m
+	}
+	return better
+}

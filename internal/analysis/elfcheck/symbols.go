@@ -1,0 +1,152 @@
+package elfcheck
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/internal/analysis/finding"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+const mostOpenBytes = 64 << 20
+
+// openSymbol is a name that some files' own libraries do not provide.
+type openSymbol struct {
+	symbol
+	users []*object
+	// isCertain is false while every user lacks a library.
+	isCertain bool
+	// otherVersion says who has the name in a version that does not fit, and unlinked who has it but is not linked.
+	otherVersion, unlinked string
+}
+
+func (a *auditor) checkSymbols(ctx context.Context, s *scope, lackingVersions map[string]bool) {
+	table, _ := a.symbols.of(s.file)
+	left, isComplete := slices.Clone(table.imports), len(s.missing) == 0
+	for _, library := range s.objects {
+		if len(left) == 0 || ctx.Err() != nil {
+			return
+		}
+		exports, readable := a.symbols.of(library)
+		if !readable {
+			return
+		}
+		left = slices.DeleteFunc(left, exports.provides)
+	}
+	if !isComplete && !lacksOnlyRuntime(s) {
+		return
+	}
+	fromHost := hostSymbols(s.file, table)
+	for _, wanted := range left {
+		if !lackingVersions[wanted.version] && (isComplete || wanted.version == "") && !fromHost(wanted.name) {
+			a.leaveOpen(wanted, s.file, isComplete)
+		}
+	}
+}
+
+var versionedRuntime = regexp.MustCompile(`^(lib(c|m|dl|rt|pthread|util|gcc_s|stdc\+\+|gomp|gfortran)|ld64|ld-linux[-\w]*)\.so\.\d+$`)
+
+// lacksOnlyRuntime reports whether all that is missing gives each of its symbols a version.
+// A symbol without one was then not found there when the file was linked.
+func lacksOnlyRuntime(s *scope) bool {
+	return len(s.file.versionNeeds) > 0 && !slices.ContainsFunc(s.missing, func(m missingLibrary) bool { return !versionedRuntime.MatchString(m.name) })
+}
+
+func (a *auditor) leaveOpen(wanted symbol, file *object, isCertain bool) {
+	if a.openBytes > mostOpenBytes {
+		return
+	}
+	key := file.arch + " " + wanted.name + "@" + wanted.version
+	open := a.open[key]
+	if open == nil {
+		open = &openSymbol{symbol: symbol{strings.Clone(wanted.name), wanted.version}} // A copy lets the table be freed.
+		a.open[key], a.openBytes = open, a.openBytes+2*len(key)+128
+	}
+	open.users, open.isCertain, a.openBytes = append(open.users, file), open.isCertain || isCertain, a.openBytes+16
+}
+
+// settleOpenSymbols accepts what a plugin can get from its host: anything in the tree, and what its programs load.
+func (a *auditor) settleOpenSymbols(ctx context.Context) {
+	var open []*openSymbol
+	for _, key := range slices.Sorted(maps.Keys(a.open)) {
+		open = append(open, a.open[key])
+	}
+	providers := slices.Concat(a.tree.files, a.loader.loaded)
+	libc := a.loader.inSystem("libc.so.6", hostArch)
+	for _, provider := range append(providers, libc...) {
+		if len(open) == 0 || ctx.Err() != nil {
+			return
+		}
+		if provider.isDynamic {
+			isAtHand := provider.name != "" || a.loader.loadedByProgram[provider] || slices.Contains(libc, provider)
+			exports, _ := a.symbols.of(provider)
+			open = slices.DeleteFunc(open, func(o *openSymbol) bool { return o.settle(provider, exports, isAtHand) })
+		}
+	}
+	if len(a.Allow) > 0 {
+		open = slices.DeleteFunc(open, func(o *openSymbol) bool { return a.allows(o.name, readable(o.name)) })
+	}
+	a.reportSymbols(ctx, open, providers)
+}
+
+func (o *openSymbol) settle(provider *object, exports *symbolTable, isAtHand bool) bool {
+	found := exports.named(o.name)
+	switch {
+	case len(found) == 0 || provider.arch != o.users[0].arch && !provider.isMisplaced:
+	case !exports.provides(o.symbol):
+		o.otherVersion = cmp.Or(o.otherVersion, fmt.Sprintf("%s has it only in version %s", provider.label(), found[0].version))
+	case isAtHand:
+		return true
+	default:
+		o.unlinked = cmp.Or(o.unlinked, provider.path)
+	}
+	return false
+}
+
+func (a *auditor) reportSymbols(ctx context.Context, open []*openSymbol, providers []*object) {
+	slices.SortStableFunc(open, func(x, y *openSymbol) int {
+		return cmp.Or(cmp.Compare(x.severity(), y.severity()), strings.Compare(x.users[0].name, y.users[0].name))
+	})
+	suggestions := a.suggest(ctx, open[:min(len(open), mostFindingsOfKind)], providers)
+	for _, o := range open {
+		p, detail := o.problem(suggestions[o]), "refers to "+strings.TrimSuffix(o.name+"@"+o.version, "@")
+		for _, user := range o.users {
+			a.problems.add(p, user.name, detail)
+		}
+	}
+}
+
+func (o *openSymbol) severity() kilnv1.Severity {
+	if o.isCertain && o.unlinked == "" {
+		return finding.Error
+	}
+	return finding.Warning
+}
+
+func (o *openSymbol) problem(near suggestion) problem {
+	name := readable(o.name)
+	p := problem{
+		kind: finding.UnresolvedSymbol, severity: o.severity(), subject: name, traits: []string{o.name},
+		verb: "uses", predicate: name + ", which neither the tree nor a needed library defines",
+		remedy: "Define it, or link the library that does; -Wl,--no-undefined makes the linker check. If the program that loads the file provides it, allow it.",
+	}
+	switch {
+	case o.unlinked != "":
+		p.predicate = fmt.Sprintf("%s without linking %s, which only other files of the tree load", name, o.unlinked)
+		p.remedy = "Link " + o.unlinked + ", so that the order of loading does not matter."
+	case o.otherVersion != "":
+		p.kind, p.predicate = finding.SymbolVersion, fmt.Sprintf("%s in version %s, but %s", name, o.version, o.otherVersion)
+		p.remedy = "Build against the library that it will run with."
+	case near.name != "":
+		p.remedy = near.advice() + " " + p.remedy
+	}
+	if !o.isCertain {
+		p.predicate += "; this is unverified, since this host lacks the system's libraries"
+	}
+	return p
+}

@@ -1,0 +1,109 @@
+package describe
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/kiln/kiln/internal/text/prose"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// Package is a tool or an SDK.
+type Package interface {
+	GetName() string
+	GetVersion() string
+	GetPath() string
+}
+
+// NameAndVersion is like "cuda 12.4".
+func NameAndVersion[P Package](p P) string {
+	return strings.TrimSpace(p.GetName() + " " + p.GetVersion())
+}
+
+// WhyIdle is empty for a node that takes work.
+func WhyIdle(n *kilnv1.Node) string { return cmp.Or(n.GetDrain().GetReason(), n.GetObstacle()) }
+
+// Load is like "1/4", jobs of slots.
+func Load(n *kilnv1.Node) string {
+	return fmt.Sprintf("%d/%d", n.GetRunningJobs(), n.GetMachine().GetSlots())
+}
+
+// Hardware is like "ppc64le, rhel-8.9, 128 cores, 256 GiB".
+func Hardware(m *kilnv1.Machine) string {
+	return fmt.Sprintf("%s, %s, %d cores, %s", m.GetArch(), m.GetOs(), m.GetCores(), humanize.IBytes(uint64(m.GetMemoryBytes())))
+}
+
+// Devices is like "2 x Tesla V100, 1 x RDMA".
+func Devices(m *kilnv1.Machine) string {
+	counts := map[string]int{}
+	for _, gpu := range m.GetGpus() {
+		counts[strings.TrimPrefix(gpu.GetModel(), "NVIDIA ")]++
+	}
+	kinds := slices.Sorted(maps.Keys(counts))
+	if counts["RDMA"] = len(m.GetRdmaDevices()); counts["RDMA"] > 0 {
+		kinds = append(kinds, "RDMA")
+	}
+	return prose.List(kinds, func(kind string) string { return fmt.Sprintf("%d x %s", counts[kind], kind) })
+}
+
+// Labels is like "bluefield=3 rack=2".
+func Labels(m *kilnv1.Machine) string { return strings.Join(pairs(m.GetLabels()), " ") }
+
+func pairs(labels map[string]string) (sorted []string) {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		sorted = append(sorted, key+"="+labels[key])
+	}
+	return sorted
+}
+
+// Sandbox says what a machine's jobs run in.
+func Sandbox(m *kilnv1.Machine) string {
+	if m.GetUnsandboxed() != "" {
+		return "none: " + m.GetUnsandboxed()
+	}
+	if m.GetOpenNetwork() != "" {
+		return "bubblewrap, with the network open: " + m.GetOpenNetwork()
+	}
+	return "bubblewrap"
+}
+
+// Sandboxing is what a machine, or an attempt on one, says of its sandbox.
+type Sandboxing interface {
+	GetUnsandboxed() string
+	GetOpenNetwork() string
+}
+
+// SandboxFault is "no sandbox" or "network open", or empty for a whole sandbox.
+func SandboxFault(s Sandboxing) string {
+	switch {
+	case s.GetUnsandboxed() != "":
+		return "no sandbox"
+	case s.GetOpenNetwork() != "":
+		return "network open"
+	}
+	return ""
+}
+
+// Exposure completes "a job runs". It is empty for a whole sandbox.
+func Exposure(s Sandboxing) string {
+	switch {
+	case s.GetUnsandboxed() != "":
+		return "with no sandbox, and so can use the network, and read and change all that the agent's user can (" + s.GetUnsandboxed() + ")"
+	case s.GetOpenNetwork() != "":
+		return "in a sandbox whose network is open (" + s.GetOpenNetwork() + ")"
+	}
+	return ""
+}
+
+// Tracing says how a machine learns what a step reads.
+func Tracing(m *kilnv1.Machine) string {
+	if m.GetUntraced() != "" {
+		return "off, so every edit builds from nothing: " + m.GetUntraced()
+	}
+	return cmp.Or(m.GetTracing(), "none: its agent is too old")
+}

@@ -1,0 +1,72 @@
+package revision
+
+import (
+	"context"
+
+	"github.com/kiln/kiln/internal/vcs/bisect"
+)
+
+// Candidate is a commit, perhaps with one of its submodules at another.
+type Candidate struct{ Commit, Submodule, Pinned string }
+
+// Pins returns the candidate's, for an Exporter.
+func (c Candidate) Pins() map[string]string { return map[string]string{c.Submodule: c.Pinned} }
+
+// Culprit is the first commit that has a failure.
+type Culprit struct {
+	Summary
+	// Unsure are earlier commits that are broken in another way, and so may have brought it unseen.
+	Unsure []string
+	// Inner, if set, is the first such commit of Submodule, which this one moves.
+	Inner     *Culprit
+	Submodule string
+}
+
+// Hunt bisects a repository, and then its submodules.
+type Hunt struct {
+	// Exporter only locates submodules here, and only while no probe runs.
+	Exporter *Exporter
+	// Probe and Width are as in bisect.Options.
+	Probe func(context.Context, Candidate) (bisect.Verdict, error)
+	Width func() int
+}
+
+// Find searches commits of the exporter's repository.
+func (h Hunt) Find(ctx context.Context, graph bisect.Graph) (Culprit, error) {
+	found, err := h.search(ctx, graph, h.Exporter.GitDir, func(commit string) Candidate { return Candidate{Commit: commit} })
+	if err == nil {
+		found.Inner, found.Submodule, err = h.descend(ctx, found.Hash)
+	}
+	return found, err
+}
+
+// search takes the commits of graph from gitDir.
+func (h Hunt) search(ctx context.Context, graph bisect.Graph, gitDir string, of func(commit string) Candidate) (Culprit, error) {
+	result, err := bisect.Search(ctx, graph, bisect.Options{Width: h.Width,
+		Probe: func(ctx context.Context, commit string) (bisect.Verdict, error) { return h.Probe(ctx, of(commit)) }})
+	if err != nil {
+		return Culprit{}, err
+	}
+	summary, err := Summarise(ctx, gitDir, result.Culprit)
+	return Culprit{Summary: summary, Unsure: result.Unsure}, err
+}
+
+// descend looks into the submodules that a culprit moves. It returns nil if the culprit fails with each one's earlier commit too.
+func (h Hunt) descend(ctx context.Context, culprit string) (inner *Culprit, path string, _ error) {
+	bumps, err := Bumps(ctx, h.Exporter.GitDir, culprit)
+	for _, bump := range bumps {
+		gitDir, _ := h.Exporter.Locate(ctx, bump.Submodule) // The culprit has been built with it.
+		graph, notAhead := Between(ctx, gitDir, bump.From, bump.Commit)
+		if gitDir == "" || notAhead != nil {
+			continue
+		}
+		within := func(commit string) Candidate { return Candidate{culprit, bump.Path, commit} }
+		if verdict, err := h.Probe(ctx, within(bump.From)); err != nil {
+			return nil, "", err
+		} else if verdict == bisect.Good {
+			found, err := h.search(ctx, graph, gitDir, within)
+			return &found, bump.Path, err
+		}
+	}
+	return nil, "", err
+}
