@@ -45,15 +45,34 @@ linters:
         client:
           files:
             - "${base-path}/cli/**"
-            - "!**/cli/server_linux.go"
-            - "!**/cli/agent_linux.go"
-            - "!**/cli/pool_linux.go"
-            - "!**/cli/localserve_linux.go"
-            - "!**/cli/doctor_linux.go"
-            - "!**/cli/offline_linux.go"
+            - "!**/cli/internal/cmd/daemon/**"
+            - "!**/cli/internal/cmd/admin/offline_linux.go"
           deny:
             - {pkg: github.com/kiln/kiln/server, desc: only commands that start a daemon or work on its data may; the rest use the API}
             - {pkg: github.com/kiln/kiln/agent, desc: only commands that start a daemon or inspect this machine may}
+        commands:
+          files: ["${base-path}/cli/internal/**"]
+          deny:
+            - {pkg: github.com/kiln/kiln/cli/internal/cmd/, desc: only package cli joins the commands; move shared code beside cmd}
+        farm:
+          files: ["**/server/internal/farm/**", "!$test"]
+          deny:
+            - {pkg: github.com/kiln/kiln/server/internal/intake, desc: the state machine knows none of its callers}
+            - {pkg: github.com/kiln/kiln/server/internal/results, desc: the state machine knows none of its callers}
+            - {pkg: github.com/kiln/kiln/server/internal/catalog, desc: the state machine knows none of its callers}
+        decisions:
+          files: ["**/server/internal/schedule/**", "**/server/internal/pools/**"]
+          deny:
+            - {pkg: github.com/kiln/kiln/server/internal/store, desc: these packages only decide; farm stores what they decide}
+        lowest:
+          files: ["${base-path}/internal/cas/**"]
+          deny:
+            - {pkg: github.com/kiln/kiln/internal/vcs, desc: trees and blobs know nothing of git}
+            - {pkg: github.com/kiln/kiln/internal/analysis, desc: trees and blobs know nothing of builds}
+        harnesses:
+          files: ["$all", "!$test", "!${base-path}/test/**"]
+          deny:
+            - {pkg: github.com/kiln/kiln/test/, desc: only tests may use the harnesses and stand-ins}
         store:
           files: ["$all", "!**/server/internal/store/**"]
           deny:

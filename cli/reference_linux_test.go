@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/cobra"
 
+	"github.com/kiln/kiln/cli/internal/app"
 	"github.com/kiln/kiln/cli/internal/term"
 )
 
@@ -27,7 +28,7 @@ func TestReference(t *testing.T) {
 	}
 	intro, _, _ := strings.Cut(string(page), referenceMarker)
 	want := intro + referenceMarker
-	for _, command := range (&app{out: &term.Stream{}, status: &term.Stream{}}).rootCommand().Commands() {
+	for _, command := range rootCommand(&app.App{Out: &term.Stream{}, Status: &term.Stream{}}).Commands() {
 		want += reference(t, command)
 	}
 	if *update {
