@@ -83,7 +83,7 @@ func describeNode(ctx context.Context, config Config) (*job.Node, error) {
 	machine.Unsandboxed, machine.OpenNetwork = box.Unavailable(), box.OpenNetwork()
 	machine.Tracing, machine.Untraced = string(tracing), untraced
 	machine.Allocation = config.Allocation.message()
-	machine.Capabilities = []string{kilnv1.CapCompiler, kilnv1.CapHistory, kilnv1.CapMemory, kilnv1.CapShell, kilnv1.CapUses}
+	machine.Capabilities = nil
 	if box.CanFixIdentity() {
 		machine.Capabilities = append(machine.Capabilities, kilnv1.CapIdentity)
 	}

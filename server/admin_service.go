@@ -52,5 +52,11 @@ func (s adminService) Prune(ctx context.Context, _ *kilnv1.PruneRequest) (*kilnv
 }
 
 func (s adminService) ListAuditEvents(_ context.Context, request *kilnv1.ListAuditEventsRequest) (*kilnv1.ListAuditEventsResponse, error) {
-	return s.server.farm.AuditEvents(request)
+	const largestPage = 1000
+	count := int(request.GetPageSize())
+	if count <= 0 || count > largestPage {
+		count = largestPage
+	}
+	events, next, err := s.server.store.AuditEvents(request.GetBeforeId(), count, request.GetUser())
+	return &kilnv1.ListAuditEventsResponse{Events: events, NextBeforeId: next}, err
 }

@@ -7,11 +7,15 @@ import (
 
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/farm"
+	"github.com/kiln/kiln/server/internal/githistory"
+	"github.com/kiln/kiln/server/internal/shells"
 )
 
 type agentService struct {
 	kilnv1.UnimplementedAgentServiceServer
-	farm *farm.Farm
+	farm      *farm.Farm
+	shells    *shells.Shells
+	histories *githistory.Broker
 }
 
 func (s agentService) Join(ctx context.Context, request *kilnv1.JoinRequest) (*kilnv1.JoinResponse, error) {
@@ -56,7 +60,7 @@ func (s agentService) FetchSource(request *kilnv1.FetchSourceRequest, stream kil
 	}
 	send := func(chunk []byte) error { return stream.Send(&kilnv1.FetchSourceResponse{Data: chunk}) }
 	if request.GetShell() != "" {
-		return s.farm.SendShellHistory(callerOf(stream.Context()), request.GetShell(), have, send)
+		return s.shells.SendHistory(callerOf(stream.Context()), request.GetShell(), have, send)
 	}
 	attempt, err := s.farm.Attempt(callerOf(stream.Context()), request.GetAttempt())
 	if err != nil {
@@ -69,11 +73,10 @@ func (s agentService) FetchSource(request *kilnv1.FetchSourceRequest, stream kil
 }
 
 func (s agentService) AwaitHistory(ctx context.Context, request *kilnv1.AwaitHistoryRequest) (*kilnv1.AwaitHistoryResponse, error) {
-	attempt, err := s.farm.Attempt(callerOf(ctx), request.GetAttempt())
-	if err != nil {
+	if _, err := s.farm.Attempt(callerOf(ctx), request.GetAttempt()); err != nil {
 		return nil, err
 	}
-	history, err := attempt.AwaitHistory(ctx)
+	history, err := s.histories.Await(ctx, request.GetAttempt().GetBuildId())
 	return &kilnv1.AwaitHistoryResponse{History: history}, err
 }
 

@@ -6,22 +6,22 @@ import (
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/transport"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
-	"github.com/kiln/kiln/server/internal/farm"
+	"github.com/kiln/kiln/server/internal/content"
 	"github.com/kiln/kiln/server/internal/refusal"
 )
 
 type blobService struct {
 	kilnv1.UnimplementedBlobServiceServer
-	farm *farm.Farm
+	content *content.Store
 }
 
 func (s blobService) FindMissingBlobs(_ context.Context, request *kilnv1.FindMissingBlobsRequest) (*kilnv1.FindMissingBlobsResponse, error) {
 	digests, err := parseDigests(request.GetDigests())
-	return &kilnv1.FindMissingBlobsResponse{Missing: blob.Fields(s.farm.Blobs.Missing(digests))}, err
+	return &kilnv1.FindMissingBlobsResponse{Missing: blob.Fields(s.content.Blobs.Missing(digests))}, err
 }
 
 func (s blobService) UploadBlobs(stream kilnv1.BlobService_UploadBlobsServer) error {
-	if err := s.farm.ReceiveBlobs(transport.ChunkReader(stream.Recv)); err != nil {
+	if err := s.content.Receive(transport.ChunkReader(stream.Recv)); err != nil {
 		return err
 	}
 	return stream.SendAndClose(&kilnv1.UploadBlobsResponse{})

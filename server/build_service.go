@@ -7,37 +7,43 @@ import (
 	"github.com/kiln/kiln/internal/cas/blob"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/farm"
+	"github.com/kiln/kiln/server/internal/githistory"
 	"github.com/kiln/kiln/server/internal/guard"
+	"github.com/kiln/kiln/server/internal/intake"
+	"github.com/kiln/kiln/server/internal/results"
 )
 
 type buildService struct {
 	kilnv1.UnimplementedBuildServiceServer
-	farm   *farm.Farm
-	guards *guard.Guards
+	farm      *farm.Farm
+	intake    *intake.Intake
+	results   *results.Reader
+	histories *githistory.Broker
+	guards    *guard.Guards
 }
 
 func (s buildService) SubmitBuild(ctx context.Context, request *kilnv1.SubmitBuildRequest) (*kilnv1.SubmitBuildResponse, error) {
-	return submitted(s.farm.Submit(callerWithAddress(ctx), request))
+	return submitted(s.intake.Submit(callerWithAddress(ctx), request))
 }
 
 func submitted(build *kilnv1.Build, missing []blob.Digest, err error) (*kilnv1.SubmitBuildResponse, error) {
-	if errors.Is(err, farm.ErrNeedsHistory) {
+	if errors.Is(err, intake.ErrNeedsHistory) {
 		return &kilnv1.SubmitBuildResponse{NeedsHistory: true}, nil
 	}
 	return &kilnv1.SubmitBuildResponse{Build: build, Missing: blob.Fields(missing)}, err
 }
 
 func (s buildService) OfferHistory(request *kilnv1.OfferHistoryRequest, stream kilnv1.BuildService_OfferHistoryServer) error {
-	return s.farm.OfferHistory(stream.Context(), callerOf(stream.Context()), request, stream.Send)
+	return s.histories.Offer(stream.Context(), callerOf(stream.Context()), request, stream.Send)
 }
 
 func (s buildService) SupplyHistory(ctx context.Context, request *kilnv1.SupplyHistoryRequest) (*kilnv1.SupplyHistoryResponse, error) {
-	missing, err := s.farm.SupplyHistory(callerOf(ctx), request)
+	missing, err := s.histories.Supply(callerOf(ctx), request)
 	return &kilnv1.SupplyHistoryResponse{Missing: blob.Fields(missing)}, err
 }
 
 func (s buildService) RetryBuild(ctx context.Context, request *kilnv1.RetryBuildRequest) (*kilnv1.RetryBuildResponse, error) {
-	build, err := s.farm.Retry(callerWithAddress(ctx), request)
+	build, err := s.intake.Retry(callerWithAddress(ctx), request)
 	if err == nil {
 		err = s.guards.HeedRetry(build)
 	}
@@ -68,13 +74,13 @@ func (s buildService) WatchBuild(request *kilnv1.WatchBuildRequest, stream kilnv
 }
 
 func (s buildService) ReadLog(request *kilnv1.ReadLogRequest, stream kilnv1.BuildService_ReadLogServer) error {
-	return s.farm.ReadLog(stream.Context(), request, func(offset int64, data []byte) error {
+	return s.results.ReadLog(stream.Context(), request, func(offset int64, data []byte) error {
 		return stream.Send(&kilnv1.ReadLogResponse{Offset: offset, Data: data})
 	})
 }
 
 func (s buildService) DownloadOutputs(request *kilnv1.DownloadOutputsRequest, stream kilnv1.BuildService_DownloadOutputsServer) error {
-	return s.farm.SendOutputs(request.GetId(), request.GetJob(), func(chunk []byte) error {
+	return s.results.SendOutputs(request.GetId(), request.GetJob(), func(chunk []byte) error {
 		return stream.Send(&kilnv1.DownloadOutputsResponse{Data: chunk})
 	})
 }

@@ -47,7 +47,7 @@ func visit(t *testing.T, s *Server, method, target string, cookie *http.Cookie, 
 // signIn makes a token that is named after its role, and returns the reply to its holder's sign-in.
 func signIn(t *testing.T, s *Server, role kilnv1.Role, next string) *httptest.ResponseRecorder {
 	t.Helper()
-	_, text, err := s.farm.Tokens.Create(&kilnv1.CreateTokenRequest{Name: "é-" + role.Word(), Role: role, Lifetime: durationpb.New(time.Hour)})
+	_, text, err := s.tokens.Create(&kilnv1.CreateTokenRequest{Name: "é-" + role.Word(), Role: role, Lifetime: durationpb.New(time.Hour)})
 	must(t, err)
 	return visit(t, s, http.MethodPost, "/signin", nil, url.Values{"token": {text}, "next": {next}})
 }
@@ -111,10 +111,10 @@ func TestASessionOutlivesARestartButNotItsToken(t *testing.T) {
 	longer, err := http.ParseSetCookie(cookie.Name + "=9" + cookie.Value)
 	must(t, err)
 	expect("with a later end", longer, http.StatusUnauthorized)
-	if _, err := s.farm.Tokens.Authenticate(cookie.Value); err == nil || !cookie.HttpOnly {
+	if _, err := s.tokens.Authenticate(cookie.Value); err == nil || !cookie.HttpOnly {
 		t.Error("the session is a token, or a script can read it")
 	}
-	must(t, s.farm.Tokens.Revoke("é-viewer"))
+	must(t, s.tokens.Revoke("é-viewer"))
 	signIn(t, s, kilnv1.Role_ROLE_VIEWER, "")
 	expect("with a new token of the same name", cookie, http.StatusUnauthorized)
 }
@@ -128,6 +128,6 @@ func TestASignInLeadsOnlyToTheDashboard(t *testing.T) {
 		if got := signIn(t, s, kilnv1.Role_ROLE_VIEWER, next).Header().Get("Location"); got != want {
 			t.Errorf("%q leads to %q, want %q", next, got, want)
 		}
-		must(t, s.farm.Tokens.Revoke("é-viewer"))
+		must(t, s.tokens.Revoke("é-viewer"))
 	}
 }

@@ -79,8 +79,8 @@ func (g gate) stream(service any, stream grpc.ServerStream, info *grpc.StreamSer
 	return handler(service, guardedStream{stream, ctx})
 }
 
-// turnStrangersAway goes by the headers: gRPC reads and decodes a request before any interceptor runs.
-func (g gate) turnStrangersAway(ctx context.Context, call *tap.Info) (context.Context, error) {
+// rejectUnauthenticated goes by the headers: gRPC reads and decodes a request before any interceptor runs.
+func (g gate) rejectUnauthenticated(ctx context.Context, call *tap.Info) (context.Context, error) {
 	if auth.IsPublic(call.FullMethodName) {
 		return ctx, nil
 	}

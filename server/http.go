@@ -53,7 +53,7 @@ func (s *Server) routes() http.Handler {
 func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
 	if _, err := s.store.LastBuildID(); err != nil {
 		http.Error(w, "the store cannot be read", http.StatusServiceUnavailable)
-	} else if s.farm.CheckRoom() != nil {
+	} else if s.content.CheckRoom() != nil {
 		http.Error(w, "the disk is full", http.StatusServiceUnavailable)
 	} else {
 		fmt.Fprintln(w, "ok")

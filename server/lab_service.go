@@ -21,20 +21,20 @@ func (s labService) GetFreeNodes(ctx context.Context, request *kilnv1.GetFreeNod
 }
 
 func (s labService) CreateReservation(ctx context.Context, request *kilnv1.CreateReservationRequest) (*kilnv1.CreateReservationResponse, error) {
-	return s.farm.Reserve(callerOf(ctx), request)
+	return s.farm.Reservations.Reserve(callerOf(ctx), request)
 }
 
 func (s labService) ListReservations(context.Context, *kilnv1.ListReservationsRequest) (*kilnv1.ListReservationsResponse, error) {
-	return &kilnv1.ListReservationsResponse{Reservations: s.farm.Reservations()}, nil
+	return &kilnv1.ListReservationsResponse{Reservations: s.farm.Reservations.List()}, nil
 }
 
 func (s labService) ExtendReservation(ctx context.Context, request *kilnv1.ExtendReservationRequest) (*kilnv1.ExtendReservationResponse, error) {
-	extended, err := s.farm.ExtendReservation(callerOf(ctx), request.GetId(), request.GetDuration().AsDuration())
+	extended, err := s.farm.Reservations.Extend(callerOf(ctx), request.GetId(), request.GetDuration().AsDuration())
 	return &kilnv1.ExtendReservationResponse{Reservation: extended}, err
 }
 
 func (s labService) ReleaseReservation(ctx context.Context, request *kilnv1.ReleaseReservationRequest) (*kilnv1.ReleaseReservationResponse, error) {
-	released, err := s.farm.ReleaseReservation(callerOf(ctx), request.GetId())
+	released, err := s.farm.Reservations.Release(callerOf(ctx), request.GetId())
 	return &kilnv1.ReleaseReservationResponse{Reservation: released}, err
 }
 

@@ -20,11 +20,11 @@ type fileSizes struct{ logs, blobs atomic.Int64 }
 func (s *Server) census() metrics.Census {
 	dir := s.config.DataDir
 	store := metrics.Store{Logs: s.sizes.logs.Load(), Blobs: s.sizes.blobs.Load(),
-		Free: int64(disk.Free(dir)), MinFree: s.farm.MinFree, Capacity: disk.Capacity(dir)}
+		Free: int64(disk.Free(dir)), MinFree: s.content.MinFree(), Capacity: disk.Capacity(dir)}
 	if info, err := os.Stat(s.store.Path()); err == nil {
 		store.Database = info.Size()
 	}
-	return metrics.Census{At: time.Now(), Jobs: s.farm.ActiveJobs(), Nodes: s.farm.Nodes(), Offers: s.farm.Offers(), Store: store}
+	return metrics.Census{At: time.Now(), Jobs: s.farm.ActiveJobs(), Nodes: s.farm.Nodes(), Offers: s.farm.Pools.Offers(), Store: store}
 }
 
 // keepMeasuring adds the files up at the start, and again after each ten leases.
@@ -47,7 +47,7 @@ func (s *Server) measureFiles(ctx context.Context) error {
 	for _, size := range ofBuilds {
 		logs += size
 	}
-	blobErr := s.farm.Blobs.Each(ctx, func(_ blob.Digest, size int64) error { blobs += size; return nil })
+	blobErr := s.content.Blobs.Each(ctx, func(_ blob.Digest, size int64) error { blobs += size; return nil })
 	if err := cmp.Or(logErr, blobErr); err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func (s *Server) keepPruning(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		full := s.farm.CheckRoom()
+		full := s.content.CheckRoom()
 		if full != nil {
 			s.config.Log.Error("the disk is full, so builds, logs and outputs wait; free some room, or keep less", zap.Error(full))
 		} else if count%every != first {

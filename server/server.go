@@ -26,23 +26,36 @@ import (
 	"github.com/kiln/kiln/internal/transport"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
+	"github.com/kiln/kiln/server/internal/catalog"
+	"github.com/kiln/kiln/server/internal/content"
 	"github.com/kiln/kiln/server/internal/farm"
+	"github.com/kiln/kiln/server/internal/githistory"
 	"github.com/kiln/kiln/server/internal/guard"
+	"github.com/kiln/kiln/server/internal/intake"
 	"github.com/kiln/kiln/server/internal/releases"
+	"github.com/kiln/kiln/server/internal/results"
+	"github.com/kiln/kiln/server/internal/shells"
 	"github.com/kiln/kiln/server/internal/store"
 	"github.com/kiln/kiln/server/internal/upkeep"
 )
 
 // Server is a coordinator that listens.
 type Server struct {
-	config   Config
-	listener net.Listener
-	store    *store.Store
-	farm     *farm.Farm
-	keeper   *upkeep.Keeper
-	releases *releases.Desk
-	guards   *guard.Guards
-	grpc     *grpc.Server
+	config    Config
+	listener  net.Listener
+	store     *store.Store
+	content   *content.Store
+	tokens    *auth.Tokens
+	farm      *farm.Farm
+	catalog   *catalog.Catalog
+	intake    *intake.Intake
+	results   *results.Reader
+	histories *githistory.Broker
+	shells    *shells.Shells
+	keeper    *upkeep.Keeper
+	releases  *releases.Manager
+	guards    *guard.Guards
+	grpc      *grpc.Server
 	// httpListener is nil without --http.
 	httpListener net.Listener
 	sizes        fileSizes
@@ -101,15 +114,8 @@ func (s *Server) wire(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.farm, err = farm.New(farm.Config{Store: s.store, Blobs: blobs, Tokens: tokens, Limits: s.config.Limits, Lease: s.config.Lease,
-		MinFree: disk.Floor(dir, s.config.MinFree), Log: s.config.Log})
-	if err != nil {
-		return err
-	}
-	if s.releases, err = releases.NewDesk(s.farm, dir, s.Address()); err != nil {
-		return err
-	}
-	if s.guards, err = guard.New(guard.Config{Farm: s.farm, DataDir: dir, PublicURL: s.config.PublicURL, ServesHTTP: s.httpListener != nil}); err != nil {
+	s.tokens, s.content = tokens, content.New(blobs, dir, s.config.Limits, disk.Floor(dir, s.config.MinFree), s.config.Log)
+	if err := s.openFarm(); err != nil {
 		return err
 	}
 	s.keeper = upkeep.NewKeeper(dir, s.store, blobs)
@@ -118,7 +124,7 @@ func (s *Server) wire(ctx context.Context) error {
 	s.grpc = grpc.NewServer(slices.Concat(transport.ServerOptions(), s.credentials(security),
 		[]grpc.ServerOption{
 			grpc.WaitForHandlers(true), grpc.MaxRecvMsgSize(largestButRecipe + int(s.config.Limits.GetRecipeBytes())),
-			grpc.InTapHandle(gate.turnStrangersAway), grpc.UnaryInterceptor(gate.unary), grpc.StreamInterceptor(gate.stream),
+			grpc.InTapHandle(gate.rejectUnauthenticated), grpc.UnaryInterceptor(gate.unary), grpc.StreamInterceptor(gate.stream),
 		})...)
 	if s.dashboard, err = newDashboard(s.config, tokens, ca, gate); err != nil {
 		return err
@@ -128,21 +134,46 @@ func (s *Server) wire(ctx context.Context) error {
 	return s.keepAdminToken(tokens)
 }
 
+// openFarm loads the farm, and the parts that work through it.
+func (s *Server) openFarm() (err error) {
+	c, needs := s.config, &githistory.Needs{}
+	s.farm, err = farm.New(farm.Config{Store: s.store, Content: s.content, Tokens: s.tokens, HistoryNeeds: needs, Limits: c.Limits, Lease: c.Lease, Log: c.Log})
+	if err != nil {
+		return err
+	}
+	s.catalog = &catalog.Catalog{Store: s.store, Limits: c.Limits}
+	s.results = &results.Reader{Builds: s.farm, Store: s.store, Content: s.content}
+	s.shells = &shells.Shells{Farm: s.farm, Store: s.store, Content: s.content}
+	s.intake = &intake.Intake{Queue: s.farm, Store: s.store, Content: s.content, Catalog: s.catalog, Results: s.results, HistoryNeeds: needs, Limits: c.Limits}
+	s.releases, err = releases.New(releases.Config{Farm: s.farm, Intake: s.intake, Catalog: s.catalog, Store: s.store, Content: s.content,
+		Log: c.Log, DataDir: c.DataDir, Address: s.Address(), RetryPause: c.Lease})
+	if err != nil {
+		return err
+	}
+	s.guards, err = guard.New(guard.Config{Farm: s.farm, Intake: s.intake, Catalog: s.catalog, Store: s.store, Content: s.content,
+		Limits: c.Limits, Log: c.Log, DataDir: c.DataDir, PublicURL: c.PublicURL, ServesHTTP: s.httpListener != nil})
+	if err != nil {
+		return err
+	}
+	s.histories = &githistory.Broker{Builds: s.farm, Store: s.store, Content: s.content, Needs: needs, Patience: c.Lease / 6, PackForGuard: s.guards.PackHistory}
+	return nil
+}
+
 func (s *Server) register(on *grpc.Server) {
-	kilnv1.RegisterFarmServiceServer(on, farmService{farm: s.farm})
-	kilnv1.RegisterBuildServiceServer(on, buildService{farm: s.farm, guards: s.guards})
-	kilnv1.RegisterRecordServiceServer(on, recordService{farm: s.farm})
-	kilnv1.RegisterBlobServiceServer(on, blobService{farm: s.farm})
-	kilnv1.RegisterRecipeServiceServer(on, recipeService{farm: s.farm})
-	kilnv1.RegisterReleaseServiceServer(on, releaseService{desk: s.releases})
+	kilnv1.RegisterFarmServiceServer(on, farmService{farm: s.farm, limits: s.config.Limits, shells: s.shells})
+	kilnv1.RegisterBuildServiceServer(on, buildService{farm: s.farm, intake: s.intake, results: s.results, histories: s.histories, guards: s.guards})
+	kilnv1.RegisterRecordServiceServer(on, recordService{results: s.results})
+	kilnv1.RegisterBlobServiceServer(on, blobService{content: s.content})
+	kilnv1.RegisterRecipeServiceServer(on, recipeService{catalog: s.catalog})
+	kilnv1.RegisterReleaseServiceServer(on, releaseService{releases: s.releases})
 	kilnv1.RegisterGuardServiceServer(on, guardService{guards: s.guards})
 	kilnv1.RegisterNodeServiceServer(on, nodeService{farm: s.farm})
 	kilnv1.RegisterLabServiceServer(on, labService{farm: s.farm})
-	kilnv1.RegisterAgentServiceServer(on, agentService{farm: s.farm})
+	kilnv1.RegisterAgentServiceServer(on, agentService{farm: s.farm, shells: s.shells, histories: s.histories})
 	kilnv1.RegisterPoolServiceServer(on, poolService{farm: s.farm})
-	kilnv1.RegisterTokenServiceServer(on, tokenService{tokens: s.farm.Tokens})
+	kilnv1.RegisterTokenServiceServer(on, tokenService{tokens: s.tokens})
 	kilnv1.RegisterAdminServiceServer(on, adminService{server: s})
-	kilnv1.RegisterShellServiceServer(on, shellService{farm: s.farm})
+	kilnv1.RegisterShellServiceServer(on, shellService{shells: s.shells})
 	kilnv1.RegisterDashboardServiceServer(on, dashboardService{dashboard: s.dashboard})
 	grpc_health_v1.RegisterHealthServer(on, health.NewServer())
 	reflection.Register(on)
@@ -192,14 +223,14 @@ func (s *Server) ActiveBuilds() int { return s.farm.ActiveBuilds() }
 func (s *Server) Guards() int { return s.guards.Count() }
 
 // OpenShells returns how many shells are open.
-func (s *Server) OpenShells() int { return s.farm.OpenShells() }
+func (s *Server) OpenShells() int { return s.shells.Count() }
 
 // Serve answers calls until ctx ends. Running jobs go on, and are taken up at the next start.
 func (s *Server) Serve(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	background.Go(func() { s.farm.Run(ctx) })
-	background.Go(func() { s.farm.TendPools(ctx) })
+	background.Go(func() { s.farm.Pools.Run(ctx) })
 	background.Go(func() { s.releases.Run(ctx) })
 	background.Go(func() { s.guards.Run(ctx) })
 	background.Go(func() { s.keepPruning(ctx) })

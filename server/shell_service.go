@@ -6,14 +6,14 @@ import (
 	"io"
 
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
-	"github.com/kiln/kiln/server/internal/farm"
 	"github.com/kiln/kiln/server/internal/refusal"
+	"github.com/kiln/kiln/server/internal/shells"
 )
 
 // shellService passes messages between a user's call and an agent's. It holds one at a time, so each side sets the other's pace.
 type shellService struct {
 	kilnv1.UnimplementedShellServiceServer
-	farm *farm.Farm
+	shells *shells.Shells
 }
 
 func (s shellService) Shell(stream kilnv1.ShellService_ShellServer) error {
@@ -21,7 +21,7 @@ func (s shellService) Shell(stream kilnv1.ShellService_ShellServer) error {
 	if err != nil {
 		return ignoreEOF(err)
 	}
-	shell, err := s.farm.OpenShell(stream.Context(), callerWithAddress(stream.Context()), first.GetOpen())
+	shell, err := s.shells.Open(stream.Context(), callerWithAddress(stream.Context()), first.GetOpen())
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (s shellService) Shell(stream kilnv1.ShellService_ShellServer) error {
 }
 
 // relayInput ends with the call, which fails its Recv.
-func relayInput(stream kilnv1.ShellService_ShellServer, shell *farm.Shell) {
+func relayInput(stream kilnv1.ShellService_ShellServer, shell *shells.Shell) {
 	for {
 		switch request, err := stream.Recv(); {
 		case errors.Is(err, io.EOF):
@@ -59,7 +59,7 @@ func (s shellService) ServeShell(stream kilnv1.ShellService_ServeShellServer) er
 	if err != nil {
 		return ignoreEOF(err)
 	}
-	shell, err := s.farm.AwaitedShell(callerOf(stream.Context()), first.GetId())
+	shell, err := s.shells.Accept(callerOf(stream.Context()), first.GetId())
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (s shellService) ServeShell(stream kilnv1.ShellService_ServeShellServer) er
 }
 
 // relayOutput ends with the call, which fails its Recv.
-func relayOutput(stream kilnv1.ShellService_ServeShellServer, shell *farm.Shell) {
+func relayOutput(stream kilnv1.ShellService_ServeShellServer, shell *shells.Shell) {
 	for {
 		switch request, err := stream.Recv(); {
 		case err != nil:

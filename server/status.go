@@ -10,6 +10,7 @@ import (
 
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/cas/tree"
+	"github.com/kiln/kiln/internal/errtype"
 	"github.com/kiln/kiln/internal/logfile"
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
@@ -34,7 +35,7 @@ func asStatus(err error) error {
 		code = refusalCodes[refused.Kind]
 	case isStatus:
 		return err
-	case is[*recipe.Error](err), is[*tree.LimitError](err), is[*blob.MismatchError](err), errors.Is(err, tree.ErrMalformed):
+	case errtype.Is[*recipe.Error](err), errtype.Is[*tree.LimitError](err), errtype.Is[*blob.MismatchError](err), errors.Is(err, tree.ErrMalformed):
 		code = codes.InvalidArgument
 	case errors.Is(err, logfile.ErrGap):
 		code = codes.OutOfRange
@@ -44,11 +45,6 @@ func asStatus(err error) error {
 		err = fmt.Errorf("the coordinator failed: %w", err)
 	}
 	return status.Error(code, err.Error())
-}
-
-func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
 }
 
 // fullDisk has an agent keep what it holds, and try again.

@@ -128,20 +128,8 @@ func deviceCount(p pair) (count int64, ok bool) {
 func (s *settings) requirements() *kilnv1.Requirements {
 	r := &kilnv1.Requirements{Labels: s.labels, Node: s.node, MemoryBytes: s.memory,
 		Gpus: s.gpus, GpuModel: s.gpuModel, RdmaDevices: s.rdma, Exclusive: s.exclusive}
-	if s.memory > 0 {
-		r.Capabilities = append(r.Capabilities, kilnv1.CapMemory)
-	}
 	if len(s.modules) > 0 {
 		r.Capabilities = append(r.Capabilities, kilnv1.CapModules)
-	}
-	if len(s.compiler.values) > 0 {
-		r.Capabilities = append(r.Capabilities, kilnv1.CapCompiler)
-	}
-	if len(s.uses) > 0 {
-		r.Capabilities = append(r.Capabilities, kilnv1.CapUses)
-	}
-	if s.fullHistory {
-		r.Capabilities = append(r.Capabilities, kilnv1.CapHistory)
 	}
 	return r
 }

@@ -211,7 +211,7 @@ func TestWhatATargetAsksOfANode(t *testing.T) {
 		"exclusive: true\n    rdma: 2":   {Gpus: 1, GpuModel: "v100", RdmaDevices: 2, Exclusive: true},
 		"gpus: 0\n    modules: gcc/12 x": {Capabilities: []string{kilnv1.CapModules}},
 		"gpus: 0\n  b: {gpus: 0, compiler: {GCC: '>=9'}}": {
-			Compiler: &kilnv1.SdkRequirement{Name: "gcc", Version: ">=9"}, Capabilities: []string{kilnv1.CapCompiler}},
+			Compiler: &kilnv1.SdkRequirement{Name: "gcc", Version: ">=9"}},
 	} {
 		jobs := mustExpand(t, top+text, nil)
 		if diff := cmp.Diff(want, jobs[len(jobs)-1].Requirements, protocmp.Transform()); diff != "" {

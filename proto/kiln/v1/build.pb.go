@@ -466,6 +466,10 @@ type Job struct {
 	Outlook *Outlook `protobuf:"bytes,15,opt,name=outlook,proto3" json:"outlook,omitempty"`
 	// The workspace of the same job on a guarded branch, of which a new one may start as a copy.
 	SeedWorkspace string `protobuf:"bytes,16,opt,name=seed_workspace,json=seedWorkspace,proto3" json:"seed_workspace,omitempty"`
+	// The newer build that would have cancelled it, had no other job waited for it.
+	SupersededBy uint64 `protobuf:"varint,17,opt,name=superseded_by,json=supersededBy,proto3" json:"superseded_by,omitempty"`
+	// It was skipped, and the builds that its recipe uses were not all found, so a retry cannot run it.
+	UsesMissing   bool `protobuf:"varint,18,opt,name=uses_missing,json=usesMissing,proto3" json:"uses_missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -610,6 +614,20 @@ func (x *Job) GetSeedWorkspace() string {
 		return x.SeedWorkspace
 	}
 	return ""
+}
+
+func (x *Job) GetSupersededBy() uint64 {
+	if x != nil {
+		return x.SupersededBy
+	}
+	return 0
+}
+
+func (x *Job) GetUsesMissing() bool {
+	if x != nil {
+		return x.UsesMissing
+	}
+	return false
 }
 
 // Use is what a job of another build installed, as an SDK.
@@ -1446,7 +1464,7 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\aRemoved\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\bR\x06source\x12\x18\n" +
 	"\aoutputs\x18\x02 \x01(\bR\aoutputs\x12\x12\n" +
-	"\x04logs\x18\x03 \x01(\bR\x04logs\"\xb1\x04\n" +
+	"\x04logs\x18\x03 \x01(\bR\x04logs\"\xf9\x04\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12$\n" +
@@ -1465,7 +1483,9 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\x04uses\x18\r \x03(\v2\f.kiln.v1.UseR\x04uses\x123\n" +
 	"\atimeout\x18\x0e \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12*\n" +
 	"\aoutlook\x18\x0f \x01(\v2\x10.kiln.v1.OutlookR\aoutlook\x12%\n" +
-	"\x0eseed_workspace\x18\x10 \x01(\tR\rseedWorkspace\"\xa1\x01\n" +
+	"\x0eseed_workspace\x18\x10 \x01(\tR\rseedWorkspace\x12#\n" +
+	"\rsuperseded_by\x18\x11 \x01(\x04R\fsupersededBy\x12!\n" +
+	"\fuses_missing\x18\x12 \x01(\bR\vusesMissing\"\xa1\x01\n" +
 	"\x03Use\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bbuild_id\x18\x02 \x01(\x04R\abuildId\x12\x10\n" +

@@ -9,22 +9,12 @@ import (
 // Protocol is the version of the conversation between agent and coordinator.
 const Protocol = 1
 
-// The capabilities of an agent.
+// The capabilities that only some agents have. A job that requires one goes only to an agent that reports it.
 const (
-	// CapMemory holds a job to JobSpec.memory_bytes.
-	CapMemory = "memory"
 	// CapModules loads JobSpec.modules. Only a node with a module system has it.
 	CapModules = "modules"
-	// CapCompiler builds with Assignment.compiler.
-	CapCompiler = "compiler"
-	// CapUses provides Assignment.uses.
-	CapUses = "uses"
-	// CapHistory provides JobSpec.full_history.
-	CapHistory = "history"
 	// CapIdentity provides JobSpec.fixed_identity. Only a node with a sandbox has it.
 	CapIdentity = "identity"
-	// CapShell answers OpenShell.
-	CapShell = "shell"
 )
 
 // The values of Build.origin.

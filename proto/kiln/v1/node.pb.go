@@ -93,7 +93,9 @@ type Node struct {
 	// Why an unfit node takes no work.
 	Obstacle string `protobuf:"bytes,8,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
 	// The one that is in force, if any.
-	Reservation   *Reservation `protobuf:"bytes,9,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Reservation *Reservation `protobuf:"bytes,9,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// The builds that have ended in error on it since its last verdict. The third drains it.
+	Strikes       []uint64 `protobuf:"varint,10,rep,packed,name=strikes,proto3" json:"strikes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -187,6 +189,13 @@ func (x *Node) GetObstacle() string {
 func (x *Node) GetReservation() *Reservation {
 	if x != nil {
 		return x.Reservation
+	}
+	return nil
+}
+
+func (x *Node) GetStrikes() []uint64 {
+	if x != nil {
+		return x.Strikes
 	}
 	return nil
 }
@@ -817,7 +826,7 @@ var File_kiln_v1_node_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x12kiln/v1/node.proto\x12\akiln.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kiln/v1/finding.proto\"\xfb\x02\n" +
+	"\x12kiln/v1/node.proto\x12\akiln.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kiln/v1/finding.proto\"\x95\x03\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x12.kiln.v1.NodeStateR\x05state\x12*\n" +
@@ -827,7 +836,9 @@ const file_kiln_v1_node_proto_rawDesc = "" +
 	"\aseen_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x06seenAt\x12$\n" +
 	"\x05drain\x18\a \x01(\v2\x0e.kiln.v1.DrainR\x05drain\x12\x1a\n" +
 	"\bobstacle\x18\b \x01(\tR\bobstacle\x126\n" +
-	"\vreservation\x18\t \x01(\v2\x14.kiln.v1.ReservationR\vreservation\"\xca\x02\n" +
+	"\vreservation\x18\t \x01(\v2\x14.kiln.v1.ReservationR\vreservation\x12\x18\n" +
+	"\astrikes\x18\n" +
+	" \x03(\x04R\astrikes\"\xca\x02\n" +
 	"\vReservation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x12\n" +

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kiln/kiln/internal/cas/blob"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+	"github.com/kiln/kiln/server/internal/content"
 	"github.com/kiln/kiln/server/internal/refusal"
 	"github.com/kiln/kiln/server/internal/store"
 )
@@ -62,7 +63,7 @@ func (a *Attempt) LogSize() int64 { return a.log.Size() }
 
 // AppendLog adds output. It takes no lock of the farm's.
 func (a *Attempt) AppendLog(chunk *kilnv1.LogChunk) error {
-	if err := a.farm.CheckRoom(); err != nil {
+	if err := a.farm.content.CheckRoom(); err != nil {
 		return err
 	}
 	err := a.log.Append(chunk)
@@ -74,21 +75,21 @@ func (a *Attempt) AppendLog(chunk *kilnv1.LogChunk) error {
 
 // SendSource sends the blobs of the attempt's tree, or of its history, that the trees in have lack.
 func (a *Attempt) SendSource(history bool, have []blob.Digest, send func([]byte) error) error {
-	source, err := a.farm.Store.Source(a.ref.GetBuildId())
+	source, err := a.farm.store.Source(a.ref.GetBuildId())
 	if err != nil {
 		return err
 	} else if history {
-		roots, _ := parseTrees(source.GetHistory()) // It has been accepted before.
-		return a.farm.sendTrees(roots, have, send)
+		roots, _ := content.ParseRoots(source.GetHistory()) // It has been accepted before.
+		return a.farm.content.SendTrees(roots, have, send)
 	}
-	return a.farm.sendTrees([]blob.Digest{blob.Digest(source.GetTree())}, have, send)
+	return a.farm.content.SendTrees([]blob.Digest{blob.Digest(source.GetTree())}, have, send)
 }
 
 // SendUse sends the blobs of what the attempt uses under a name.
 func (a *Attempt) SendUse(name string, have []blob.Digest, send func([]byte) error) error {
 	for _, use := range a.uses {
 		if use.GetName() == name {
-			return a.farm.sendTrees([]blob.Digest{blob.Digest(use.GetInstalledTree())}, have, send)
+			return a.farm.content.SendTrees([]blob.Digest{blob.Digest(use.GetInstalledTree())}, have, send)
 		}
 	}
 	return refusal.New(refusal.NotFound, "this attempt uses nothing named %q", name)
@@ -130,15 +131,14 @@ func (a *Attempt) Finish(result *kilnv1.Result) (*kilnv1.FinishResponse, error) 
 	if state := result.GetState(); !state.Ended() || state >= skipped {
 		return nil, refusal.New(refusal.Invalid, "%s is not a result", state.Word())
 	}
-	roots, err := parseTrees(result.GetInstalledTree(), result.GetArtifactTree(), result.GetRecordTree())
+	roots, err := content.ParseRoots(result.GetInstalledTree(), result.GetArtifactTree(), result.GetRecordTree())
 	if err != nil {
 		return nil, refusal.New(refusal.Invalid, "%v", err)
 	}
-	a.farm.naming.RLock()
-	defer a.farm.naming.RUnlock()
+	defer a.farm.content.HoldSweep()()
 	reply := &kilnv1.FinishResponse{LogIncomplete: a.log.Size() < result.GetLogSize()}
 	for _, root := range roots {
-		missing, err := a.farm.verifier.Missing(root)
+		missing, err := a.farm.content.Missing(root)
 		if err != nil {
 			return nil, err
 		}
@@ -162,12 +162,12 @@ func (a *Attempt) record(b *batch, result *kilnv1.Result) error {
 	if state := result.GetState(); state == passed || state == failed {
 		a.farm.scheduler.AddWorkspace(a.node, a.workspace, j.elapsed())
 		a.farm.scheduler.NoteDuration(a.workspace, j.elapsed())
-		j.node.strikes = nil
+		b.setStrikes(a.node, nil)
 	} else if state == errored && !result.GetBlameless() {
 		b.blame(j, result.GetReason())
 	}
 	b.edit(j, func(record *kilnv1.Job) { endAttempt(record, result) })
-	b.absolve(j)
+	b.withdrawStrike(j)
 	return nil
 }
 
@@ -204,7 +204,7 @@ func (b *batch) preempt(reason string, jobs ...*job) {
 			giveUp(record, reason, j.log.Size())
 		})
 		b.then(func() {
-			b.farm.Log.Info("job preempted", zap.Uint64("build", ref.GetBuildId()), zap.String("job", j.record.GetName()), zap.String("reason", reason))
+			b.farm.log.Info("job preempted", zap.Uint64("build", ref.GetBuildId()), zap.String("job", j.record.GetName()), zap.String("reason", reason))
 			if n.session != nil {
 				n.session.stop(ref, "preempted: "+reason)
 			}
@@ -216,9 +216,9 @@ func (b *batch) preempt(reason string, jobs ...*job) {
 func (b *batch) abandon(reason string, jobs ...*job) {
 	for _, j := range jobs {
 		b.edit(j, func(record *kilnv1.Job) { giveUp(record, reason, j.log.Size()) })
-		b.absolve(j)
+		b.withdrawStrike(j)
 		b.then(func() {
-			b.farm.Log.Warn("attempt lost", zap.Uint64("build", j.build.header.GetId()), zap.String("job", j.record.GetName()), zap.String("reason", reason))
+			b.farm.log.Warn("attempt lost", zap.Uint64("build", j.build.header.GetId()), zap.String("job", j.record.GetName()), zap.String("reason", reason))
 		})
 	}
 }
@@ -235,4 +235,14 @@ func giveUp(record *kilnv1.Job, reason string, logSize int64) {
 		}
 	}
 	endAttempt(record, result)
+}
+
+// AttemptLog returns the log of an attempt, whether it is running or has ended.
+func (f *Farm) AttemptLog(node string, ref *kilnv1.AttemptRef) *store.Log {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if j := f.runningJob(node, ref); j != nil {
+		return j.log
+	}
+	return f.store.EndedLog(ref)
 }

@@ -16,8 +16,8 @@ import (
 
 // Checkpoints only save time, so they are kept in memory, and only the newest.
 const (
-	mostOffers          = 8
-	mostCheckpointBytes = 64 << 20
+	maxOffers          = 8
+	maxCheckpointBytes = 64 << 20
 )
 
 // autogenKey keeps one user's results from another's jobs.
@@ -56,7 +56,7 @@ func (j *job) autogenKey(agentsKey []byte) autogenKey {
 
 // ClaimAutogen waits while another attempt does the same work, and returns the results that this one may use.
 func (a *Attempt) ClaimAutogen(ctx context.Context, key []byte) ([]*kilnv1.SharedAutogen, error) {
-	source, err := a.farm.Store.Source(a.ref.GetBuildId())
+	source, err := a.farm.store.Source(a.ref.GetBuildId())
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func (a *Attempt) tryClaim(key []byte, tree blob.Digest) (wait <-chan struct{}, 
 	if j == nil {
 		return nil, false, errStale
 	}
-	f.endClaim(j) // The answer to an earlier call may have been lost.
+	f.autogens.endClaim(j) // The answer to an earlier call may have been lost.
 	if !j.askedForAutogen {
 		j.askedForAutogen = true
 		j.build.changed.Notify()
@@ -120,10 +120,10 @@ func (j *job) mayClaimOnHost() bool {
 	})
 }
 
-func (f *Farm) endClaim(j *job) {
+func (g *autogens) endClaim(j *job) {
 	if j.claim != nil {
 		close(j.claim.done)
-		delete(f.autogens.claims, j.claim.work)
+		delete(g.claims, j.claim.work)
 		j.claim = nil
 	}
 }
@@ -139,7 +139,7 @@ func (a *Attempt) autogenOffers(agentsKey []byte) ([]*kilnv1.SharedAutogen, erro
 	key := j.autogenKey(agentsKey)
 	for _, shared := range slices.Backward(a.farm.autogens.shared) {
 		// The jobs of a clean build share only with each other.
-		if shared.key == key && len(offers) < mostOffers && (!j.record.GetClean() || shared.GetBuildId() == a.ref.GetBuildId()) {
+		if shared.key == key && len(offers) < maxOffers && (!j.record.GetClean() || shared.GetBuildId() == a.ref.GetBuildId()) {
 			offers = append(offers, shared.SharedAutogen)
 		}
 	}
@@ -149,30 +149,30 @@ func (a *Attempt) autogenOffers(agentsKey []byte) ([]*kilnv1.SharedAutogen, erro
 // ShareAutogen ends the attempt's claim, and offers checkpoint, unless it is nil, to the owner's other jobs.
 func (a *Attempt) ShareAutogen(key []byte, checkpoint *kilnv1.Checkpoint) error {
 	f := a.farm
-	f.naming.RLock()
-	defer f.naming.RUnlock()
-	unfit := f.checkCheckpoint(checkpoint)
+	defer f.content.HoldSweep()()
+	unfit := a.checkCheckpoint(checkpoint)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	j := f.runningJob(a.node, a.ref)
 	if j == nil {
 		return errStale
 	}
-	if f.endClaim(j); checkpoint != nil && unfit == nil {
+	f.autogens.endClaim(j)
+	if checkpoint != nil && unfit == nil {
 		f.autogens.add(sharedAutogen{j.autogenKey(key), &kilnv1.SharedAutogen{BuildId: a.ref.GetBuildId(), Node: a.node, Checkpoint: checkpoint}})
 	}
 	return unfit
 }
 
-func (f *Farm) checkCheckpoint(checkpoint *kilnv1.Checkpoint) error {
+func (a *Attempt) checkCheckpoint(checkpoint *kilnv1.Checkpoint) error {
 	if checkpoint == nil {
 		return nil
 	}
 	outputs, err := blob.Parse(checkpoint.GetOutputs())
-	if err != nil || proto.Size(checkpoint) > mostCheckpointBytes/(2*mostOffers) {
+	if err != nil || proto.Size(checkpoint) > maxCheckpointBytes/(2*maxOffers) {
 		return refusal.New(refusal.Invalid, "the checkpoint names no outputs, or is too large")
 	}
-	missing, err := f.verifier.Missing(outputs)
+	missing, err := a.farm.content.Missing(outputs)
 	if err == nil && len(missing) > 0 {
 		return refusal.New(refusal.Unfit, "upload the checkpoint's outputs first")
 	}
@@ -181,7 +181,7 @@ func (f *Farm) checkCheckpoint(checkpoint *kilnv1.Checkpoint) error {
 
 func (g *autogens) add(shared sharedAutogen) {
 	g.shared, g.bytes = append(g.shared, shared), g.bytes+proto.Size(shared)
-	for g.bytes > mostCheckpointBytes {
+	for g.bytes > maxCheckpointBytes {
 		g.bytes -= proto.Size(g.shared[0])
 		g.shared = slices.Delete(g.shared, 0, 1)
 	}
@@ -207,5 +207,5 @@ func (a *Attempt) SendAutogen(key, outputs []byte, send func([]byte) error) erro
 	}) {
 		return refusal.New(refusal.NotFound, "no such checkpoint is on offer to this attempt")
 	}
-	return a.farm.sendTrees([]blob.Digest{blob.Digest(outputs)}, nil, send)
+	return a.farm.content.SendTrees([]blob.Digest{blob.Digest(outputs)}, nil, send)
 }

@@ -22,13 +22,15 @@ type batch struct {
 	nodes   map[string]*kilnv1.Node
 	drafts  map[*job]*kilnv1.Job
 	headers map[*build]*kilnv1.Build
-	effects []func()
+	// connecting has the nodes that get a session when the batch is applied.
+	connecting map[string]bool
+	effects    []func()
 
 	draftCalendars calendars
 }
 
 func newBatch(f *Farm) *batch {
-	return &batch{farm: f, created: map[uint64]*build{}, nodes: map[string]*kilnv1.Node{},
+	return &batch{farm: f, created: map[uint64]*build{}, nodes: map[string]*kilnv1.Node{}, connecting: map[string]bool{},
 		drafts: map[*job]*kilnv1.Job{}, headers: map[*build]*kilnv1.Build{}, draftCalendars: calendars{}}
 }
 
@@ -102,6 +104,9 @@ func (b *batch) then(effect func()) { b.effects = append(b.effects, effect) }
 
 // seal completes the changes with the edited jobs, and the headers that follow from them.
 func (b *batch) seal() {
+	for _, name := range b.changes.RemovedNodes {
+		delete(b.nodes, name)
+	}
 	b.changes.Nodes = slices.Collect(maps.Values(b.nodes))
 	for j, draft := range b.drafts {
 		header := j.build.header
@@ -109,7 +114,8 @@ func (b *batch) seal() {
 		if b.headers[j.build] != nil {
 			continue
 		}
-		if b.headers[j.build] = b.header(j.build); b.headers[j.build] != header {
+		b.headers[j.build] = b.header(j.build)
+		if b.headers[j.build] != header {
 			b.changes.Headers = append(b.changes.Headers, b.headers[j.build])
 		}
 	}
@@ -126,7 +132,8 @@ func (b *batch) header(of *build) *kilnv1.Build {
 		return of.header
 	}
 	header := proto.CloneOf(of.header)
-	if header.State = state; state.Ended() {
+	header.State = state
+	if state.Ended() {
 		header.FinishedAt = timestamppb.Now()
 	}
 	return header
@@ -139,6 +146,11 @@ func (b *batch) apply() {
 	}
 	for name, calendar := range b.draftCalendars {
 		b.farm.setCalendar(name, calendar)
+	}
+	for _, name := range b.changes.RemovedNodes {
+		delete(b.farm.nodes, name)
+		b.farm.scheduler.RemoveNode(name)
+		b.farm.nodesChanged.Notify()
 	}
 	for _, id := range slices.Sorted(maps.Keys(b.created)) { // One may use an earlier one.
 		b.farm.admit(b.created[id])
@@ -160,7 +172,7 @@ func (b *batch) undo() {
 	for name := range b.nodes {
 		if n := b.farm.nodes[name]; n != nil {
 			b.farm.scheduler.SetNode(name, n.record.GetMachine())
-			b.farm.offer(n, n.record)
+			b.farm.updateScheduler(n, n.record)
 		}
 	}
 	for name := range b.draftCalendars {

@@ -1,7 +1,6 @@
 package farm
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"math"
@@ -37,7 +36,8 @@ func (f *Farm) jobView(j *job, now time.Time) *kilnv1.Job {
 	record := j.record
 	if record.GetState() == queued {
 		record = proto.CloneOf(record)
-		if record.Reason = f.whyQueued(j, now); f.scheduler.Blocked(j.id(), now) {
+		record.Reason = f.whyQueued(j, now)
+		if f.scheduler.Blocked(j.id(), now) {
 			record.Outlook = outlookMessage(f.scheduler.Outlook(j.id(), now))
 		}
 	} else if j.node != nil && j.node.session == nil {
@@ -69,11 +69,21 @@ func (f *Farm) follow(id uint64) (*kilnv1.Build, <-chan struct{}, error) {
 		if build, changed := f.activeView(id); build != nil {
 			return build, changed, nil
 		}
-		if build, err := f.Store.Build(id); !errors.Is(err, store.ErrNotFound) {
+		if build, err := f.store.Build(id); !errors.Is(err, store.ErrNotFound) {
 			return build, nil, err
 		}
 	}
 	return nil, nil, refusal.New(refusal.NotFound, "there is no build %d, or it is no longer kept; 'kiln ls' lists them", id)
+}
+
+// NextChange returns a channel that a build's next change closes, or nil if the build has ended.
+func (f *Farm) NextChange(id uint64) <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if b := f.builds[id]; b != nil {
+		return b.changed.Next()
+	}
+	return nil
 }
 
 func (f *Farm) lastBuildID() uint64 {
@@ -90,7 +100,7 @@ func (f *Farm) Builds(request *kilnv1.ListBuildsRequest) (*kilnv1.ListBuildsResp
 		count = largestPage
 	}
 	before := min(cmp.Or(request.GetBeforeId(), math.MaxUint64), f.lastBuildID()+1)
-	builds, next, err := f.Store.Builds(before, count,
+	builds, next, err := f.store.Builds(before, count,
 		store.Filter{Owner: request.GetOwner(), State: request.GetState(), Recipe: request.GetRecipeName(), Branch: request.GetBranch()})
 	for i, stored := range builds {
 		if active, _ := f.activeView(stored.GetId()); active != nil {
@@ -100,13 +110,5 @@ func (f *Farm) Builds(request *kilnv1.ListBuildsRequest) (*kilnv1.ListBuildsResp
 	return &kilnv1.ListBuildsResponse{Builds: builds, NextBeforeId: next}, err
 }
 
-// passes applies a filter, of which the zero value lets all through.
-func passes[T comparable](filter, value T) bool { return filter == *new(T) || filter == value }
-
-// subjectOf returns the first line of a commit object's message.
-func subjectOf(commit []byte) string {
-	const longest = 200
-	_, message, _ := bytes.Cut(commit, []byte("\n\n"))
-	subject, _, _ := bytes.Cut(message[:min(len(message), longest)], []byte("\n"))
-	return string(bytes.TrimSpace(bytes.ToValidUTF8(subject, nil)))
-}
+// matchesFilter is true for every value if the filter is the zero value.
+func matchesFilter[T comparable](filter, value T) bool { return filter == *new(T) || filter == value }

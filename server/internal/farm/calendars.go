@@ -23,19 +23,20 @@ func (c calendars) all(now time.Time) (all []*kilnv1.Reservation) {
 }
 
 func (f *Farm) loadCalendars() error {
-	all, lastID, err := f.Store.Reservations()
+	all, lastID, err := f.store.Reservations()
 	for _, r := range all {
 		if name := r.GetNode(); r.GetEndsAt().AsTime().After(time.Now()) && f.nodes[name] != nil {
 			f.setCalendar(name, f.calendars[name].With(r))
 		}
 	}
-	f.lastReservation = lastID
+	f.Reservations.lastID = lastID
 	return err
 }
 
-// setCalendar shows what is stored.
+// setCalendar puts a stored calendar into memory.
 func (f *Farm) setCalendar(name string, calendar schedule.Calendar) {
-	if f.calendars[name] = calendar; len(calendar) == 0 {
+	f.calendars[name] = calendar
+	if len(calendar) == 0 {
 		delete(f.calendars, name)
 	}
 	if f.nodes[name] != nil {

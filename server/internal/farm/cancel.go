@@ -3,7 +3,6 @@ package farm
 import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
-	"github.com/kiln/kiln/server/internal/refusal"
 )
 
 // Cancel ends a build's queued jobs, and has its running ones stopped. A build that has ended stays as it is.
@@ -12,7 +11,7 @@ func (f *Farm) Cancel(caller *kilnv1.Token, id uint64) (*kilnv1.Build, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkOwner(caller, record, "cancel"); err != nil {
+	if err := auth.CheckOwner(caller, record, "cancel"); err != nil {
 		return nil, err
 	}
 	if err := f.change(func(b *batch) error { b.cancel(id, caller.GetUser()); return nil }); err != nil {
@@ -59,13 +58,4 @@ func (j *job) stopIfCancelled() {
 	if user := j.record.GetCancelledBy(); user != "" && j.node != nil && j.node.session != nil {
 		j.node.session.stop(j.ref(), "cancelled by "+user)
 	}
-}
-
-func isAdmin(caller *kilnv1.Token) bool { return caller.GetRole() == kilnv1.Role_ROLE_ADMIN }
-
-func checkOwner(caller *kilnv1.Token, build *kilnv1.Build, verb string) error {
-	if !auth.MayChange(caller, build) {
-		return refusal.New(refusal.Denied, "build %d belongs to %s, and only they or an admin may %s it", build.GetId(), build.GetOwner(), verb)
-	}
-	return nil
 }

@@ -109,3 +109,41 @@ func TestAPanicLeavesTheFarmAtWork(t *testing.T) {
 	}()
 	b.mustFinish(b.start(session, ""), passed)
 }
+
+func TestAFailedCommitKeepsPinsStrikesAndNodes(t *testing.T) {
+	inBubble(t, func(b *bench) {
+		session := b.connect("a", "1")
+		b.connect("b", "1").Close()
+		_, err := b.Drain(developer, "b", "")
+		must(b.t, err)
+		ref := b.start(session, "")
+		pinning := func() error { _, err := b.Pin(developer, &kilnv1.PinBuildRequest{Id: 1, Pinned: true}); return err }
+		removing := func() error { return b.RemoveNode("b") }
+		expect := func(pinnedBy string, strikes int) {
+			b.t.Helper()
+			build, buildErr := b.Build(1)
+			node, nodeErr := b.Node("a")
+			must(b.t, errors.Join(buildErr, nodeErr))
+			if build.GetPinnedBy() != pinnedBy || len(node.GetStrikes()) != strikes || len(b.Nodes()) != 2 {
+				b.t.Errorf("got %v and %v; want it pinned by %q, and %d strikes", build, b.Nodes(), pinnedBy, strikes)
+			}
+		}
+		b.together(b.finishing(ref, errored), pinning, removing, b.spoiling)
+		expect("", 0)
+		b.connect("b", "1")
+		must(b.t, errors.Join(b.together(b.finishing(ref, errored), pinning)...))
+		expect("developer", 1)
+		b.restart()
+		expect("developer", 1)
+	})
+}
+
+func TestANodeThatConnectsIsNotRemovedInTheSameCommit(t *testing.T) {
+	inBubble(t, func(b *bench) {
+		b.connect("a", "1").Close()
+		errs := b.together(func() error { b.connect("a", "1"); return nil }, func() error { return b.RemoveNode("a") })
+		if errs[1] == nil || b.Session("a") == nil {
+			b.t.Errorf("got %v, and the nodes %v", errs, b.Nodes())
+		}
+	})
+}

@@ -11,7 +11,7 @@ import (
 	"github.com/kiln/kiln/server/internal/schedule"
 )
 
-// schedule tells the scheduler of a job's record, be that stored or a draft.
+// schedule tells the scheduler a job's state. The record may be uncommitted.
 func (f *Farm) schedule(j *job, record *kilnv1.Job) {
 	switch state, attempt := record.GetState(), record.LastAttempt(); {
 	case state == queued && awaitedUse(record) == nil:
@@ -46,10 +46,10 @@ func (j *job) forScheduler(record *kilnv1.Job) *schedule.Job {
 	return entry
 }
 
-// dispatch has the queue looked at when no record has changed. If the store fails, jobs stay queued for the next commit.
+// dispatch runs an empty change, so that queued jobs are placed though no record has changed. If the store fails, jobs stay queued for the next commit.
 func (f *Farm) dispatch() {
 	if err := f.change(func(*batch) error { return nil }); err != nil {
-		f.Log.Error("cannot start jobs", zap.Error(err))
+		f.log.Error("cannot start jobs", zap.Error(err))
 	}
 }
 
@@ -106,10 +106,10 @@ func (j *job) assign() {
 	}
 	need, machine := schedule.NewNeed(j.record.GetRequirements()), j.node.record.GetMachine()
 	assignment := &kilnv1.Assignment{Attempt: j.ref(), JobName: j.record.GetName(), Owner: j.build.header.GetOwner(),
-		Workspace: j.record.GetWorkspace(), SeedWorkspace: j.record.GetSeedWorkspace(), LogLimit: j.node.session.farm.Limits.GetLogBytes(),
+		Workspace: j.record.GetWorkspace(), SeedWorkspace: j.record.GetSeedWorkspace(), LogLimit: j.node.session.farm.limits.GetLogBytes(),
 		Sdks: need.SDKs(machine), Compiler: need.Compiler(machine), Uses: j.record.GetUses(), Exclusive: j.record.GetRequirements().GetExclusive(),
 		Gpus: j.own(machine.GetGpus()), RdmaDevices: j.own(machine.GetRdmaDevices())}
-	j.node.session.post(letter{&kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_Assignment{Assignment: assignment}}, j.record.GetTarget()})
+	j.node.session.post(outgoing{&kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_Assignment{Assignment: assignment}}, j.record.GetTarget()})
 }
 
 // own picks the devices of a job's attempt.

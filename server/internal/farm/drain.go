@@ -14,8 +14,8 @@ import (
 	"github.com/kiln/kiln/server/internal/refusal"
 )
 
-// mostStrikes is how many different builds may err on a node, with no verdict between them, before it is taken out.
-const mostStrikes = 3
+// maxStrikes is how many different builds may err on a node, with no verdict between them, before it is taken out.
+const maxStrikes = 3
 
 // Drain lets a node's running jobs end, and starts no more there.
 func (f *Farm) Drain(caller *kilnv1.Token, name, reason string) (*kilnv1.Node, error) {
@@ -52,55 +52,67 @@ func (f *Farm) setDrain(name string, drain *kilnv1.Drain) (*kilnv1.Node, error) 
 
 func (b *batch) setDrain(n *node, drain *kilnv1.Drain) {
 	record := proto.CloneOf(b.nodeRecord(n.record.GetName()))
-	record.Drain, n.strikes = drain, nil
+	record.Drain, record.Strikes = drain, nil
 	b.nodes[record.GetName()] = record
-	b.farm.offer(n, record)
+	b.farm.updateScheduler(n, record)
 }
 
-// offer tells the scheduler whether a node takes work, by its record, be that stored or a draft.
-func (f *Farm) offer(n *node, record *kilnv1.Node) {
+// updateScheduler tells the scheduler whether the node accepts jobs. The record may be uncommitted.
+func (f *Farm) updateScheduler(n *node, record *kilnv1.Node) {
 	f.scheduler.SetOnline(record.GetName(), n.session != nil && n.session.reconciled && n.session.obstacle == "" && record.GetDrain() == nil)
 }
 
-// blame counts an error against the node that a job runs on, unless the job has erred on another too.
+// blame counts an error against the job's node, and drains the node at the last strike. An error that the job also had on another node does not count.
 func (b *batch) blame(j *job, reason string) {
 	n, record, id := j.node, b.record(j), j.build.header.GetId()
 	name := n.record.GetName()
-	if hasLeft(record, name) || record.GetCancelledBy() != "" || slices.Contains(n.strikes, id) || b.nodeRecord(name).GetDrain() != nil {
+	strikes := b.nodeRecord(name).GetStrikes()
+	if ranElsewhere(record, name) || record.GetCancelledBy() != "" || slices.Contains(strikes, id) || b.nodeRecord(name).GetDrain() != nil {
 		return
 	}
-	if n.strikes = append(n.strikes, id); len(n.strikes) < mostStrikes {
+	strikes = append(slices.Clone(strikes), id)
+	if len(strikes) < maxStrikes {
+		b.setStrikes(name, strikes)
 		return
 	}
 	var builds []string
-	for _, strike := range n.strikes {
+	for _, strike := range strikes {
 		builds = append(builds, fmt.Sprint(strike))
 	}
-	reason = fmt.Sprintf("builds %s erred on it in a row; the last: %.300s", prose.FirstFew(builds, mostStrikes, ", "), reason)
+	reason = fmt.Sprintf("builds %s erred on it in a row; the last: %.300s", prose.FirstFew(builds, maxStrikes, ", "), reason)
 	b.setDrain(n, &kilnv1.Drain{Reason: reason, Since: timestamppb.Now()})
 	b.changes.Events = append(b.changes.Events, &kilnv1.AuditEvent{Time: timestamppb.Now(), Action: "DrainNode", Object: "node " + name})
 	b.then(func() {
-		b.farm.Log.Error("node taken out; mend it, and run 'kiln node resume'", zap.String("node", name), zap.String("reason", reason))
+		b.farm.log.Error("node taken out; mend it, and run 'kiln node resume'", zap.String("node", name), zap.String("reason", reason))
 	})
 }
 
-// hasLeft reports whether a job has had an attempt on another node than this.
-func hasLeft(record *kilnv1.Job, node string) bool {
+// ranElsewhere reports whether a job has had an attempt on another node than this.
+func ranElsewhere(record *kilnv1.Job, node string) bool {
 	return slices.ContainsFunc(spentAttempts(record), func(a *kilnv1.Attempt) bool { return a.GetNode() != node })
 }
 
-// absolve takes a build's strike back from the first node of a job that has ended by erring on others too.
-func (b *batch) absolve(j *job) {
+// withdrawStrike takes back the strike against a job's first node, if the job has ended in error on other nodes too.
+func (b *batch) withdrawStrike(j *job) {
 	record := b.record(j)
 	if record.GetState() != errored {
 		return
 	}
-	if first := b.farm.nodes[spentAttempts(record)[0].GetNode()]; first != nil && hasLeft(record, first.record.GetName()) {
-		first.strikes = slices.DeleteFunc(first.strikes, func(id uint64) bool { return id == j.build.header.GetId() })
+	if first := spentAttempts(record)[0].GetNode(); ranElsewhere(record, first) {
+		strikes := slices.Clone(b.nodeRecord(first).GetStrikes())
+		b.setStrikes(first, slices.DeleteFunc(strikes, func(id uint64) bool { return id == j.build.header.GetId() }))
 	}
 }
 
-// lose ends the attempts of an agent that has died or gone silent. That is one strike, however many they are.
+// setStrikes writes a node's record only if its strikes change.
+func (b *batch) setStrikes(name string, strikes []uint64) {
+	if record := b.nodeRecord(name); !slices.Equal(record.GetStrikes(), strikes) {
+		b.nodes[name] = proto.CloneOf(record)
+		b.nodes[name].Strikes = strikes
+	}
+}
+
+// lose ends the attempts of an agent that has died or gone silent. Together they count as one strike.
 func (b *batch) lose(reason string, jobs []*job) {
 	if len(jobs) > 0 && jobs[0].node.allocation() != nil {
 		b.takeBack(reason, jobs)
@@ -126,9 +138,10 @@ func (s *Session) SetFitness(fitness *kilnv1.Fitness) {
 		return
 	}
 	err := f.change(func(b *batch) error {
-		if s.obstacle = fitness.GetObstacle(); s.ended == nil {
+		s.obstacle = fitness.GetObstacle()
+		if s.ended == nil {
 			b.setMachine(s.name, fitness.GetMachine())
-			f.offer(s.node, b.nodeRecord(s.name))
+			f.updateScheduler(s.node, b.nodeRecord(s.name))
 		}
 		b.then(f.nodesChanged.Notify)
 		return nil

@@ -50,7 +50,7 @@ func TestANodeOnWhichDifferentBuildsKeepErringIsTakenOut(t *testing.T) {
 func TestBuildsThatErrEverywhereTakeNoNodeOut(t *testing.T) {
 	b := newBench(t)
 	sessions := map[string]*Session{"a": b.connect("a", "1"), "b": b.connect("b", "1")}
-	for range 2 * mostStrikes {
+	for range 2 * maxStrikes {
 		_, err := b.submit("", "")
 		must(t, err)
 		for range maxAttempts {

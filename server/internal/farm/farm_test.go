@@ -13,14 +13,20 @@ import (
 	"github.com/kiln/kiln/internal/cas/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
+	"github.com/kiln/kiln/server/internal/content"
+	"github.com/kiln/kiln/server/internal/githistory"
+	"github.com/kiln/kiln/server/internal/intake"
+	"github.com/kiln/kiln/server/internal/results"
 	"github.com/kiln/kiln/server/internal/store"
 )
 
-// bench is a farm on a real store, with the test in the place of its clients and agents.
+// bench is a farm on a real store. The test takes the place of its clients and agents.
 type bench struct {
 	*Farm
-	t    *testing.T
-	tree blob.Digest
+	Config
+	intake *intake.Intake
+	t      *testing.T
+	tree   blob.Digest
 }
 
 var developer = &kilnv1.Token{User: "developer", Role: kilnv1.Role_ROLE_DEVELOPER}
@@ -44,8 +50,9 @@ func newBench(t *testing.T) *bench {
 	empty, err := tree.Scan(t.Context(), nil, tree.DefaultLimit, nil)
 	var stream bytes.Buffer
 	must(t, errors.Join(err, blob.Send(&stream, empty, empty.Blobs()), blobs.Receive(&stream, 1<<10)))
-	b := &bench{t: t, tree: empty.Root, Farm: &Farm{Config: Config{Store: db, Blobs: blobs, Lease: time.Minute, Log: zap.NewNop(),
-		Limits: &kilnv1.Limits{RecipeBytes: 1 << 10, JobsPerBuild: 4, QueuedBuildsPerUser: 2}}}}
+	limits := &kilnv1.Limits{RecipeBytes: 1 << 10, JobsPerBuild: 4, QueuedBuildsPerUser: 2}
+	b := &bench{t: t, tree: empty.Root, Config: Config{Store: db, Content: content.New(blobs, t.TempDir(), limits, 0, zap.NewNop()),
+		HistoryNeeds: &githistory.Needs{}, Limits: limits, Lease: time.Minute, Log: zap.NewNop()}}
 	b.restart()
 	return b
 }
@@ -54,6 +61,8 @@ func (b *bench) restart() {
 	var err error
 	b.Farm, err = New(b.Config)
 	must(b.t, err)
+	b.intake = &intake.Intake{Queue: b.Farm, Store: b.Store, Content: b.Content, HistoryNeeds: b.HistoryNeeds, Limits: b.Limits,
+		Results: &results.Reader{Builds: b.Farm}}
 }
 
 func (b *bench) connect(name, instance string, held ...*kilnv1.AttemptRef) *Session {
@@ -66,14 +75,14 @@ func (b *bench) connect(name, instance string, held ...*kilnv1.AttemptRef) *Sess
 	if last != nil { // Its process has ended.
 		last.Close()
 	}
-	machine := &kilnv1.Machine{Slots: 1, Capabilities: []string{kilnv1.CapUses}}
+	machine := &kilnv1.Machine{Slots: 1}
 	session, err := b.Connect(b.t.Context(), nodeToken(name), &kilnv1.Hello{Protocol: 1, Instance: instance, Machine: machine, Attempts: held})
 	must(b.t, err)
 	return session
 }
 
 func (b *bench) submit(key, recipe string) (*kilnv1.Build, error) {
-	build, _, err := b.Submit(auth.Caller{Token: developer}, &kilnv1.SubmitBuildRequest{
+	build, _, err := b.intake.Submit(auth.Caller{Token: developer}, &kilnv1.SubmitBuildRequest{
 		IdempotencyKey: key, Source: &kilnv1.Source{Tree: b.tree[:]}, Project: &kilnv1.Project{System: "make"},
 		Recipe: &kilnv1.SubmitBuildRequest_RecipeFile{RecipeFile: &kilnv1.RecipeFile{Text: []byte(recipe)}},
 	})
@@ -122,8 +131,8 @@ func (b *bench) expect(state kilnv1.State, attempts int) {
 
 // passHearing lets time pass, during which one node's heartbeats arrive.
 func (b *bench) passHearing(name string, span time.Duration) {
-	for now, end := b.lastHeard, b.lastHeard.Add(span); now.Before(end); now = now.Add(b.Lease / 6) {
-		b.hear(b.nodes[name], now)
+	for now, end := b.leases.lastHeard, b.leases.lastHeard.Add(span); now.Before(end); now = now.Add(b.Lease / 6) {
+		b.leases.renew(b.nodes[name], now)
 		b.Expire(now)
 	}
 }
@@ -134,7 +143,7 @@ func TestACoordinatorThatIsCutOffTakesNoJobBack(t *testing.T) {
 	b.connect("b", "1")
 	healed := time.Now().Add(10 * b.Lease)
 	b.Expire(healed)
-	b.hear(b.nodes["b"], healed)
+	b.leases.renew(b.nodes["b"], healed)
 	b.passHearing("b", b.Lease)
 	b.expect(running, 1)
 	b.passHearing("b", b.Lease)

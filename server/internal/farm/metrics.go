@@ -24,7 +24,7 @@ func (f *Farm) ActiveJobs() (jobs []metrics.Job) {
 // save times a commit, unless it has nothing to write.
 func (f *Farm) save(changes store.Changes) error {
 	start := time.Now()
-	err := f.Store.Save(changes)
+	err := f.store.Save(changes)
 	if !changes.IsEmpty() {
 		f.Counted.Committed(time.Since(start), err)
 	}

@@ -2,8 +2,6 @@ package farm
 
 import (
 	"crypto/sha256"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -11,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/kiln/kiln/internal/errtype"
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
@@ -23,11 +22,11 @@ type node struct {
 	// leaseFrom is when the agent was last heard, or when the coordinator started.
 	leaseFrom time.Time
 	jobs      map[*job]bool
-	// strikes are the builds that have erred on it since its last verdict.
-	strikes []uint64
+	// shells counts those that are open on it, and removals the calls of RemoveNode that are under way.
+	shells, removals int
 	// reservation is the id of the one that watchers know to be in force, or 0.
 	reservation uint64
-	loan        loan
+	pool        poolState
 }
 
 // setNode shows a stored record. A new node starts offline.
@@ -77,7 +76,7 @@ func (f *Farm) Join(caller *kilnv1.Token, request *kilnv1.JoinRequest) error {
 	if n, err := f.Node(name); err == nil && n.GetState() != kilnv1.NodeState_NODE_STATE_OFFLINE {
 		return refusal.New(refusal.Conflict, "a node named %s is online; give this agent another --name", name)
 	}
-	return f.Tokens.Enrol(caller, name, [sha256.Size]byte(request.GetSecretHash()))
+	return f.tokens.Enrol(caller, name, [sha256.Size]byte(request.GetSecretHash()))
 }
 
 // Nodes returns every node, by name.
@@ -111,50 +110,41 @@ func (f *Farm) node(name string) (*node, error) {
 
 // RemoveNode forgets an offline node, and revokes its credential.
 func (f *Farm) RemoveNode(name string) error {
-	err := f.change(func(b *batch) error {
-		n, err := f.offlineNode(name)
-		if err == nil {
-			b.abandon(name+" was removed", b.jobsOn(n)...)
-			for _, r := range b.calendars()[name].From(time.Now()) {
-				b.release(r, time.Now())
-			}
-		}
+	var n *node
+	err := f.change(func(b *batch) (err error) {
+		n, err = b.beginRemoval(name)
 		return err
 	})
+	if n != nil {
+		defer f.locked(func() { n.removals-- })
+	}
 	if err != nil {
 		return err
 	}
-	return f.change(func(b *batch) error { return b.forget(name) })
+	// The credential goes first: after a crash between the two, the admin can still remove the node.
+	if err := f.tokens.Revoke(auth.NodeCredential(name)); err != nil && !errtype.Is[*refusal.Error](err) {
+		return err
+	}
+	return f.change(func(b *batch) error {
+		if f.nodes[name] == n { // Another call may have removed it.
+			b.changes.RemovedNodes = append(b.changes.RemovedNodes, name)
+		}
+		return nil
+	})
 }
 
-func (f *Farm) offlineNode(name string) (*node, error) {
-	n, err := f.node(name)
-	if err == nil && n.session != nil {
+// beginRemoval takes back an offline node's jobs and reservations, and keeps its agent from connecting.
+func (b *batch) beginRemoval(name string) (*node, error) {
+	n, err := b.farm.node(name)
+	if err != nil {
+		return nil, err
+	} else if n.session != nil || b.connecting[name] {
 		return nil, refusal.New(refusal.Unfit, "%s is online; stop its agent first", name)
 	}
-	return n, err
-}
-
-// forget is rare enough to write under the lock, which keeps the agent from coming back halfway.
-func (b *batch) forget(name string) error {
-	f := b.farm
-	n, err := f.offlineNode(name)
-	if err != nil {
-		return err
+	n.removals++
+	b.abandon(name+" was removed", b.jobsOn(n)...)
+	for _, r := range b.calendars()[name].From(time.Now()) {
+		b.release(r, time.Now())
 	}
-	if len(n.jobs) > 0 {
-		return fmt.Errorf("the jobs of %s could not be taken back", name)
-	}
-	err = f.Tokens.Revoke(auth.NodeCredential(name))
-	if _, revokedBefore := errors.AsType[*refusal.Error](err); err != nil && !revokedBefore {
-		return err
-	}
-	if err := f.Store.RemoveNode(name); err != nil {
-		return err
-	}
-	delete(f.nodes, name)
-	delete(b.nodes, name)
-	f.scheduler.RemoveNode(name)
-	f.nodesChanged.Notify()
-	return nil
+	return n, nil
 }

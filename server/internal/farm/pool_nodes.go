@@ -11,26 +11,18 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+	"github.com/kiln/kiln/server/internal/pools"
 	"github.com/kiln/kiln/server/internal/refusal"
 )
 
-// mostPreemptions is how often a job may lose its allocation for free. Past that, it may be what ends them.
-const mostPreemptions = 10
+// maxPreemptions is how often a job may lose its allocation for free. Past that, it may be what ends them.
+const maxPreemptions = 10
 
-// loan is what the farm remembers of a node that a pool has started.
-type loan struct {
-	// lastJob is when one last ended there, and watchedFrom when this coordinator first saw the node.
+// poolState is what the farm remembers of a node that a pool has started.
+type poolState struct {
+	// lastJob is when a job last ended there, and watchedFrom when this coordinator first saw the node.
 	lastJob, watchedFrom time.Time
-	judged               []cause
-}
-
-// isNews is true once for each cause.
-func (l *loan) isNews(c cause) bool {
-	if slices.Contains(l.judged, c) {
-		return false
-	}
-	l.judged = append(l.judged, c)
-	return true
+	checks               pools.Checks
 }
 
 func (n *node) allocation() *kilnv1.Allocation { return n.record.GetMachine().GetAllocation() }
@@ -43,21 +35,23 @@ func nameOfJoiner(caller *kilnv1.Token, name string) string {
 	return name
 }
 
-// vouch has a machine's allocation say what the agent's credential does.
-func vouch(caller *kilnv1.Token, machine *kilnv1.Machine) {
+// setAllocation takes a machine's pool and offer from the agent's credential, and not from what the agent claims.
+func setAllocation(caller *kilnv1.Token, machine *kilnv1.Machine) {
 	claimed, ticket := machine.GetAllocation(), caller.GetTicket()
-	if machine.Allocation = nil; ticket != nil {
+	machine.Allocation = nil
+	if ticket != nil {
 		machine.Allocation = &kilnv1.Allocation{Pool: ticket.GetPool(), Offer: ticket.GetOffer(), Id: claimed.GetId(), EndsAt: claimed.GetEndsAt()}
 	}
 }
 
-// TendPools drains the pools' nodes before their time is up, and lets those go that are idle or silent, until ctx ends.
-func (f *Farm) TendPools(ctx context.Context) {
+// Run drains the pools' nodes before their time is up, and lets those go that are idle or silent, until ctx ends.
+func (ps *Pools) Run(ctx context.Context) {
+	f := ps.farm
 	for ticks := time.Tick(time.Second); ; {
 		select {
 		case now := <-ticks:
-			if err := f.tendPools(now); err != nil {
-				f.Log.Error("cannot let a pool's nodes go", zap.Error(err))
+			if err := ps.maintain(now); err != nil {
+				f.log.Error("cannot let a pool's nodes go", zap.Error(err))
 			}
 		case <-ctx.Done():
 			return
@@ -65,23 +59,19 @@ func (f *Farm) TendPools(ctx context.Context) {
 	}
 }
 
-// tendPools decides in the same step as jobs are placed, so a node is never let go with a job on its way there.
-func (f *Farm) tendPools(now time.Time) error {
-	f.pools.turn.Lock()
-	defer f.pools.turn.Unlock()
-	if len(f.pools.byName) == 0 {
+// maintain decides in the same step as jobs are placed, so a node is never let go with a job on its way there.
+func (ps *Pools) maintain(now time.Time) error {
+	f := ps.farm
+	ps.turn.Lock()
+	defer ps.turn.Unlock()
+	if len(f.pools.Names()) == 0 {
 		return nil
 	}
 	var dismissed, keys []string
 	err := f.change(func(b *batch) error {
-		for _, p := range f.pools.byName {
-			if p.online && now.Sub(p.seenAt) > f.Lease {
-				p.online = false
-				f.nodesChanged.Notify()
-			}
-		}
+		f.pools.Expire(now.Add(-f.leases.length))
 		for name, n := range f.nodes {
-			if n.allocation() != nil && b.tend(n, now) {
+			if n.allocation() != nil && b.maintainPoolNode(n, now) {
 				dismissed = append(dismissed, name)
 			}
 		}
@@ -90,46 +80,46 @@ func (f *Farm) tendPools(now time.Time) error {
 	if err != nil || len(dismissed) == 0 {
 		return err
 	}
-	for name := range f.pools.byName {
-		for key, token := range f.Tokens.Tickets(name) {
+	for _, name := range f.pools.Names() {
+		for key, token := range f.tokens.Tickets(name) {
 			if slices.Contains(dismissed, token.GetNode()) {
 				keys = append(keys, key)
 			}
 		}
 	}
-	return f.forgetLoans(dismissed, keys)
+	return ps.removeNodes(dismissed, keys)
 }
 
-// tend reports whether it has dismissed the node.
-func (b *batch) tend(n *node, now time.Time) bool {
+// maintainPoolNode drains a pool's node that is near its time limit, and dismisses one that is idle or gone. It reports whether it dismissed the node.
+func (b *batch) maintainPoolNode(n *node, now time.Time) bool {
 	f, name, end := b.farm, n.record.GetName(), n.allocation().GetEndsAt()
-	p := f.pools.byName[n.allocation().GetPool()]
+	p := f.pools.Get(n.allocation().GetPool())
 	if p == nil {
 		b.dismiss(n, "its pool was removed")
 		return true
 	}
-	offer := p.offer(n.allocation().GetOffer())
-	if n.loan.watchedFrom.IsZero() {
-		n.loan.watchedFrom = now
+	offer := p.Offer(n.allocation().GetOffer())
+	if n.pool.watchedFrom.IsZero() {
+		n.pool.watchedFrom = now
 	}
 	if end != nil && end.AsTime().Sub(now) < offer.GetDrain().AsDuration() && b.nodeRecord(name).GetDrain() == nil {
 		b.setDrain(n, &kilnv1.Drain{Reason: "its allocation is near its time limit", Since: timestamppb.New(now)})
 	}
-	drain, idleFor := b.nodeRecord(name).GetDrain(), min(now.Sub(n.loan.watchedFrom), now.Sub(n.loan.lastJob))
+	drain, idleFor := b.nodeRecord(name).GetDrain(), min(now.Sub(n.pool.watchedFrom), now.Sub(n.pool.lastJob))
 	var fault string
 	switch {
 	// Expire waits while no agent at all is heard. An allocation that is over will not be heard again.
-	case n.session == nil && now.After(f.leaseEnd(n)) && (len(n.jobs) == 0 || end != nil && now.After(end.AsTime())):
+	case n.session == nil && now.After(f.leases.end(n)) && (len(n.jobs) == 0 || end != nil && now.After(end.AsTime())):
 		fault = "its agent is gone"
-	case n.session == nil, len(n.jobs) > 0, f.shells.anyOn(name), drain == nil && idleFor < offer.GetIdle().AsDuration():
+	case n.session == nil, len(n.jobs) > 0, n.shells > 0, drain == nil && idleFor < offer.GetIdle().AsDuration():
 		return false
 	case n.session.obstacle != "":
 		fault = fmt.Sprintf("it takes no work (%.500s)", n.session.obstacle)
-	case drain != nil && n.loan.lastJob.IsZero():
+	case drain != nil && n.pool.lastJob.IsZero():
 		fault = "it was drained before its first job (" + drain.GetReason() + ")"
 	}
 	if fault != "" {
-		p.setbacks.wasted(cause{offer: offer.GetName()}, name+": "+fault, now)
+		p.NoteWasted(offer.GetName(), name+": "+fault, now)
 	}
 	b.dismiss(n, cmp.Or(fault, "it is idle"))
 	return true
@@ -140,7 +130,7 @@ func (b *batch) dismiss(n *node, reason string) {
 	name := n.record.GetName()
 	b.farm.endSession(n, refusal.New(refusal.Unauthenticated, "%s is let go: %s", name, reason))
 	b.takeBack(reason, b.jobsOn(n))
-	b.then(func() { b.farm.Log.Info("node let go", zap.String("node", name), zap.String("reason", reason)) })
+	b.then(func() { b.farm.log.Info("node let go", zap.String("node", name), zap.String("reason", reason)) })
 }
 
 // takeBack queues the jobs of an allocation again. It spends no attempt, unless more allocations would end the same way.
@@ -153,7 +143,7 @@ func (b *batch) takeBack(reason string, jobs []*job) {
 		switch timeIsUp := end != nil && now.Add(clockSkew).After(end.AsTime()); {
 		case timeIsUp && ran > length-length/10:
 			b.abandon(fmt.Sprintf("it did not end within a whole allocation of %v; give the pool's offer more time", length.Round(time.Minute)), j)
-		case preemptions(record) >= mostPreemptions:
+		case preemptions(record) >= maxPreemptions:
 			b.abandon(reason, j)
 		case timeIsUp:
 			b.preempt("its allocation has reached its time limit", j)

@@ -2,47 +2,43 @@ package farm
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+	"github.com/kiln/kiln/server/internal/pools"
 	"github.com/kiln/kiln/server/internal/refusal"
 )
 
-// tickets are a pool's, by key. For one that has been used, the token is the credential of its node.
-type tickets = map[string]*kilnv1.Token
-
-// SyncPool compares what a pool's cluster holds with its tickets, and with what the queue needs.
+// Sync compares what a pool's cluster holds with its tickets, and with what the queue needs.
 // A restart of either side, a lost answer and a cancelled allocation all come down to this.
-func (f *Farm) SyncPool(caller *kilnv1.Token, request *kilnv1.SyncPoolRequest) (*kilnv1.SyncPoolResponse, error) {
-	f.pools.turn.Lock()
-	defer f.pools.turn.Unlock()
+func (ps *Pools) Sync(caller *kilnv1.Token, request *kilnv1.SyncPoolRequest) (*kilnv1.SyncPoolResponse, error) {
+	f := ps.farm
+	ps.turn.Lock()
+	defer ps.turn.Unlock()
 	name, now := caller.GetUser(), time.Now()
-	p := f.pools.byName[name]
+	p := f.pools.Get(name)
 	if p == nil {
 		return nil, refusal.New(refusal.Stale, "the pool %s was removed", name)
-	} else if p.record.GetInstance() != request.GetInstance() {
+	} else if p.Instance() != request.GetInstance() {
 		return nil, refusal.New(refusal.Stale, "another process has taken over as the pool %s", name)
 	}
-	valid := f.Tokens.Tickets(name)
+	valid := f.tokens.Tickets(name)
 	gone := maps.Clone(valid)
 	for _, job := range request.GetJobs() {
 		delete(gone, job.GetKey())
 	}
-	f.locked(func() { f.hearPool(p, request, valid, now) })
-	if err := f.voidTickets("its allocation has ended", gone); err != nil {
+	f.locked(func() { f.pools.TakeReport(p, request, valid, now) })
+	if err := ps.voidTickets("its allocation has ended", gone); err != nil {
 		return nil, err
 	}
 	var offers, surplus []string
 	if !request.GetClosing() {
-		f.locked(func() { offers, surplus = f.planFor(p, valid, now) })
+		f.locked(func() { offers, surplus = f.pools.Plan(p, valid, ps.farmState(), now) })
 	}
-	orders, err := f.Tokens.IssueTickets(name, offers)
-	if err = errors.Join(err, f.Tokens.RevokeTickets(surplus...)); err != nil {
+	orders, err := f.tokens.IssueTickets(name, offers)
+	if err = errors.Join(err, f.tokens.RevokeTickets(surplus...)); err != nil {
 		return nil, err
 	}
 	reply := &kilnv1.SyncPoolResponse{Orders: orders, Unwanted: surplus}
@@ -54,25 +50,9 @@ func (f *Farm) SyncPool(caller *kilnv1.Token, request *kilnv1.SyncPoolRequest) (
 	return reply, nil
 }
 
-func (f *Farm) hearPool(p *pool, request *kilnv1.SyncPoolRequest, valid tickets, now time.Time) {
-	sameJobs := slices.EqualFunc(p.jobs, request.GetJobs(), func(a, b *kilnv1.ClusterJob) bool { return proto.Equal(a, b) })
-	if !sameJobs || len(request.GetEnded()) > 0 || p.online == request.GetClosing() {
-		f.nodesChanged.Notify()
-	}
-	p.online, p.seenAt, p.jobs = !request.GetClosing(), now, slices.Clone(request.GetJobs())
-	for _, job := range request.GetEnded() {
-		switch all := (cause{offer: job.GetOffer()}); {
-		case valid[job.GetKey()] == nil, request.GetClosing(): // It was meant to end.
-		case job.GetId() == "":
-			p.setbacks.refused(all, fmt.Sprintf("%.500s", job.GetReason()), now)
-		default:
-			p.setbacks.wasted(all, fmt.Sprintf("Slurm job %.20s ended early: %.500s", job.GetId(), job.GetReason()), now)
-		}
-	}
-}
-
-// voidTickets ends allocations: their jobs are queued again, and their nodes and tokens forgotten. The caller holds the pools' turn.
-func (f *Farm) voidTickets(reason string, void tickets) error {
+// voidTickets ends allocations: their jobs are queued again, and their nodes and tokens forgotten. The caller holds turn.
+func (ps *Pools) voidTickets(reason string, void pools.Tickets) error {
+	f := ps.farm
 	if len(void) == 0 {
 		return nil
 	}
@@ -89,12 +69,13 @@ func (f *Farm) voidTickets(reason string, void tickets) error {
 	if err != nil {
 		return err
 	}
-	return f.forgetLoans(nodes, slices.Collect(maps.Keys(void)))
+	return ps.removeNodes(nodes, slices.Collect(maps.Keys(void)))
 }
 
-// forgetLoans removes nodes that have been dismissed, and the tickets of these keys.
-func (f *Farm) forgetLoans(nodes, keys []string) error {
-	err := f.Tokens.RevokeTickets(keys...)
+// removeNodes removes nodes that have been dismissed, and the tickets of these keys.
+func (ps *Pools) removeNodes(nodes, keys []string) error {
+	f := ps.farm
+	err := f.tokens.RevokeTickets(keys...)
 	for i := 0; i < len(nodes) && err == nil; i++ {
 		err = f.RemoveNode(nodes[i])
 		if _, refused := errors.AsType[*refusal.Error](err); refused {
@@ -105,8 +86,8 @@ func (f *Farm) forgetLoans(nodes, keys []string) error {
 }
 
 // EndAllocation takes an agent's word that the cluster wants its node back.
-func (f *Farm) EndAllocation(caller *kilnv1.Token) error {
-	f.pools.turn.Lock()
-	defer f.pools.turn.Unlock()
-	return f.voidTickets("Slurm has cancelled or preempted its allocation", tickets{caller.GetTicket().GetKey(): caller})
+func (ps *Pools) EndAllocation(caller *kilnv1.Token) error {
+	ps.turn.Lock()
+	defer ps.turn.Unlock()
+	return ps.voidTickets(pools.Reclaimed, pools.Tickets{caller.GetTicket().GetKey(): caller})
 }

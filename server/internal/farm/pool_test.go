@@ -15,6 +15,7 @@ import (
 	"github.com/kiln/kiln/internal/transport"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
+	"github.com/kiln/kiln/server/internal/pools"
 )
 
 // cluster is the test in the place of a pool's process, of Slurm, and of the agents there.
@@ -23,7 +24,7 @@ type cluster struct {
 	caller      *kilnv1.Token
 	instance    string
 	jobs, ended []*kilnv1.ClusterJob
-	tokens      map[string]string
+	tickets     map[string]string
 	agents      []*Session
 }
 
@@ -46,8 +47,8 @@ func withCluster(t *testing.T, test func(*cluster)) {
 }
 
 func openCluster(b *bench, name string) *cluster {
-	c := &cluster{bench: b, caller: &kilnv1.Token{User: name}, tokens: map[string]string{}}
-	pool, err := b.OpenPool(c.caller, &kilnv1.OpenPoolRequest{Offers: []*kilnv1.Offer{{
+	c := &cluster{bench: b, caller: &kilnv1.Token{User: name}, tickets: map[string]string{}}
+	pool, err := b.Pools.Open(c.caller, &kilnv1.OpenPoolRequest{Offers: []*kilnv1.Offer{{
 		Name: "cpu", MaxAllocations: 3, Idle: durationpb.New(5 * time.Minute), Drain: durationpb.New(10 * time.Minute),
 		Machine: &kilnv1.Machine{Slots: 2, Labels: map[string]string{"fast": "yes"}},
 	}}})
@@ -58,13 +59,13 @@ func openCluster(b *bench, name string) *cluster {
 
 // sync does as the coordinator says.
 func (c *cluster) sync() {
-	reply, err := c.SyncPool(c.caller, &kilnv1.SyncPoolRequest{Instance: c.instance, Jobs: c.jobs, Ended: c.ended})
+	reply, err := c.Pools.Sync(c.caller, &kilnv1.SyncPoolRequest{Instance: c.instance, Jobs: c.jobs, Ended: c.ended})
 	must(c.t, err)
 	c.ended = nil
 	c.jobs = slices.DeleteFunc(c.jobs, func(job *kilnv1.ClusterJob) bool { return slices.Contains(reply.GetUnwanted(), job.GetKey()) })
 	for _, order := range reply.GetOrders() {
-		c.tokens[order.GetKey()] = order.GetToken()
-		c.jobs = append(c.jobs, &kilnv1.ClusterJob{Key: order.GetKey(), Offer: order.GetOffer(), Id: fmt.Sprint(len(c.tokens)), Pending: true})
+		c.tickets[order.GetKey()] = order.GetToken()
+		c.jobs = append(c.jobs, &kilnv1.ClusterJob{Key: order.GetKey(), Offer: order.GetOffer(), Id: fmt.Sprint(len(c.tickets)), Pending: true})
 	}
 }
 
@@ -80,7 +81,7 @@ func (c *cluster) expectAllocations(want int) {
 // arrive starts the agent of the newest allocation. It lacks the label that was offered.
 func (c *cluster) arrive() *kilnv1.Token {
 	job, secret := c.jobs[len(c.jobs)-1], transport.Token{Address: "localhost:1", Secret: transport.NewSecret()}
-	ticket, err := c.Tokens.Authenticate(c.tokens[job.GetKey()])
+	ticket, err := c.Tokens.Authenticate(c.tickets[job.GetKey()])
 	must(c.t, err)
 	must(c.t, c.Join(ticket, &kilnv1.JoinRequest{Name: "n" + job.GetId(), SecretHash: secret.Secret.Hash()}))
 	credential, err := c.Tokens.Authenticate(secret.Text())
@@ -100,7 +101,7 @@ func (c *cluster) pass(d time.Duration) {
 			agent.Heartbeat()
 		}
 		c.Expire(time.Now())
-		must(c.t, c.tendPools(time.Now()))
+		must(c.t, c.Pools.maintain(time.Now()))
 	}
 }
 
@@ -153,7 +154,7 @@ func TestATicketGetsOneNodeBelowItsPool(t *testing.T) {
 		if name := c.arrive().GetNode(); name != "hpc/n1" {
 			c.t.Errorf("it joined as %s", name)
 		}
-		ticket, err := c.Tokens.Authenticate(c.tokens[c.jobs[0].GetKey()])
+		ticket, err := c.Tokens.Authenticate(c.tickets[c.jobs[0].GetKey()])
 		must(c.t, err)
 		if c.Join(ticket, &kilnv1.JoinRequest{Name: "second", SecretHash: make([]byte, sha256.Size)}) == nil {
 			c.t.Error("a ticket was used twice")
@@ -189,13 +190,13 @@ func TestANodeIsLetGoWhenIdleOrNearItsLimit(t *testing.T) {
 func TestLostAllocationsSpendNoAttemptUpToALimit(t *testing.T) {
 	withCluster(t, func(c *cluster) {
 		c.queue(1, "")
-		for i := range mostPreemptions + maxAttempts {
+		for i := range maxPreemptions + maxAttempts {
 			c.expectAllocations(1)
 			credential := c.arrive()
 			c.expect(running, i+1)
 			c.sync()
 			if i%2 == 0 {
-				must(c.t, c.EndAllocation(credential))
+				must(c.t, c.Pools.EndAllocation(credential))
 				continue
 			}
 			c.agents = []*Session{c.connect("witness", "i")} // The agent goes silent, while another is heard.
@@ -205,7 +206,7 @@ func TestLostAllocationsSpendNoAttemptUpToALimit(t *testing.T) {
 			c.agents[0].Close()
 			must(c.t, c.RemoveNode("witness"))
 		}
-		c.expect(errored, mostPreemptions+maxAttempts)
+		c.expect(errored, maxPreemptions+maxAttempts)
 		c.expectNothingLeft()
 	})
 }
@@ -217,7 +218,7 @@ func TestAJobThatOutlastsEveryAllocationEnds(t *testing.T) {
 			c.expectAllocations(1)
 			credential := c.arrive()
 			c.pass(allocationLength)
-			must(c.t, c.EndAllocation(credential))
+			must(c.t, c.Pools.EndAllocation(credential))
 		}
 		c.expect(errored, maxAttempts)
 		c.expectReason("did not end within a whole allocation of 1h")
@@ -232,19 +233,36 @@ func TestAPoolGivesUpOnAgentsButNotOnSbatch(t *testing.T) {
 	} {
 		withCluster(t, func(c *cluster) {
 			c.queue(1, "labels: {fast: 'yes'}")
-			for i := range 2 * mostWasted {
+			for i := range 2 * pools.MaxWasted {
 				if c.sync(); len(c.jobs) > 0 {
 					fail(c)
 				}
-				before := len(c.tokens)
-				if c.sync(); len(c.tokens) > before {
+				before := len(c.tickets)
+				if c.sync(); len(c.tickets) > before {
 					c.t.Fatal("it tries again at once")
 				}
-				if i < 2*mostWasted-1 {
-					c.pass(longestBackoff)
+				if i < 2*pools.MaxWasted-1 {
+					c.pass(pools.MaxBackoff)
 				}
 			}
 			c.expectReason(reason)
 		})
 	}
+}
+
+func TestAShellKeepsAPoolsNode(t *testing.T) {
+	withCluster(t, func(c *cluster) {
+		c.queue(1, "")
+		c.sync()
+		name := c.arrive().GetNode()
+		_, err := c.finish(name, c.last(c.agents[0]).GetAssignment().GetAttempt(), &kilnv1.Result{State: kilnv1.State_STATE_FAILED})
+		must(c.t, err)
+		closeShell := c.Session(name).KeepNode()
+		c.pass(20 * time.Minute)
+		_, err = c.Node(name)
+		must(c.t, err)
+		closeShell()
+		c.pass(time.Minute)
+		c.expectNothingLeft()
+	})
 }

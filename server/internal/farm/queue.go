@@ -11,8 +11,8 @@ import (
 	"github.com/kiln/kiln/server/internal/schedule"
 )
 
-// mostListed bounds the running jobs of one answer, and the queued ones.
-const mostListed = 1000
+// maxListed bounds the running jobs of one answer, and the queued ones.
+const maxListed = 1000
 
 // Queue lists the running and the queued jobs of a user, or with "" of everyone.
 func (f *Farm) Queue(user string) *kilnv1.GetQueueResponse {
@@ -23,7 +23,7 @@ func (f *Farm) Queue(user string) *kilnv1.GetQueueResponse {
 	for _, b := range f.builds {
 		for _, j := range b.jobs {
 			switch state := j.record.GetState(); {
-			case !passes(user, b.header.GetOwner()):
+			case !matchesFilter(user, b.header.GetOwner()):
 			case state == running:
 				reply.Running, started = reply.GetRunning()+1, append(started, j)
 			case state == queued:
@@ -34,14 +34,14 @@ func (f *Farm) Queue(user string) *kilnv1.GetQueueResponse {
 		}
 	}
 	var line []*job
-	for _, id := range f.scheduler.Line(user, mostListed, now) {
+	for _, id := range f.scheduler.Line(user, maxListed, now) {
 		// The scheduler runs ahead of what is stored.
 		if b := f.builds[id.Build]; b != nil && b.jobs[id.Index].record.GetState() == queued && awaitedUse(b.jobs[id.Index].record) == nil {
 			line = append(line, b.jobs[id.Index])
 		}
 	}
 	for _, jobs := range [][]*job{byAge(started), append(line, byAge(awaiting)...)} {
-		for _, j := range jobs[:min(len(jobs), mostListed)] {
+		for _, j := range jobs[:min(len(jobs), maxListed)] {
 			reply.Entries = append(reply.Entries, f.queueEntry(j, now))
 		}
 	}
@@ -79,4 +79,11 @@ func outlookMessage(outlook schedule.Outlook) *kilnv1.Outlook {
 		return cmp.Or(cmp.Compare(b.GetJobs(), a.GetJobs()), cmp.Compare(a.GetUser(), b.GetUser()))
 	})
 	return message
+}
+
+// FreeNodes counts the nodes that could start a user's job now.
+func (f *Farm) FreeNodes(user string, wanted *kilnv1.Requirements) int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.scheduler.FreeNodes(user, schedule.NewNeed(wanted), time.Now())
 }

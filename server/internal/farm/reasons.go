@@ -12,24 +12,32 @@ import (
 	"github.com/kiln/kiln/server/internal/schedule"
 )
 
-// mostNamed is how many nodes a reason names.
-const mostNamed = 4
+// maxNamed is how many nodes a reason names.
+const maxNamed = 4
 
-// lack says what the farm lacks for a job. It is empty if a known node or pool fits, busy or offline as that may be.
-func (f *Farm) lack(need schedule.Need) string {
-	if _, count := f.scheduler.Fitting(need, 0); count > 0 || len(f.offersFor(need)) > 0 {
-		return ""
-	}
-	return either(f.misfits(need), f.poolObstacles(need))
+// MissingHardware says what the farm lacks for a job. It is empty if any known node or pool fits, even a busy or offline one.
+func (f *Farm) MissingHardware(wanted *kilnv1.Requirements) string {
+	need := schedule.NewNeed(wanted)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.lack(need)
 }
 
-// misfits says why no node fits.
-func (f *Farm) misfits(need schedule.Need) string {
+// lack is MissingHardware for a caller that holds the lock.
+func (f *Farm) lack(need schedule.Need) string {
+	if _, count := f.scheduler.Fitting(need, 0); count > 0 || f.pools.Fits(need) {
+		return ""
+	}
+	return joinReasons(f.whyNoNodeFits(need), f.pools.Obstacles(need))
+}
+
+// whyNoNodeFits says why no node fits.
+func (f *Farm) whyNoNodeFits(need schedule.Need) string {
 	if len(f.nodes) == 0 {
 		return fmt.Sprintf("it needs %s, and no agent has joined this farm", need)
 	}
 	var obstacles []string
-	for _, name := range f.scheduler.FirstNodes(mostNamed) {
+	for _, name := range f.scheduler.FirstNodes(maxNamed) {
 		obstacles = append(obstacles, name+" "+need.Obstacle(name, f.nodes[name].record.GetMachine()))
 	}
 	return fmt.Sprintf("it needs %s, and no node fits (%s)", need, someOf(obstacles, len(f.nodes), "; "))
@@ -51,14 +59,14 @@ func (f *Farm) whyQueued(j *job, now time.Time) string {
 		return fmt.Sprintf("%s is at the limit of %s", owner, english.Plural(f.scheduler.AtLimit(owner), "running job", ""))
 	}
 	need := schedule.NewNeed(j.record.GetRequirements())
-	names, count := f.scheduler.Fitting(need, mostNamed)
+	names, count := f.scheduler.Fitting(need, maxNamed)
 	if count == 0 {
-		return cmp.Or(f.whyPoolsWait(need), f.lack(need))
+		return cmp.Or(f.pools.WhyWaiting(need), f.lack(need))
 	}
 	for i, name := range names {
 		names[i] = name + " " + cmp.Or(f.nodes[name].whyIdle(), f.scheduler.Hindrance(j.id(), name, now))
 	}
-	return either(someOf(names, count, ", "), f.whyPoolsWait(need))
+	return joinReasons(someOf(names, count, ", "), f.pools.WhyWaiting(need))
 }
 
 // whyIdle is empty for a node that takes work.
@@ -80,4 +88,12 @@ func someOf(first []string, count int, separator string) string {
 		first = append(first, fmt.Sprintf("and %d more", count-len(first)))
 	}
 	return strings.Join(first, separator)
+}
+
+// joinReasons joins what is said of nodes and of pools, of which one may be empty.
+func joinReasons(ofNodes, ofPools string) string {
+	if ofNodes == "" || ofPools == "" {
+		return ofNodes + ofPools
+	}
+	return ofNodes + "; " + ofPools
 }

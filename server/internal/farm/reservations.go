@@ -11,41 +11,49 @@ import (
 
 	"github.com/kiln/kiln/internal/text/prose"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+	"github.com/kiln/kiln/server/internal/auth"
 	"github.com/kiln/kiln/server/internal/refusal"
 	"github.com/kiln/kiln/server/internal/schedule"
 )
+
+// Reservations makes and changes the reservations of nodes.
+type Reservations struct {
+	farm *Farm
+	// lastID is guarded by the farm's lock.
+	lastID uint64
+}
 
 // farthest bounds an admin's reservations too, so that each expires.
 const farthest = 366 * 24 * time.Hour
 
 // Reserve keeps a node for the caller, or for maintenance.
-func (f *Farm) Reserve(caller *kilnv1.Token, request *kilnv1.CreateReservationRequest) (*kilnv1.CreateReservationResponse, error) {
-	if request.GetMaintenance() && !isAdmin(caller) {
+func (rs *Reservations) Reserve(caller *kilnv1.Token, request *kilnv1.CreateReservationRequest) (*kilnv1.CreateReservationResponse, error) {
+	if request.GetMaintenance() && !auth.IsAdmin(caller) {
 		return nil, refusal.New(refusal.Denied, "only an admin may plan maintenance")
 	} else if err := checkReason(request.GetReason()); err != nil {
 		return nil, err
 	}
 	reply := &kilnv1.CreateReservationResponse{}
-	return reply, f.change(func(b *batch) error {
+	return reply, rs.farm.change(func(b *batch) error {
 		now := time.Now()
 		from, err := requestedStart(request, now)
 		length := request.GetDuration().AsDuration()
 		if end := request.GetEndsAt(); end != nil {
 			length = end.AsTime().Sub(from)
 		}
-		if err = cmp.Or(err, f.checkLength(caller, length), b.checkReservationCount(caller, now)); err != nil {
+		if err = cmp.Or(err, rs.checkLength(caller, length), b.checkReservationCount(caller, now)); err != nil {
 			return err
 		}
-		found, err := b.firstVacancy(request.GetRequirements(), caller.GetUser(), from, length)
+		found, err := b.firstFreeSlot(request.GetRequirements(), caller.GetUser(), from, length)
 		if err != nil {
 			return err
 		} else if found.start.After(from) && !request.GetNextInLine() {
 			return refusal.New(refusal.Unfit, "%s; --next takes the first time that is free, from %s",
 				describeBooking(b.calendars()[found.name].Clash(from, from.Add(length)), now), prose.Clock(found.start, now))
 		}
-		f.lastReservation++
+		rs.lastID++
 		reply.Reservation = &kilnv1.Reservation{
-			Id: f.lastReservation, Node: found.name, User: caller.GetUser(), Maintenance: request.GetMaintenance(), Reason: request.GetReason(),
+			Id: rs.lastID, Node: found.name, User: caller.GetUser(), Maintenance: request.GetMaintenance(), Reason: request.GetReason(),
 			StartsAt: timestamppb.New(found.start), EndsAt: timestamppb.New(found.start.Add(length)), CreatedAt: timestamppb.New(now),
 			NextInLine: request.GetStartsAt() == nil && found.start.After(now),
 		}
@@ -68,8 +76,8 @@ func requestedStart(request *kilnv1.CreateReservationRequest, now time.Time) (ti
 	}
 }
 
-func (f *Farm) checkLength(caller *kilnv1.Token, length time.Duration) error {
-	if limit := time.Duration(f.Limits.GetReservationSeconds()) * time.Second; length > limit && !isAdmin(caller) {
+func (rs *Reservations) checkLength(caller *kilnv1.Token, length time.Duration) error {
+	if limit := time.Duration(rs.farm.limits.GetReservationSeconds()) * time.Second; length > limit && !auth.IsAdmin(caller) {
 		return refusal.New(refusal.Invalid, "the reservation would be past the limit of %g hours; shorten it, or ask an admin", limit.Hours())
 	} else if length < 0 {
 		return refusal.New(refusal.Invalid, "the reservation would end before it starts")
@@ -81,7 +89,7 @@ func (f *Farm) checkLength(caller *kilnv1.Token, length time.Duration) error {
 
 func (b *batch) checkReservationCount(caller *kilnv1.Token, now time.Time) error {
 	own := slices.DeleteFunc(b.calendars().all(now), func(r *kilnv1.Reservation) bool { return r.GetUser() != caller.GetUser() })
-	if limit := int(b.farm.Limits.GetReservationsPerUser()); len(own) >= limit && !isAdmin(caller) {
+	if limit := int(b.farm.limits.GetReservationsPerUser()); len(own) >= limit && !auth.IsAdmin(caller) {
 		return refusal.New(refusal.Invalid, "%s is at the limit of %d reservations; release one first", caller.GetUser(), limit)
 	}
 	return nil
@@ -95,48 +103,48 @@ func describeBooking(r *kilnv1.Reservation, now time.Time) string {
 	return fmt.Sprintf("%s is %s%s until %s", r.GetNode(), r.Purpose(), from, prose.Clock(r.GetEndsAt().AsTime(), now))
 }
 
-// vacancy is when a node could be reserved.
-type vacancy struct {
+// freeSlot is when a node could be reserved.
+type freeSlot struct {
 	name  string
 	start time.Time
 	// outOfOrder is 1 for a node that takes no work now.
 	outOfOrder, othersJobs int
 }
 
-// firstVacancy prefers a node that works, then the soonest, and then the one that disturbs least.
-func (b *batch) firstVacancy(wanted *kilnv1.Requirements, user string, from time.Time, length time.Duration) (vacancy, error) {
+// firstFreeSlot prefers a node that works, then the soonest, and then the one that disturbs least.
+func (b *batch) firstFreeSlot(wanted *kilnv1.Requirements, user string, from time.Time, length time.Duration) (freeSlot, error) {
 	f, need, calendars := b.farm, schedule.NewNeed(wanted), b.calendars()
 	if _, err := f.node(wanted.GetNode()); wanted.GetNode() != "" && err != nil {
-		return vacancy{}, err
+		return freeSlot{}, err
 	}
-	var vacancies []vacancy
+	var freeSlots []freeSlot
 	names, fitting := f.scheduler.Fitting(need, len(f.nodes))
 	for _, name := range names {
 		n := f.nodes[name]
-		v := vacancy{name: name, start: calendars[name].FirstGap(from, length),
+		v := freeSlot{name: name, start: calendars[name].FirstGap(from, length),
 			othersJobs: len(slices.DeleteFunc(b.jobsOn(n), func(j *job) bool { return j.build.header.GetOwner() == user }))}
 		if n.state() != kilnv1.NodeState_NODE_STATE_ONLINE {
 			v.outOfOrder = 1
 		}
 		if n.record.GetMachine().GetAllocation() == nil {
-			vacancies = append(vacancies, v)
+			freeSlots = append(freeSlots, v)
 		}
 	}
 	if fitting == 0 {
-		return vacancy{}, refusal.New(refusal.Unfit, "nothing can be reserved: %s; see 'kiln node ls'", f.misfits(need))
-	} else if len(vacancies) == 0 {
-		return vacancy{}, refusal.New(refusal.Unfit, "%s belongs to a cluster, so reserve it there", names[0])
+		return freeSlot{}, refusal.New(refusal.Unfit, "nothing can be reserved: %s; see 'kiln node ls'", f.whyNoNodeFits(need))
+	} else if len(freeSlots) == 0 {
+		return freeSlot{}, refusal.New(refusal.Unfit, "%s belongs to a cluster, so reserve it there", names[0])
 	}
-	return slices.MinFunc(vacancies, func(a, b vacancy) int {
+	return slices.MinFunc(freeSlots, func(a, b freeSlot) int {
 		return cmp.Or(a.outOfOrder-b.outOfOrder, a.start.Compare(b.start), a.othersJobs-b.othersJobs)
 	}), nil
 }
 
-// Reservations returns those that have not ended, by their start.
-func (f *Farm) Reservations() []*kilnv1.Reservation {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.calendars.all(time.Now())
+// List returns those that have not ended, by their start.
+func (rs *Reservations) List() []*kilnv1.Reservation {
+	rs.farm.mu.Lock()
+	defer rs.farm.mu.Unlock()
+	return rs.farm.calendars.all(time.Now())
 }
 
 // ownReservation returns a copy of one that the caller may change.
@@ -144,7 +152,7 @@ func (b *batch) ownReservation(caller *kilnv1.Token, id uint64, now time.Time) (
 	for _, r := range b.calendars().all(now) {
 		if r.GetId() != id {
 			continue
-		} else if r.GetUser() != caller.GetUser() && !isAdmin(caller) {
+		} else if r.GetUser() != caller.GetUser() && !auth.IsAdmin(caller) {
 			return nil, refusal.New(refusal.Denied, "reservation %d belongs to %s, and only they or an admin may change it", id, r.GetUser())
 		}
 		return proto.CloneOf(r), nil
@@ -152,18 +160,18 @@ func (b *batch) ownReservation(caller *kilnv1.Token, id uint64, now time.Time) (
 	return nil, refusal.New(refusal.NotFound, "there is no reservation %d, or it has ended; 'kiln reservation ls' lists them", id)
 }
 
-// ExtendReservation adds to a reservation's end, if nobody has that time.
-func (f *Farm) ExtendReservation(caller *kilnv1.Token, id uint64, more time.Duration) (extended *kilnv1.Reservation, err error) {
+// Extend adds to a reservation's end, if nobody has that time.
+func (rs *Reservations) Extend(caller *kilnv1.Token, id uint64, more time.Duration) (extended *kilnv1.Reservation, err error) {
 	if more <= 0 {
 		return nil, refusal.New(refusal.Invalid, "an extension must be longer than 0s")
 	}
-	err = f.change(func(b *batch) (err error) {
+	err = rs.farm.change(func(b *batch) (err error) {
 		now := time.Now()
 		if extended, err = b.ownReservation(caller, id, now); err != nil {
 			return err
 		}
 		start, end := extended.GetStartsAt().AsTime(), extended.GetEndsAt().AsTime().Add(more)
-		if err := f.checkLength(caller, end.Sub(start)); err != nil {
+		if err := rs.checkLength(caller, end.Sub(start)); err != nil {
 			return err
 		} else if clash := b.calendars()[extended.GetNode()].Without(id).Clash(start, end); clash != nil {
 			return refusal.New(refusal.Unfit, "%s; extend it by less, or reserve the node again with --next", describeBooking(clash, now))
@@ -175,9 +183,9 @@ func (f *Farm) ExtendReservation(caller *kilnv1.Token, id uint64, more time.Dura
 	return extended, err
 }
 
-// ReleaseReservation ends one now, and lets those in line move up.
-func (f *Farm) ReleaseReservation(caller *kilnv1.Token, id uint64) (released *kilnv1.Reservation, err error) {
-	err = f.change(func(b *batch) (err error) {
+// Release ends one now, and lets those in line move up.
+func (rs *Reservations) Release(caller *kilnv1.Token, id uint64) (released *kilnv1.Reservation, err error) {
+	err = rs.farm.change(func(b *batch) (err error) {
 		now := time.Now()
 		if released, err = b.ownReservation(caller, id, now); err != nil {
 			return err
@@ -194,7 +202,8 @@ func (f *Farm) ReleaseReservation(caller *kilnv1.Token, id uint64) (released *ki
 // release keeps the time that was used on record.
 func (b *batch) release(r *kilnv1.Reservation, now time.Time) *kilnv1.Reservation {
 	r = proto.CloneOf(r)
-	if r.EndsAt = timestamppb.New(now); r.GetStartsAt().AsTime().After(now) {
+	r.EndsAt = timestamppb.New(now)
+	if r.GetStartsAt().AsTime().After(now) {
 		r.StartsAt = r.GetEndsAt()
 	}
 	b.book(r, now)

@@ -15,7 +15,7 @@ import (
 var holder = &kilnv1.Token{User: "holder", Role: kilnv1.Role_ROLE_ADMIN}
 
 func (b *bench) reserve(in, length time.Duration) error {
-	_, err := b.Reserve(holder, &kilnv1.CreateReservationRequest{StartsAt: timestamppb.New(time.Now().Add(in)), Duration: durationpb.New(length)})
+	_, err := b.Reservations.Reserve(holder, &kilnv1.CreateReservationRequest{StartsAt: timestamppb.New(time.Now().Add(in)), Duration: durationpb.New(length)})
 	return err
 }
 
@@ -66,7 +66,7 @@ func TestAReservationThatWasNotStoredKeepsNobodyOut(t *testing.T) {
 	inBubble(t, func(b *bench) {
 		session := b.connect("a", "1")
 		b.together(func() error { return b.reserve(0, time.Hour) }, b.spoiling)
-		if b.start(session, "") == nil || len(b.Reservations()) > 0 {
+		if b.start(session, "") == nil || len(b.Reservations.List()) > 0 {
 			b.t.Error("it is in force")
 		}
 	})
@@ -78,7 +78,7 @@ func TestAReservationMayEndJustAsTheNextStarts(t *testing.T) {
 		must(b.t, b.reserve(time.Hour, time.Hour))
 		request := &kilnv1.CreateReservationRequest{StartsAt: timestamppb.Now(), EndsAt: timestamppb.New(time.Now().Add(time.Hour))}
 		time.Sleep(time.Second) // The request is on its way.
-		if reply, err := b.Reserve(holder, request); err != nil || !reply.GetReservation().GetEndsAt().AsTime().Equal(request.GetEndsAt().AsTime()) {
+		if reply, err := b.Reservations.Reserve(holder, request); err != nil || !reply.GetReservation().GetEndsAt().AsTime().Equal(request.GetEndsAt().AsTime()) {
 			b.t.Errorf("got %v, %v", reply, err)
 		}
 	})

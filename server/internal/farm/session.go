@@ -25,13 +25,13 @@ type Session struct {
 	reconciled bool
 	obstacle   string
 	// outbox keeps the farm from ever waiting for a slow agent.
-	outbox  []letter
+	outbox  []outgoing
 	ended   error
 	changed wake.Signal
 }
 
-// letter is a message to an agent. An assignment still lacks its source, and the spec of its target.
-type letter struct {
+// outgoing is a message that waits to be sent to an agent. For an assignment, the source and the target's spec are read just before it is sent.
+type outgoing struct {
 	message *kilnv1.SessionResponse
 	target  string
 }
@@ -44,13 +44,16 @@ func (f *Farm) Connect(ctx context.Context, caller *kilnv1.Token, hello *kilnv1.
 	if err := f.awaitPredecessor(ctx, caller.GetNode(), hello.GetInstance()); err != nil {
 		return nil, err
 	}
-	vouch(caller, hello.GetMachine())
+	setAllocation(caller, hello.GetMachine())
 	record := &kilnv1.Node{Name: caller.GetNode(), Machine: hello.GetMachine(), JoinedAt: caller.GetCreatedAt(), SeenAt: timestamppb.Now()}
 	s := &Session{farm: f, name: caller.GetNode(), instance: hello.GetInstance()}
 	// The node is on disk before any attempt can name it.
 	err := f.change(func(b *batch) error {
-		record.Drain = b.nodeRecord(s.name).GetDrain()
-		b.nodes[s.name] = record
+		if n := f.nodes[s.name]; n != nil && n.removals > 0 {
+			return refusal.New(refusal.Stale, "%s is being removed", s.name)
+		}
+		record.Drain, record.Strikes = b.nodeRecord(s.name).GetDrain(), b.nodeRecord(s.name).GetStrikes()
+		b.nodes[s.name], b.connecting[s.name] = record, true
 		b.then(s.takeOver)
 		return nil
 	})
@@ -69,7 +72,7 @@ func (s *Session) takeOver() {
 	s.node = s.farm.nodes[s.name]
 	s.farm.endSession(s.node, refusal.New(refusal.Stale, "another connection has taken over as %s", s.name))
 	s.node.session = s
-	s.farm.hear(s.node, time.Now())
+	s.farm.leases.renew(s.node, time.Now())
 }
 
 func (s *Session) open(b *batch, hello *kilnv1.Hello) error {
@@ -78,15 +81,15 @@ func (s *Session) open(b *batch, hello *kilnv1.Hello) error {
 	}
 	f := s.farm
 	// Welcome comes first. What was sent before it, reconcile sends again.
-	s.outbox = []letter{{message: &kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_Welcome{Welcome: &kilnv1.Welcome{
-		Protocol: min(kilnv1.Protocol, hello.GetProtocol()), HeartbeatInterval: durationpb.New(f.Lease / heartbeatsPerLease),
+	s.outbox = []outgoing{{message: &kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_Welcome{Welcome: &kilnv1.Welcome{
+		Protocol: min(kilnv1.Protocol, hello.GetProtocol()), HeartbeatInterval: durationpb.New(f.leases.length / heartbeatsPerLease),
 	}}}}}
 	f.scheduler.SetWorkspaces(s.name, hello.GetWorkspaces())
 	s.reconciled, s.obstacle = true, hello.GetFitness().GetObstacle()
-	f.offer(s.node, b.nodeRecord(s.name))
+	f.updateScheduler(s.node, b.nodeRecord(s.name))
 	s.reconcile(b, hello.GetAttempts())
 	b.then(func() {
-		f.Log.Info("node online", zap.String("node", s.name))
+		f.log.Info("node online", zap.String("node", s.name))
 		f.nodesChanged.Notify()
 	})
 	return nil
@@ -98,7 +101,8 @@ func (s *Session) reconcile(b *batch, held []*kilnv1.AttemptRef) {
 	holds := map[*job]bool{}
 	for _, ref := range held {
 		j := b.runningJob(s.name, ref)
-		if holds[j] = true; j == nil {
+		holds[j] = true
+		if j == nil {
 			b.then(func() { s.stop(ref, "given up by the coordinator") })
 		}
 	}
@@ -128,26 +132,26 @@ func (f *Farm) endSession(n *node, cause error) {
 	f.nodesChanged.Notify()
 }
 
-func (s *Session) post(l letter) {
+func (s *Session) post(l outgoing) {
 	s.outbox = append(s.outbox, l)
 	s.changed.Notify()
 }
 
 func (s *Session) stop(ref *kilnv1.AttemptRef, reason string) {
-	s.post(letter{message: &kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_Stop{Stop: &kilnv1.Stop{Attempt: ref, Reason: reason}}}})
+	s.post(outgoing{message: &kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_Stop{Stop: &kilnv1.Stop{Attempt: ref, Reason: reason}}}})
 }
 
 // Next waits for messages to the agent. It fails once the session has ended.
 func (s *Session) Next(ctx context.Context) ([]*kilnv1.SessionResponse, error) {
 	for {
 		s.farm.mu.Lock()
-		changed, letters, ended := s.changed.Next(), s.outbox, s.ended
+		changed, waiting, ended := s.changed.Next(), s.outbox, s.ended
 		s.outbox = nil
 		s.farm.mu.Unlock()
 		if ended != nil {
 			return nil, ended
-		} else if len(letters) > 0 {
-			return s.complete(letters)
+		} else if len(waiting) > 0 {
+			return s.complete(waiting)
 		}
 		select {
 		case <-changed:
@@ -158,11 +162,11 @@ func (s *Session) Next(ctx context.Context) ([]*kilnv1.SessionResponse, error) {
 }
 
 // complete reads what the assignments lack, away from the farm's lock. One that cannot be read is given up.
-func (s *Session) complete(letters []letter) (messages []*kilnv1.SessionResponse, _ error) {
-	for _, l := range letters {
+func (s *Session) complete(waiting []outgoing) (messages []*kilnv1.SessionResponse, _ error) {
+	for _, l := range waiting {
 		if assignment := l.message.GetAssignment(); assignment == nil {
 			messages = append(messages, l.message)
-		} else if err := s.farm.readJob(assignment, l.target); err == nil {
+		} else if err := s.readJob(assignment, l.target); err == nil {
 			messages = append(messages, l.message)
 		} else if err := s.giveUpUnread(assignment.GetAttempt(), err); err != nil {
 			return nil, err
@@ -171,11 +175,12 @@ func (s *Session) complete(letters []letter) (messages []*kilnv1.SessionResponse
 	return messages, nil
 }
 
-func (f *Farm) readJob(assignment *kilnv1.Assignment, target string) error {
+func (s *Session) readJob(assignment *kilnv1.Assignment, target string) error {
+	f := s.farm
 	var sourceErr, specErr error
-	assignment.Source, sourceErr = f.Store.Source(assignment.GetAttempt().GetBuildId())
-	assignment.Spec, specErr = f.Store.Spec(assignment.GetAttempt().GetBuildId(), target)
-	needsHistory := assignment.GetSpec().GetFullHistory() || f.demands.wasNeeded(assignment.GetOwner(), assignment.GetSpec().GetRecipeName())
+	assignment.Source, sourceErr = f.store.Source(assignment.GetAttempt().GetBuildId())
+	assignment.Spec, specErr = f.store.Spec(assignment.GetAttempt().GetBuildId(), target)
+	needsHistory := assignment.GetSpec().GetFullHistory() || f.historyNeeds.Has(assignment.GetOwner(), assignment.GetSpec().GetRecipeName())
 	if sourceErr == nil && !needsHistory { // It was sent for another target.
 		assignment.Source.History = nil
 	}
@@ -183,7 +188,7 @@ func (f *Farm) readJob(assignment *kilnv1.Assignment, target string) error {
 }
 
 func (s *Session) giveUpUnread(ref *kilnv1.AttemptRef, cause error) error {
-	s.farm.Log.Error("cannot read a job", zap.Uint64("build", ref.GetBuildId()), zap.Error(cause))
+	s.farm.log.Error("cannot read a job", zap.Uint64("build", ref.GetBuildId()), zap.Error(cause))
 	return s.farm.change(func(b *batch) error {
 		if j := b.runningJob(s.name, ref); j != nil {
 			b.abandon("the coordinator cannot read the job: "+cause.Error(), j)
@@ -197,7 +202,7 @@ func (s *Session) Close() {
 	f, awaited := s.farm, false
 	f.locked(func() {
 		if s.ended == nil {
-			f.Log.Info("node offline", zap.String("node", s.name))
+			f.log.Info("node offline", zap.String("node", s.name))
 			f.endSession(s.node, context.Canceled)
 			awaited = f.awaited(s.name)
 		}

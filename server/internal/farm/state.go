@@ -40,8 +40,6 @@ type job struct {
 	// askedForAutogen and claim are those of its running attempt.
 	askedForAutogen bool
 	claim           *autogenClaim
-	// supersededBy is the build that would have cancelled it, had no other job waited for it.
-	supersededBy uint64
 }
 
 func (j *job) id() schedule.JobID {
@@ -107,17 +105,18 @@ func (f *Farm) setRecord(j *job, record *kilnv1.Job) {
 		record.LastAttempt().Result = j.record.LastAttempt().GetResult() // Progress may have come during the commit.
 	default:
 		delete(j.node.jobs, j)
-		j.node.loan.lastJob = time.Now()
+		j.node.pool.lastJob = time.Now()
 		j.log.End()
-		f.endClaim(j)
+		f.autogens.endClaim(j)
 		j.node, j.log, j.askedForAutogen = nil, nil, false
 	}
 	isNew := len(record.GetAttempts()) > len(j.record.GetAttempts())
-	if j.record = record; runs && j.node == nil {
+	j.record = record
+	if runs && j.node == nil {
 		if isNew { // An older database may have been put back, under the logs of builds that it does not know.
-			f.Store.RemoveLog(j.ref())
+			f.store.RemoveLog(j.ref())
 		}
-		j.node, j.log = f.nodes[record.LastAttempt().GetNode()], f.Store.Log(j.ref(), f.Limits.GetLogBytes())
+		j.node, j.log = f.nodes[record.LastAttempt().GetNode()], f.store.Log(j.ref(), f.limits.GetLogBytes())
 		j.node.jobs[j] = true
 	}
 }
@@ -133,5 +132,5 @@ func (f *Farm) setHeader(b *build, header *kilnv1.Build) {
 	if f.buildsOfUser[header.GetOwner()]--; f.buildsOfUser[header.GetOwner()] == 0 {
 		delete(f.buildsOfUser, header.GetOwner())
 	}
-	f.Log.Info("build ended", zap.Uint64("build", header.GetId()), zap.String("state", header.GetState().Word()))
+	f.log.Info("build ended", zap.Uint64("build", header.GetId()), zap.String("state", header.GetState().Word()))
 }

@@ -20,23 +20,25 @@ func (b *batch) supersede(newer *build) {
 	for _, builds := range []map[uint64]*build{b.farm.builds, b.created} {
 		for _, older := range builds {
 			if older != newer && outdates(newer.header, older.header) {
-				b.retire(newer.header.GetId(), slices.DeleteFunc(slices.Clone(older.jobs), isStillWanted)...)
+				b.cancelSuperseded(newer.header.GetId(), slices.DeleteFunc(slices.Clone(older.jobs), isStillWanted)...)
 			}
 		}
 	}
 }
 
-// retire cancels superseded jobs. One that a stack waits for goes on, until the jobs that wait are superseded too.
-func (b *batch) retire(newer uint64, jobs ...*job) {
+// cancelSuperseded cancels superseded jobs. One that a stack waits for goes on, until the jobs that wait are superseded too.
+func (b *batch) cancelSuperseded(newer uint64, jobs ...*job) {
 	for _, j := range jobs {
 		if b.isWaitedFor(j) {
-			j.supersededBy = newer
+			if !b.record(j).GetState().Ended() {
+				b.edit(j, func(record *kilnv1.Job) { record.SupersededBy = newer })
+			}
 			continue
 		}
 		b.cancelJob(fmt.Sprint("the newer build ", newer), j)
 		for _, used := range b.awaitedJobs(j) {
-			if used.supersededBy != 0 {
-				b.retire(used.supersededBy, used)
+			if by := b.record(used).GetSupersededBy(); by != 0 {
+				b.cancelSuperseded(by, used)
 			}
 		}
 	}

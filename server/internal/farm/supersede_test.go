@@ -5,6 +5,7 @@ import (
 
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
+	"github.com/kiln/kiln/server/internal/intake"
 )
 
 func TestWhatANewerBuildSupersedes(t *testing.T) {
@@ -36,7 +37,7 @@ func TestWhatANewerBuildSupersedes(t *testing.T) {
 
 func (b *bench) submitCheckout(origin string, overrides *kilnv1.Overrides) {
 	b.t.Helper()
-	_, _, err := b.SubmitOrder(auth.Caller{Token: developer}, Order{Owner: developer.GetUser(), Origin: origin}, &kilnv1.SubmitBuildRequest{
+	_, _, err := b.intake.SubmitOrder(auth.Caller{Token: developer}, intake.Order{Owner: developer.GetUser(), Origin: origin}, &kilnv1.SubmitBuildRequest{
 		Source: &kilnv1.Source{Tree: b.tree[:]}, Project: &kilnv1.Project{System: "make"}, Overrides: overrides, Checkout: "here", Supersede: true})
 	must(b.t, err)
 }
@@ -52,7 +53,7 @@ func TestAJobThatAStackWaitsForIsSupersededOnlyWithThatStack(t *testing.T) {
 			request.Recipe = &kilnv1.SubmitBuildRequest_RecipeFile{RecipeFile: &kilnv1.RecipeFile{Text: []byte("uses: {below: ../below}")}}
 			request.UsedBuilds = map[string]uint64{"below": below}
 		}
-		build, _, err := b.Submit(auth.Caller{Token: developer}, request)
+		build, _, err := b.intake.Submit(auth.Caller{Token: developer}, request)
 		must(t, err)
 		return build.GetId()
 	}
@@ -71,6 +72,7 @@ func TestAJobThatAStackWaitsForIsSupersededOnlyWithThatStack(t *testing.T) {
 	newUCX := submit("ucx", 0)
 	newUCC := submit("ucc", newUCX)
 	expect(queued, ucx, ucc, ompi, mpich)
+	b.restart()
 	newOMPI := submit("ompi", newUCC)
 	expect(cancelled, ucc, ompi)
 	expect(queued, ucx, mpich)

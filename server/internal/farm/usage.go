@@ -12,19 +12,19 @@ import (
 	"github.com/kiln/kiln/server/internal/store"
 )
 
-// ledger adds up what users have had of nodes within a period.
-type ledger struct {
+// usageSums adds up what users have had of nodes within a period.
+type usageSums struct {
 	since, until time.Time
 	rows         map[[2]string]*kilnv1.Usage
 }
 
 // Usage adds up the builds and the reservations that retention has kept.
 func (f *Farm) Usage(request *kilnv1.GetUsageRequest) ([]*kilnv1.Usage, error) {
-	l := ledger{since: request.GetSince().AsTime(), until: time.Now(), rows: map[[2]string]*kilnv1.Usage{}}
+	l := usageSums{since: request.GetSince().AsTime(), until: time.Now(), rows: map[[2]string]*kilnv1.Usage{}}
 	if request.GetUntil() != nil {
 		l.until = sooner(l.until, request.GetUntil().AsTime())
 	}
-	if err := f.Store.Usage(l.since, l.until, l.add); err != nil {
+	if err := f.store.Usage(l.since, l.until, l.add); err != nil {
 		return nil, err
 	}
 	f.locked(func() {
@@ -35,7 +35,7 @@ func (f *Farm) Usage(request *kilnv1.GetUsageRequest) ([]*kilnv1.Usage, error) {
 			}
 		}
 	})
-	reservations, _, err := f.Store.Reservations()
+	reservations, _, err := f.store.Reservations()
 	for _, r := range reservations {
 		if hours := l.hours(r.GetStartsAt(), r.GetEndsAt()); hours > 0 && !r.GetMaintenance() {
 			l.row(r.GetUser(), r.GetNode()).ReservedHours += hours
@@ -46,7 +46,7 @@ func (f *Farm) Usage(request *kilnv1.GetUsageRequest) ([]*kilnv1.Usage, error) {
 	}), err
 }
 
-func (l ledger) add(user, node string, usage store.Usage) {
+func (l usageSums) add(user, node string, usage store.Usage) {
 	if usage.Attempts > 0 {
 		row := l.row(user, node)
 		row.Attempts += int32(usage.Attempts)
@@ -56,7 +56,7 @@ func (l ledger) add(user, node string, usage store.Usage) {
 }
 
 // hours counts the part that lies in the period.
-func (l ledger) hours(start, end *timestamppb.Timestamp) float64 {
+func (l usageSums) hours(start, end *timestamppb.Timestamp) float64 {
 	from := start.AsTime()
 	if from.Before(l.since) {
 		from = l.since
@@ -64,7 +64,7 @@ func (l ledger) hours(start, end *timestamppb.Timestamp) float64 {
 	return sooner(l.until, end.AsTime()).Sub(from).Hours()
 }
 
-func (l ledger) row(user, node string) *kilnv1.Usage {
+func (l usageSums) row(user, node string) *kilnv1.Usage {
 	key := [2]string{user, node}
 	if l.rows[key] == nil {
 		l.rows[key] = &kilnv1.Usage{User: user, Node: node}

@@ -10,8 +10,6 @@ import (
 	"github.com/kiln/kiln/server/internal/store"
 )
 
-// This file has jobs wait for what they use. usesplan.go chooses what that is.
-
 // awaitedUse returns the first of a job's uses that has yet to be built, or nil.
 func awaitedUse(record *kilnv1.Job) *kilnv1.Use {
 	if i := slices.IndexFunc(record.GetUses(), isAwaited); i >= 0 {
@@ -94,7 +92,7 @@ func (b *batch) usedJob(use *kilnv1.Use) (*kilnv1.Job, error) {
 		for _, j := range active.jobs {
 			records = append(records, b.record(j))
 		}
-	} else if ended, err := b.farm.Store.Build(use.GetBuildId()); err != nil && !errors.Is(err, store.ErrNotFound) {
+	} else if ended, err := b.farm.store.Build(use.GetBuildId()); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	} else if !ended.GetRemoved().GetOutputs() {
 		records = ended.GetJobs()

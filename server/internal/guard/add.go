@@ -37,18 +37,18 @@ func (gs *Guards) Add(ctx context.Context, caller *kilnv1.Token, request *kilnv1
 }
 
 func (gs *Guards) checkRecipe(settings *kilnv1.Guard) error {
-	stored, err := gs.Farm.Recipe(settings.GetRecipeName(), 0)
+	stored, err := gs.Catalog.Get(settings.GetRecipeName(), 0)
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		return refusal.New(refusal.Invalid, "%v. Store one with 'kiln recipe push', or give --recipe", refused)
 	} else if err != nil {
 		return err
 	}
-	parsed, err := recipe.Parse("recipe "+stored.GetName(), stored.GetText(), gs.Farm.Limits.GetRecipeBytes())
+	parsed, err := recipe.Parse("recipe "+stored.GetName(), stored.GetText(), gs.Limits.GetRecipeBytes())
 	if err != nil {
 		return err
 	}
 	anyTree := &kilnv1.Project{Name: stored.GetName(), System: recipe.Autotools} // It has every step.
-	_, err = parsed.Expand(anyTree, &kilnv1.Overrides{Targets: settings.GetTargets()}, int(gs.Farm.Limits.GetJobsPerBuild()))
+	_, err = parsed.Expand(anyTree, &kilnv1.Overrides{Targets: settings.GetTargets()}, int(gs.Limits.GetJobsPerBuild()))
 	return err
 }
 
@@ -115,7 +115,7 @@ func (gs *Guards) Remove(name string) error {
 	g.stop()
 	last := g.draft(g.current())
 	last.closeStatuses()
-	if err := gs.Farm.Store.RemoveGuard(name, last.deliveries); err != nil {
+	if err := gs.Store.RemoveGuard(name, last.deliveries); err != nil {
 		return errors.Join(err, gs.revive(g))
 	}
 	gs.mu.Lock()
@@ -126,7 +126,7 @@ func (gs *Guards) Remove(name string) error {
 }
 
 func (g *guard) cancelAll() error {
-	builds, err := g.Farm.Store.ActiveBuilds()
+	builds, err := g.Store.ActiveBuilds()
 	for _, build := range builds {
 		if build.GetGuard() == g.name {
 			g.cancel(build.GetId())

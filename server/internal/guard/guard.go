@@ -52,7 +52,7 @@ type guard struct {
 func newGuard(s site, record *kilnv1.GuardRecord) (*guard, error) {
 	settings, token := record.GetGuard(), record.GetSecrets().GetForgeToken()
 	g := &guard{site: s, name: settings.GetName(), dir: filepath.Join(s.DataDir, "guards", settings.GetName()), settings: settings,
-		secrets: record.GetSecrets(), log: s.Farm.Log.With(zap.String("guard", settings.GetName())), poked: make(chan struct{}, 1), record: record}
+		secrets: record.GetSecrets(), log: s.Log.With(zap.String("guard", settings.GetName())), poked: make(chan struct{}, 1), record: record}
 	g.life, g.end = context.WithCancel(context.Background())
 	address, addressErr := mirror.Parse(settings.GetRepository())
 	g.mirror = &mirror.Cache{Dir: g.dir + "/mirrors", Repository: address, Token: token, Forbidden: s.DataDir, LocalSubmodules: settings.GetLocalSubmodules()}

@@ -11,15 +11,28 @@ import (
 	"slices"
 	"sync"
 
+	"go.uber.org/zap"
+
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+	"github.com/kiln/kiln/server/internal/catalog"
+	"github.com/kiln/kiln/server/internal/content"
 	"github.com/kiln/kiln/server/internal/farm"
+	"github.com/kiln/kiln/server/internal/intake"
 	"github.com/kiln/kiln/server/internal/outbox"
 	"github.com/kiln/kiln/server/internal/refusal"
+	"github.com/kiln/kiln/server/internal/store"
 )
 
 // Config is what guards work with.
 type Config struct {
 	Farm    *farm.Farm
+	Intake  *intake.Intake
+	Catalog *catalog.Catalog
+	Store   *store.Store
+	Content *content.Store
+	Limits  *kilnv1.Limits
+	Log     *zap.Logger
+
 	DataDir string
 	// PublicURL is where links lead, or empty for no links.
 	PublicURL string
@@ -46,19 +59,18 @@ type Guards struct {
 
 // New takes up the guards that the store holds. They do nothing until Run.
 func New(config Config) (*Guards, error) {
-	records, err := config.Farm.Store.Guards()
+	records, err := config.Store.Guards()
 	if err != nil {
 		return nil, err
 	} else if config.DataDir, err = filepath.Abs(config.DataDir); err != nil {
 		return nil, err
 	}
-	gs := &Guards{site: site{config, outbox.New(config.Farm.Store, config.Farm.Log)}, byName: map[string]*guard{}}
+	gs := &Guards{site: site{config, outbox.New(config.Store, config.Log)}, byName: map[string]*guard{}}
 	for _, record := range records {
 		if gs.byName[record.GetGuard().GetName()], err = newGuard(gs.site, record); err != nil {
 			return nil, err
 		}
 	}
-	config.Farm.GuardHistory = gs.packHistory
 	return gs, nil
 }
 

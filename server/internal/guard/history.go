@@ -9,9 +9,9 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// packHistory packs the git history of a guard's build from its mirror. It checks the commit out anew,
+// PackHistory packs the git history of a guard's build from its mirror. It checks the commit out anew,
 // since the directory that the build was made from has moved on.
-func (gs *Guards) packHistory(ctx context.Context, build *kilnv1.Build, source *kilnv1.Source) (*tree.Snapshot, error) {
+func (gs *Guards) PackHistory(ctx context.Context, build *kilnv1.Build, source *kilnv1.Source) (*tree.Snapshot, error) {
 	g, err := gs.find(build.GetGuard())
 	if err != nil {
 		return nil, err
@@ -30,14 +30,14 @@ func (gs *Guards) packHistory(ctx context.Context, build *kilnv1.Build, source *
 	if err := g.mirror.Need(ctx, build.GetCommit()); err != nil {
 		return nil, err
 	}
-	checkout, err := exporter.Take(ctx, build.GetCommit(), "", g.Farm.TreeLimit())
+	checkout, err := exporter.Take(ctx, build.GetCommit(), "", g.Content.Limit())
 	if err != nil {
 		return nil, err
 	} else if pathsOf(checkout.Repositories) != pathsOf(source.GetRepositories()) {
 		return nil, errors.New("the commit's submodules are no longer those of the build")
 	}
 	_ = checkout.Remember() // Without it, the next one only reads more.
-	return checkout.PackHistory(ctx, g.Farm.TreeLimit())
+	return checkout.PackHistory(ctx, g.Content.Limit())
 }
 
 func pathsOf(repositories []*kilnv1.Repository) string {

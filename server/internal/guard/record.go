@@ -39,7 +39,7 @@ func (g *guard) update(edit func(*draft)) error {
 	d := g.draft(g.record)
 	if edit(d); len(d.deliveries) == 0 && proto.Equal(d.GuardRecord, g.record) {
 		return nil
-	} else if err := g.Farm.Store.SaveGuard(d.GuardRecord, d.deliveries); err != nil {
+	} else if err := g.Store.SaveGuard(d.GuardRecord, d.deliveries); err != nil {
 		return err
 	}
 	g.record = d.GuardRecord

@@ -9,8 +9,8 @@ import (
 	"github.com/kiln/kiln/internal/recipe"
 	"github.com/kiln/kiln/internal/vcs/revision"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
-	"github.com/kiln/kiln/server/internal/farm"
 	"github.com/kiln/kiln/server/internal/forge"
+	"github.com/kiln/kiln/server/internal/intake"
 	"github.com/kiln/kiln/server/internal/mirror"
 	"github.com/kiln/kiln/server/internal/refusal"
 )
@@ -25,7 +25,7 @@ func (g *guard) submit(ref *kilnv1.GuardRef) (*kilnv1.Build, error) {
 		order.Owner, order.Origin, order.Adjust = kilnv1.PullOwner(g.name, number), kilnv1.OriginPull, g.checkPullJobs
 		exporter, forgesRef = g.exporter("pulls", g.mirror.WaryLocator(g.branchHeads())), forge.PullRef(g.settings.GetForge().GetKind(), number)
 	}
-	if err := g.Farm.CheckRoom(); err != nil {
+	if err := g.Content.CheckRoom(); err != nil {
 		return nil, err
 	} else if err := g.mirror.Update(g.life, ref.GetCommit(), forgesRef); err != nil {
 		return nil, err
@@ -41,8 +41,8 @@ func (g *guard) checkPullJobs(jobs []recipe.Job) ([]recipe.Job, error) {
 	return jobs, nil
 }
 
-func (g *guard) order(origin string) farm.Order {
-	return farm.Order{Owner: kilnv1.GuardOwner(g.name), Origin: origin, Guard: g.name}
+func (g *guard) order(origin string) intake.Order {
+	return intake.Order{Owner: kilnv1.GuardOwner(g.name), Origin: origin, Guard: g.name}
 }
 
 func (g *guard) request(key string, targets ...string) *kilnv1.SubmitBuildRequest {
@@ -61,12 +61,12 @@ func (g *guard) branchHeads() (commits []string) {
 
 // exporter returns one for a directory that no other worker uses.
 func (g *guard) exporter(dir string, locator *mirror.Locator) *revision.Exporter {
-	return &revision.Exporter{GitDir: g.mirror.GitDir(), Dir: g.dir + "/" + dir, Locate: locator.Locate, MostWritten: new(g.Farm.TreeLimit())}
+	return &revision.Exporter{GitDir: g.mirror.GitDir(), Dir: g.dir + "/" + dir, Locate: locator.Locate, MostWritten: new(g.Content.Limit())}
 }
 
-func (g *guard) submitCommit(ctx context.Context, exporter *revision.Exporter, commit, branchName string, order farm.Order,
+func (g *guard) submitCommit(ctx context.Context, exporter *revision.Exporter, commit, branchName string, order intake.Order,
 	request *kilnv1.SubmitBuildRequest) (*kilnv1.Build, error) {
-	checkout, err := exporter.Take(ctx, commit, branchName, g.Farm.TreeLimit())
+	checkout, err := exporter.Take(ctx, commit, branchName, g.Content.Limit())
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func (g *guard) submitCommit(ctx context.Context, exporter *revision.Exporter, c
 	}
 	defer root.Close()
 	request.Project = recipe.Detect(root.FS(), g.name)
-	build, err := g.Farm.SubmitCheckout(ctx, order, request, checkout)
+	build, err := g.Intake.SubmitCheckout(ctx, order, request, checkout)
 	if err == nil {
 		_ = checkout.Remember() // Without it, the next one only reads more.
 	}

@@ -57,7 +57,7 @@ func (g *guard) addLastLook(s *kilnv1.GuardStatus) {
 
 // addOutbox names the newest delivery that is being retried, and the newest that was given up.
 func (g *guard) addOutbox(s *kilnv1.GuardStatus) {
-	deliveries, err := g.Farm.Store.Deliveries(g.name)
+	deliveries, err := g.Store.Deliveries(g.name)
 	if err != nil {
 		s.Troubles = append(s.Troubles, "cannot read the outbox: "+err.Error())
 	}

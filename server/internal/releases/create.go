@@ -15,13 +15,13 @@ import (
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
-	"github.com/kiln/kiln/server/internal/farm"
+	"github.com/kiln/kiln/server/internal/intake"
 	"github.com/kiln/kiln/server/internal/refusal"
 	"github.com/kiln/kiln/server/internal/store"
 )
 
 // Create starts a release, and returns it with its build. If blobs are missing, it returns some of them instead.
-func (d *Desk) Create(caller auth.Caller, request *kilnv1.CreateReleaseRequest) (*kilnv1.Release, *kilnv1.Build, []blob.Digest, error) {
+func (d *Manager) Create(caller auth.Caller, request *kilnv1.CreateReleaseRequest) (*kilnv1.Release, *kilnv1.Build, []blob.Digest, error) {
 	date, err := commitDate(request.GetBuild().GetSource())
 	_, keyErr := d.key() // Not after hours of building.
 	if err = cmp.Or(checkRequest(request), err, keyErr); err != nil {
@@ -39,11 +39,11 @@ func (d *Desk) Create(caller auth.Caller, request *kilnv1.CreateReleaseRequest) 
 	overrides.Clean, overrides.Strict, overrides.FullHistory = true, true, true
 	submission.Overrides, submission.IdempotencyKey = overrides, requestKey(request)
 	var jobs []recipe.Job
-	order := farm.Order{Owner: caller.GetUser(), Origin: kilnv1.OriginRelease, Adjust: func(given []recipe.Job) ([]recipe.Job, error) {
+	order := intake.Order{Owner: caller.GetUser(), Origin: kilnv1.OriginRelease, Adjust: func(given []recipe.Job) ([]recipe.Job, error) {
 		jobs = forRelease(given, date, release.GetReproduce())
 		return jobs, nil
 	}}
-	build, missing, err := d.farm.SubmitOrder(caller, order, submission)
+	build, missing, err := d.Intake.SubmitOrder(caller, order, submission)
 	if build == nil {
 		return nil, nil, missing, err
 	}
@@ -95,18 +95,18 @@ func requestKey(request *kilnv1.CreateReleaseRequest) string {
 }
 
 // holderOfName returns what an earlier call with the same key started, and refuses a name that is taken.
-func (d *Desk) holderOfName(caller auth.Caller, request *kilnv1.CreateReleaseRequest) (*kilnv1.Release, *kilnv1.Build, error) {
+func (d *Manager) holderOfName(caller auth.Caller, request *kilnv1.CreateReleaseRequest) (*kilnv1.Release, *kilnv1.Build, error) {
 	name := request.GetName()
-	earlier, err := d.farm.Store.Release(name)
+	earlier, err := d.Store.Release(name)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil, nil
 	}
-	id, keyErr := d.farm.Store.BuildOfRequest(caller.GetUser(), requestKey(request))
+	id, keyErr := d.Store.BuildOfRequest(caller.GetUser(), requestKey(request))
 	switch err = cmp.Or(err, keyErr); {
 	case err != nil:
 		return nil, nil, err
 	case id == earlier.GetBuildId():
-		build, err := d.farm.Build(id)
+		build, err := d.Farm.Build(id)
 		return earlier, build, err
 	case earlier.Published():
 		return nil, nil, refusal.New(refusal.Conflict, "%s has been published, and a release never changes; choose another name", name)
@@ -130,10 +130,10 @@ func describe(release *kilnv1.Release, build *kilnv1.Build, jobs []recipe.Job) {
 	}))
 }
 
-func (d *Desk) noteRecipe(release *kilnv1.Release, submission *kilnv1.SubmitBuildRequest) error {
+func (d *Manager) noteRecipe(release *kilnv1.Release, submission *kilnv1.SubmitBuildRequest) error {
 	text := submission.GetRecipeFile().GetText()
 	if name := submission.GetRecipeName(); name != "" {
-		stored, err := d.farm.Recipe(name, release.GetRecipeRevision())
+		stored, err := d.Catalog.Get(name, release.GetRecipeRevision())
 		if err != nil {
 			return err
 		}
@@ -147,13 +147,13 @@ func (d *Desk) noteRecipe(release *kilnv1.Release, submission *kilnv1.SubmitBuil
 }
 
 // noteUses refuses a build that uses what was never committed. Those that it uses through others are known only once it has run.
-func (d *Desk) noteUses(release *kilnv1.Release, build *kilnv1.Build) error {
+func (d *Manager) noteUses(release *kilnv1.Release, build *kilnv1.Build) error {
 	for _, job := range build.GetJobs() {
 		for _, use := range job.GetUses() {
 			if slices.Contains(release.GetUsedBuildIds(), use.GetBuildId()) {
 				continue
 			}
-			used, err := d.farm.Build(use.GetBuildId())
+			used, err := d.Farm.Build(use.GetBuildId())
 			if err != nil {
 				return err
 			} else if used.GetDirty() || used.GetCommit() == "" {

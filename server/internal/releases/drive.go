@@ -12,7 +12,7 @@ import (
 	"github.com/kiln/kiln/internal/attest"
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
-	"github.com/kiln/kiln/server/internal/farm"
+	"github.com/kiln/kiln/server/internal/intake"
 )
 
 // outcome is what a release is packed from. All of its builds have passed.
@@ -36,7 +36,7 @@ func (d *driver) drive(ctx context.Context) error {
 
 func (d *driver) buildCommit(ctx context.Context, o *outcome) (err error) {
 	r := d.release
-	if o.source, err = d.farm.Store.Source(r.GetBuildId()); err != nil {
+	if o.source, err = d.Store.Source(r.GetBuildId()); err != nil {
 		return err
 	}
 	if r.GetDistCommand() != "" {
@@ -63,7 +63,7 @@ func (d *driver) buildAgain(ctx context.Context, o *outcome) error {
 	}
 	if err == nil && r.GetReproduce() {
 		err = d.derive(&r.SecondBuildId, attest.ForReproduction, nil,
-			func(jobs []recipe.Job) []recipe.Job { return forSecondBuild(jobs, o.main, d.farm.Nodes()) })
+			func(jobs []recipe.Job) []recipe.Job { return forSecondBuild(jobs, o.main, d.Farm.Nodes()) })
 	}
 	if err != nil {
 		return err
@@ -76,11 +76,11 @@ func (d *driver) derive(id *uint64, purpose string, source *kilnv1.Source, adjus
 	if *id != 0 {
 		return nil
 	}
-	main, err := d.farm.Build(d.release.GetBuildId())
+	main, err := d.Farm.Build(d.release.GetBuildId())
 	if err != nil {
 		return err
 	}
-	build, err := d.farm.Derive(farm.Derivation{From: main, Key: fmt.Sprintf("release/%d/%s", main.GetId(), purpose), Source: source, Adjust: adjust})
+	build, err := d.Intake.Derive(intake.Derivation{From: main, Key: fmt.Sprintf("release/%d/%s", main.GetId(), purpose), Source: source, Adjust: adjust})
 	if err != nil {
 		return fmt.Errorf("queueing the %s build: %w", purpose, err)
 	}
@@ -110,7 +110,7 @@ func (d *driver) awaitAll(ctx context.Context, all ...awaited) error {
 // await returns a build once it has passed, and else the verdict on the release.
 func (d *driver) await(ctx context.Context, id uint64, what string) (*kilnv1.Build, error) {
 	var build *kilnv1.Build
-	err := d.farm.Watch(ctx, &kilnv1.WatchBuildRequest{Id: id}, func(update *kilnv1.WatchBuildResponse) error {
+	err := d.Farm.Watch(ctx, &kilnv1.WatchBuildRequest{Id: id}, func(update *kilnv1.WatchBuildResponse) error {
 		build = cmp.Or(update.GetBuild(), build)
 		return nil
 	})

@@ -15,7 +15,7 @@ import (
 )
 
 // PublicKey returns the key that verifies what is published from now on.
-func (d *Desk) PublicKey() (attest.PublicKey, error) {
+func (d *Manager) PublicKey() (attest.PublicKey, error) {
 	key, err := d.key()
 	if err != nil {
 		return nil, err
@@ -24,10 +24,10 @@ func (d *Desk) PublicKey() (attest.PublicKey, error) {
 }
 
 // key makes the first one. It never replaces a lost one, which users have come to trust.
-func (d *Desk) key() (attest.PrivateKey, error) {
+func (d *Manager) key() (attest.PrivateKey, error) {
 	d.keyMu.Lock()
 	defer d.keyMu.Unlock()
-	path := filepath.Join(d.dir, store.ReleaseKeyFile)
+	path := filepath.Join(d.DataDir, store.ReleaseKeyFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return d.firstKey(path)
@@ -41,8 +41,8 @@ func (d *Desk) key() (attest.PrivateKey, error) {
 	return key, nil
 }
 
-func (d *Desk) firstKey(path string) (attest.PrivateKey, error) {
-	all, err := d.farm.Store.Releases()
+func (d *Manager) firstKey(path string) (attest.PrivateKey, error) {
+	all, err := d.Store.Releases()
 	if err != nil {
 		return nil, err
 	} else if slices.ContainsFunc(all, (*kilnv1.Release).Published) {

@@ -34,7 +34,7 @@ type packing struct {
 // pack puts the files among the blobs, and names them in the record. Saving that publishes them.
 func (d *driver) pack(ctx context.Context, o *outcome) error {
 	date, err := commitDate(o.source)
-	p := &packing{driver: d, scratch: filepath.Join(d.dir, scratchDir, fmt.Sprint(o.main.GetId())), date: date, relocations: map[string][]string{}}
+	p := &packing{driver: d, scratch: filepath.Join(d.DataDir, scratchDir, fmt.Sprint(o.main.GetId())), date: date, relocations: map[string][]string{}}
 	defer func() { _ = disk.RemoveAll(p.scratch) }() // The next start removes what is left.
 	if err = cmp.Or(err, os.MkdirAll(p.scratch+"/files", 0o700)); err == nil {
 		err = p.addSource(ctx, o.tarball)
@@ -56,7 +56,7 @@ func (d *driver) pack(ctx context.Context, o *outcome) error {
 func (p *packing) add(file *kilnv1.ReleaseFile, write func(io.Writer) error) error {
 	if slices.ContainsFunc(p.files, func(f *kilnv1.ReleaseFile) bool { return strings.EqualFold(f.GetName(), file.GetName()) }) {
 		return failed("two of its files would be named %s; choose another name for the release", file.GetName())
-	} else if err := p.farm.CheckRoom(); err != nil {
+	} else if err := p.Content.CheckRoom(); err != nil {
 		return err
 	}
 	out, err := os.Create(filepath.Join(p.scratch, "files", file.GetName()))
@@ -80,9 +80,9 @@ func (p *packing) addBytes(name string, content []byte) error {
 func (p *packing) addSource(ctx context.Context, source sourceTarball) error {
 	return p.add(&kilnv1.ReleaseFile{Name: portableName(source.name)}, func(w io.Writer) error {
 		if !source.made.IsZero() {
-			return blob.Copy(w, p.farm.Blobs, source.made)
+			return blob.Copy(w, p.Content.Blobs, source.made)
 		}
-		return writeTarball(ctx, w, p.farm.Blobs, source.tree, p.release.GetName(), p.date)
+		return writeTarball(ctx, w, p.Content.Blobs, source.tree, p.release.GetName(), p.date)
 	})
 }
 
@@ -144,7 +144,7 @@ func (p *packing) store(ctx context.Context) error {
 		return err
 	}
 	p.release.Files, p.release.FileTree = p.files, snapshot.Root[:]
-	return p.farm.Blobs.Put(snapshot, snapshot.Blobs())
+	return p.Content.Blobs.Put(snapshot, snapshot.Blobs())
 }
 
 func scan(ctx context.Context, dir string) (*tree.Snapshot, error) {

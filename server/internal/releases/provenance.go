@@ -28,7 +28,7 @@ func (p *packing) provenance(o *outcome) (*attest.Provenance, error) {
 			Recipe: attest.Recipe{Name: r.GetRecipeName(), Revision: r.GetRecipeRevision(), SHA256: hex.EncodeToString(r.GetRecipeSha256())}},
 		Record:  attest.Record{Releaser: r.GetOwner(), SourceDateEpoch: p.date.Unix(), Skipped: []attest.Skipped{}},
 		Inputs:  sourceInputs(o.source),
-		Builder: builderID(p.address), KilnVersion: buildinfo.Version(),
+		Builder: builderID(p.Address), KilnVersion: buildinfo.Version(),
 		Invocation: fmt.Sprint(r.GetBuildId()), Started: r.GetCreatedAt().AsTime(), Finished: time.Now(),
 	}
 	for _, file := range p.files {
@@ -84,7 +84,7 @@ func (p *packing) addJobs(provenance *attest.Provenance, build *kilnv1.Build, pu
 }
 
 func (p *packing) describeJob(build *kilnv1.Build, job *kilnv1.Job) (attest.Job, error) {
-	spec, err := p.farm.Store.Spec(build.GetId(), job.GetTarget())
+	spec, err := p.Store.Spec(build.GetId(), job.GetTarget())
 	attempt, result := job.LastAttempt(), job.LastAttempt().GetResult()
 	entry := attest.Job{Name: job.GetName(), Build: fmt.Sprint(build.GetId()), Node: attempt.GetNode(), Arch: attempt.GetArch(),
 		Toolchain: packages(result.GetToolchain()...), SDKs: packages(result.GetSdks()...),
@@ -100,7 +100,7 @@ func (p *packing) describeJob(build *kilnv1.Build, job *kilnv1.Job) (attest.Job,
 }
 
 func (p *packing) describeUse(use *kilnv1.Use) (attest.Use, error) {
-	used, err := p.farm.Build(use.GetBuildId())
+	used, err := p.Farm.Build(use.GetBuildId())
 	described := attest.Use{Name: use.GetName(), Build: fmt.Sprint(used.GetId()), Job: use.GetJob(), Commit: used.GetCommit(), Tree: hex.EncodeToString(use.GetInstalledTree())}
 	if i := slices.IndexFunc(used.GetJobs(), func(j *kilnv1.Job) bool { return j.GetName() == use.GetJob() }); i >= 0 {
 		described.Repairs = used.GetJobs()[i].LastAttempt().GetResult().GetRepairs()

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
@@ -22,7 +23,10 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/wake"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+	"github.com/kiln/kiln/server/internal/catalog"
+	"github.com/kiln/kiln/server/internal/content"
 	"github.com/kiln/kiln/server/internal/farm"
+	"github.com/kiln/kiln/server/internal/intake"
 	"github.com/kiln/kiln/server/internal/refusal"
 	"github.com/kiln/kiln/server/internal/store"
 )
@@ -30,12 +34,25 @@ import (
 // scratchDir, in the data directory, is where tarballs are packed.
 const scratchDir = "releasing"
 
-// Desk makes a coordinator's releases, and hands them out. It is safe for concurrent use.
-type Desk struct {
-	farm         *farm.Farm
-	trees        *tree.Reader
-	dir, address string
-	changed      wake.Signal
+// Config is what releases are made with.
+type Config struct {
+	Farm    *farm.Farm
+	Intake  *intake.Intake
+	Catalog *catalog.Catalog
+	Store   *store.Store
+	Content *content.Store
+	Log     *zap.Logger
+	// DataDir is the coordinator's, and Address is where the coordinator is reached.
+	DataDir, Address string
+	// RetryPause is the wait after the store has failed to record the end of a release.
+	RetryPause time.Duration
+}
+
+// Manager makes a coordinator's releases, and hands them out. It is safe for concurrent use.
+type Manager struct {
+	Config
+	trees   *tree.Reader
+	changed wake.Signal
 	// keyMu is held while the key is read or made.
 	keyMu sync.Mutex
 
@@ -46,24 +63,24 @@ type Desk struct {
 	waiting []*driver
 }
 
-// NewDesk returns that of the coordinator which has its data in dir, and is reached at address.
-func NewDesk(f *farm.Farm, dir, address string) (*Desk, error) {
-	d := &Desk{farm: f, trees: tree.NewReader(f.Blobs), dir: dir, address: address, drivers: map[string]*driver{}}
+// New loads the releases that are under way. They do nothing until Run.
+func New(config Config) (*Manager, error) {
+	d := &Manager{Config: config, trees: tree.NewReader(config.Content.Blobs), drivers: map[string]*driver{}}
 	if _, err := d.key(); err != nil { // Made now, it is in every backup. Builds go on without it.
-		f.Log.Error("cannot sign releases", zap.Error(err))
+		d.Log.Error("cannot sign releases", zap.Error(err))
 	}
-	all, err := f.Store.Releases()
+	all, err := d.Store.Releases()
 	for _, release := range all {
 		if !release.GetState().Ended() {
 			d.admit(release)
 		}
 	}
-	return d, cmp.Or(err, disk.RemoveAll(filepath.Join(dir, scratchDir)))
+	return d, cmp.Or(err, disk.RemoveAll(filepath.Join(d.DataDir, scratchDir)))
 }
 
 // Get returns one release.
-func (d *Desk) Get(name string) (*kilnv1.Release, error) {
-	release, err := d.farm.Store.Release(name)
+func (d *Manager) Get(name string) (*kilnv1.Release, error) {
+	release, err := d.Store.Release(name)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, refusal.New(refusal.NotFound, "there is no release %.120q; 'kiln release ls' lists them", name)
 	}
@@ -71,8 +88,8 @@ func (d *Desk) Get(name string) (*kilnv1.Release, error) {
 }
 
 // List returns them all, the newest first, without what is bulky.
-func (d *Desk) List() ([]*kilnv1.Release, error) {
-	all, err := d.farm.Store.Releases()
+func (d *Manager) List() ([]*kilnv1.Release, error) {
+	all, err := d.Store.Releases()
 	for _, release := range all {
 		release.Files, release.Reproductions, release.Overrides, release.DistCommand = nil, nil, nil, ""
 	}
@@ -81,7 +98,7 @@ func (d *Desk) List() ([]*kilnv1.Release, error) {
 }
 
 // Watch sends a release at each change until it has ended.
-func (d *Desk) Watch(ctx context.Context, name string, send func(*kilnv1.Release) error) error {
+func (d *Manager) Watch(ctx context.Context, name string, send func(*kilnv1.Release) error) error {
 	for sent := (*kilnv1.Release)(nil); ; {
 		changed := d.changed.Next()
 		release, err := d.Get(name)
@@ -100,7 +117,7 @@ func (d *Desk) Watch(ctx context.Context, name string, send func(*kilnv1.Release
 }
 
 // Cancel gives a release up, and returns it as it has ended. It may have been published by then.
-func (d *Desk) Cancel(ctx context.Context, user, name string) (*kilnv1.Release, error) {
+func (d *Manager) Cancel(ctx context.Context, user, name string) (*kilnv1.Release, error) {
 	d.mu.Lock()
 	if driver := d.drivers[name]; driver != nil {
 		driver.stop(&verdict{kilnv1.State_STATE_CANCELLED, "cancelled by " + user})
@@ -112,7 +129,7 @@ func (d *Desk) Cancel(ctx context.Context, user, name string) (*kilnv1.Release, 
 }
 
 // WriteFile writes a file of a published release.
-func (d *Desk) WriteFile(w io.Writer, name, file string) error {
+func (d *Manager) WriteFile(w io.Writer, name, file string) error {
 	release, err := d.Get(name)
 	if err != nil {
 		return err
@@ -121,13 +138,13 @@ func (d *Desk) WriteFile(w io.Writer, name, file string) error {
 	if i < 0 {
 		return refusal.New(refusal.NotFound, "the release %s has no file %.120q; 'kiln release show %[1]s' lists them", name, file)
 	}
-	if err := blob.Copy(w, d.farm.Blobs, blob.Digest(release.GetFiles()[i].GetSha256())); err != nil {
+	if err := blob.Copy(w, d.Content.Blobs, blob.Digest(release.GetFiles()[i].GetSha256())); err != nil {
 		return fmt.Errorf("reading %s: %w; see 'kiln admin check'", file, err)
 	}
 	return nil
 }
 
-func (d *Desk) save(release *kilnv1.Release) error {
+func (d *Manager) save(release *kilnv1.Release) error {
 	defer d.changed.Notify()
-	return d.farm.Store.PutRelease(release)
+	return d.Store.PutRelease(release)
 }

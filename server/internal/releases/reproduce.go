@@ -67,7 +67,7 @@ func (d *driver) compare(ctx context.Context, o *outcome) error {
 		const mostListed = 50
 		reproduction := &kilnv1.Reproduction{Job: job.GetName(), FirstNode: first.GetNode(), SecondNode: second.GetNode(), DifferenceCount: int32(len(changes))}
 		for _, change := range changes[:min(len(changes), mostListed)] {
-			reproduction.Differences = append(reproduction.Differences, describeChange(d.farm.Blobs, change))
+			reproduction.Differences = append(reproduction.Differences, describeChange(d.Content.Blobs, change))
 		}
 		if d.release.Reproductions = append(d.release.Reproductions, reproduction); len(changes) > 0 {
 			differing = append(differing, job.GetName())

@@ -22,7 +22,7 @@ func (v *verdict) Error() string { return v.reason }
 
 // driver is the work on one release.
 type driver struct {
-	*Desk
+	*Manager
 	release *kilnv1.Release
 	// work ends when the release is cancelled.
 	work context.Context
@@ -30,7 +30,7 @@ type driver struct {
 }
 
 // admit has Run drive a release. The caller holds mu.
-func (d *Desk) admit(release *kilnv1.Release) {
+func (d *Manager) admit(release *kilnv1.Release) {
 	work, stop := context.WithCancelCause(context.Background())
 	admitted := &driver{d, release, work, stop}
 	d.drivers[release.GetName()], d.waiting = admitted, append(d.waiting, admitted)
@@ -38,7 +38,7 @@ func (d *Desk) admit(release *kilnv1.Release) {
 }
 
 // Run drives the releases that are under way, until ctx ends. They go on at the next start.
-func (d *Desk) Run(ctx context.Context) {
+func (d *Manager) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	for {
@@ -65,14 +65,14 @@ func (d *driver) run(ctx context.Context) {
 	}
 	d.conclude(err)
 	for err := d.finish(); err != nil; err = d.finish() {
-		d.farm.Log.Error("cannot record the end of a release", zap.String("release", d.release.GetName()), zap.Error(err))
+		d.Log.Error("cannot record the end of a release", zap.String("release", d.release.GetName()), zap.Error(err))
 		select {
-		case <-time.After(d.farm.Lease):
+		case <-time.After(d.RetryPause):
 		case <-ctx.Done():
 			return
 		}
 	}
-	d.farm.Log.Info("release ended", zap.String("release", d.release.GetName()), zap.String("state", d.release.GetState().Word()), zap.Error(err))
+	d.Log.Info("release ended", zap.String("release", d.release.GetName()), zap.String("state", d.release.GetState().Word()), zap.Error(err))
 }
 
 func (d *driver) conclude(err error) {
@@ -104,8 +104,8 @@ func (d *driver) finish() error {
 }
 
 // abandon cancels a build that has become useless. At worst it runs to its end.
-func (d *Desk) abandon(owner string, id uint64) {
-	if _, err := d.farm.Cancel(&kilnv1.Token{User: owner}, id); err != nil {
-		d.farm.Log.Warn("cannot cancel a release's build", zap.Uint64("build", id), zap.Error(err))
+func (d *Manager) abandon(owner string, id uint64) {
+	if _, err := d.Farm.Cancel(&kilnv1.Token{User: owner}, id); err != nil {
+		d.Log.Warn("cannot cancel a release's build", zap.Uint64("build", id), zap.Error(err))
 	}
 }

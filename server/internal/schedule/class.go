@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 )
@@ -18,7 +17,7 @@ type class struct {
 }
 
 func (s *Scheduler) classOf(need Need) *class {
-	key := fmt.Sprintf("%s %d %q", need, need.wanted.GetMemoryBytes(), need.wanted.GetCapabilities())
+	key := need.Key()
 	if c := s.classes[key]; c != nil {
 		return c
 	}
@@ -42,7 +41,7 @@ func (s *Scheduler) dropIdleClasses() {
 	if idle < mostIdleClasses {
 		return
 	}
-	maps.DeleteFunc(s.classes, func(_ string, c *class) bool {
+	maps.DeleteFunc(s.classes, func(_ NeedKey, c *class) bool {
 		if len(c.lanes) > 0 {
 			return false
 		}

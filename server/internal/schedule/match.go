@@ -34,8 +34,8 @@ type Need struct {
 func NewNeed(wanted *kilnv1.Requirements) Need {
 	need := Need{wanted: wanted, valid: true}
 	for _, sdk := range wanted.GetSdks() {
-		constraint, err := constraint.ParseConstraint(constraint.OfSDK(sdk.GetName(), sdk.GetVersion()))
-		need.versions, need.valid = append(need.versions, constraint), need.valid && err == nil
+		version, err := constraint.ParseConstraint(constraint.OfSDK(sdk.GetName(), sdk.GetVersion()))
+		need.versions, need.valid = append(need.versions, version), need.valid && err == nil
 	}
 	if wanted.GetCompiler() != nil {
 		var err error

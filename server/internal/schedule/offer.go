@@ -1,8 +1,6 @@
 package schedule
 
 import (
-	"strings"
-
 	"google.golang.org/protobuf/proto"
 
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
@@ -21,23 +19,15 @@ func (n Need) OfOffer() Need {
 func (n Need) Room(machine *kilnv1.Machine) int {
 	if !n.Fits("", machine) {
 		return 0
-	} else if n.wanted.GetExclusive() {
-		return 1
 	}
-	room := int(machine.GetSlots())
-	if memory := n.memory(); memory > 0 {
-		room = min(room, int(machine.GetMemoryBytes()/memory))
-	}
-	if gpus := int(n.wanted.GetGpus()); gpus > 0 {
-		room = min(room, len(n.gpus(machine))/gpus)
-	}
-	if devices := int(n.wanted.GetRdmaDevices()); devices > 0 {
-		room = min(room, len(machine.GetRdmaDevices())/devices)
-	}
-	return room
+	return n.placesOn(machine)
 }
 
-// Kind is the same for needs that the same nodes fit.
-func (n Need) Kind() string {
-	return n.String() + "; " + strings.Join(n.wanted.GetCapabilities(), " ")
+// A NeedKey is equal for equal needs.
+type NeedKey string
+
+// Key identifies the need in a map.
+func (n Need) Key() NeedKey {
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(n.wanted) // It was stored or received, so it is valid.
+	return NeedKey(encoded)
 }

@@ -56,7 +56,7 @@ type Scheduler struct {
 
 	nodes   map[string]*node
 	sorted  []*node // by name
-	classes map[string]*class
+	classes map[NeedKey]*class
 	users   map[string]*user // those who have a job
 	queued  map[JobID]*entry
 	running map[JobID]*node
@@ -70,7 +70,7 @@ type Scheduler struct {
 
 // New returns a scheduler with no nodes and no jobs. mostJobs limits each user's running jobs, unless it returns 0.
 func New(mostJobs func(user string) int) *Scheduler {
-	return &Scheduler{mostJobs: mostJobs, nodes: map[string]*node{}, classes: map[string]*class{}, users: map[string]*user{},
+	return &Scheduler{mostJobs: mostJobs, nodes: map[string]*node{}, classes: map[NeedKey]*class{}, users: map[string]*user{},
 		queued: map[JobID]*entry{}, running: map[JobID]*node{}, holders: map[string]map[*node]time.Duration{}, timings: map[string]timing{}}
 }
 

@@ -37,10 +37,13 @@ func requestKey(owner, key string) []byte { return []byte(owner + "\x00" + key) 
 // Changes are stored together, in the order of these fields.
 type Changes struct {
 	Nodes []*kilnv1.Node
+	// RemovedNodes are given by name.
+	RemovedNodes []string
 	// Builds have the ids that follow LastBuildID, in order.
 	Builds  []NewBuild
 	Jobs    []JobChange
 	Headers []*kilnv1.Build
+	Pins    []Pin
 	// Reservations are added or replaced.
 	Reservations []*kilnv1.Reservation
 	// Events are given their ids.
@@ -49,7 +52,7 @@ type Changes struct {
 
 // IsEmpty reports whether there is nothing to write.
 func (c Changes) IsEmpty() bool {
-	return len(c.Nodes)+len(c.Builds)+len(c.Jobs)+len(c.Headers)+len(c.Reservations)+len(c.Events) == 0
+	return len(c.Nodes)+len(c.RemovedNodes)+len(c.Builds)+len(c.Jobs)+len(c.Headers)+len(c.Pins)+len(c.Reservations)+len(c.Events) == 0
 }
 
 // Save stores all of the changes or none, in one commit. With nothing to store it leaves the disk alone.
@@ -61,6 +64,9 @@ func (s *Store) Save(changes Changes) error {
 		for _, node := range changes.Nodes {
 			err = errors.Join(err, put(tx, nodesBucket, []byte(node.GetName()), node))
 		}
+		for _, name := range changes.RemovedNodes {
+			err = errors.Join(err, tx.Bucket(nodesBucket).Delete([]byte(name)))
+		}
 		for _, build := range changes.Builds {
 			err = errors.Join(err, putBuild(tx, build))
 		}
@@ -69,6 +75,9 @@ func (s *Store) Save(changes Changes) error {
 		}
 		for _, header := range changes.Headers {
 			err = errors.Join(err, putHeader(tx, header))
+		}
+		for _, pin := range changes.Pins {
+			err = errors.Join(err, putPin(tx, pin))
 		}
 		for _, reservation := range changes.Reservations {
 			err = errors.Join(err, putReservation(tx, reservation))

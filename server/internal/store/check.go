@@ -47,9 +47,6 @@ type checker struct {
 }
 
 func checkAll[M any, R record[M]](c checker, bucket []byte) {
-	if c.tx.Bucket(bucket) == nil { // A store that is only checked may be in an older format.
-		return
-	}
 	if _, err := withPrefix[M, R](c.tx, bucket, nil); err != nil {
 		c.report(fmt.Sprintf("%s: %v", bucket, err))
 	}

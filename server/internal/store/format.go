@@ -6,37 +6,56 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/kiln/kiln/internal/disk"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
 // FormatVersion covers the database and the files beside it. docs/architecture.md describes it.
-const FormatVersion = uint64(len(migrations))
+const FormatVersion = firstFormat + uint64(len(migrations))
 
-// migrations has the step to each format from the one before. A new store takes them all. Never change one that is released.
+// firstFormat is that of the first release.
+const firstFormat = 4
+
+// migrations has the step to each later format. A new store takes them all. Never change one that is released.
 var migrations = [...]func(*bolt.Tx) error{
-	func(tx *bolt.Tx) error {
-		return createBuckets(tx, metaBucket, buildsBucket, jobsBucket, specsBucket, sourcesBucket,
-			activeBucket, requestsBucket, recipesBucket, nodesBucket, tokensBucket, failuresBucket, passesBucket)
-	},
-	// Format 2 has retention and an audit trail. A log can have a tail, and a build can have lost its files.
-	func(tx *bolt.Tx) error {
-		return errors.Join(createBuckets(tx, auditBucket, pinsBucket), tx.Bucket(metaBucket).Put(retentionKey, number(uint64(time.Now().UnixNano()))))
-	},
-	// Format 3 has reservations and pools. A job can wait for another build, and need devices.
-	func(tx *bolt.Tx) error { return createBuckets(tx, reservationsBucket, poolsBucket) },
-	// Format 4 has guards and releases. A source can have a history.
-	func(tx *bolt.Tx) error { return createBuckets(tx, guardsBucket, outboxBucket, releasesBucket) },
 	// Format 5 finds builds and usage without reading every build, and remembers the nodes that were revoked.
+	// Its jobs no longer name the capabilities that every agent has.
 	func(tx *bolt.Tx) error {
 		if err := createBuckets(tx, indexBucket, usageSumsBucket, usageBucket, revokedBucket); err != nil {
 			return err
 		}
-		return indexAllBuilds(tx)
+		return errors.Join(indexAllBuilds(tx), dropUniversalCapabilities(tx))
 	},
+}
+
+func createFirstFormat(tx *bolt.Tx) error {
+	return createBuckets(tx, metaBucket, buildsBucket, jobsBucket, specsBucket, sourcesBucket, activeBucket, requestsBucket,
+		recipesBucket, nodesBucket, tokensBucket, failuresBucket, passesBucket, auditBucket, pinsBucket,
+		reservationsBucket, poolsBucket, guardsBucket, outboxBucket, releasesBucket)
+}
+
+// dropUniversalCapabilities lets stored jobs run, and be retried, on agents that no longer report these capabilities.
+func dropUniversalCapabilities(tx *bolt.Tx) error {
+	universal := []string{"compiler", "history", "memory", "shell", "uses"}
+	changed := map[string][]byte{}
+	err := tx.Bucket(jobsBucket).ForEach(func(key, data []byte) error {
+		job, err := decode[kilnv1.Job](data)
+		before := job.GetRequirements().GetCapabilities()
+		after := slices.DeleteFunc(slices.Clone(before), func(c string) bool { return slices.Contains(universal, c) })
+		if err != nil || len(after) == len(before) {
+			return err
+		}
+		job.UsesMissing = slices.Contains(before, "uses") && len(job.GetUses()) == 0
+		job.Requirements.Capabilities = after
+		changed[string(key)], err = proto.Marshal(job)
+		return err
+	})
+	return errors.Join(err, putInOrder(tx, jobsBucket, changed))
 }
 
 func createBuckets(tx *bolt.Tx, names ...[]byte) error {
@@ -51,7 +70,7 @@ func createBuckets(tx *bolt.Tx, names ...[]byte) error {
 // migrate takes every step after a format in one transaction, so that a crash leaves the old format or the new.
 func migrate(db *bolt.DB, from uint64) error {
 	return db.Update(func(tx *bolt.Tx) error {
-		for _, step := range migrations[from:] {
+		for _, step := range migrations[from-firstFormat:] {
 			if err := step(tx); err != nil {
 				return err
 			}
@@ -69,6 +88,9 @@ func formatOf(tx *bolt.Tx) (_ uint64, err error) {
 	format := binary.BigEndian.Uint64(meta.Get(formatKey))
 	if format > FormatVersion {
 		return 0, fmt.Errorf("a newer kiln wrote it in format %d, and this one reads up to %d; upgrade kiln", format, FormatVersion)
+	}
+	if format < firstFormat {
+		return 0, fmt.Errorf("it has format %d, which no release of kiln wrote; give --data another directory", format)
 	}
 	return format, nil
 }

@@ -10,8 +10,3 @@ import (
 func (s *Store) Nodes() ([]*kilnv1.Node, error) {
 	return view(s, func(tx *bolt.Tx) ([]*kilnv1.Node, error) { return withPrefix[kilnv1.Node](tx, nodesBucket, nil) })
 }
-
-// RemoveNode forgets a node.
-func (s *Store) RemoveNode(name string) error {
-	return s.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(nodesBucket).Delete([]byte(name)) })
-}

@@ -96,7 +96,7 @@ func create(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(migrate(db, 0), db.Close()); err != nil {
+	if err := errors.Join(db.Update(createFirstFormat), migrate(db, firstFormat), db.Close()); err != nil {
 		return err
 	}
 	// Unlike a rename, a link cannot replace what another coordinator has just made.

@@ -37,9 +37,6 @@ func (s *Store) Release(name string) (*kilnv1.Release, error) {
 // Releases returns all of them, by their names.
 func (s *Store) Releases() ([]*kilnv1.Release, error) {
 	return view(s, func(tx *bolt.Tx) ([]*kilnv1.Release, error) {
-		if tx.Bucket(releasesBucket) == nil { // A store that is only checked may be in an older format.
-			return nil, nil
-		}
 		return withPrefix[kilnv1.Release](tx, releasesBucket, nil)
 	})
 }

@@ -2,11 +2,9 @@ package store
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"iter"
 	"slices"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -62,31 +60,22 @@ func (s *Store) Trees(build *kilnv1.Build) ([]blob.Digest, error) {
 	return blob.ParseAll(slices.DeleteFunc(fields, func(field []byte) bool { return len(field) == 0 }))
 }
 
-// RetentionSince returns when the store was first opened by a kiln that removes old builds.
-func (s *Store) RetentionSince() (time.Time, error) {
-	return view(s, func(tx *bolt.Tx) (time.Time, error) {
-		return time.Unix(0, int64(binary.BigEndian.Uint64(tx.Bucket(metaBucket).Get(retentionKey)))), nil
-	})
+// A Pin keeps a build from Reduce. One with no User takes the build's pin out.
+type Pin struct {
+	Build uint64
+	User  string
 }
 
-// Pin keeps a build from Reduce. An empty user takes the pin out.
-func (s *Store) Pin(id uint64, user string) error {
-	return s.db.Update(func(tx *bolt.Tx) error {
-		if tx.Bucket(buildsBucket).Get(number(id)) == nil {
-			return ErrNotFound
-		} else if user == "" {
-			return tx.Bucket(pinsBucket).Delete(number(id))
-		}
-		return tx.Bucket(pinsBucket).Put(number(id), []byte(user))
-	})
-}
-
-func pinnedBy(tx *bolt.Tx, key []byte) string {
-	if pins := tx.Bucket(pinsBucket); pins != nil { // A store that is only checked may be in format 1.
-		return string(pins.Get(key))
+// putPin ignores a build that retention has just removed, so that the other changes of the commit are stored.
+func putPin(tx *bolt.Tx, pin Pin) error {
+	key := number(pin.Build)
+	if pin.User == "" || tx.Bucket(buildsBucket).Get(key) == nil {
+		return tx.Bucket(pinsBucket).Delete(key)
 	}
-	return ""
+	return tx.Bucket(pinsBucket).Put(key, []byte(pin.User))
 }
+
+func pinnedBy(tx *bolt.Tx, key []byte) string { return string(tx.Bucket(pinsBucket).Get(key)) }
 
 // Reduction takes parts of an ended build away, or with none named, all of it.
 type Reduction struct {

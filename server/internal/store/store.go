@@ -16,7 +16,7 @@ var ErrNotFound = errors.New("no such record")
 
 // The buckets. Values are messages of package kiln.v1, and numbers in keys are big-endian.
 var (
-	metaBucket     = []byte("meta")        // the keys below
+	metaBucket     = []byte("meta")        // formatKey → the format
 	buildsBucket   = []byte("builds")      // id → Build, without its jobs
 	jobsBucket     = []byte("jobs")        // id, index → Job
 	specsBucket    = []byte("specs")       // id, target → JobSpec
@@ -42,8 +42,7 @@ var (
 	usageBucket     = []byte("usage")      // the same, id, index, attempt → Usage of one
 	revokedBucket   = []byte("revoked")    // SHA-256 of the secret of each node's credential that was revoked
 
-	formatKey    = []byte("format")
-	retentionKey = []byte("retention") // → Unix nanoseconds of the step to format 2
+	formatKey = []byte("format")
 )
 
 // Store is safe for concurrent use. Each method that writes returns when its change is on disk.

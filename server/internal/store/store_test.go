@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/kiln/kiln/internal/logfile"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
@@ -117,5 +118,23 @@ func TestALogIsBytesAtAnOffset(t *testing.T) {
 	log.End()
 	if got := <-followed; got != "ne two" || log.Append(&kilnv1.LogChunk{Offset: 7, Data: []byte("after the end")}) == nil {
 		t.Errorf("got %q, and a size of %d", got, log.Size())
+	}
+}
+
+func TestJobsOfFormat4LoseTheCapabilitiesThatEveryAgentHas(t *testing.T) {
+	s := open(t)
+	needing := func(capabilities ...string) *kilnv1.Requirements {
+		return &kilnv1.Requirements{Capabilities: capabilities}
+	}
+	must(t, s.Save(Changes{Builds: []NewBuild{{Header: &kilnv1.Build{Id: 1}, Source: &kilnv1.Source{}, Jobs: []*kilnv1.Job{
+		{Requirements: needing("memory", "modules", "uses"), Uses: []*kilnv1.Use{{Name: "ucx"}}},
+		{Requirements: needing("uses")},
+	}}}}))
+	migrateAgain(t, s)
+	build, err := s.Build(1)
+	must(t, err)
+	want := []*kilnv1.Job{{Requirements: needing("modules"), Uses: []*kilnv1.Use{{Name: "ucx"}}}, {Requirements: needing(), UsesMissing: true}}
+	if !slices.EqualFunc(build.GetJobs(), want, func(a, b *kilnv1.Job) bool { return proto.Equal(a, b) }) {
+		t.Errorf("got %v, want %v", build.GetJobs(), want)
 	}
 }

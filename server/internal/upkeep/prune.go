@@ -20,9 +20,6 @@ type Policy struct {
 	BuildCount, LogBytes, BlobBytes  int64
 }
 
-// graceAfterUpgrade is how long builds from before there was retention stay whole, so that their owners can pin them.
-const graceAfterUpgrade = 30 * 24 * time.Hour
-
 // Users is the farm that uses the blobs meanwhile.
 type Users interface {
 	// BeginSweep returns the trees that only its memory names. Whatever else it comes to name afterwards is leased.
@@ -65,10 +62,7 @@ type pruning struct {
 
 // plan first counts the builds that must stay, and then lets the others fill the room, the newest first.
 func (p *pruning) plan(ctx context.Context, inMemory []blob.Digest) (err error) {
-	since, err := p.store.RetentionSince()
-	if err == nil {
-		p.newest, err = p.store.LastBuildID()
-	}
+	p.newest, err = p.store.LastBuildID()
 	if err == nil {
 		p.logSizes, err = p.store.LogSizes()
 	}
@@ -80,8 +74,7 @@ func (p *pruning) plan(ctx context.Context, inMemory []blob.Digest) (err error) 
 		return err
 	}
 	mustStay := func(b *kilnv1.Build) bool {
-		return !b.GetState().Ended() || b.GetPinnedBy() != "" || released[b.GetId()] ||
-			b.GetCreatedAt().AsTime().Before(since) && p.now.Sub(since) < graceAfterUpgrade
+		return !b.GetState().Ended() || b.GetPinnedBy() != "" || released[b.GetId()]
 	}
 	stays := map[uint64]bool{}
 	for build, err := range p.store.AllBuilds(store.Filter{Also: mustStay}) {

@@ -121,7 +121,7 @@ func TestRetention(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := openSite(t, t.TempDir())
 			s.addBuild(kilnv1.State_STATE_PASSED, 0)
-			must(t, s.store.Pin(1, "owner"))
+			must(t, s.store.Save(store.Changes{Pins: []store.Pin{{Build: 1, User: "owner"}}}))
 			s.addBuild(kilnv1.State_STATE_QUEUED, 0)
 			for _, ended := range []time.Duration{70 * day, 80 * day, 90 * day} {
 				s.addBuild(kilnv1.State_STATE_PASSED, ended)
@@ -142,7 +142,7 @@ func TestADamagedDirectoryOfAPinnedBuildCostsNoOtherBlob(t *testing.T) {
 	s.addBuild(kilnv1.State_STATE_PASSED, 0)
 	path := s.blobs.Path(blob.Digest(s.addTree("source0")))
 	sound, err := os.ReadFile(path)
-	must(t, errors.Join(err, s.store.Pin(1, "owner"), os.WriteFile(path, []byte("damaged"), 0o600)))
+	must(t, errors.Join(err, s.store.Save(store.Changes{Pins: []store.Pin{{Build: 1, User: "owner"}}}), os.WriteFile(path, []byte("damaged"), 0o600)))
 	if _, err := s.Prune(t.Context(), Policy{}, s, time.Now()); err == nil {
 		t.Error("the damage is not reported")
 	}

@@ -1,4 +1,4 @@
-package farm
+package pools
 
 import (
 	"fmt"
@@ -10,18 +10,25 @@ import (
 )
 
 const (
-	firstBackoff   = 5 * time.Second
-	longestBackoff = 10 * time.Minute
-	// mostWasted is how many times in a row allocations may come to nothing. A refusal costs the cluster nothing, and has no limit.
-	mostWasted = 5
+	firstBackoff = 5 * time.Second
+	// MaxBackoff is the longest wait between two tries of an offer.
+	MaxBackoff = 10 * time.Minute
+	// MaxWasted is how many times in a row allocations may come to nothing. A refusal costs the cluster nothing, and has no limit.
+	MaxWasted = 5
 )
 
-// cause is an offer that has failed: for one kind of need, or with none named, for all.
-type cause struct{ offer, need string }
+// cause is an offer that has failed, either for all jobs or only for those with one need.
+type cause struct {
+	offer     string
+	ofOneNeed bool
+	need      schedule.NeedKey
+}
 
-func (c cause) concerns(p *pool) func(schedule.Demand) bool {
+func causeOfNeed(offer string, need schedule.Need) cause { return cause{offer, true, need.Key()} }
+
+func (c cause) concerns(p *Pool) func(schedule.Demand) bool {
 	return func(demand schedule.Demand) bool {
-		return fitsOffer(demand.Need, p.offer(c.offer)) && (c.need == "" || c.need == demand.Need.Kind())
+		return fitsOffer(demand.Need, p.Offer(c.offer)) && (!c.ofOneNeed || c.need == demand.Need.Key())
 	}
 }
 
@@ -33,29 +40,30 @@ type setback struct {
 	wasted  int
 }
 
-func (s *setback) holds(now time.Time) bool {
-	return s != nil && (now.Before(s.until) || s.wasted >= mostWasted)
+func (s *setback) blocks(now time.Time) bool {
+	return s != nil && (now.Before(s.until) || s.wasted >= MaxWasted)
 }
 
 func (s *setback) String() string {
-	if s.wasted >= mostWasted {
-		return fmt.Sprintf("has given up after %d tries, until the pool is started again: %s", mostWasted, s.reason)
+	if s.wasted >= MaxWasted {
+		return fmt.Sprintf("has given up after %d tries, until the pool is started again: %s", MaxWasted, s.reason)
 	}
 	return fmt.Sprintf("has failed, and waits %v between tries: %s", s.backoff, s.reason)
 }
 
 type setbacks map[cause]*setback
 
-// refused reports whether that counts: what was ordered together fails together, and is one failure.
+// refused notes a failure, and reports whether it counts. Allocations that were ordered together fail together, and count once.
 func (all setbacks) refused(c cause, reason string, now time.Time) bool {
 	if all[c] == nil {
 		all[c] = &setback{}
 	}
 	s := all[c]
-	if s.reason = reason; s.holds(now) {
+	s.reason = reason
+	if s.blocks(now) {
 		return false
 	}
-	s.backoff = min(max(4*s.backoff, firstBackoff), longestBackoff)
+	s.backoff = min(max(4*s.backoff, firstBackoff), MaxBackoff)
 	s.until = now.Add(s.backoff)
 	return true
 }

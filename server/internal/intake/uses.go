@@ -1,4 +1,4 @@
-package farm
+package intake
 
 import (
 	"cmp"
@@ -14,8 +14,8 @@ import (
 
 // usesPlan finds, for each use of one build, the job that installs it.
 type usesPlan struct {
-	farm  *Farm
-	owner string
+	intake *Intake
+	owner  string
 	// guarded is true for a build that a guard has started.
 	guarded bool
 	// sent are the builds that the client has started for working trees, by the uses' names.
@@ -24,13 +24,15 @@ type usesPlan struct {
 }
 
 // planUses completes the records of a build's jobs.
-func (f *Farm) planUses(planned store.NewBuild, jobs []recipe.Job, sent map[string]uint64) error {
-	p := usesPlan{f, planned.Header.GetOwner(), planned.Header.GetGuard() != "", sent, map[uint64]*kilnv1.Build{}}
+func (in *Intake) planUses(planned store.NewBuild, jobs []recipe.Job, sent map[string]uint64) error {
+	p := usesPlan{in, planned.Header.GetOwner(), planned.Header.GetGuard() != "", sent, map[uint64]*kilnv1.Build{}}
 	for i, j := range jobs {
 		// A skipped job gets its uses too where they can be found, for a retry on a farm that has gained its node.
-		if err := p.complete(planned.Jobs[i], j); err != nil && planned.Jobs[i].GetState() == queued {
+		record := planned.Jobs[i]
+		if err := p.complete(record, j); err != nil && record.GetState() == kilnv1.State_STATE_QUEUED {
 			return err
 		}
+		record.UsesMissing = len(j.Uses) > 0 && len(record.GetUses()) == 0
 	}
 	return checkSomeJobRuns(planned)
 }
@@ -43,10 +45,10 @@ func (p usesPlan) complete(record *kilnv1.Job, j recipe.Job) error {
 		switch {
 		case err != nil:
 			return err
-		case used.GetState() == skipped && j.Optional:
-			record.State, record.Reason = skipped, cmp.Or(record.GetReason(), "it uses "+use.Name+", which was skipped: "+used.GetReason())
+		case used.GetState() == kilnv1.State_STATE_SKIPPED && j.Optional:
+			record.State, record.Reason = kilnv1.State_STATE_SKIPPED, cmp.Or(record.GetReason(), "it uses "+use.Name+", which was skipped: "+used.GetReason())
 			return nil
-		case used.GetState() == skipped:
+		case used.GetState() == kilnv1.State_STATE_SKIPPED:
 			return refusal.New(refusal.Unfit, "%s uses %s, which was skipped: %s; mark the target optional, or leave it out with -t", j.Name, use.Name, used.GetReason())
 		}
 		uses = append(uses, &kilnv1.Use{Name: use.Name, BuildId: id, Job: used.GetName()})
@@ -56,25 +58,25 @@ func (p usesPlan) complete(record *kilnv1.Job, j recipe.Job) error {
 }
 
 // keepUses gives the jobs of a build those of the earlier build that it repeats. A job whose uses were never built stays skipped.
-func (f *Farm) keepUses(planned store.NewBuild, earlier *kilnv1.Build) error {
+func (in *Intake) keepUses(planned store.NewBuild, earlier *kilnv1.Build) error {
 	for _, record := range planned.Jobs {
 		before := earlier.GetJobs()[slices.IndexFunc(earlier.GetJobs(), func(j *kilnv1.Job) bool { return j.GetName() == record.GetName() })]
-		if before.GetState() != skipped || f.hasAllUses(before) {
+		if before.GetState() != kilnv1.State_STATE_SKIPPED || in.hasAllUses(before) {
 			record.Uses = before.GetUses()
-		} else if record.GetState() == queued {
-			record.State, record.Reason = skipped, fmt.Sprintf("what it uses was not built for it in build %d; run 'kiln build' again", earlier.GetId())
+			continue
+		}
+		record.UsesMissing = true
+		if record.GetState() == kilnv1.State_STATE_QUEUED {
+			record.State, record.Reason = kilnv1.State_STATE_SKIPPED, fmt.Sprintf("what it uses was not built for it in build %d; run 'kiln build' again", earlier.GetId())
 		}
 	}
 	return checkSomeJobRuns(planned)
 }
 
-func (f *Farm) hasAllUses(skippedJob *kilnv1.Job) bool {
-	if len(skippedJob.GetUses()) == 0 {
-		return !slices.Contains(skippedJob.GetRequirements().GetCapabilities(), kilnv1.CapUses)
-	}
-	return !slices.ContainsFunc(skippedJob.GetUses(), func(use *kilnv1.Use) bool {
-		used, _, err := f.namedJob(use.GetBuildId(), use.GetJob(), "outputs", (*kilnv1.Removed).GetOutputs)
-		return err != nil || used.GetState() == skipped
+func (in *Intake) hasAllUses(skippedJob *kilnv1.Job) bool {
+	return !skippedJob.GetUsesMissing() && !slices.ContainsFunc(skippedJob.GetUses(), func(use *kilnv1.Use) bool {
+		used, err := in.Results.JobWithOutputs(use.GetBuildId(), use.GetJob())
+		return err != nil || used.GetState() == kilnv1.State_STATE_SKIPPED
 	})
 }
 
@@ -87,7 +89,7 @@ func (p usesPlan) find(j recipe.Job, use recipe.Use) (id uint64, used *kilnv1.Jo
 	case id == 0:
 		return p.lastPass(j, use)
 	case p.builds[id] == nil:
-		if p.builds[id], err = p.farm.Build(id); err != nil {
+		if p.builds[id], err = p.intake.Queue.Build(id); err != nil {
 			return 0, nil, err
 		}
 	}
@@ -123,11 +125,11 @@ func (p usesPlan) lastPass(j recipe.Job, use recipe.Use) (uint64, *kilnv1.Job, e
 	if !p.guarded {
 		filter.Owner = p.owner
 	}
-	for build, err := range p.farm.Store.AllBuilds(filter) {
+	for build, err := range p.intake.Store.AllBuilds(filter) {
 		if err != nil {
 			return 0, nil, err
 		}
-		if used := counterpart(j, build.GetJobs()); used.GetState() == passed && used.LastAttempt().GetResult().GetInstalledTree() != nil {
+		if used := counterpart(j, build.GetJobs()); used.GetState() == kilnv1.State_STATE_PASSED && used.LastAttempt().GetResult().GetInstalledTree() != nil {
 			return build.GetId(), used, nil
 		}
 	}
@@ -138,11 +140,11 @@ func (p usesPlan) lastPass(j recipe.Job, use recipe.Use) (uint64, *kilnv1.Job, e
 		j.Name, use.From, p.owner, use.Name)
 }
 
-// holdUsedTrees keeps what ended builds have installed from being swept before the new build names it. The caller holds naming.
-func (f *Farm) holdUsedTrees(planned store.NewBuild) error {
+// holdUsedTrees keeps what ended builds have installed from being swept before the new build names it. The caller holds the sweep.
+func (in *Intake) holdUsedTrees(planned store.NewBuild) error {
 	for _, record := range planned.Jobs {
 		for _, use := range record.GetUses() {
-			if err := f.holdUsedTree(use); err != nil && record.GetState() == queued {
+			if err := in.holdUsedTree(use); err != nil && record.GetState() == kilnv1.State_STATE_QUEUED {
 				return err
 			}
 		}
@@ -150,15 +152,15 @@ func (f *Farm) holdUsedTrees(planned store.NewBuild) error {
 	return nil
 }
 
-func (f *Farm) holdUsedTree(use *kilnv1.Use) error {
+func (in *Intake) holdUsedTree(use *kilnv1.Use) error {
 	tree := use.GetInstalledTree()
 	if tree == nil {
-		used, _, err := f.namedJob(use.GetBuildId(), use.GetJob(), "outputs", (*kilnv1.Removed).GetOutputs)
+		used, err := in.Results.JobWithOutputs(use.GetBuildId(), use.GetJob())
 		if tree = used.LastAttempt().GetResult().GetInstalledTree(); tree == nil {
 			return err
 		}
 	}
-	if missing, err := f.verifier.Missing(blob.Digest(tree)); err != nil || len(missing) > 0 {
+	if missing, err := in.Content.Missing(blob.Digest(tree)); err != nil || len(missing) > 0 {
 		return cmp.Or(err, refusal.New(refusal.Unfit, "what build %d installed is no longer whole; build %s again", use.GetBuildId(), use.GetName()))
 	}
 	return nil

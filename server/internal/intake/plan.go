@@ -1,6 +1,7 @@
-package farm
+package intake
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -11,29 +12,26 @@ import (
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/refusal"
-	"github.com/kiln/kiln/server/internal/schedule"
 	"github.com/kiln/kiln/server/internal/store"
 )
 
-// plan makes a build's records, and refuses it if the farm lacks the hardware. It takes the farm's lock only to ask about that.
-func (f *Farm) plan(header *kilnv1.Build, source *kilnv1.Source, jobs []recipe.Job) (store.NewBuild, error) {
-	header.State, header.RecipeName, header.CreatedAt = queued, jobs[0].Spec.GetRecipeName(), timestamppb.Now()
+// plan makes a build's records, and refuses it if the farm lacks the hardware.
+func (in *Intake) plan(header *kilnv1.Build, source *kilnv1.Source, jobs []recipe.Job) (store.NewBuild, error) {
+	header.State, header.RecipeName, header.CreatedAt = kilnv1.State_STATE_QUEUED, jobs[0].Spec.GetRecipeName(), timestamppb.Now()
 	if repositories := source.GetRepositories(); len(repositories) > 0 && len(repositories[0].GetPath()) == 0 {
 		top := repositories[0]
 		header.Commit, header.Branch, header.Dirty = top.GetCommit(), strings.ToValidUTF8(string(top.GetBranch()), "?"), top.GetDirty()
 		header.CommitSubject = subjectOf(top.GetCommitObject())
 	}
 	planned := store.NewBuild{Header: header, Source: source, Specs: map[string]*kilnv1.JobSpec{}}
-	if err := f.checkSizes(jobs); err != nil {
+	if err := in.checkSizes(jobs); err != nil {
 		return planned, err
 	}
 	keys := workspaceKeys{}
 	for _, j := range jobs {
 		record := newRecord(header.GetOwner(), j, keys)
-		var lack string
-		need := schedule.NewNeed(record.GetRequirements())
-		if f.locked(func() { lack = f.lack(need) }); lack != "" && j.Optional {
-			record.State, record.Reason = skipped, lack
+		if lack := in.Queue.MissingHardware(record.GetRequirements()); lack != "" && j.Optional {
+			record.State, record.Reason = kilnv1.State_STATE_SKIPPED, lack
 		} else if lack != "" {
 			return planned, refusal.New(refusal.Unfit, "%s: %s; see 'kiln node ls', and mark the target optional or leave it out with -t", j.Name, lack)
 		}
@@ -43,7 +41,7 @@ func (f *Farm) plan(header *kilnv1.Build, source *kilnv1.Source, jobs []recipe.J
 }
 
 func newRecord(owner string, j recipe.Job, keys workspaceKeys) *kilnv1.Job {
-	record := &kilnv1.Job{Name: j.Name, Target: j.Target, State: queued, Optional: j.Optional, Clean: j.Spec.GetClean(), Timeout: j.Spec.GetTimeout(),
+	record := &kilnv1.Job{Name: j.Name, Target: j.Target, State: kilnv1.State_STATE_QUEUED, Optional: j.Optional, Clean: j.Spec.GetClean(), Timeout: j.Spec.GetTimeout(),
 		Requirements: j.Requirements, StepNames: recipe.StepNames(j.Spec), Workspace: keys.seed(j)}
 	if !kilnv1.IsGuardOwner(owner) {
 		record.Workspace, record.SeedWorkspace = keys.own(owner, j), record.GetWorkspace()
@@ -56,9 +54,9 @@ func newRecord(owner string, j recipe.Job, keys workspaceKeys) *kilnv1.Job {
 }
 
 // checkSizes bounds what is hashed and stored of a recipe, and what the farm handles of each job under its lock.
-func (f *Farm) checkSizes(jobs []recipe.Job) error {
+func (in *Intake) checkSizes(jobs []recipe.Job) error {
 	const recipesPerBuild, largestRequirements, mostSteps = 16, 8 << 10, 256
-	limit := recipesPerBuild * f.Limits.GetRecipeBytes()
+	limit := recipesPerBuild * in.Limits.GetRecipeBytes()
 	counted, settings := map[string]bool{}, int64(0)
 	for _, j := range jobs {
 		if !counted[j.Target] {
@@ -77,9 +75,17 @@ func (f *Farm) checkSizes(jobs []recipe.Job) error {
 }
 
 func checkSomeJobRuns(planned store.NewBuild) error {
-	if !slices.ContainsFunc(planned.Jobs, func(j *kilnv1.Job) bool { return j.GetState() == queued }) {
+	if !slices.ContainsFunc(planned.Jobs, func(j *kilnv1.Job) bool { return j.GetState() == kilnv1.State_STATE_QUEUED }) {
 		first := planned.Jobs[0]
 		return refusal.New(refusal.Unfit, "every target would be skipped, which is no verdict; %s: %s; see 'kiln node ls'", first.GetName(), first.GetReason())
 	}
 	return nil
+}
+
+// subjectOf returns the first line of a commit object's message.
+func subjectOf(commit []byte) string {
+	const longest = 200
+	_, message, _ := bytes.Cut(commit, []byte("\n\n"))
+	subject, _, _ := bytes.Cut(message[:min(len(message), longest)], []byte("\n"))
+	return string(bytes.TrimSpace(bytes.ToValidUTF8(subject, nil)))
 }

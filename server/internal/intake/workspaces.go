@@ -1,4 +1,4 @@
-package farm
+package intake
 
 import (
 	"crypto/sha256"

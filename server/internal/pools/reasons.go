@@ -1,4 +1,4 @@
-package farm
+package pools
 
 import (
 	"cmp"
@@ -13,8 +13,17 @@ import (
 	"github.com/kiln/kiln/server/internal/schedule"
 )
 
+// Reclaimed is why a job has lost a node that its cluster wanted back.
+const Reclaimed = "Slurm has cancelled or preempted its allocation"
+
+// maxNamed is how many offers a reason names.
+const maxNamed = 4
+
+// Fits reports whether any pool, online or not, offers a node that meets a need.
+func (s *Set) Fits(need schedule.Need) bool { return len(s.offersFor(need)) > 0 }
+
 type poolOffer struct {
-	pool  *pool
+	pool  *Pool
 	offer *kilnv1.Offer
 }
 
@@ -22,8 +31,8 @@ func (o poolOffer) String() string {
 	return "pool " + o.pool.record.GetName() + "/" + o.offer.GetName()
 }
 
-func (f *Farm) allOffers() (offers []poolOffer) {
-	for _, p := range f.pools.sorted() {
+func (s *Set) allOffers() (offers []poolOffer) {
+	for _, p := range s.sorted() {
 		for _, offer := range p.record.GetOffers() {
 			offers = append(offers, poolOffer{p, offer})
 		}
@@ -32,23 +41,23 @@ func (f *Farm) allOffers() (offers []poolOffer) {
 }
 
 // offersFor returns those that fit, online or not.
-func (f *Farm) offersFor(need schedule.Need) []poolOffer {
-	return slices.DeleteFunc(f.allOffers(), func(o poolOffer) bool { return !fitsOffer(need, o.offer) })
+func (s *Set) offersFor(need schedule.Need) []poolOffer {
+	return slices.DeleteFunc(s.allOffers(), func(o poolOffer) bool { return !fitsOffer(need, o.offer) })
 }
 
-// poolObstacles says why each offer does not fit.
-func (f *Farm) poolObstacles(need schedule.Need) string {
+// Obstacles says why each offer does not fit.
+func (s *Set) Obstacles(need schedule.Need) string {
 	var obstacles []string
-	for _, o := range f.allOffers() {
+	for _, o := range s.allOffers() {
 		obstacles = append(obstacles, o.String()+" "+need.OfOffer().Obstacle("", o.offer.GetMachine()))
 	}
-	return prose.FirstFew(obstacles, mostNamed, "; ")
+	return prose.FirstFew(obstacles, maxNamed, "; ")
 }
 
-// whyPoolsWait says what the pools that fit are doing about a need. It is empty if none fits.
-func (f *Farm) whyPoolsWait(need schedule.Need) string {
+// WhyWaiting says what the pools that fit are doing about a need. It is empty if none fits.
+func (s *Set) WhyWaiting(need schedule.Need) string {
 	var reasons []string
-	offers := f.offersFor(need)
+	offers := s.offersFor(need)
 	for _, o := range offers {
 		if reason := o.whyWaiting(need); reason != "" {
 			reasons = append(reasons, o.String()+" "+reason)
@@ -57,26 +66,18 @@ func (f *Farm) whyPoolsWait(need schedule.Need) string {
 	if len(reasons) == 0 && len(offers) > 0 {
 		return offers[0].String() + " is about to ask Slurm for a node"
 	}
-	return prose.FirstFew(reasons, mostNamed, "; ")
-}
-
-// either joins what is said of nodes and of pools, of which one may be empty.
-func either(ofNodes, ofPools string) string {
-	if ofNodes == "" || ofPools == "" {
-		return ofNodes + ofPools
-	}
-	return ofNodes + "; " + ofPools
+	return prose.FirstFew(reasons, maxNamed, "; ")
 }
 
 // whyWaiting is empty for an offer that nothing has been asked of.
 func (o poolOffer) whyWaiting(need schedule.Need) string {
 	p, name := o.pool, o.offer.GetName()
-	trouble := cmp.Or(p.setbacks[cause{offer: name}], p.setbacks[cause{name, need.Kind()}])
+	trouble := cmp.Or(p.setbacks[cause{offer: name}], p.setbacks[causeOfNeed(name, need)])
 	awaited := slices.IndexFunc(p.starting, func(job *kilnv1.ClusterJob) bool { return job.GetOffer() == name && job.GetId() != "" })
 	switch {
-	case !p.online:
+	case !p.Online:
 		return "is offline"
-	case awaited >= 0 && !trouble.holds(time.Now()):
+	case awaited >= 0 && !trouble.blocks(time.Now()):
 		return describeClusterJob(p.starting[awaited])
 	case trouble != nil:
 		return trouble.String()

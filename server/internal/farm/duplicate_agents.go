@@ -10,7 +10,7 @@ import (
 // awaitPredecessor holds an agent back while another process has the node's session. That may be the same agent before a crash, whose
 // connection has yet to end; or one with a copy of its data directory, as from a node image. Only that one goes on sending heartbeats.
 func (f *Farm) awaitPredecessor(ctx context.Context, name, instance string) error {
-	heartbeat := f.Lease / heartbeatsPerLease
+	heartbeat := f.leases.length / heartbeatsPerLease
 	// What was on its way when the newcomer came proves nothing.
 	proofAfter := time.Now().Add(heartbeat / 2)
 	for looks := time.Tick(min(heartbeat/4, 50*time.Millisecond)); ; {

@@ -1,0 +1,67 @@
+package githistory
+
+import (
+	"sync"
+
+	"github.com/kiln/kiln/internal/wake"
+)
+
+// demands tracks, in memory only, who waits for a build's git history and who can send it.
+type demands struct {
+	mu sync.Mutex
+	// builds has those that a job waits for or a client offers.
+	builds map[uint64]*demand
+}
+
+// demand is that of one build.
+type demand struct {
+	demandState
+	changed wake.Signal
+}
+
+type demandState struct {
+	// jobs and clients count the open calls of each.
+	jobs, clients int
+	// failure is why the last client could not send the history.
+	failure string
+}
+
+// join adds to the counts of a build's demand, until leave is called.
+func (d *demands) join(build uint64, jobs, clients int) (leave func()) {
+	add := func(jobs, clients int) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.builds == nil {
+			d.builds = map[uint64]*demand{}
+		}
+		if d.builds[build] == nil {
+			d.builds[build] = &demand{}
+		}
+		entry := d.builds[build]
+		entry.jobs += jobs
+		entry.clients += clients
+		entry.changed.Notify()
+		if entry.jobs+entry.clients == 0 {
+			delete(d.builds, build)
+		}
+	}
+	add(jobs, clients)
+	return func() { add(-jobs, -clients) }
+}
+
+// state is for a caller that has joined. The channel is closed at the next change.
+func (d *demands) state(build uint64) (demandState, <-chan struct{}) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.builds[build].demandState, d.builds[build].changed.Next()
+}
+
+// answer wakes those who wait for a build's history. failure is empty if that has been stored.
+func (d *demands) answer(build uint64, failure string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if entry := d.builds[build]; entry != nil {
+		entry.failure = failure
+		entry.changed.Notify()
+	}
+}
