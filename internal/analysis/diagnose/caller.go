@@ -85,13 +85,15 @@ func (c cause) atCaller() (cause, string) {
 }
 
 // describeInstalledHeader replaces the advice to mend a header that is not the project's.
-func describeInstalledHeader(f *kilnv1.Finding, e *event) {
+func (r reporter) describeInstalledHeader(f *kilnv1.Finding, c cause) {
+	e := c.event
 	isInstalled := isSystemHeader(e.file) || hasAnyPrefix(e.file, "/usr/local/include/", "/usr/local/cuda", "/usr/lib") && strings.Contains(e.file, "/include/")
-	if !isInstalled || f.GetFile() != "" || !strings.HasPrefix(f.GetRemedy(), "Fix the code at ") {
+	workaround, saysFixCode := strings.CutPrefix(string(e.rule.remedy), "{"+fixCode+"}")
+	if !isInstalled || f.GetFile() != "" || !saysFixCode {
 		return
 	}
-	if _, workaround, _ := strings.Cut(f.GetRemedy(), ". "); f.GetKind() == finding.WarningAsError {
-		f.Remedy = "The header is not the project's: name its directory with -isystem instead of -I, or update its package. " + workaround
+	if f.GetKind() == finding.WarningAsError {
+		f.Remedy = "The header is not the project's: name its directory with -isystem instead of -I, or update its package." + r.remedy(template(workaround), c, f)
 		return
 	}
 	f.Remedy = "The header is not the project's. Look at the macros and headers that come before it, at -std, and at whether its version fits this compiler."

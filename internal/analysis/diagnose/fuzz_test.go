@@ -11,7 +11,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/kiln/kiln/internal/analysis/finding"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -21,7 +20,7 @@ func checkWellFormed(t *testing.T, findings []*kilnv1.Finding) {
 		t.Errorf("%d findings", len(findings))
 	}
 	for _, f := range findings {
-		if !slices.Contains(finding.Kinds, f.GetKind()) || f.GetSummary() == "" || f.GetRemedy() == "" || f.GetFingerprint() == "" {
+		if !slices.Contains(knownKinds(), f.GetKind()) || f.GetSummary() == "" || f.GetRemedy() == "" || f.GetFingerprint() == "" {
 			t.Errorf("incomplete: %v", f)
 		}
 		if path.IsAbs(f.GetFile()) || strings.HasPrefix(f.GetFile(), "../") || len(f.GetEvidence()) > maxEvidenceLines {

@@ -6,8 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+
+	"github.com/kiln/kiln/internal/analysis/finding"
 )
 
 //go:embed rules/*.yaml
@@ -18,7 +21,7 @@ var builtinList = sync.OnceValue(func() []*rule {
 	names, _ := fs.Glob(builtinFiles, "rules/*.yaml")
 	for _, name := range names {
 		text, _ := builtinFiles.ReadFile(name)
-		rules, err := parseRules(name, text)
+		rules, err := parseRules(name, text, nil)
 		if err != nil {
 			panic(err)
 		}
@@ -26,6 +29,17 @@ var builtinList = sync.OnceValue(func() []*rule {
 	}
 	return list
 })
+
+// knownKinds returns the kinds that a site's rules may name. A built-in rule adds a kind just by naming it.
+func knownKinds() []string {
+	kinds := slices.Clone(finding.Kinds)
+	for _, r := range builtinList() {
+		if !slices.Contains(kinds, r.kind) {
+			kinds = append(kinds, r.kind)
+		}
+	}
+	return kinds
+}
 
 var builtin = sync.OnceValue(func() *Rules { return newRules(builtinList()) })
 
@@ -72,5 +86,5 @@ func loadFile(path string) ([]*rule, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read rules: %w", err)
 	}
-	return parseRules(path, text)
+	return parseRules(path, text, knownKinds())
 }

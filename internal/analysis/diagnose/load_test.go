@@ -68,3 +68,15 @@ func TestNoBuiltinPatternSlowsEveryLine(t *testing.T) {
 		t.Errorf("%s has no word to look for", index.patterns[i].source)
 	}
 }
+
+// Built-in rules are parsed with no list of kinds, so this is what catches a misspelt one in explains.
+func TestBuiltinRulesExplainOnlyKnownKinds(t *testing.T) {
+	kinds := append(knownKinds(), anyKind)
+	for _, r := range builtinList() {
+		for _, kind := range r.explains {
+			if err := oneOf("kind", kind, kinds); err != nil {
+				t.Errorf("a rule of %s: %v", r.kind, err)
+			}
+		}
+	}
+}

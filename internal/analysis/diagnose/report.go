@@ -20,8 +20,11 @@ const (
 	maxSentenceBytes = 1000
 )
 
+// fixCode is the placeholder with which a remedy starts if it tells the user to fix the code at the finding's position.
+const fixCode = "fix_code"
+
 // givenNames may stand in any template, beside the groups of the rule's patterns.
-var givenNames = []string{"subject", "message", "file", "where", "triplet"}
+var givenNames = []string{"subject", "message", "file", "where", "triplet", fixCode}
 
 // reporter words findings.
 type reporter struct {
@@ -57,7 +60,7 @@ func (r reporter) finding(c cause) *kilnv1.Finding {
 			f.Evidence = slices.Insert(f.Evidence, 0, c.caller.logged)
 		}
 	}
-	describeInstalledHeader(f, moved.event)
+	r.describeInstalledHeader(f, moved)
 	if c.rule.summary == "" {
 		describeStop(f, c.event)
 	}
@@ -115,11 +118,15 @@ func (r reporter) describe(c cause) *kilnv1.Finding {
 	if strings.HasSuffix(f.Summary, "?.") || strings.HasSuffix(f.Summary, "!.") {
 		f.Summary = strings.TrimSuffix(f.Summary, ".")
 	}
-	f.Remedy = c.rule.remedy.fill(value)
+	f.Remedy = r.remedy(c.rule.remedy, c, f)
 	if len(c.others) > 0 && c.from != fromCompiler {
 		f.Summary += " The same goes for " + strings.Join(c.others, ", ") + "."
 	}
 	return f
+}
+
+func (r reporter) remedy(text template, c cause, f *kilnv1.Finding) string {
+	return text.fill(func(name string) string { return clip(r.value(name, c, f), maxTextBytes) })
 }
 
 func (r reporter) value(name string, c cause, f *kilnv1.Finding) string {
@@ -137,6 +144,8 @@ func (r reporter) value(name string, c cause, f *kilnv1.Finding) string {
 			return fmt.Sprintf("%s:%d", file, e.row)
 		}
 		return cmp.Or(file, "the source")
+	case fixCode:
+		return "Fix the code at " + r.value("where", c, f) + "."
 	case "triplet":
 		return strings.Replace(cmp.Or(r.arch, "<arch>"), "ppc64le", "powerpc64le", 1) + "-linux-gnu"
 	}

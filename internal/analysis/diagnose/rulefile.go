@@ -50,8 +50,9 @@ func parseDocument(text []byte) (*yaml.Node, *RuleError) {
 	}
 }
 
-func parseRules(file string, text []byte) ([]*rule, error) {
-	list, fault := parseList(text)
+// parseRules reads a file of rules, which may name only the given kinds. If kinds is nil, they may name any.
+func parseRules(file string, text []byte, kinds []string) ([]*rule, error) {
+	list, fault := parseList(text, kinds)
 	if fault != nil {
 		fault.File = file
 		return nil, fault
@@ -59,7 +60,7 @@ func parseRules(file string, text []byte) ([]*rule, error) {
 	return list, nil
 }
 
-func parseList(text []byte) ([]*rule, *RuleError) {
+func parseList(text []byte, kinds []string) ([]*rule, *RuleError) {
 	root, fault := parseDocument(text)
 	if root == nil {
 		return nil, fault
@@ -69,20 +70,20 @@ func parseList(text []byte) ([]*rule, *RuleError) {
 	}
 	list := make([]*rule, len(root.Content))
 	for i, node := range root.Content {
-		if list[i], fault = parseRule(node); fault != nil {
+		if list[i], fault = parseRule(node, kinds); fault != nil {
 			return nil, fault
 		}
 	}
 	return list, nil
 }
 
-func parseRule(node *yaml.Node) (*rule, *RuleError) {
+func parseRule(node *yaml.Node, kinds []string) (*rule, *RuleError) {
 	if node.Kind != yaml.MappingNode {
 		return nil, mistake(node, "a rule is a map with kind, match, summary and remedy")
 	}
 	r := &rule{role: roleError, subject: "{subject}"}
 	for pair := range slices.Chunk(node.Content, 2) {
-		if fault := r.set(pair[0], pair[1]); fault != nil {
+		if fault := r.set(pair[0], pair[1], kinds); fault != nil {
 			return nil, fault
 		}
 	}
@@ -95,7 +96,7 @@ func parseRule(node *yaml.Node) (*rule, *RuleError) {
 
 var ruleKeys = []string{"kind", "role", "in", "match", "when", "unless", "explains", "subject", "summary", "remedy"}
 
-func (r *rule) set(key, value *yaml.Node) *RuleError {
+func (r *rule) set(key, value *yaml.Node, kinds []string) *RuleError {
 	if err := oneOf("key", key.Value, ruleKeys); err != nil {
 		return mistake(key, "%v", err)
 	}
@@ -107,17 +108,20 @@ func (r *rule) set(key, value *yaml.Node) *RuleError {
 		if item.Kind != yaml.ScalarNode || item.Value == "" {
 			return mistake(item, "%s needs a text; quote one that starts with { or [", key.Value)
 		}
-		if err := r.setText(key.Value, item.Value); err != nil {
+		if err := r.setText(key.Value, item.Value, kinds); err != nil {
 			return mistake(item, "%v", err)
 		}
 	}
 	return nil
 }
 
-func (r *rule) setText(key, text string) (err error) {
+func (r *rule) setText(key, text string, kinds []string) (err error) {
 	switch key {
 	case "kind":
-		r.kind, err = text, oneOf(key, text, finding.Kinds)
+		r.kind = text
+		if kinds != nil {
+			err = oneOf(key, text, kinds)
+		}
 	case "role":
 		r.role, err = role(text), oneOf(key, role(text), roles)
 	case "in":
@@ -131,7 +135,10 @@ func (r *rule) setText(key, text string) (err error) {
 	case "unless":
 		r.unless, err = parsePattern(text)
 	case "explains":
-		r.explains, err = append(r.explains, text), oneOf("kind", text, append([]string{anyKind}, finding.Kinds...))
+		r.explains = append(r.explains, text)
+		if kinds != nil {
+			err = oneOf("kind", text, append([]string{anyKind}, kinds...))
+		}
 	case "subject":
 		r.subject = template(text)
 	case "summary":

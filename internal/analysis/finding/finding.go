@@ -69,7 +69,7 @@ const (
 	Unknown = "unknown"
 )
 
-// Kinds lists every kind.
+// Kinds lists the kinds above. A new kind that only diagnosis rules report needs no constant and no entry here.
 var Kinds = []string{
 	AutogenToolMissing, AutogenMacroMissing, AutotoolsVersionSkew, SubmoduleMissing,
 	CompilerUnusable, CompilerFlagUnsupported, DependencyMissing, DependencyVersion, PlatformUnknown, FeatureMissing,

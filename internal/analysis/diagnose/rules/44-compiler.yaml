@@ -12,26 +12,26 @@
   in: compiler
   match: '^(?P<message>.*?) \[-Werror(?:=|,-W)(?P<flag>[\w+#-]+)[^\]]*\]$'
   summary: '-Werror makes an error of the warning -W{flag} at {where}: {message}.'
-  remedy: 'Fix the code at {where}. To get past it for now, add -Wno-error={flag} to the compiler''s flags.'
+  remedy: '{fix_code} To get past it for now, add -Wno-error={flag} to the compiler''s flags.'
 
 - kind: warning-as-error
   in: compiler
   match: '^(?P<message>.*?) \[-Werror\]$'
   summary: '-Werror makes an error of a warning at {where}: {message}.'
-  remedy: 'Fix the code at {where}. To get past it for now, add -Wno-error to the compiler''s flags.'
+  remedy: '{fix_code} To get past it for now, add -Wno-error to the compiler''s flags.'
 
 - kind: warning-as-error
   in: compiler
   match: '^(?P<message>.*?) \[#(?P<number>\d+)-D\]$'
   summary: 'The warning {number} is treated as an error at {where}: {message}.'
-  remedy: 'Fix the code at {where}. To get past it for now, add -diag-suppress {number}, or drop -Werror.'
+  remedy: '{fix_code} To get past it for now, add -diag-suppress {number}, or drop -Werror.'
 
 # Intel's and NVHPC's compilers do not mark a warning that has become an error; these are otherwise harmless.
 - kind: warning-as-error
   in: compiler
   match: 'was (?:declared but never referenced|set but never used)|^statement is unreachable|^pointless comparison of|^enumerated type mixed with|^unrecognized (?:GCC |#)pragma| \[[a-z]+(?:_[a-z0-9]+)+\]$'
   summary: 'A warning is treated as an error at {where}: {message}.'
-  remedy: 'Fix the code at {where}. To get past it for now, drop -Werror.'
+  remedy: '{fix_code} To get past it for now, drop -Werror.'
 
 - kind: warning-as-error
   match: '(?:cc1\w*|f951|clang\S*): [Ee]rror: (?P<message>.*?) \[-Werror(?:=|,-W)(?P<flag>[\w+#-]+)'
@@ -204,7 +204,7 @@
   in: compiler
   match: '^'
   summary: '{where} does not compile: {message}.'
-  remedy: 'Fix the code at {where}. If it compiles elsewhere, compare the versions of the compiler and of the libraries whose headers it uses.'
+  remedy: '{fix_code} If it compiles elsewhere, compare the versions of the compiler and of the libraries whose headers it uses.'
 
 - kind: compile-error
   match:
@@ -222,7 +222,7 @@
     - '^(?P<file>[^\s:]+\.(?:c|cc|cpp|h)):(?P<line>\d+): (?P<message>''[^'']+'' (?:was not declared|has not been declared|is not a member).*|no matching function for .*|too (?:few|many) arguments to .*|storage size of .*|dereferencing pointer to incomplete .*)'
     - '^(?P<file>[^\s:]+\.(?:c|cc|cpp|h)):(?P<line>\d+): (?P<message>''\w+'' undeclared.*|(?:parse|syntax) error (?:before|at) .*|(?:structure|union) has no member named .*|conflicting types for .*)'
   summary: '{where} does not compile: {message}.'
-  remedy: 'Fix the code at {where}.'
+  remedy: '{fix_code}'
 
 - kind: fortran-mismatch
   in: configure
