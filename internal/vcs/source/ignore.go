@@ -3,6 +3,7 @@ package source
 import (
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
@@ -86,8 +87,12 @@ func readIgnoreFile(path string) ([]string, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
-	return patternLines(string(text)), err
+	var content io.Reader = file
+	if filepath.Base(path) == kilnIgnore { // Like a recipe, it may be UTF-16. git reads no such .gitignore.
+		content = transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	}
+	text, err := io.ReadAll(content)
+	return patternLines(strings.TrimPrefix(string(text), "\ufeff")), err
 }
 
 func patternLines(text string) (lines []string) {
