@@ -3,11 +3,12 @@ package logfile
 import (
 	"bytes"
 	"errors"
-	"flag"
 	"fmt"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/kiln/kiln/internal/testseed"
 )
 
 func TestAGapIsRefused(t *testing.T) {
@@ -23,9 +24,7 @@ func TestAGapIsRefused(t *testing.T) {
 
 // An agent's log is copied to a coordinator's, which falls behind, is sent bytes again, and restarts.
 func TestACopyKeepsHeadAndTailAtTheirOffsets(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
+	testseed.Default(t)
 	const limit = 320
 	dir, runs := t.TempDir(), 0
 	rapid.Check(t, func(t *rapid.T) {

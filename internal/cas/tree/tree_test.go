@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"flag"
 	"io"
 	"maps"
 	"os"
@@ -16,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/testseed"
 )
 
 func must(t rapid.TB, err error) {
@@ -68,7 +68,7 @@ func scribble(t *rapid.T, dir string) {
 }
 
 func TestACopyFollowsEditsByTheirDifferenceAlone(t *testing.T) {
-	must(t, flag.Set("rapid.seed", "1"))
+	testseed.Default(t)
 	rapid.Check(t, func(rt *rapid.T) {
 		original, copied := t.TempDir(), t.TempDir()
 		store, err := blob.OpenStore(t.TempDir(), blob.Cache)

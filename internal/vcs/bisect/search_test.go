@@ -3,7 +3,6 @@ package bisect
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/kiln/kiln/internal/testseed"
 )
 
 // line has the commits "1" to "n", after the good "0".
@@ -77,9 +78,7 @@ func TestProbesRunSideBySideAndOutdatedOnesAreStopped(t *testing.T) {
 }
 
 func TestTheCulpritIsFoundInAnyHistory(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
+	testseed.Default(t)
 	rapid.Check(t, func(t *rapid.T) {
 		n := rapid.IntRange(1, 40).Draw(t, "commits")
 		graph, culprit := line(n), rapid.IntRange(1, n).Draw(t, "culprit")
