@@ -2,26 +2,11 @@ package chaos
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"os/exec"
-	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
 )
-
-func buildKiln(ctx context.Context, dir string) error {
-	args := []string{"build", "-o", filepath.Join(dir, "kiln")}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
-	if out, err := exec.CommandContext(ctx, "go", append(args, "../../cli/kiln")...).CombinedOutput(); err != nil {
-		return fmt.Errorf("building kiln: %w\n%s", err, out)
-	}
-	return nil
-}
 
 // kiln prepares a process that ends with the lab, or with a test that times out.
 func (l *lab) kiln(args ...string) *exec.Cmd {

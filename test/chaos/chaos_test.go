@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/kiln/kiln/test/kilnbinary"
 )
 
 var (
@@ -23,7 +25,7 @@ func TestChaos(t *testing.T) {
 	seed := cmp.Or(*seedFlag, rand.Uint64()) //nolint:gosec // It guards nothing.
 	t.Logf("-seed %d -builds %d -faults %d -lease %v", seed, *buildsFlag, *faultsFlag, *leaseFlag)
 	dir := evidenceDir(t)
-	if err := buildKiln(t.Context(), dir); err != nil {
+	if err := kilnbinary.Build(t.Context(), dir, kilnbinary.RaceEnabled()); err != nil {
 		t.Fatal(err)
 	}
 	h, start := newHistory(), time.Now()

@@ -1,15 +1,13 @@
 package chaos
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
+
+	"github.com/prometheus/procfs"
 )
 
 // witness knows of jobs what the farm cannot be asked: how often a step really ran, and which of its processes live.
@@ -44,13 +42,12 @@ func (w *witness) countRuns(h *history) {
 // processes returns the command lines of the jobs' processes, by pid.
 func (w *witness) processes() map[int]string {
 	found := map[int]string{}
-	dirs, _ := filepath.Glob("/proc/[0-9]*")
-	for _, dir := range dirs {
-		arguments, _ := os.ReadFile(dir + "/cmdline") // It may have ended since.
-		environment, _ := os.ReadFile(dir + "/environ")
-		if mark := []byte(w.mark); bytes.Contains(arguments, mark) || bytes.Contains(environment, mark) {
-			pid, _ := strconv.Atoi(filepath.Base(dir))
-			found[pid] = strings.ReplaceAll(string(arguments), "\x00", " ")
+	all, _ := procfs.AllProcs()
+	for _, process := range all {
+		arguments, _ := process.CmdLine() // It may have ended since.
+		environment, _ := process.Environ()
+		if strings.Contains(fmt.Sprint(arguments, environment), w.mark) {
+			found[process.PID] = strings.Join(arguments, " ")
 		}
 	}
 	return found

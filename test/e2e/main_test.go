@@ -1,17 +1,18 @@
 package e2e
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/kiln/kiln/test/kilnbinary"
 )
 
 var (
@@ -41,10 +42,9 @@ func withBinary(run func() int) (code int, err error) {
 		return 0, err
 	}
 	defer os.RemoveAll(binDir)
-	info, _ := debug.ReadBuildInfo()
-	err = buildKiln(binDir, false)
+	err = installKiln(binDir, false)
 	if err == nil {
-		err = buildKiln(racedDir(), slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
+		err = installKiln(racedDir(), kilnbinary.RaceEnabled())
 	}
 	if err != nil {
 		return 0, err
@@ -55,18 +55,12 @@ func withBinary(run func() int) (code int, err error) {
 	return run(), nil
 }
 
-func buildKiln(dir string, race bool) error {
+// installKiln puts the binary of -kiln into dir, or else builds one.
+func installKiln(dir string, race bool) error {
 	if *binaryFlag != "" {
 		return copyProgram(filepath.Join(dir, "kiln"), *binaryFlag)
 	}
-	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", filepath.Join(dir, "kiln"), "../../cli/kiln") //nolint:noctx // There is no test yet.
-	if !race {
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	}
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building kiln: %w\n%s", err, out)
-	}
-	return nil
+	return kilnbinary.Build(context.Background(), dir, race)
 }
 
 func copyProgram(to, from string) error {
