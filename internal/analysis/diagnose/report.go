@@ -24,7 +24,7 @@ const (
 const fixCode = "fix_code"
 
 // givenNames may stand in any template, beside the groups of the rule's patterns.
-var givenNames = []string{"subject", "message", "file", "where", "triplet", fixCode}
+var givenNames = []string{"subject", "message", "file", "where", "triplet", "parameters", fixCode}
 
 // reporter words findings.
 type reporter struct {
@@ -69,7 +69,6 @@ func (r reporter) finding(c cause) *kilnv1.Finding {
 		describeMangled(f)
 		describeDuplicate(f, c.event)
 	case finding.UndefinedReference, finding.UnresolvedSymbol:
-		describeParameters(f, c.event)
 		describeListedSymbol(f, c.event)
 		describeMangled(f)
 	case finding.WarningAsError:
@@ -144,6 +143,8 @@ func (r reporter) value(name string, c cause, f *kilnv1.Finding) string {
 			return fmt.Sprintf("%s:%d", file, e.row)
 		}
 		return cmp.Or(file, "the source")
+	case "parameters":
+		return cmp.Or(e.value(name), e.parameters()) // A site's rule may have a group of this name.
 	case fixCode:
 		return "Fix the code at " + r.value("where", c, f) + "."
 	case "triplet":

@@ -1,10 +1,6 @@
 package diagnose
 
-import (
-	"strings"
-
-	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
-)
+import "strings"
 
 // holdsBrackets matches the parts of a C++ name whose brackets open neither parameters nor a template's arguments.
 var holdsBrackets = lazyPattern(`^(?:operator(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)|\(anonymous namespace\)|decltype ?\([^()]*\)|->)`)
@@ -36,10 +32,13 @@ func (m *match) completeSymbol() {
 	}
 }
 
-// describeParameters adds them to the symbol in the summary, since they may be all that differs from its definition.
-func describeParameters(f *kilnv1.Finding, e *event) {
+// parameters returns the parameter list that follows an undefined C++ symbol, or "". A summary shows it because
+// it may be all that differs from the symbol's definition.
+func (e *event) parameters() string {
 	name, at := e.group("subject")
-	if parameters, _, _ := strings.Cut(e.text[at+len(name):], "'"); name != "" && strings.HasPrefix(parameters, "(") {
-		f.Summary = strings.Replace(f.Summary, "defines "+name, "defines "+name+clip(parameters, maxSubjectBytes), 1)
+	list, _, _ := strings.Cut(e.text[at+len(name):], "'")
+	if name == "" || !strings.HasPrefix(list, "(") {
+		return ""
 	}
+	return clip(list, maxSubjectBytes)
 }

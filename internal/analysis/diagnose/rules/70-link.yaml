@@ -118,7 +118,7 @@
     - 'Error relocating \S+: (?P<subject>\S+): symbol not found'
     - 'dyld\S*: (?:lazy symbol binding failed: )?Symbol not found: (?P<subject>\S+)|relocation error: .*(?:undefined symbol: (?P<subject>[^\s,]+)|symbol (?P<subject>[^\s:]+): referenced symbol not found)'
   explains: [test-failure, compiler-unusable]
-  summary: &unresolved-summary 'No loaded library defines {subject}: {message}.'
+  summary: &unresolved-summary 'No loaded library defines {subject}{parameters}: {message}.'
   remedy: &unresolved-remedy 'Link the library that defines {subject}, and check with ldd that the right version of it is loaded. Linking with -Wl,--no-undefined shows this at build time.'
 
 - kind: unresolved-symbol
@@ -202,7 +202,7 @@
 
 - kind: undefined-reference
   match: 'nvlink error +: Undefined reference to ''(?P<subject>[^'']+)'
-  summary: 'No device code on the link line defines {subject}.'
+  summary: 'No device code on the link line defines {subject}{parameters}.'
   remedy: 'Compile the file that defines {subject} with -rdc=true (or -dc) for the same GPU architectures, and add it to the device link.'
 
 - kind: undefined-reference
@@ -222,13 +222,13 @@
 
 - kind: undefined-reference
   match: '(?:(?P<key>[^\s:]+):(?:\S*:)? )?(?:error: )?undefined (?:reference to (?:symbol )?''|symbol: )(?P<subject>(?:a?(?:sin|cos|tan)h?|atan2|sqrt|cbrt|pow|exp2?|log(?:2|10)?|floor|ceil|round|fmod)[fl]?)(?:''|$)'
-  summary: 'Nothing on the link line defines {subject}, which is in the maths library.'
+  summary: 'Nothing on the link line defines {subject}{parameters}, which is in the maths library.'
   remedy: 'Add -lm after the objects and libraries that use it.'
 
 - kind: undefined-reference
   match: '(?:(?P<key>[^\s:]+):(?:\S*:)? )?(?:error: )?undefined (?:reference to (?:symbol )?''|symbol: )(?P<subject>(?:std::|operator (?:new|delete)|__gxx_personality|__cxa_|vtable for __cxxabiv1)[^''(]*)'
   unless: '@'
-  summary: 'Nothing on the link line defines {subject}, which is in the C++ library.'
+  summary: 'Nothing on the link line defines {subject}{parameters}, which is in the C++ library.'
   remedy: 'Link with the C++ compiler, or add -lstdc++. If that is so already, link with the compiler that built the objects, or a newer one.'
 
 - kind: undefined-reference
@@ -242,7 +242,7 @@
     - 'modpost: "(?P<subject>[^"]+)" \S+ undefined!|ERROR: Undefined symbol: \.?(?P<subject>\S+)|protected symbol ''(?P<subject>[^'']+)'' isn''t defined'
     - '''(?P<subject>[^'']+)'' referenced in section .* defined in discarded section'
     - 'undefined symbol ''(?P<subject>[^'']+)'' referenced in expression|error #11021: unresolved (?P<subject>\S+)'
-  summary: 'Nothing on the link line defines {subject}.'
+  summary: 'Nothing on the link line defines {subject}{parameters}.'
   remedy: 'Add the library or object that defines {subject}, after those that use it. If it is there, check its version, and for C++ its ABI and extern "C".'
 
 - kind: undefined-reference

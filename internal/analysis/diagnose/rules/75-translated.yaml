@@ -6,7 +6,7 @@
     - '(?:[Nn]icht definierter Verweis auf|référence indéfinie vers|referencia a|riferimento non definito a|referência indefinida (?:para|a)|неопределённая ссылка на) [''«»] ?(?P<subject>[\w:~]+)'
     - '''(?P<subject>[^''(]+)[^'']*'' に対する定義されていない参照'
   unless: '[Ww]arning'
-  summary: 'Nothing on the link line defines {subject}.'
+  summary: 'Nothing on the link line defines {subject}{parameters}.'
   remedy: 'Add the library or object that defines {subject}, after those that use it.'
 
 - kind: library-missing
