@@ -11,7 +11,7 @@ import (
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 )
 
-// Extension ends the name of a release's envelope, which is an in-toto bundle of one line.
+// Extension is the suffix of a release's envelope file, which is an in-toto bundle of one line.
 const Extension = ".intoto.jsonl"
 
 const payloadType = "application/vnd.in-toto+json"
@@ -38,7 +38,7 @@ func line(envelope *dsse.Envelope) []byte {
 	return append(text, '\n')
 }
 
-// Open returns what an envelope says, if key has signed it and not a byte of it has changed.
+// Open verifies an envelope and returns its provenance. It fails unless key signed the envelope and no byte has changed since.
 func Open(ctx context.Context, key PublicKey, text []byte) (*Provenance, error) {
 	var envelope dsse.Envelope
 	if err := json.Unmarshal(text, &envelope); err != nil || len(envelope.Signatures) == 0 {
@@ -57,7 +57,8 @@ func Open(ctx context.Context, key PublicKey, text []byte) (*Provenance, error) 
 	return parseStatement(payload)
 }
 
-// asSigned returns an envelope as Sign wrote it. JSON and base64 each have other spellings, which the signature does not cover.
+// asSigned returns the envelope exactly as Sign wrote it. The same JSON and base64 can be written in other ways, which the
+// signature would not detect.
 func asSigned(key PublicKey, payload []byte, signature dsse.Signature) []byte {
 	raw, _ := base64.StdEncoding.DecodeString(signature.Sig) // What is not base64 comes out as something else.
 	return line(&dsse.Envelope{PayloadType: payloadType, Payload: base64.StdEncoding.EncodeToString(payload),

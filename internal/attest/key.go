@@ -1,4 +1,4 @@
-// Package attest signs and verifies what a release says of itself: SLSA provenance, as an in-toto statement in a DSSE envelope.
+// Package attest signs and verifies a release's SLSA provenance, which is an in-toto statement in a DSSE envelope.
 package attest
 
 import (
@@ -18,7 +18,7 @@ const publicBlock, privateBlock = "PUBLIC KEY", "PRIVATE KEY"
 // PublicKey verifies envelopes. It is a dsse.Verifier.
 type PublicKey ed25519.PublicKey
 
-// PrivateKey signs them. It is a dsse.Signer.
+// PrivateKey signs envelopes. It is a dsse.Signer.
 type PrivateKey ed25519.PrivateKey
 
 // NewPrivateKey returns a random key.

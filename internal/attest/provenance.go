@@ -19,10 +19,10 @@ type Provenance struct {
 	Started, Finished time.Time
 }
 
-// File is one that a release hands out. SHA256 is hexadecimal.
+// File is a file that a release publishes. SHA256 is hexadecimal.
 type File struct{ Name, SHA256 string }
 
-// Input is something that went into a release. Digest is by the names of in-toto's algorithms.
+// Input is something that went into a release. Digest is keyed by the names of in-toto's algorithms.
 type Input struct {
 	Name   string
 	Digest map[string]string
@@ -39,7 +39,7 @@ type Request struct {
 	Reproduce bool            `json:"reproduce"`
 }
 
-// Recipe names one. Only a stored recipe has a revision, and a tree with no recipe has no digest.
+// Recipe identifies the release's recipe. Only a stored recipe has a revision, and a tree with no recipe has no digest.
 type Recipe struct {
 	Name     string `json:"name"`
 	Revision uint32 `json:"revision,omitempty"`
@@ -54,19 +54,19 @@ type Record struct {
 	Skipped         []Skipped `json:"skipped"`
 }
 
-// What a job was run for.
+// These are the values of Job.Purpose.
 const (
-	// ForRelease installed what File holds.
+	// ForRelease is a job that installed what its File holds.
 	ForRelease = "release"
-	// ForDist made File, the source tarball.
+	// ForDist is a job that made its File, the source tarball.
 	ForDist = "dist"
-	// ForProof built from the source tarball.
+	// ForProof is a job that built from the source tarball.
 	ForProof = "proof"
-	// ForReproduction installed the same as the job of its name did.
+	// ForReproduction is a job that installed the same files as the release's job of the same name.
 	ForReproduction = "reproduction"
 )
 
-// Job is one that passed.
+// Job is a job of the release that passed.
 type Job struct {
 	Name      string    `json:"name"`
 	Purpose   string    `json:"purpose"`
@@ -92,7 +92,7 @@ type Package struct {
 	Path    string `json:"path"`
 }
 
-// Use is what a job of another build installed.
+// Use is the installed tree of another build's job, which this job was built against.
 type Use struct {
 	Name    string   `json:"name"`
 	Build   string   `json:"build"`

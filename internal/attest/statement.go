@@ -17,7 +17,7 @@ import (
 
 const (
 	predicateType = "https://slsa.dev/provenance/v1"
-	// buildType says how to read the parameters. A change that an older kiln would misread needs another.
+	// buildType tells a reader how to interpret the parameters. A change that an older kiln would misread needs a new value.
 	buildType = "https://github.com/kiln/kiln/blob/main/docs/releases.md#provenance"
 	sha256    = "sha256"
 )
@@ -69,7 +69,7 @@ func parseStatement(payload []byte) (*Provenance, error) {
 // lenient passes over fields that it does not know, as in-toto and SLSA ask of a reader.
 var lenient = protojson.UnmarshalOptions{DiscardUnknown: true}
 
-// recast fills one message from another that is the same in JSON.
+// recast converts one message to another type by way of JSON.
 func recast(to, from proto.Message) error {
 	text, err := protojson.Marshal(from)
 	return cmp.Or(err, lenient.Unmarshal(text, to))

@@ -18,11 +18,11 @@ const largestEnvelope = 64 << 20
 
 // Verdict is what Verify found.
 type Verdict struct {
-	// Provenance is nil unless the envelope holds.
+	// Provenance is nil unless the envelope's signature is valid.
 	Provenance *Provenance
 	// Checks has the envelope first.
 	Checks []Check
-	// Unsigned names what else lies in the directory.
+	// Unsigned names the files in the directory that the envelope does not list.
 	Unsigned []string
 }
 
@@ -34,7 +34,8 @@ func (v Verdict) Passed() bool {
 	return !slices.ContainsFunc(v.Checks, func(c Check) bool { return c.Problem != "" })
 }
 
-// Verify checks the release in dir: all of it, or the files that only names. An error means that there is no verdict.
+// Verify checks the release in dir. If file names are given in only, it checks just those. An error means that there is no
+// verdict.
 func Verify(ctx context.Context, key PublicKey, dir string, only ...string) (v Verdict, err error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -105,7 +106,7 @@ func (p *Provenance) checkFile(dir, name string) error {
 	return err
 }
 
-// openRegular does not hang on a pipe.
+// openRegular opens a file only if it is regular, since opening a pipe would block.
 func openRegular(dir, name string) (*os.File, error) {
 	path := filepath.Join(dir, filepath.Base(name))
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {

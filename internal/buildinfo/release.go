@@ -1,4 +1,4 @@
-// Package buildinfo says which kiln this is.
+// Package buildinfo reports the version of this kiln binary.
 package buildinfo
 
 import "runtime/debug"
@@ -6,7 +6,7 @@ import "runtime/debug"
 // version is set by the linker in packaged builds.
 var version string
 
-// Version returns the release, or what Go knows of a build from a checkout.
+// Version returns the version of a packaged build, or else the module version that Go recorded, or else "devel".
 func Version() string {
 	if version != "" {
 		return version

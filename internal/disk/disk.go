@@ -1,4 +1,4 @@
-// Package disk holds what kiln needs of a file system beyond package os.
+// Package disk has the file system operations that kiln needs beyond package os.
 package disk
 
 import (
@@ -19,12 +19,12 @@ import (
 // Past this many files, one sync of their file system is quicker than one of each.
 const manyFiles = 64
 
-// Sync puts files or directories of one file system on disk.
+// Sync flushes files or directories to disk. They must all be on one file system.
 func Sync(paths ...string) error {
 	if len(paths) > manyFiles && canSyncFileSystem {
 		return withFile(paths[0], syncFileSystem)
 	}
-	// Side by side, so that the journal commits them together.
+	// The syncs run concurrently, so that the journal commits them together.
 	var group errgroup.Group
 	group.SetLimit(16)
 	for _, path := range paths {
@@ -57,7 +57,7 @@ func RemoveAll(path string) error {
 	}
 	_ = filepath.WalkDir(path, func(dir string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			_ = os.Chmod(dir, 0o700) // What cannot be mended fails the removal below.
+			_ = os.Chmod(dir, 0o700) // If this fails, so does the removal below.
 		}
 		return nil
 	})

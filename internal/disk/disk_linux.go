@@ -36,8 +36,8 @@ func NetworkFileSystem(path string) string {
 // Free returns how many bytes an ordinary user can still write to the file system of path.
 func Free(path string) uint64 {
 	var st unix.Statfs_t
-	_ = unix.Statfs(path, &st)              // One that does not answer has no room.
-	if st.Ffree < min(st.Files/100, 1000) { // Nor has one that is running out of inodes.
+	_ = unix.Statfs(path, &st)              // A file system that does not answer counts as full.
+	if st.Ffree < min(st.Files/100, 1000) { // So does one that is running out of inodes.
 		return 0
 	}
 	return st.Bavail * uint64(st.Bsize)

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Usage returns the room that all below dir takes. It leaves access times alone, and follows no symlink.
+// Usage returns the disk space that dir and its content take. It changes no access times, and follows no symlink.
 func Usage(dir string) int64 { return usageAt(unix.AT_FDCWD, dir) }
 
-// usageAt goes by descriptors, since a running job may swap a directory for a symlink.
+// usageAt walks by file descriptors, since a running job may replace a directory with a symlink.
 func usageAt(parent int, name string) int64 {
 	var st unix.Stat_t
 	if unix.Fstatat(parent, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
@@ -35,7 +35,7 @@ func usageAt(parent int, name string) int64 {
 	return total
 }
 
-// Capacity returns the size of the file system of path. One that does not say has no end.
+// Capacity returns the size of the file system of path, or math.MaxInt64 if that is unknown.
 func Capacity(path string) int64 {
 	var st unix.Statfs_t
 	if unix.Statfs(path, &st) != nil || st.Blocks == 0 {
@@ -44,7 +44,8 @@ func Capacity(path string) int64 {
 	return int64(st.Blocks) * st.Bsize
 }
 
-// Floor returns the free space to keep on the file system of path: wanted, or by default 2 GiB or a twentieth, whichever is less.
+// Floor returns how much space to keep free on the file system of path. That is wanted, or if it is 0, the smaller of 2 GiB and
+// 5% of the capacity.
 func Floor(path string, wanted int64) int64 { return cmp.Or(wanted, min(2<<30, Capacity(path)/20)) }
 
 // SyncFileSystem puts all that has been written to the file system of path on disk.

@@ -1,7 +1,8 @@
-// Package logfile keeps a log on disk: bytes at an offset, of which only head and tail stay once it is past its limit.
+// Package logfile stores a log on disk, addressed by byte offset. Of a log that outgrows its limit, only the start and the end
+// are kept.
 //
-// The head is one file. What follows it lies in a directory beside that, in pieces that are named
-// by their offsets, and the oldest pieces are dropped. So no byte is ever renumbered or moved.
+// The first half of the limit, the head, is one file. The log continues in a directory of pieces that are named by their
+// offsets, so that the oldest pieces can be dropped. No byte is ever renumbered or moved.
 package logfile
 
 import (
@@ -17,13 +18,13 @@ import (
 	"sync"
 )
 
-// ErrGap is returned for bytes that do not join on to what a log holds.
+// ErrGap is returned for bytes whose offset is past the end of the log.
 var ErrGap = errors.New("the log has a gap")
 
-// tailPieces is how many pieces make up the half of the limit that the tail has.
+// tailPieces is the number of pieces that are kept after the head. Together they take half of the limit.
 const tailPieces = 8
 
-// File is safe for concurrent use.
+// File is a log on disk. It is safe for concurrent use.
 type File struct {
 	path  string
 	limit int64
@@ -39,7 +40,7 @@ type piece struct{ start, size int64 }
 
 func (p piece) end() int64 { return p.start + p.size }
 
-// Open takes up what is at path, and creates nothing. A limit of 0 is none.
+// Open opens the log at path, and creates no file until the first Append. A limit of 0 means no limit.
 func Open(path string, limit int64) *File {
 	f := &File{path: path, limit: max(cmp.Or(limit, math.MaxInt64), 2*tailPieces), pieces: []piece{{}}}
 	info, err := os.Stat(path)
@@ -97,7 +98,7 @@ func (f *File) Append(offset int64, data []byte, afterGap bool) error {
 	return nil
 }
 
-// write takes as much as the last piece has room for.
+// write appends as much of data as fits into the last piece.
 func (f *File) write(data []byte) (n int, err error) {
 	last, capacity := &f.pieces[len(f.pieces)-1], f.limit/2
 	if last.start > 0 {
@@ -119,7 +120,7 @@ func (f *File) write(data []byte) (n int, err error) {
 	return n, err
 }
 
-// startPiece keeps that many of the tail's pieces before the new one.
+// startPiece begins a new piece at start. It drops all but the newest keep pieces of the tail.
 func (f *File) startPiece(start int64, keep int) error {
 	// A piece is on disk before the next exists, so that a power cut leaves no hole.
 	if err := errors.Join(f.syncLast(), f.closeLast()); err != nil {

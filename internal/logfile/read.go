@@ -5,8 +5,8 @@ import (
 	"os"
 )
 
-// Read returns up to count bytes from offset on, or from where the log goes on if those were dropped.
-// It returns none only at the log's end.
+// Read returns up to count bytes from offset. If the bytes there were dropped, it starts at the next byte that is kept. It
+// returns no bytes only at the end of the log.
 func (f *File) Read(offset, count int64) (start int64, data []byte, err error) {
 	file, from, err := f.openAt(offset)
 	if file == nil {
@@ -19,7 +19,8 @@ func (f *File) Read(offset, count int64) (start int64, data []byte, err error) {
 	return start, data, err
 }
 
-// openAt holds the lock until the file is open, after which it can be dropped with no harm.
+// openAt opens the piece to read offset from. It holds the lock until the file is open; after that, removing the piece does no
+// harm.
 func (f *File) openAt(offset int64) (*os.File, piece, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -12,13 +12,13 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// EnvFile is the name of the script of EnvScript.
+// EnvFile is the file name of the script that EnvScript returns.
 const EnvFile = "env.sh"
 
-// EnvHeader is the first line of every script of EnvScript's.
+// EnvHeader is the first line of that script.
 const EnvHeader = "# Written by kiln. To use this installation:  . ./env.sh\n"
 
-// searchPaths gain each directory of the tree that matches.
+// searchPaths lists the variables that the script extends, each with patterns for the tree's directories that go into it.
 var searchPaths = []struct {
 	variable string
 	patterns []string
@@ -49,7 +49,7 @@ if [ -n "${BASH_SOURCE:-}" ]; then kiln_prefix=$(CDPATH='' cd -- "$(dirname -- "
 `)
 }
 
-// envScript starts with locate, which sets kiln_prefix.
+// envScript returns the script. locate is the shell code at its start that sets kiln_prefix.
 func envScript(dir string, sdks []*kilnv1.Sdk, locate string) []byte {
 	var script strings.Builder
 	script.WriteString(EnvHeader + locate)
@@ -68,7 +68,7 @@ done
 	return []byte(script.String())
 }
 
-// writePaths is for the installed tree that lies at below.
+// writePaths writes the exports for the installed tree in the subdirectory below of top.
 func writePaths(script *strings.Builder, top fs.FS, below string) {
 	tree, _ := fs.Sub(top, below) // It has come from Glob.
 	at := func(dir string) string {

@@ -14,7 +14,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// anywhere stands for the destination of a tree that has none yet.
+// anywhere is a placeholder for the destination of a tree whose destination is not yet known.
 const anywhere = "@kiln-destination@"
 
 const locateAnywhere = `# bash and zsh can tell where this file is. Any other shell must read it from its own directory.
@@ -49,7 +49,7 @@ func addOutside(trees *tree.Reader, result *kilnv1.Result, dir string) error {
 	return trees.Write(path, outside)
 }
 
-// untie takes the destination out of the files that Unpack has corrected. It follows no symlink.
+// untie makes the .la and .pc files that Unpack has corrected independent of the destination. It follows no symlink.
 func untie(top string) (changes []string, err error) {
 	removed := map[string]bool{}
 	var links []string
@@ -95,8 +95,8 @@ var (
 	libtoolPaths   = regexp.MustCompile(`(?m)^(libdir|dependency_libs)=.*`)
 )
 
-// untieArchive removes a library's .la: it can name only absolute directories, and libtool links without it.
-// A module's stays, for programs that open it by that name. With no libdir, libltdl looks beside it.
+// untieArchive removes a library's .la file, which can name only absolute directories; libtool links without it. A module's .la
+// file stays without its paths, since programs open it by that name and libltdl then looks beside it.
 func untieArchive(path string) (change string, err error) {
 	switch text, err := os.ReadFile(path); {
 	case err != nil || !libtoolArchive.Match(text):

@@ -15,12 +15,12 @@ import (
 // It rewrites .la and .pc files, and symlinks that name the prefix. It follows no symlink.
 func Tree(dir, prefix, destination string) error { return redirect(dir, prefix, dir, destination) }
 
-// redirect is Tree for all the files in top that name the tree in dir.
+// redirect is like Tree, but corrects all files below top that refer to the tree in dir.
 func redirect(top, prefix, dir, destination string) error {
 	if prefix == "/" || prefix == "" {
 		return nil
 	}
-	// Not in the middle of a longer path, as /usr is in /opt/usr and in /usr2.
+	// The prefix must not match inside a longer path, as /usr would in /opt/usr and in /usr2.
 	mention := regexp.MustCompile(`(^|[\s='":,]|-[ILR])` + regexp.QuoteMeta(prefix) + `((?:/[^\s'":,]*)?)([\s'":,]|$)`)
 	isOthers := disk.Exists
 	if strings.HasPrefix(destination, anywhere) { // What this machine has says nothing of the user's.
@@ -59,7 +59,8 @@ func relink(dir, link, prefix string) error {
 // workspaceFlag is a search path into the sandbox that the tree was built in, as a -L$(top_builddir)/lib leaves behind.
 var workspaceFlag = regexp.MustCompile(`([\s='":])-[ILR]/kiln/[^\s'"]*`)
 
-// rewrite leaves a path alone that the tree does not have: under a prefix like /usr, that is another package's.
+// rewrite replaces the prefix in one file. It leaves a path alone that belongs to another package, as many do under a prefix
+// like /usr.
 func rewrite(path string, mention *regexp.Regexp, isOthers func(path string) bool, dir, destination string) error {
 	data, err := os.ReadFile(path)
 	if err != nil {

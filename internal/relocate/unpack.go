@@ -12,10 +12,10 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// usesDir holds, in an unpacked tree, what the job used of other builds.
+// usesDir is the directory of an unpacked tree that holds the other builds' trees that the job used.
 const usesDir = "uses"
 
-// Unpack writes what a job has installed to dir, with what it used, corrected for destination.
+// Unpack writes a job's installed tree to dir, together with the trees that it used, and corrects their paths for destination.
 func Unpack(trees *tree.Reader, job *kilnv1.Job, dir, destination string) error {
 	result := job.LastAttempt().GetResult()
 	if err := write(trees, result.GetInstalledTree(), result.GetPrefix(), dir, destination); err != nil || len(job.GetUses()) == 0 {
@@ -32,7 +32,7 @@ func Unpack(trees *tree.Reader, job *kilnv1.Job, dir, destination string) error 
 			return err
 		}
 	}
-	for _, use := range job.GetUses() { // Now that all are there, for those that name each other.
+	for _, use := range job.GetUses() { // The trees may refer to each other, so this waits until all are written.
 		below := "/" + path.Join(usesDir, use.GetName())
 		if err := redirect(dir, use.GetPrefix(), dir+below, destination+below); err != nil {
 			return err
@@ -49,7 +49,7 @@ func write(trees *tree.Reader, digest []byte, prefix, dir, destination string) e
 	return Tree(dir, prefix, destination)
 }
 
-// MakeRoom renames what the project itself installed under one of kiln's names.
+// MakeRoom frees a path that kiln needs. If the project installed something there, it is renamed to PATH.installed.
 func MakeRoom(path string) error {
 	if _, err := disk.Lstat(path); err != nil {
 		return nil //nolint:nilerr // Nothing is there.

@@ -30,7 +30,7 @@ func sendBlobs(send func(chunk []byte) error, compression blob.Compression, from
 	return w.Flush()
 }
 
-// ChunkWriter cuts bytes into messages. Each chunk is send's to keep, as gRPC requires.
+// ChunkWriter returns a writer that cuts bytes into messages. send may keep each chunk, as gRPC requires.
 func ChunkWriter(send func(chunk []byte) error) *bufio.Writer {
 	return bufio.NewWriterSize(ChunkSender(send), ChunkSize)
 }
@@ -91,7 +91,7 @@ func Upload(ctx context.Context, client kilnv1.BlobServiceClient, from blob.Sour
 	return upload(ctx, client, blob.Small, from, digests)
 }
 
-// UploadQuickly is Upload for a farm's own network, where packing takes longer than sending.
+// UploadQuickly is like Upload, but compresses less. On a farm's own network, compressing takes longer than sending.
 func UploadQuickly(ctx context.Context, client kilnv1.BlobServiceClient, from blob.Source, digests []blob.Digest) error {
 	return upload(ctx, client, blob.Quick, from, digests)
 }

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 )
 
-// ServerName is what kiln's own clients ask for in TLS. It selects the certificate of the
-// coordinator's own CA, and holds under any address, as behind a jump host.
+// ServerName is the TLS server name that kiln's own clients ask for. It selects the certificate of the coordinator's own CA,
+// and works whatever address is dialled, as behind a jump host.
 const ServerName = "coordinator.kiln.invalid"
 
 // The two sides' keepalive settings must agree, or the coordinator drops clients for pinging too often.
@@ -32,7 +32,7 @@ const (
 // maxMessage leaves room for a page of builds.
 const maxMessage = 64 << 20
 
-// ServerOptions are the coordinator's side of what Dial sets.
+// ServerOptions returns the keepalive settings for the coordinator that match those of Dial.
 func ServerOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: pingTimeout}),
@@ -96,5 +96,5 @@ func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]strin
 	return map[string]string{"authorization": "Bearer " + string(b)}, nil
 }
 
-// RequireTransportSecurity is false for the sake of the Unix socket. Dial gives all else TLS.
+// RequireTransportSecurity is false because a Unix socket has no TLS. Dial uses TLS for every other address.
 func (bearer) RequireTransportSecurity() bool { return false }

@@ -32,7 +32,7 @@ func dialSSH(jumpHost, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	// ssh starts with SIGINT ignored, and keeps it so: a Ctrl-C must still get its cancel through.
+	// ssh inherits an ignored SIGINT, so that the connection survives Ctrl-C and can still carry the request to cancel.
 	//nolint:noctx // The process lives as long as the connection, not as the dial.
 	ssh := exec.Command("sh", "-c", `trap '' INT; exec ssh -W "$1" -- "$2"`, "sh", address, jumpHost)
 	c := &sshConn{Conn: conn, ssh: ssh, exited: make(chan struct{})}
@@ -70,7 +70,7 @@ func (c *sshConn) Write(p []byte) (int, error) {
 	return n, c.explain(err)
 }
 
-// explain replaces a bare end of file with what ssh said before it left.
+// explain replaces a bare end of file with the error that ssh printed before it exited.
 func (c *sshConn) explain(err error) error {
 	if err == nil || errors.Is(err, net.ErrClosed) || errors.Is(err, os.ErrDeadlineExceeded) {
 		return err

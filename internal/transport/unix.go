@@ -45,7 +45,8 @@ func dialUnix(ctx context.Context, path string) (net.Conn, error) {
 	return withShortPath(path, func(short string) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", short) })
 }
 
-// withShortPath reaches a socket whose path is too long for the kernel through its open directory.
+// withShortPath calls use with a path to the socket that is short enough for the kernel. A long path is reached through a
+// descriptor of its directory.
 func withShortPath[T any](path string, use func(short string) (T, error)) (T, error) {
 	if len(path) <= maxSocketPath {
 		return use(path)

@@ -19,7 +19,7 @@ func (s *Signal) Next() <-chan struct{} {
 	return s.next
 }
 
-// Notify never blocks.
+// Notify wakes all current waiters. It never blocks.
 func (s *Signal) Notify() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -57,7 +57,7 @@ func (f *farm) buildToVerdict(ctx context.Context, client shell, args ...string)
 
 func (b build) passed() bool { return b.result.GetState() == kilnv1.State_STATE_PASSED }
 
-// verdict also names the step that has failed.
+// verdict returns the build's state, with the name of the step that failed, if any.
 func (b build) verdict() string {
 	for _, step := range b.result.GetSteps() {
 		if step.GetState() == kilnv1.StepState_STEP_STATE_FAILED {
@@ -76,7 +76,7 @@ func (f *farm) download(ctx context.Context, b build, dir string) error {
 	return err
 }
 
-// buildSaying also fails unless the stored log holds some words.
+// buildSaying is like build, but also fails unless the stored log contains the given words.
 func (f *farm) buildSaying(ctx context.Context, client shell, words string, args ...string) (build, error) {
 	b, err := f.build(ctx, client, args...)
 	if err != nil {
@@ -103,7 +103,7 @@ func checkRan(result *kilnv1.Result, step string) error {
 	return nil
 }
 
-// whereTimeWent gives the times that `kiln show` does, and what they leave of the command's.
+// whereTimeWent lists the times that `kiln show` prints, and the rest of the command's time.
 func (b build) whereTimeWent() string {
 	var parts []string
 	rest := b.took

@@ -22,7 +22,7 @@ type byHand struct {
 	stage    string
 }
 
-// handCommands are shell lines. They have ccache where kiln does: in configure, it would only cost time.
+// handCommands are shell command lines. They use ccache only where kiln does; in configure, it would only cost time.
 type handCommands struct{ configure, makeAndInstall string }
 
 var commandsBySystem = map[string]handCommands{
@@ -46,7 +46,7 @@ func (l *lab) handDir() string { return filepath.Join(l.dir, "hand") }
 
 var makeJobs = regexp.MustCompile(`kiln: make: .*(?:-j ?|--parallel )(\d+)`)
 
-// newByHand takes make's -j and the prefix as the agent had them in a cold build. Its ccache starts empty.
+// newByHand prepares a build by hand with the -j and the prefix that the agent used in a cold build. Its ccache starts empty.
 func (l *lab) newByHand(ctx context.Context, f *farm, cold build, system, configureArgs string) (*byHand, error) {
 	commands, known := commandsBySystem[system]
 	if !known {
@@ -89,7 +89,7 @@ func (h *byHand) makeAfter(ctx context.Context, lines string) (time.Duration, er
 	return took, err
 }
 
-// makeShowing also fails unless an edit's mark is in what was installed.
+// makeShowing runs make, and fails unless an edit's mark is in the installed files.
 func (h *byHand) makeShowing(ctx context.Context, lines, mark string) (time.Duration, error) {
 	took, err := h.makeAfter(ctx, lines)
 	if err != nil {

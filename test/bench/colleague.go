@@ -42,7 +42,7 @@ func writeGuardedRecipe(dir, configureArgs string) (path string, err error) {
 	return path, os.WriteFile(path, fmt.Appendf(nil, "name: %s\nconfigure: %q\n", guardedRecipe, configureArgs), 0o666)
 }
 
-// newcomer is where the kiln command runs as a developer who has never built.
+// newcomer returns a shell in which kiln runs as a developer who has never built.
 func (f *farm) newcomer(ctx context.Context) (shell, error) {
 	name := "user-" + rand.Text()
 	text, err := f.client().run(ctx, f.binary, "token", "create", "--role", "developer", "--name", name)

@@ -20,7 +20,7 @@ import (
 type farm struct {
 	binary, dir        string
 	coordinator, agent *daemon
-	// token is the admin's, and conn its connection.
+	// token is the admin's token, and conn is a connection that uses it.
 	token transport.Token
 	conn  *grpc.ClientConn
 	// node is what the agent has found.
@@ -103,7 +103,7 @@ func (f *farm) checkNode(ctx context.Context) error {
 	return nil
 }
 
-// client is where the kiln command runs as the farm's admin, with a stat cache that starts empty.
+// client returns a shell in which kiln runs as the farm's admin, with an empty stat cache.
 func (f *farm) client() shell {
 	return shell{dir: f.dir, env: []string{"KILN_TOKEN=" + f.token.Text(), "KILN_HOME=" + f.path("home")}}
 }

@@ -52,7 +52,8 @@ func (s *sizedTree) write(ctx context.Context, files int) error {
 	return writeCheckout(ctx, s.tree, manyFiles(files))
 }
 
-// firstBuild leaves the last farm's files where they are: ext4 is slow to create files just after many were removed.
+// firstBuild builds the tree on a new farm. It leaves the last farm's files in place, since ext4 is slow to create files just
+// after many were removed.
 func (s *sizedTree) firstBuild(ctx context.Context) (took time.Duration, err error) {
 	s.stop()
 	if s.farm, err = s.lab.startFarm(ctx); err != nil {

@@ -18,8 +18,8 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// referee compares warm builds with builds from nothing. Each of those has a new farm, so it can neither reuse anything
-// nor disturb the warm workspace. Its agent does not trace, and so has no ccache: a fault in either cannot be on both sides.
+// referee compares warm builds with clean ones. Each clean build has a new farm, so it can neither reuse anything nor disturb
+// the warm workspace. Its agent does not trace, and so has no ccache: a bug in either cannot affect both sides.
 type referee struct {
 	*lab
 	compared int
@@ -92,7 +92,7 @@ func fingerprint(path string, entry fs.DirEntry) (string, error) {
 	return fmt.Sprintf("%s %x", info.Mode(), sha256.Sum256(content)), err
 }
 
-// describeDifference returns nothing if there is none.
+// describeDifference returns "" if there is no difference.
 func describeDifference(warmVerdict, cleanVerdict string, warm, clean map[string]string) string {
 	if warmVerdict != cleanVerdict {
 		return fmt.Sprintf("warm it %s, and from nothing it %s", warmVerdict, cleanVerdict)

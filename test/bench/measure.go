@@ -36,8 +36,8 @@ func median[Q quantity](samples []Q) Q {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// settle flushes what the set-up or the last trial has written, so that the next one does not pay for it.
+// settle flushes what the set-up or the last trial has written, so that the next trial does not pay for it.
 func settle() { syscall.Sync() }
 
-// quickRuns is for work that takes under a second, and so scatters more.
+// quickRuns returns the number of runs for work that takes under a second, whose times vary more.
 func (o options) quickRuns() int { return 3 * o.runs }

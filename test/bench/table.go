@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// row is one line of the table. One that is held to a bound has no peer and no ratio.
+// row is one line of the table. A row that is compared with a fixed limit has no peer and no ratio.
 type row struct {
 	work, kiln, peer, ratio, target string
 	holds                           bool
@@ -79,7 +79,7 @@ type table struct {
 	notes []string
 }
 
-// add drops a row that was measured only on the way to another.
+// add records a row, unless it was measured only as a step towards another.
 func (t *table) add(r row) {
 	if t.shows(r.work) {
 		t.rows = append(t.rows, r)

@@ -36,7 +36,7 @@ const (
 type ucxRow struct {
 	work    string
 	measure func(*ucx, context.Context) (row, error)
-	// byHand tells that its peer needs the cold build by hand.
+	// byHand is true if the row's comparison needs the cold build by hand.
 	byHand bool
 }
 
@@ -88,7 +88,8 @@ func measureUCX(ctx context.Context, l *lab) error {
 		u.measureOnNewFarm(ctx, []ucxRow{{rowPtrace, (*ucx).ptraceRow, true}}, "--tracing", "ptrace"))
 }
 
-// measureOnNewFarm pays for a cold build only if one of the rows is wanted. A row that fails does not stop the others.
+// measureOnNewFarm measures rows after a cold build, which it skips if none of them is wanted. A row that fails does not stop
+// the others.
 func (u *ucx) measureOnNewFarm(ctx context.Context, rows []ucxRow, agentFlags ...string) (err error) {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r ucxRow) bool { return !u.wants(r.work) })
 	if len(rows) == 0 {

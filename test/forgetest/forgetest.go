@@ -10,7 +10,7 @@ import (
 	"sync"
 )
 
-// What the server knows.
+// These are the names and credentials that the server accepts.
 const (
 	Token   = "forge-token-5ecret" //nolint:gosec // It opens only this server.
 	Project = "hpc/ring"

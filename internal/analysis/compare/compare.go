@@ -10,14 +10,14 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Side is a job that has ended.
+// Side is one of the two jobs that are compared. The job has ended.
 type Side struct {
-	// Label names it for the user.
+	// Label is how messages name the job.
 	Label string
 	Build *kilnv1.Build
 	Job   *kilnv1.Job
 	Kept  *kilnv1.GetJobRecordResponse
-	// Fetch puts installed files into the comparison's store, or with no paths, all installed directories.
+	// Fetch downloads the installed files at paths into the comparison's store. With no paths, it downloads the directory listings.
 	Fetch func(paths []string) error
 }
 
@@ -39,7 +39,7 @@ type Pair struct {
 	Missing   []Gap     `json:"missing"`
 }
 
-// Job says what became of a side.
+// Job says how one of the two jobs ended, and where it ran.
 type Job struct {
 	Name   string `json:"name"`
 	State  string `json:"state"`
@@ -48,13 +48,13 @@ type Job struct {
 	Arch   string `json:"arch"`
 }
 
-// Gap is a part that could not be compared, or not all of it. Part is its key in a Pair's JSON.
+// Gap is a part of the jobs that could not be compared in full. Part is that part's key in a Pair's JSON.
 type Gap struct {
 	Part   string `json:"part"`
 	Reason string `json:"reason"`
 }
 
-// Kind is what has happened to a thing on the way from A to B.
+// Kind says how an item changed from job A to job B.
 type Kind string
 
 // The kinds of change.
@@ -74,7 +74,7 @@ type Change struct {
 	Breaks bool `json:"breaks,omitempty"`
 }
 
-// Jobs compares two jobs. It has them fetch into blobs no more than their directories and the shared libraries that differ.
+// Jobs compares two jobs. It downloads into blobs only their directory listings and the shared libraries that differ.
 func Jobs(a, b Side, blobs *blob.Store) (*Pair, error) {
 	p := &Pair{A: jobOf(a), B: jobOf(b), Libraries: []Library{}, Files: []Change{}, Missing: []Gap{}}
 	p.Recipe = p.recipes(a, b)
@@ -92,7 +92,7 @@ func jobOf(s Side) Job {
 
 func (p *Pair) miss(part, reason string) { p.Missing = append(p.Missing, Gap{part, reason}) }
 
-// values are the things of one part, by name.
+// values maps the names of one part's items, such as defines or SDKs, to their values.
 type values map[string]string
 
 func setOf(names []string) values {
@@ -120,7 +120,7 @@ func changes(a, b values) []Change {
 	return sorted(list)
 }
 
-// sorted puts first what a short list must not leave out.
+// sorted puts breaking changes first, then removals, so that a shortened list still shows them.
 func sorted(list []Change) []Change {
 	rank := func(c Change) int {
 		if c.Breaks {

@@ -12,7 +12,7 @@ import (
 type files map[string]tree.Entry
 
 func (p *Pair) compareInstalled(a, b Side, blobs *blob.Store) error {
-	// A digest outlasts its tree.
+	// Equal digests prove equal files, even if the trees have been pruned since.
 	if root := a.result().GetInstalledTree(); len(root) > 0 && bytes.Equal(root, b.result().GetInstalledTree()) {
 		p.ABI = Kept
 		return nil
@@ -57,7 +57,7 @@ func differingFiles(a, b Side, blobs *blob.Store) (before, after files, err erro
 	return before, after, err
 }
 
-// add takes a directory's content in its place, unless it is empty.
+// add records an entry. For a directory that is not empty, it records the content instead.
 func (f files) add(trees *tree.Reader, path string, entry tree.Entry) (err error) {
 	var dir tree.Dir
 	if entry.Kind == tree.Directory {

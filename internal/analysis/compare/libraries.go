@@ -27,9 +27,9 @@ const (
 	Unrelated ABI = "unrelated"
 )
 
-// Library is a shared library that only one side has, or whose face to the loader has changed.
+// Library is a shared library that only one job installed, or whose SONAME, symbols, versions or dependencies have changed.
 type Library struct {
-	// Path is B's, if B has the library.
+	// Path is the library's path in job B, or in job A if B lacks it.
 	Path     string   `json:"path"`
 	Kind     Kind     `json:"change"`
 	SONAMEA  string   `json:"soname_a,omitempty"`
@@ -50,11 +50,11 @@ func (l *installedLibrary) name() string { return cmp.Or(l.SONAME, path.Base(l.p
 
 var (
 	libraryFile = regexp.MustCompile(`\.so(\.\d[^/]*)?$`)
-	// release is the end of libfoo.so.1, and of libtool's libfoo-1.2.so.
+	// release matches the version suffix of libfoo.so.1, and of libtool's libfoo-1.2.so.
 	release = regexp.MustCompile(`(-\d[\d.]*)?\.so(\..*)?$`)
 )
 
-// likenesses find a library's successor, the surest first.
+// likenesses are the keys by which a library of job A is paired with one of job B, the most reliable first.
 var likenesses = []func(*installedLibrary) string{
 	func(l *installedLibrary) string { return path.Join(path.Dir(l.path), l.name()) },
 	(*installedLibrary).name,
@@ -95,7 +95,7 @@ func (p *Pair) compareLibraries(a, b Side, before, after files, blobs *blob.Stor
 	return nil
 }
 
-// pairOff compares the libraries that are alike, and returns the others.
+// pairOff compares the libraries whose keys are equal, and returns those that found no partner.
 func (p *Pair) pairOff(old, fresh []*installedLibrary, likeness func(*installedLibrary) string, oneArch bool) (_, _ []*installedLibrary) {
 	waiting, taken := map[string][]*installedLibrary{}, map[*installedLibrary]bool{}
 	for _, l := range fresh {

@@ -17,16 +17,16 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// recipeKeys has the fields that a recipe names otherwise.
+// recipeKeys maps protocol fields to recipe keys, where the two names differ.
 var recipeKeys = map[protoreflect.Name]string{
 	"recipe_name": "name", "configure_args": "configure", "make_args": "make",
 	"audit_allow": "audit.allow", "memory_bytes": "memory", "rdma_devices": "rdma",
 }
 
-// switches has the fields that are true where a recipe's key has this value.
+// switches maps each boolean protocol field to the recipe key and value that make it true.
 var switches = map[protoreflect.Name]struct{ key, value string }{"no_repair": {"repair", "false"}, "full_history": {"git", "full"}}
 
-// recipes compares what the recipe and the command line came to for each job.
+// recipes compares the jobs' effective settings, which come from the recipe and the command line.
 func (p *Pair) recipes(a, b Side) []Change {
 	const lack = "shows setup, commands and the values of env only to the owner"
 	withheld := p.missAny("recipe", a, b, lackIf(a.Kept.GetWithheld(), lack), lackIf(b.Kept.GetWithheld(), lack))
@@ -40,7 +40,7 @@ func (p *Pair) recipes(a, b Side) []Change {
 
 func (s Side) isRelease() bool { return s.Build.GetOrigin() == kilnv1.OriginRelease }
 
-// dropImplied removes what a release decides otherwise than a build of the same recipe.
+// dropImplied removes the settings that a release always overrides, since they would differ from any ordinary build.
 func (v values) dropImplied() {
 	for _, key := range []string{"clean", "git", "repair", "fixed_identity", "commands." + recipe.StepDist} {
 		delete(v, key)
@@ -48,7 +48,7 @@ func (v values) dropImplied() {
 	v["steps"] = strings.Join(slices.DeleteFunc(strings.Fields(v["steps"]), func(step string) bool { return step == recipe.StepDist }), " ")
 }
 
-// settings goes through the messages' fields, so that a key which recipes gain is compared too.
+// settings lists a job's settings by reflection, so that a new recipe key is compared without a change here.
 func settings(s Side, withoutSecrets bool) values {
 	spec, needs := proto.CloneOf(s.Kept.GetSpec()), proto.CloneOf(cmp.Or(s.Job.GetRequirements(), &kilnv1.Requirements{}))
 	needs.Capabilities, needs.MemoryBytes = nil, 0 // They follow from the spec.
@@ -110,7 +110,7 @@ func (v values) addValue(key string, value protoreflect.Value) {
 	}
 }
 
-// addWord quotes only what would otherwise read as another number of words.
+// addWord appends a word to a key's value. It quotes the word only if it is empty, or has white space or a quote.
 func (v values) addWord(key, word string) {
 	if word == "" || strings.ContainsAny(word, " \t\n'") {
 		word = shellquote.Join(word)

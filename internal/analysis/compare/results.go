@@ -10,7 +10,8 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// part compares what read finds on each side. For a side that lacks the part, read says why, and nothing counts as a change.
+// part compares the values that read returns for each job. If read gives a reason why a job has none, part records a gap
+// instead.
 func (p *Pair) part(name string, a, b Side, read func(Side) (_ values, lack string)) []Change {
 	before, lackOfA := read(a)
 	after, lackOfB := read(b)
@@ -91,7 +92,7 @@ func defines(s Side) (values, string) {
 	return found, lackIf(len(found) == 0, "recorded none")
 }
 
-// warnings goes by fingerprints, so one that has only moved is the same.
+// warnings compares compiler warnings by fingerprint, so a warning that has only moved to another line is no change.
 func (p *Pair) warnings(a, b Side) []Change {
 	lack := func(s Side) string { return lackIf(s.result().GetWarnings() == nil, "did not get to make") }
 	list := []Change{}

@@ -9,7 +9,7 @@ import (
 	"github.com/kiln/kiln/internal/analysis/elfcheck"
 )
 
-// linkersOwn are exported by some linkers and not by others, and belong to no library's interface.
+// linkersOwn are symbols that only some linkers export. They belong to no library's interface.
 var linkersOwn = []string{"_init", "_fini", "_edata", "_end", "__bss_start", "__bss_start__", "__bss_end__", "_bss_end__", "__end__"}
 
 func compareLibrary(a, b *installedLibrary, oneArch bool) (_ Library, differs bool) {
@@ -32,7 +32,7 @@ func symbolChanges(a, b []elfcheck.Export, promised bool) []Change {
 		inline[label(export)] = export.IsWeak && strings.HasPrefix(export.Name, "_Z")
 	}
 	for _, export := range b {
-		// What asks for no version gets one. So a symbol that has gained its first is still there.
+		// A reference with no version binds to any version, so a symbol that has gained its first version is not removed.
 		_, was := before[export.Name]
 		if _, is := after[export.Name]; was && !is {
 			after[export.Name] = shape(export)
@@ -59,7 +59,7 @@ func label(export elfcheck.Export) string {
 	return strings.TrimSuffix(export.Name+"@"+export.Version, "@")
 }
 
-// shape is what a program relies on. That includes a variable's size, since the program may hold a copy.
+// shape describes what a program relies on in a symbol. That includes a variable's size, since the program may hold a copy.
 func shape(export elfcheck.Export) string {
 	switch export.Type { //nolint:exhaustive // The rest is code, also where an assembler gave it no type.
 	case elf.STT_OBJECT, elf.STT_COMMON:

@@ -25,7 +25,7 @@ type Options struct {
 	ConfigLogs []string
 }
 
-// Outcome is what the caller knows of how the build ended.
+// Outcome is what the caller knows about how the build ended.
 type Outcome int
 
 // The outcomes.
@@ -40,7 +40,7 @@ type Analyzer struct {
 	options Options
 	lines   logtext.Splitter
 	step    *scanner
-	// errors counts those of the earlier steps.
+	// errors counts the errors of the earlier steps.
 	errors     int
 	configLogs []configFailure
 }
@@ -53,7 +53,7 @@ func New(options Options) *Analyzer {
 	return &Analyzer{options: options, step: newScanner(options.Rules)}
 }
 
-// Write reads more of the log, cut anywhere. It never fails.
+// Write reads the next bytes of the log, which may end in the middle of a line. It never fails.
 func (a *Analyzer) Write(p []byte) (int, error) {
 	a.lines.Write(p, a.step.scan)
 	return len(p), nil
@@ -69,7 +69,7 @@ func (a *Analyzer) StartStep(name, dir string) {
 	a.step.name, a.step.inAutogen, a.step.dirs = name, name == "autogen", directories{start: dir, top: top}
 }
 
-// Errors grows whenever a line is read that may change the findings.
+// Errors returns a count that grows whenever a line is read that may change the findings.
 func (a *Analyzer) Errors() int { return a.errors + a.step.errors }
 
 // Findings returns what is wrong so far, root cause first. It does not affect later results.

@@ -14,7 +14,8 @@ var (
 	buildsTest  = lazyPattern(`(?i)link|\bld\b|compil|No such file`)
 )
 
-// describeBareTest knows a test that make runs with no harness: by a goal that names tests, and by words that a test would use.
+// describeBareTest recognises the failure of a test that make runs with no test harness. The goal must be named like a test,
+// and the last output must sound like a test's.
 func describeBareTest(f *kilnv1.Finding, c cause) {
 	words := c.lastWords()
 	goal := slices.IndexFunc(c.goals, func(goal string) bool { return testGoal().MatchString(path.Base(goal)) })
@@ -27,7 +28,7 @@ func describeBareTest(f *kilnv1.Finding, c cause) {
 	f.Remedy = "Read the test's output around this line, and run it by itself."
 }
 
-// goalsFrom returns the target of a failure, and those that failed with it, outwards.
+// goalsFrom returns the make target that failed, followed by the enclosing targets that failed because of it.
 func (r *ranking) goalsFrom(failure *event) []string {
 	var goals []string
 	for _, e := range r.events {

@@ -41,13 +41,14 @@ func (es events) noteCaller(d diagnostic, logged string, now moment) {
 	}
 }
 
-// systemEntry is where an include chain passes from the project's files to the system's.
+// systemEntry is the point where an include chain passes from the project's files to system headers.
 type systemEntry struct {
 	logged string // The chain's line for the project's file.
 	header string // What that includes; empty if it is the end of the chain.
 }
 
-// follow takes a line of the chain. Each "from" of gcc leads outwards, and each "In file included from" of clang inwards.
+// follow reads one line of an include chain. gcc's "from" lines lead outwards, and clang's "In file included from" lines
+// inwards.
 func (s *systemEntry) follow(file, logged string) {
 	outwards := strings.HasPrefix(logged, "from ")
 	switch {
@@ -61,7 +62,8 @@ func (s *systemEntry) follow(file, logged string) {
 	}
 }
 
-// blameFor puts a header's refusal of this processor down to the #include, which is what fails where the header is missing.
+// blameFor moves a header's "unsupported processor" error to the project's #include. The same line fails on a machine that
+// lacks the header, so both get the same finding.
 func (s systemEntry) blameFor(e *event) {
 	if e.rule.kind != finding.ArchSpecificCode || !isSystemHeader(e.file) || !hasAnyPrefix(e.message, "#error", `"`) {
 		return
@@ -71,8 +73,8 @@ func (s systemEntry) blameFor(e *event) {
 	}
 }
 
-// atCaller moves an error from a system header, which the user cannot mend, to the code that has led there.
-// It also returns a sentence that names the header.
+// atCaller moves an error in a system header, which the user cannot fix, to the project's code that led there. It also returns
+// a sentence that names the header.
 func (c cause) atCaller() (cause, string) {
 	if c.caller.file == "" || !isSystemHeader(c.file) || c.rule.kind == finding.CUDAHostCompiler {
 		return c, ""
@@ -84,7 +86,7 @@ func (c cause) atCaller() (cause, string) {
 	return c, sentence
 }
 
-// describeInstalledHeader replaces the advice to mend a header that is not the project's.
+// describeInstalledHeader replaces the advice to fix the code, if that code is in a header that is not the project's.
 func (r reporter) describeInstalledHeader(f *kilnv1.Finding, c cause) {
 	e := c.event
 	isInstalled := isSystemHeader(e.file) || hasAnyPrefix(e.file, "/usr/local/include/", "/usr/local/cuda", "/usr/lib") && strings.Contains(e.file, "/include/")

@@ -13,9 +13,9 @@ type compilerState struct {
 	includer  string // The outermost file of an include chain.
 	entry     systemEntry
 	unit      string
-	caller    frame // The nearest.
-	announced place // By gfortran.
-	line      int64 // Of the last diagnostic or announcement.
+	caller    frame // The project's frame that is nearest to the error.
+	announced place // The position that gfortran printed ahead of its message.
+	line      int64 // The log line of the last diagnostic or announcement.
 	indent    int
 }
 

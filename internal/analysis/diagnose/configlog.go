@@ -13,7 +13,7 @@ import (
 
 const maxConfigLogs = 64
 
-// probe is one test of configure, CMake or Meson. Most that fail are meant to.
+// probe is one test that configure, CMake or Meson ran. Most probes that fail are harmless.
 type probe struct {
 	title   string
 	command string
@@ -27,7 +27,7 @@ type configLog struct {
 	failure configFailure
 }
 
-// configFailure is what a configure's own log tells of its end.
+// configFailure is what configure's own log says about its fatal error and the probes before it.
 type configFailure struct {
 	path   string
 	fatal  *event
@@ -75,7 +75,8 @@ func (s *scanner) scanConfigLog(line logtext.Line) bool {
 	return true
 }
 
-// readNumbered takes what follows "configure:123: ", and leaves configure's own complaints to the rules.
+// readNumbered reads the text after "configure:123: ". It reports false for configure's errors and warnings, which the rules
+// handle.
 func (c *configLog) readNumbered(text string) bool {
 	switch {
 	case hasAnyPrefix(text, "error:", "WARNING:"):
@@ -119,12 +120,12 @@ func (c *configLog) take(e *event) bool {
 	return true
 }
 
-// isVersionQuery recognises the options with which configure asks any compiler who it is.
+// isVersionQuery recognises an error about one of the options with which configure asks a compiler for its version.
 func isVersionQuery(e *event) bool {
 	return slices.Contains([]string{"-V", "-qversion", "-version", "--version", "-v"}, e.value("subject"))
 }
 
-// refineByConfigLog gives the first error of a configure the probe that lies behind it.
+// refineByConfigLog attaches to configure's first error the failed probe that caused it.
 func refineByConfigLog(causes []cause, inline configFailure, logs []configFailure) []cause {
 	if len(causes) == 0 {
 		return causes
@@ -146,12 +147,12 @@ func refineByConfigLog(causes []cause, inline configFailure, logs []configFailur
 	return causes
 }
 
-// endsAlike allows for the warnings that one of two logs may have added before an error.
+// endsAlike reports whether two logs end with the same error. One of them may have warnings in front of it.
 func endsAlike(a, b string) bool {
 	return a == b || strings.HasSuffix(a, " "+b) || strings.HasSuffix(b, " "+a)
 }
 
-// culprit returns the last probe if that failed, or an earlier one whose failure the error names.
+// culprit returns the probe that caused the error: the last one if it failed, or an earlier one whose subject the error names.
 func (f configFailure) culprit(c *cause) (probe, bool) {
 	said := strings.ToLower(c.message + " " + c.failure.message)
 	for i, p := range f.probes {
@@ -167,7 +168,7 @@ func (f configFailure) culprit(c *cause) (probe, bool) {
 	return probe{}, false
 }
 
-// endsOnProbe reports whether an error is of the sort that the test just before it brings about.
+// endsOnProbe reports whether an error is of a kind that the probe just before it usually causes.
 func (f configFailure) endsOnProbe(c *cause) bool {
 	isAutoconf := f.fatal != nil && f.fatal.file == ""
 	switch c.rule.kind {

@@ -29,7 +29,7 @@ type configureMessage struct {
 	heading logtext.Line
 	place   place
 	body    []logtext.Line // Starts with the rest of the heading, if there is any.
-	room    int            // For how many more lines.
+	room    int            // How many more lines the message may take.
 	blanks  int
 	isCMake bool
 	isPETSc bool
@@ -82,7 +82,7 @@ func (s *scanner) startConfigureMessage(line logtext.Line) bool {
 	return ok
 }
 
-// continueConfigureMessage reports whether a line belongs to the message that is being read, and else ends that.
+// continueConfigureMessage reports whether a line belongs to the message that is being read. If it does not, the message ends.
 func (s *scanner) continueConfigureMessage(line logtext.Line) bool {
 	c := &s.configure
 	switch {
@@ -102,7 +102,8 @@ func (s *scanner) continueConfigureMessage(line logtext.Line) bool {
 	return true
 }
 
-// endsAt cannot go by indentation alone, which a pasted log may have lost.
+// endsAt reports whether a line is past the end of the message. Indentation alone cannot tell, since a pasted log may have lost
+// it.
 func (c *configureMessage) endsAt(line logtext.Line) bool {
 	if line.Text == "" || c.isCMake && line.Indent > c.heading.Indent {
 		return false
@@ -149,7 +150,8 @@ func (s *scanner) endConfigureMessage() {
 	s.record(s.behindFallback(e))
 }
 
-// readConfigureMessage takes in more lines only while fewer name no cause. It returns those that it has matched.
+// readConfigureMessage matches the rules against the message's first line, and against more lines only if that names no cause.
+// It also returns the lines that it used.
 func (s *scanner) readConfigureMessage(c configureMessage) (*match, []logtext.Line) {
 	readings := [][]logtext.Line{c.body}
 	if c.isComplete {

@@ -23,7 +23,7 @@ func (r *ranking) root(e *event) *event {
 	return e
 }
 
-// explains holds by the rule of the cause, unless both name a key and the keys differ.
+// explains reports whether the cause's rule lists the effect's kind. If both events captured a key, the keys must agree too.
 func explains(cause, effect *event) bool {
 	a, b := cause.value("key"), effect.value("key")
 	return cause != effect && cause.rule.canExplain(effect.rule.kind) && (a == "" || b == "" || path.Base(a) == path.Base(b))
@@ -65,7 +65,7 @@ func (c cause) follows(earlier cause) bool {
 	return earlier.failure.from == fromConfigure && (c.from != fromConfigure || c.role != roleFatal)
 }
 
-// withoutUnknown keeps a cause of unknown kind only for want of a better, and then the one that says most.
+// withoutUnknown drops causes of unknown kind. If there are no others, it keeps the most informative one.
 func withoutUnknown(causes []cause) []cause {
 	isUnknown := func(c cause) bool { return c.rule.kind == finding.Unknown }
 	if known := slices.DeleteFunc(slices.Clone(causes), isUnknown); len(known) > 0 || len(causes) == 0 {

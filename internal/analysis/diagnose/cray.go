@@ -15,8 +15,8 @@ func isCrayHeading(text string) bool {
 	return hasAnyPrefix(text, "ftn-", "CC-", "cc-") && crayHeading().MatchString(text)
 }
 
-// joinCrayMessage holds a heading of Cray's compilers until the next line, which has its words.
-// It reports whether it has taken the line.
+// joinCrayMessage joins the heading of a Cray compiler's message with the next line, which has its text. It reports whether it
+// has consumed the line.
 func (s *scanner) joinCrayMessage(line logtext.Line) bool {
 	if s.cray.Number > 0 {
 		belongs := line.Text != "" && line.Indent > s.cray.Indent

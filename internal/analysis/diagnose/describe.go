@@ -11,7 +11,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// describeStop words a failure of which only the end is known.
+// describeStop describes a failure where the log shows that the build stopped, but no rule knows why.
 func describeStop(f *kilnv1.Finding, e *event) {
 	f.Subject = cmp.Or(e.value("target"), clip(e.text, 80))
 	f.Summary = "The step failed without a word."
@@ -29,7 +29,7 @@ func describeStop(f *kilnv1.Finding, e *event) {
 	}
 }
 
-// lastWords returns the line before a driver gave up, or the event's own.
+// lastWords returns the last output before a build tool gave up, or for any other event its own text.
 func (e *event) lastWords() string {
 	if e.role == roleStop && e.prior != "" {
 		return e.prior
@@ -37,7 +37,7 @@ func (e *event) lastWords() string {
 	return e.text
 }
 
-// describeMangled keeps the symbol too, since that is what nm and the log show.
+// describeMangled adds the demangled name to the summary. The mangled one stays, since nm and the log show that.
 func describeMangled(f *kilnv1.Finding) {
 	if name := Demangled(f.Subject); name != f.Subject {
 		f.Summary = strings.Replace(f.Summary, f.Subject, name+" ("+f.Subject+")", 1)
@@ -73,7 +73,7 @@ func describeUnmarkedWarning(f *kilnv1.Finding, e *event) {
 	}
 }
 
-// describeVictim adds what a compiler was at when it died, which its last words seldom say.
+// describeVictim adds the file that a compiler was working on when it died, which its last message seldom names.
 func describeVictim(f *kilnv1.Finding, c cause) {
 	if c.file != "" {
 		return

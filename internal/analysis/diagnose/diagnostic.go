@@ -97,7 +97,7 @@ func cutSeverity(text string) (severity, string) {
 			return s.severity, text
 		}
 		number, message, _ := strings.Cut(text[len(s.word):], ":")
-		if strings.HasSuffix(number, "-D") { // Where gcc has its flag. The D marks what may be only a warning.
+		if strings.HasSuffix(number, "-D") { // The number goes where gcc puts its flag. "-D" marks a message that may be only a warning.
 			message += " [" + number[1:] + "]"
 		}
 		return s.severity, strings.TrimSpace(message)

@@ -18,8 +18,8 @@ type makeDir struct {
 
 // directories follows where the tools run. Under -j, several directories are open at once.
 type directories struct {
-	start string // The step's own.
-	top   string // Of the source tree, as far as the log tells.
+	start string // The directory in which the step started.
+	top   string // The top of the source tree, as far as the log tells.
 	open  []makeDir
 	asked string // The directory that make was last told to enter.
 	inner string // Where the latest command has gone by "cd DIR && ".
@@ -84,7 +84,8 @@ func (d *directories) enter(dir makeDir) {
 	d.open = append(d.open, dir)
 }
 
-// leave also tells a make that has just failed where it was, which is certain only now.
+// leave closes a directory. If a make at that level has just failed, only this line shows where it ran, so leave updates its
+// event.
 func (d *directories) leave(dir makeDir, es events) {
 	if i := slices.Index(d.open, dir); i >= 0 {
 		d.open = slices.Delete(d.open, i, i+1)
@@ -115,7 +116,7 @@ func (d *directories) inferTop(text string) {
 	}
 }
 
-// aboveBuildDir goes by the custom of building in a directory of the tree that is named for it.
+// aboveBuildDir returns the parent of a directory that is named like a build directory, and any other directory unchanged.
 func aboveBuildDir(dir string) string {
 	if hasAnyPrefix(strings.TrimPrefix(path.Base(dir), "_"), "build", "cmake-build") && path.Dir(dir) != "/" {
 		return path.Dir(dir)

@@ -55,7 +55,7 @@ func definitions(e *event) []linkInput {
 	return inputs
 }
 
-// describeDuplicate tells an input that is linked twice from two that clash.
+// describeDuplicate says whether one input is linked twice, or two different inputs define the same symbol.
 func describeDuplicate(f *kilnv1.Finding, e *event) {
 	inputs := definitions(e)
 	switch {

@@ -10,7 +10,7 @@ import (
 
 const (
 	maxEvents = 1024
-	// linesAfter is how much of what follows a message is kept with it.
+	// linesAfter is how many of the lines after a message are kept with it.
 	linesAfter = 6
 )
 
@@ -25,13 +25,13 @@ type event struct {
 	*match
 	moment
 	place
-	role    role // That of the rule, unless the message's origin says more.
+	role    role // The rule's role, unless the message's origin implies a stronger one.
 	from    origin
 	message string    // Without place and severity.
 	lines   []string  // As logged.
 	before  [3]string // The lines that lead up to it; the first may be empty.
 	after   []string
-	// prior is the line just before, unless that announced work or belonged to a warning.
+	// prior is the line just before the message. It is empty if that line announced work or belonged to a warning.
 	prior     string
 	priorLine int64
 	check     string // The last test of configure before it, if that said no.
@@ -39,12 +39,12 @@ type event struct {
 	caller    frame
 	refused   string    // The header, as the project names it, that is not for this processor.
 	dirs      []makeDir // Where make was at work, latest last.
-	last      moment    // Of the last message that was folded into this one.
+	last      moment    // The position of the last message that was folded into this one.
 	others    []string  // The subjects of those messages.
 	unmade    string    // The target that its command should have made.
 	inAutogen bool
-	inCheck   bool // It stands where the result of a test of configure should.
-	excused   bool // The build has gone on.
+	inCheck   bool // The message stands where the result of a configure test should.
+	excused   bool // The build has gone on past this error.
 	retried   bool // Its make has been run again.
 }
 
@@ -52,13 +52,13 @@ func (e *event) isFailure() bool {
 	return e.role == roleFatal || e.role == roleVague || e.role == roleStop || e.role == roleHeading
 }
 
-// isMakes reports whether a message is make's, which other jobs may have parted from its cause.
+// isMakes reports whether make printed the message. In a parallel build, other output may separate it from its cause.
 func (e *event) isMakes() bool {
 	_, isMake := makeLevel(e.text)
 	return isMake || strings.Contains(e.text, ": recipe for target ")
 }
 
-// isAutoconfs reports whether a message is an error of a configure that writes a config.log.
+// isAutoconfs reports whether the message is an error of an autoconf configure script, which writes a config.log.
 func (e *event) isAutoconfs() bool {
 	return e.from == fromConfigure && autoconfError().MatchString(e.lines[0])
 }
@@ -86,7 +86,7 @@ func (e *event) fold(next *event) {
 	}
 }
 
-// builds reports whether the target that a driver gave up on is made from the file of e.
+// builds reports whether target is compiled from the source file in which e occurred.
 func (e *event) builds(target string) bool {
 	if e.from != fromCompiler || target == "" {
 		return false
@@ -118,7 +118,7 @@ func (es *events) add(e event) {
 	*es = append(*es, e)
 }
 
-// thin keeps the latest events, the first failure with what led to it, and the first errors.
+// thin frees room in a full list. It keeps the latest events, those around the first failure, and the first errors.
 func (es *events) thin() {
 	const quarter = maxEvents / 4
 	old, latest := (*es)[:3*quarter], (*es)[3*quarter:]
@@ -133,7 +133,7 @@ func (es *events) thin() {
 	*es = slices.Concat(kept, latest)
 }
 
-// resume excuses everything since a driver last gave up, or a test failed.
+// resume marks as harmless all events since a build tool last gave up, or since a test failed.
 func (es events) resume(by *rule) {
 	for i := len(es) - 1; i >= 0 && es[i].role != roleStop && !es[i].excused; i-- {
 		if es[i].rule.kind == finding.TestFailure && !by.canExplain(finding.TestFailure) {
@@ -143,7 +143,7 @@ func (es events) resume(by *rule) {
 	}
 }
 
-// ignore excuses the output of the command whose failure a make of that level has just ignored.
+// ignore marks as harmless the output of the command whose failure a make at that level has just ignored.
 func (es events) ignore(at moment, level int) {
 	for i := len(es) - 1; i >= 0 && !es[i].excused && at.progress-es[i].last.progress <= 1; i-- {
 		if its, isMake := makeLevel(es[i].text); isMake && es[i].isFailure() && its <= level {

@@ -9,7 +9,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Explain returns the findings of a whole log from anywhere, which may be compressed with gzip.
+// Explain returns the findings of a complete log, which need not come from kiln and may be compressed with gzip.
 func Explain(r io.Reader, options Options) ([]*kilnv1.Finding, error) {
 	a := New(options)
 	a.step.warnings.off = true
@@ -25,7 +25,7 @@ func Explain(r io.Reader, options Options) ([]*kilnv1.Finding, error) {
 	return a.Findings(Undecided), nil
 }
 
-// consult reads a config.log if there is one. Opening a pipe would block.
+// consult reads a config.log if it is a regular file. Opening a pipe would block.
 func (a *Analyzer) consult(name string) {
 	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
 		return

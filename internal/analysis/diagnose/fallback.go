@@ -12,7 +12,7 @@ var (
 	lacksFallback = lazyPattern(`Neither a subproject directory|Subproject directory not found|without subprojects directory|wrap-based subproject downloading`)
 )
 
-// behindFallback turns Meson's complaint that it has no subproject to fall back on into one about the dependency.
+// behindFallback rewrites Meson's error about a missing fallback subproject as an error about the dependency itself.
 func (s *scanner) behindFallback(e event) event {
 	i := slices.IndexFunc(e.before[:], seeksFallback().MatchString)
 	if i < 0 || !lacksFallback().MatchString(e.text) {

@@ -9,11 +9,11 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// fingerprint takes from a finding what is the same wherever the fault shows.
+// fingerprint hashes the parts of a finding that stay the same on every machine and in every build.
 func fingerprint(f *kilnv1.Finding, c cause) string {
 	e := c.event
 	switch f.GetKind() {
-	case finding.DiskFull, finding.OutOfMemory, finding.Timeout: // What they hit is chance.
+	case finding.DiskFull, finding.OutOfMemory, finding.Timeout: // Which command they hit is chance.
 		return finding.Fingerprint(f.GetKind())
 	case finding.HeaderMissing:
 		if !path.IsAbs(f.GetSubject()) {
@@ -46,7 +46,7 @@ var (
 	incidental = lazyPattern(`\b(?:0x[0-9a-f]+|\d+)\b|; did you mean .*| [({]aka '[^']*'[)}]| \(first use in this function\)`)
 )
 
-// essence returns a message without what differs from one build to the next.
+// essence returns a message without the paths and numbers that differ from one build to the next.
 func essence(message string) string {
 	return incidental().ReplaceAllString(local().ReplaceAllString(message, ""), "")
 }

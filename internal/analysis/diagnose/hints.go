@@ -23,7 +23,8 @@ func within(earlier, later moment, progress int64) bool {
 	return later.progress-earlier.progress <= progress && later.line-earlier.line <= nearLines
 }
 
-// bestOf returns the last of the near events that has a known kind, else the first of the near ones, else the fallback.
+// bestOf picks among the candidates that are near. It prefers the last one of a known kind, then the first one. If none is
+// near, it returns fallback.
 func bestOf(candidates []*event, fallback *event, near func(*event) bool) *event {
 	best := fallback
 	for _, e := range slices.Backward(candidates) {
@@ -38,7 +39,7 @@ func bestOf(candidates []*event, fallback *event, near func(*event) bool) *event
 	return best
 }
 
-// firstLike returns where the complaint of e was first made.
+// firstLike returns the earliest candidate that reports the same problem as e.
 func firstLike(e *event, candidates []*event, near func(*event) bool) *event {
 	return candidates[slices.IndexFunc(candidates, func(other *event) bool {
 		subject := e.value("subject")

@@ -14,7 +14,7 @@ var (
 	flagTest       = lazyPattern(`(?i)(?:accepts?|supports?|understands?|recogni[sz]es|handles|works with|enable|flags?|option|^checking (?:for|whether|if)) ["']?(-[a-km-z-][\w=+,.-]*\w)`)
 	compilerTest   = lazyPattern(`(?i)(?:compiler|\b(?:cc|gcc|mpi[cf]\w+)) (?:\S+ )?(?:works|is working|can (?:compile|link|create))(?: ?\.\.\.|.{0,12}(?:program|executable))|^checking size of .* 0$`)
 	blamesCompiler = lazyPattern(`(?i)compiler|\bgcc\b|linker`)
-	// givesUp matches a message that says that something cannot be had, but not what.
+	// givesUp matches a message that says that configure cannot go on, but not what is missing.
 	givesUp = lazyPattern(`(?i)config\.log|giving up|abort|unusable|can ?not (?:be built|build|continue|proceed)`)
 )
 
@@ -34,7 +34,7 @@ func saysNo(check, result string) bool {
 		hasAnyPrefix(result, "not found", "(cached) no", "no (", "missing") || result == "0" && strings.HasPrefix(check, "checking size of ")
 }
 
-// describeCheck adds the test after which configure gave up, which may tell more than its last words.
+// describeCheck adds the last test that configure ran before it gave up, which may say more than its error does.
 func describeCheck(f *kilnv1.Finding, check string, failure *event) {
 	test, _, _ := strings.Cut(check, "... ")
 	var sought string

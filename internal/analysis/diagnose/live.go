@@ -5,12 +5,13 @@ import (
 	"strings"
 )
 
-// liveEvents leaves out what the build has got past. An excused error counts again if its object file is missed later.
+// liveEvents returns the events that the build did not recover from. A tolerated error counts again if its object file is later
+// found missing.
 func liveEvents(es events, end moment) []*event {
 	var live []*event
 	var missed, missedFiles []string
 	var next *event
-	var compiled moment // Of the next error of a compiler.
+	var compiled moment // The position of the next compiler error.
 	nextFailure, failsAgain := end, es.failsAgain()
 	for i := len(es) - 1; i >= 0; i-- {
 		e := &es[i]
@@ -45,7 +46,7 @@ var (
 	complains = lazyPattern(`(?i)error|fatal|\*\*\*`)
 )
 
-// wasProbe reports whether a hint is the answer to a question that the build asked, and could take no for.
+// wasProbe reports whether a hint came from an optional check, whose failure the build tolerates.
 func (e *event) wasProbe(next *event, end moment) bool {
 	if e.role != roleHint || e.value("key") != "" {
 		return false

@@ -7,8 +7,8 @@ const (
 	maxMemoLength = 256
 )
 
-// memo remembers what the rules made of recent lines. A recursive build says the same things in
-// every directory, and a line that gets through the sieve costs as much as twenty that do not.
+// memo caches which rule matched recent lines. A recursive build prints the same lines in every directory, and a line that
+// passes the sieve costs as much as twenty that do not.
 type memo struct {
 	rules *Rules
 	seed  maphash.Seed

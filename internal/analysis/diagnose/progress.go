@@ -81,12 +81,13 @@ func isPrompt(text string) bool {
 		(strings.Contains(text[at:], "$ ") || strings.Contains(text[at:], "# ") || strings.HasSuffix(text, "$"))
 }
 
-// isTyped recognises a command of the user's, or of a script that shows them.
+// isTyped recognises a command that a user typed, or that a script echoed.
 func isTyped(text string) bool {
 	return hasAnyPrefix(text, "+ ", "$ ", "##[group]Run ") || isPrompt(text)
 }
 
-// runsAutogen reports whether the build files are being generated after a command, given whether they were before.
+// runsAutogen reports whether the log is in the autogen stage after a command. before says whether it was in that stage until
+// then.
 func runsAutogen(command string, before bool) bool {
 	has := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(command, word) })

@@ -8,8 +8,8 @@ import (
 	"github.com/kiln/kiln/internal/analysis/finding"
 )
 
-// How far a cause may lie before the failure that it brings about. Other jobs of a parallel
-// build announce their work in between.
+// These limit how far a cause may lie before its failure, in lines that announce work or in all lines. Other jobs of a parallel
+// build print theirs in between.
 const (
 	nearProgress = 2
 	someProgress = 8
@@ -28,7 +28,7 @@ type cause struct {
 	probe    probe  // The test of configure that lies behind it, if known.
 	probeLog string
 	hasLog   bool     // The log of that configure has been read.
-	goals    []string // What make was at, innermost first.
+	goals    []string // The targets that make was building, innermost first.
 }
 
 // ranking picks the causes among the events of a step.
@@ -67,7 +67,7 @@ func (r *ranking) add(e, failure *event) {
 	}
 }
 
-// blame finds the cause of a failure among the events since the previous one, or those to come.
+// blame finds the cause of a failure. before has the events since the previous failure, and after those that follow.
 func (r *ranking) blame(failure *event, before, after []*event) {
 	switch failure.role {
 	case roleFatal:
@@ -81,7 +81,7 @@ func (r *ranking) blame(failure *event, before, after []*event) {
 	}
 }
 
-// saysMore reports whether an event names the reason for a vague failure better than that does itself.
+// saysMore reports whether e gives a better reason for a vague failure than the failure's own message.
 func saysMore(e, vague *event) bool {
 	switch kind := e.rule.kind; {
 	case vague.rule.kind == finding.Unknown && kind != finding.Unknown:
@@ -89,13 +89,13 @@ func saysMore(e, vague *event) bool {
 	case vague.rule.kind == finding.Unknown:
 		return vague.isTerse() && within(e.last, vague.moment, 0)
 	case kind == finding.CommandMissing && vague.from == fromConfigure && vague.value("subject") != "" && !concerns(e, vague):
-		return false // A script's slip, which it got past.
+		return false // The script went on without that command.
 	default:
 		return kind != finding.Unknown && (kind != vague.rule.kind || vague.value("subject") == "") && within(e.last, vague.moment, 0)
 	}
 }
 
-// concerns reports whether a missing command is one by which configure would have found what it misses.
+// concerns reports whether configure would have used the missing command to find what it says is missing.
 func concerns(command, failure *event) bool {
 	name := path.Base(command.value("subject"))
 	return mentions(failure.message, name) || mentions(name, failure.value("subject")) || strings.Contains(name, "conf") || command.inCheck
@@ -141,8 +141,8 @@ func (r *ranking) blameBehind(stop *event, before []*event) {
 	}
 }
 
-// failsByItself reports whether make's last command, which compiles nothing, has a complaint of its own.
-// The errors of earlier commands were then tolerated.
+// failsByItself reports whether make's last command, which compiles nothing, printed an error of its own. If so, the errors of
+// earlier commands were tolerated.
 func failsByItself(stop *event, before []*event) bool {
 	if _, isMake := makeLevel(stop.text); !isMake || len(before) == 0 || hasAnyPrefix(path.Ext(stop.value("target")), ".o", ".lo", ".mod") {
 		return false
@@ -158,7 +158,7 @@ func errorsLeadingTo(stop *event, before []*event) []*event {
 	if !stop.isMakes() {
 		reach = someProgress
 	}
-	compilerReach := int64(someProgress) // One from further back is known by the target's name.
+	compilerReach := int64(someProgress) // An earlier compiler error is found by the target's name instead.
 	for _, e := range slices.Backward(before) {
 		distance := next.progress - e.last.progress
 		switch {

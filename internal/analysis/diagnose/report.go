@@ -23,10 +23,10 @@ const (
 // fixCode is the placeholder with which a remedy starts if it tells the user to fix the code at the finding's position.
 const fixCode = "fix_code"
 
-// givenNames may stand in any template, beside the groups of the rule's patterns.
+// givenNames are the placeholders that any template may use, besides the groups that the rule's patterns capture.
 var givenNames = []string{"subject", "message", "file", "where", "triplet", "parameters", fixCode}
 
-// reporter words findings.
+// reporter turns causes into findings, with a summary and a remedy.
 type reporter struct {
 	tree  tree
 	arch  string
@@ -177,7 +177,8 @@ func (e *event) sentence() string {
 	return strings.Trim(linkerPath().ReplaceAllString(cmp.Or(e.value("message"), e.message), "$1"), ".,* ")
 }
 
-// directories puts last, as the likeliest, those of the make that gave up.
+// directories returns the directories that the cause's file name may be relative to. Those of the make that failed are the
+// likeliest, and come last.
 func (c cause) directories() []makeDir {
 	level, isMake := makeLevel(c.failure.text)
 	if c.from == fromConfigure {

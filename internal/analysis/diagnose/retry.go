@@ -8,14 +8,14 @@ import (
 	"github.com/kiln/kiln/internal/analysis/finding"
 )
 
-// retry watches whether a make that has given up is run again, as by "make -j8 || make", and gets further.
+// retry detects that a failed make is run again, as by "make -j8 || make", and gets further.
 type retry struct {
-	commands [farProgress]string // The latest that were announced, as a ring.
-	gaveUp   int64               // The line at which the outermost make did, or 0.
-	awaited  []string            // What it failed to make, and has not come back to.
+	commands [farProgress]string // A ring buffer of the latest commands.
+	gaveUp   int64               // The line at which the outermost make failed, or 0.
+	awaited  []string            // The targets that failed, and that have not been tried again.
 	// isOrdered is set if the failed command was announced before its errors. In some logs all of stdout follows stderr.
 	isOrdered bool
-	goals     string // Of the make that was typed last, with a leading "make"; empty after a cd.
+	goals     string // The make command that was typed last, without -j and the like. It is empty after a cd.
 	isRetyped bool   // The same make has been typed again since.
 }
 
@@ -39,7 +39,7 @@ func (r *retry) noteFailure(e *event, es events) {
 	r.isOrdered = len(r.awaited) > 0 && slices.ContainsFunc(r.commands[:], func(command string) bool { return makes(command, r.awaited[0]) })
 }
 
-// noteWork marks the events of the failed run once all that it failed on has been taken up again.
+// noteWork marks the events of the failed run as retried, once every target that failed has been started again.
 func (r *retry) noteWork(command string, now moment, es events) {
 	if isTyped(command) {
 		r.noteTyped(command)
@@ -77,7 +77,7 @@ func (r *retry) noteTyped(command string) {
 	}
 }
 
-// makes reports whether a command has a target as its product.
+// makes reports whether target is the output of a command.
 func makes(command, target string) bool {
 	name := strings.TrimSuffix(path.Base(target), ".o")
 	if !strings.Contains(command, name) || hasAnyPrefix(command, "rm ", "mv ", "echo ", "test ", "Making ") {
@@ -108,7 +108,7 @@ func (e *event) failedTarget() string {
 
 func isObject(file string) bool { return path.Ext(file) == ".o" || path.Ext(file) == ".lo" }
 
-// failsAgain reports whether a later run has failed on what a retried one first did. The first account then stands.
+// failsAgain reports whether a later run failed on the same target as the first. The first run's errors are then reported.
 func (es events) failsAgain() bool {
 	first := slices.IndexFunc(es, func(e event) bool { return e.retried && !e.excused && e.failedTarget() != "" })
 	return first >= 0 && slices.ContainsFunc(es[first:], func(e event) bool { return !e.retried && e.failedTarget() == es[first].failedTarget() })

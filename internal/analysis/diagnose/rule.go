@@ -10,7 +10,7 @@ import (
 	"github.com/kiln/kiln/internal/analysis/finding"
 )
 
-// role is what a line means for the fate of the build.
+// role says what a matched line means for the outcome of the build. A driver, below, is a tool that runs others, such as make.
 type role string
 
 const (
@@ -55,7 +55,8 @@ type rule struct {
 	patterns []*pattern
 }
 
-// A pattern is compiled when a line first gets through the sieve to it. Most never are, and all would take megabytes of an idle agent.
+// A pattern is compiled only when a line first passes the sieve for it. Most never are, and compiling all would cost an idle
+// agent megabytes.
 type pattern struct {
 	source   string
 	groups   []string
@@ -78,7 +79,7 @@ type Rules struct {
 // ruleIndex has the patterns for the messages of one origin, in order.
 type ruleIndex struct {
 	patterns []*pattern
-	owners   []*rule // By pattern.
+	owners   []*rule // The rule of each pattern.
 	sieve    *sieve.Sieve
 }
 
@@ -102,7 +103,7 @@ func newRules(list []*rule) *Rules {
 	return rules
 }
 
-// match is a rule's hit on a text.
+// match is the result of a rule that matched a text.
 type match struct {
 	rule    *rule
 	pattern *regexp.Regexp
@@ -110,7 +111,8 @@ type match struct {
 	spans   []int
 }
 
-// find returns the hit of the first rule that fits a message, or nil. The message is text, a part of line.
+// find returns the match of the first rule that fits text, or nil. text is the message, and line the whole log line that holds
+// it.
 func (rs *Rules) find(text, line string, from origin) *match {
 	if strings.IndexByte(text, '`') >= 0 {
 		text = strings.ReplaceAll(strings.ReplaceAll(text, "\\`", "`"), "`", "'")
@@ -130,7 +132,8 @@ func (rs *Rules) find(text, line string, from origin) *match {
 	return nil
 }
 
-// reads keeps a message that is known to be an error from the rules for lines that may not be.
+// reads reports whether the rule applies to messages of an origin. A compiler's or configure's message is known to be an error,
+// so general rules apply to it only if they are for errors.
 func (r *rule) reads(from origin) bool {
 	if r.in != fromAnywhere || from == fromAnywhere {
 		return r.in == from

@@ -11,23 +11,23 @@ import (
 type scanner struct {
 	rules     *Rules
 	memo      *memo  // Shared with clones, since it changes no result.
-	name      string // Of the step; empty in a foreign log.
+	name      string // The step's name. It is empty in a log that kiln did not write.
 	inAutogen bool   // The build files are being generated.
 	isQuote   bool   // The lines are from within another message.
-	tree      tree   // Unset in a foreign log.
+	tree      tree   // Unset in a log that kiln did not write.
 
 	now      moment
-	prompted moment // Since when a user has only been looking around, if so.
+	prompted moment // Where a user began to type commands that only inspect things, or zero.
 	events   events
 	errors   int
 
 	recent      [3]logtext.Line // The last lines with text, latest first.
-	recentKnown bool            // The latest announced work, or belonged to a compiler's message.
+	recentKnown bool            // The latest line announced work, or belonged to a compiler's message.
 	check       string          // The last test of configure, if it said no.
-	checkLine   int64           // Of the last test, whatever it said.
+	checkLine   int64           // The line of configure's last test, whatever its result.
 
 	compiler  compilerState
-	cray      logtext.Line // A heading that waits for its words.
+	cray      logtext.Line // The heading of a Cray message whose text is on the next line.
 	dirs      directories
 	configure configureMessage
 	warned    configureWarnings
@@ -82,7 +82,7 @@ func (s *scanner) scanJoined(line logtext.Line) {
 	s.recent[2], s.recent[1], s.recent[0], s.recentKnown = s.recent[1], s.recent[0], line, known
 }
 
-// follow keeps a line with the event that it comes just after.
+// follow attaches a line to the latest event, if it comes shortly after it.
 func (s *scanner) follow(line logtext.Line) {
 	if n := len(s.events); n > 0 {
 		if e := &s.events[n-1]; line.Number-e.line <= linesAfter && e.progress == s.now.progress {

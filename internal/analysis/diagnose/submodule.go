@@ -12,7 +12,7 @@ import (
 
 const maxEmptyDirs = 64
 
-// emptyDirs are the directories of which git or configure has said that they have nothing in them.
+// emptyDirs are the directories that git or configure has reported as empty.
 type emptyDirs []string
 
 var emptyDirNotice = lazyPattern(`^-[0-9a-f]{40} (\S+)$|no configuration information is in (\S+)|^Submodule path '([^']+)' not initialized|^Skipping submodule '([^']+)'`)
@@ -27,7 +27,7 @@ func (d *emptyDirs) read(text string) {
 	}
 }
 
-// describeSubmodule blames an empty directory for the files that are missed in it.
+// describeSubmodule reports a missing submodule if the missing file belongs in one of the empty directories.
 func (d emptyDirs) describeSubmodule(f *kilnv1.Finding, c cause) {
 	dir := d.holder(f, c)
 	if dir == "" {

@@ -5,8 +5,8 @@ import (
 	"regexp"
 )
 
-// synonyms give the commonest errors gcc's wording, for C and for C++. Coordinators hold fingerprints
-// that were made of that, so no pattern may match a wording of gcc's own.
+// synonyms translate the commonest errors of other compilers into gcc's wording, for C and for C++. Stored fingerprints were
+// made from gcc's wording, so no pattern may match one of gcc's own messages.
 var synonyms = []struct {
 	pattern func() *regexp.Regexp
 	c, cxx  string

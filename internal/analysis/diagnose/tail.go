@@ -7,7 +7,7 @@ import (
 	"github.com/kiln/kiln/internal/analysis/finding"
 )
 
-// blameTail judges the events after which no tool has said that it gives up.
+// blameTail looks for causes among the events that follow the last explicit failure.
 func (r *ranking) blameTail(s *scanner, outcome Outcome, tail []*event) {
 	for _, e := range tail {
 		since := s.endFor(e).progress - e.last.progress
@@ -34,7 +34,7 @@ func (r *ranking) blameTail(s *scanner, outcome Outcome, tail []*event) {
 
 var soundsFine = lazyPattern(`(?i)\b(?:done|success\w*|complete[d!]?|finished|built|passed|skipp\w+|ignor\w+|continuing|falling back)\b`)
 
-// endsLog reports whether a hint is the last thing of note in a log of which nothing else is known.
+// endsLog reports whether a hint is the last notable line of a log whose outcome is unknown.
 func endsLog(hint *event, end moment) bool {
 	if !within(hint.last, end, 0) || hint.value("key") != "" || strings.Contains(strings.ToLower(hint.text), "warning") {
 		return false
@@ -46,7 +46,7 @@ func endsLog(hint *event, end moment) bool {
 	return end.line-hint.line <= tailLines && !slices.ContainsFunc(hint.after, soundsFine().MatchString)
 }
 
-// lastWords stands in for the cause of a step that failed without a known complaint.
+// lastWords makes an event from the last line of a step that failed with no message that a rule knows.
 func lastWords(s *scanner) *event {
 	last := s.recent[0]
 	e := s.newEvent(&match{rule: &rule{kind: finding.Unknown, role: roleStop}, text: last.Text}, last.Text)
@@ -56,7 +56,7 @@ func lastWords(s *scanner) *event {
 
 var looksAround = lazyPattern(`[$#](?: +(?:(?:ls|cat|grep|find|which|echo|uname|ldd|nm|file|head|tail|env|pwd|lscpu|module list|git (?:status|log))\b.*|\S+ (?:--version|-[vV])))?$`)
 
-// notePrompt keeps what a user types after a failure from passing for a build that has gone on.
+// notePrompt notes commands that a user types to inspect a failure, so that they do not count as progress of the build.
 func (s *scanner) notePrompt(command string) {
 	switch {
 	case s.name != "" || command[0] != '$' && !isPrompt(command) || !looksAround().MatchString(command):

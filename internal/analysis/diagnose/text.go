@@ -12,7 +12,7 @@ func lazyPattern(expression string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
-// matchIfHas spares most lines the pattern.
+// matchIfHas runs the pattern only on a text that contains word, which is much cheaper to test.
 func matchIfHas(text, word string, pattern func() *regexp.Regexp) []string {
 	if !strings.Contains(text, word) {
 		return nil

@@ -33,7 +33,7 @@ func (t tree) resolve(file string, dirs []makeDir) string {
 	return likeliest
 }
 
-// wholeName takes the words before a file's name for part of it, if the tree has such a file.
+// wholeName recovers a file name with spaces. It prepends the words before file, if the tree has a file of that longer name.
 func (t tree) wholeName(before, file string, dirs []makeDir) string {
 	const mostWords = 8
 	words := strings.SplitAfter(before, " ")

@@ -6,7 +6,8 @@ import (
 	"github.com/kiln/kiln/internal/analysis/finding"
 )
 
-// noteUnmade keeps the target of a command that had no program, and whose failure make has ignored only by accident.
+// noteUnmade records the target of a command whose program name was empty. The command then starts with an option's dash, so
+// make ignores its failure by accident.
 func (es events) noteUnmade(target string) {
 	if n := len(es); n > 0 && !es[n-1].excused && es[n-1].value("argument") != "" {
 		es[n-1].unmade = target

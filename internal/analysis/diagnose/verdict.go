@@ -8,8 +8,8 @@ import (
 
 var scriptVerdict = lazyPattern(`^(?:\W*(?:\[[^\]]*\] )?(?i:(?:[\w.]*error|fatal|exception)\b\W+)+|\S+:\d+: \*\*\* )(.*)`)
 
-// rereadVerdict gives a script's or a Makefile's own complaint the rules for those of configure.
-// Those that guess are left out, since a script may complain of anything.
+// rereadVerdict matches an error that a script or a Makefile printed itself against the rules for configure's errors. Vague
+// rules are left out, since a script may complain about anything.
 func (s *scanner) rereadVerdict(m *match) *match {
 	if m.rule.kind != finding.Unknown || m.rule.role != roleHint && m.rule.role != roleVague {
 		return m

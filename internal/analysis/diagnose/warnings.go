@@ -38,7 +38,7 @@ type loggedWarning struct {
 	dirs []makeDir
 }
 
-// warnings collects the first of each.
+// warnings collects the first occurrence of each compiler warning.
 type warnings struct {
 	off    bool // Nobody will ask for them.
 	logged []loggedWarning
@@ -67,7 +67,7 @@ func (w *warnings) add(d diagnostic, unit string, dirs *directories) {
 	if w.seen == nil {
 		w.seen = map[warningKey]struct{}{}
 	}
-	// The copies let go of a line that may be far longer.
+	// The strings are copied so that the whole line, which may be far longer, can be freed.
 	key.file, key.message = strings.Clone(clip(d.file, maxTextBytes)), strings.Clone(d.message)
 	w.seen[key] = struct{}{}
 	open := dirs.current()
@@ -93,7 +93,8 @@ func (w *warnings) list(t tree) []Warning {
 	return list
 }
 
-// FingerprintWarnings numbers a file's like warnings, so that one more of them is a new one.
+// FingerprintWarnings sets each warning's fingerprint. Identical warnings in a file are numbered, so that an additional one
+// counts as new.
 func FingerprintWarnings(list []Warning) {
 	byLine := make([]*Warning, len(list))
 	for i := range list {

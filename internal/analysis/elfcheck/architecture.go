@@ -62,7 +62,7 @@ func (a *auditor) checkArchitectures() {
 	}
 }
 
-// commonest gives a tie to the host.
+// commonest returns the architecture with the most files. The host's wins a tie.
 func commonest(counts map[string]int) (most string) {
 	for _, arch := range []string{hostArch, "x86_64", "aarch64", "ppc64le"} {
 		if counts[arch] > counts[most] {
@@ -72,7 +72,7 @@ func commonest(counts map[string]int) (most string) {
 	return most
 }
 
-// isForHost tells programs and libraries from object files, debug files and firmware.
+// isForHost reports whether the file is a program or a library, and not an object file, a debug file or firmware.
 func (o *object) isForHost() bool {
 	dirs := strings.Split(filepath.Dir(o.name), "/")
 	if o.arch == "" || slices.Contains(dirs, "firmware") {

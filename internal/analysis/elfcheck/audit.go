@@ -1,5 +1,5 @@
-// Package elfcheck finds what would keep the ELF files of an installed tree from loading.
-// It runs none of them, so it works on any host, and it does not trust the tree.
+// Package elfcheck implements the audit: it finds what would keep the ELF files of an installed tree from loading. It runs none
+// of them, so it works on any host, and it does not trust the tree.
 package elfcheck
 
 import (
@@ -54,7 +54,7 @@ type auditor struct {
 	loader   *loader
 	symbols  *symbolCache
 	problems *problems
-	// open has the symbols that a file's own libraries lack, and that the rest of the tree may yet provide.
+	// open has the symbols that a file's own libraries do not define. Another file of the tree may still provide them.
 	open      map[string]*openSymbol
 	openBytes int
 	needs     map[*object][]Need
@@ -89,7 +89,8 @@ func Tree(ctx context.Context, dir string, opts Options) (Report, error) {
 	return report, nil
 }
 
-// checkFiles leaves a library that lacks something for last: whoever loads it may have brought that along.
+// checkFiles checks every file. Libraries with a missing dependency come last, since a program that loads them may have loaded
+// that dependency.
 func (a *auditor) checkFiles(ctx context.Context) {
 	var later []*object
 	for _, file := range a.tree.files {

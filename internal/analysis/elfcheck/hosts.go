@@ -8,7 +8,7 @@ import (
 
 // moduleHost is a program, outside any tree, whose modules leave its symbols undefined by design.
 type moduleHost struct {
-	// entry starts the name of a symbol that its modules export. It is empty if their helper libraries do the same.
+	// entry is the prefix of a symbol that the host's modules export. It is empty if any library may use the host's symbols.
 	entry   string
 	symbols *regexp.Regexp
 }

@@ -21,7 +21,7 @@ type loader struct {
 	tree       *tree
 	sdks       sdkIndex
 	systemDirs func() []string
-	// host has every path outside the tree that was tried; nil where there is no library.
+	// host caches every path outside the tree that was tried. The value is nil where there is no library.
 	host   map[string]*object
 	misses int
 	// loaded has the libraries outside the tree that some file needs, and loadedByProgram those that a program does.
@@ -90,7 +90,7 @@ func (l *loader) remember(name string, library, file *object) {
 	l.loadedByProgram[library] = l.loadedByProgram[library] || file.isProgram
 }
 
-// searchPath returns the run path that serves a file's needs, and the one that it passes on to them.
+// searchPath returns the directories in which a file's dependencies are searched, and those that the dependencies inherit.
 func (l *loader) searchPath(o *object, inherited []string) (dirs, passedOn []string) {
 	for _, entry := range o.runPath {
 		dirs = append(dirs, l.expand(entry, o)...)
@@ -103,7 +103,8 @@ func (l *loader) searchPath(o *object, inherited []string) (dirs, passedOn []str
 	return dirs, dirs
 }
 
-// expand returns the directories that an entry of a file's run path can stand for. Build directories will be gone.
+// expand returns the directories that an entry of a file's run path can stand for. It leaves out build directories, which will
+// be gone at run time.
 func (l *loader) expand(entry string, o *object) (dirs []string) {
 	if !strings.Contains(entry, "$") {
 		if dir := filepath.Clean(entry); filepath.IsAbs(dir) && !l.isBuildDir(dir) {

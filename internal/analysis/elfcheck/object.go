@@ -15,7 +15,7 @@ const (
 	versionMask = 0x7fff
 )
 
-// object is what an ELF file says of itself, less its symbols.
+// object is an ELF file's header and dynamic section, without its symbols.
 type object struct {
 	// path is absolute. name is relative to the tree, and empty for a file outside it.
 	path, name string
@@ -24,7 +24,7 @@ type object struct {
 	kind       elf.Type
 
 	isDynamic, isProgram bool
-	// isMisplaced is true once it has been reported for its architecture.
+	// isMisplaced is true once the file has been reported for having the wrong architecture.
 	isMisplaced bool
 
 	soname  string
@@ -146,7 +146,8 @@ func readVersions(m *image, names *nameReader) (versions []versionDefinition) {
 
 func (o *object) isLibrary() bool { return o.isDynamic && o.kind == elf.ET_DYN }
 
-// lacks reports whether the loader would refuse the library for want of a version. It takes one that has none at all.
+// lacks reports whether the loader would refuse the library because a version is missing. The loader accepts a library that has
+// no versions at all.
 func (o *object) lacks(need versionNeed) bool {
 	for _, definition := range o.versions {
 		if definition.version == need.version {

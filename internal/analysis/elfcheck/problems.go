@@ -23,11 +23,11 @@ var causesFirst = []string{
 
 var pluralOf = map[string]string{"is": "are", "has": "have", "needs": "need", "uses": "use"}
 
-// problem is one cause, whichever files show it. Its summary is the files, then verb and predicate.
+// problem is one cause, which several files may show. Its summary is the files' names, followed by verb and predicate.
 type problem struct {
 	kind     string
 	severity kilnv1.Severity
-	// traits tell it from others of its kind and severity, and make its fingerprint.
+	// traits distinguish the problem from others of its kind and severity, and make its fingerprint.
 	traits                           []string
 	subject, verb, predicate, remedy string
 }

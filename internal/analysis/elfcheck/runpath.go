@@ -42,7 +42,7 @@ func (a *auditor) isOwnDirectory(entry string, file *object) bool {
 	})
 }
 
-// isBuildDir lets the innermost directory decide, since a prefix or an SDK can lie in a build directory.
+// isBuildDir reports whether dir is in a build directory. A prefix or an SDK that lies inside a build directory does not count.
 func (o Options) isBuildDir(dir string) bool {
 	return slices.ContainsFunc(o.BuildDirs, func(build string) bool {
 		isKept := func(kept string) bool { return kept != "" && disk.Within(dir, kept) && disk.Within(kept, build) }

@@ -8,8 +8,8 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// find takes the first library that has the versions wanted, or else the first. The order is only kiln's guess, except
-// in a run path, whose library the loader will take however old it is.
+// find returns the first library that has the versions wanted, or else the first. The search order is only a guess, except in a
+// run path: the loader takes the library there however old it is.
 func (l *loader) find(name string, needer *object, runPath []string, hasHost bool) (first *object) {
 	for library, isCertain := range l.candidates(name, needer, runPath) {
 		if library.arch != needer.arch {
@@ -69,7 +69,8 @@ func (l *loader) inTree(name string) []*object {
 	return l.tree.libraries[filepath.Base(name)]
 }
 
-// inSystem has nothing for a foreign file: what this host holds for cross-compiling is not what the file will meet.
+// inSystem searches the system's directories. It finds nothing for another architecture, since this host's cross-compiling
+// libraries are not those that the file will run with.
 func (l *loader) inSystem(name, arch string) []*object {
 	if arch != hostArch {
 		return nil

@@ -34,7 +34,8 @@ func (s suggestion) advice() string {
 	return fmt.Sprintf("Did you mean %s, which %s defines?", readable(s.name), s.file)
 }
 
-// suggest looks at each symbol's own file first, so that it wins a tie, and gives up after a fixed amount of work.
+// suggest finds a similar name for each unresolved symbol. The file that uses the symbol wins a tie. The search stops after a
+// fixed amount of work.
 func (a *auditor) suggest(ctx context.Context, open []*openSymbol, providers []*object) map[*openSymbol]suggestion {
 	best, compared := map[*openSymbol]suggestion{}, 0
 	consider := func(o *openSymbol, provider *object) {
@@ -62,7 +63,8 @@ func (a *auditor) suggest(ctx context.Context, open []*openSymbol, providers []*
 	return best
 }
 
-// mayQuote keeps a tree from learning the symbols of any library on the host by naming it in a run path.
+// mayQuote reports whether findings may name a file's symbols. Otherwise a tree could read the symbols of any library on the
+// host by naming it in a run path.
 func (a *auditor) mayQuote(o *object) bool {
 	return o.name != "" || slices.ContainsFunc(slices.Concat(a.SDKs, a.loader.systemDirs()), func(dir string) bool { return disk.Within(o.path, dir) })
 }
@@ -75,7 +77,7 @@ func nearest(name string, table *symbolTable) (_ suggestion, comparisons int) {
 	if allowed == 0 || len(name) > longestSuggested {
 		return suggestion{}, 0
 	}
-	// One slip leaves the start or the end of a name as it was.
+	// A single typo leaves the start or the end of a name unchanged.
 	start, end := name[:len(name)/3], name[len(name)-len(name)/3:]
 	var candidates []string
 	for _, s := range table.exports {

@@ -19,7 +19,7 @@ const mostOpenBytes = 64 << 20
 type openSymbol struct {
 	symbol
 	users []*object
-	// isCertain is false while every user lacks a library.
+	// isCertain is false if every file that uses the symbol also misses a library, which might define it.
 	isCertain bool
 	// otherVersion says who has the name in a version that does not fit, and unlinked who has it but is not linked.
 	otherVersion, unlinked string
@@ -51,8 +51,8 @@ func (a *auditor) checkSymbols(ctx context.Context, s *scope, lackingVersions ma
 
 var versionedRuntime = regexp.MustCompile(`^(lib(c|m|dl|rt|pthread|util|gcc_s|stdc\+\+|gomp|gfortran)|ld64|ld-linux[-\w]*)\.so\.\d+$`)
 
-// lacksOnlyRuntime reports whether all that is missing gives each of its symbols a version.
-// A symbol without one was then not found there when the file was linked.
+// lacksOnlyRuntime reports whether the only missing libraries are runtime libraries that version all their symbols. An
+// unversioned symbol cannot have come from them.
 func lacksOnlyRuntime(s *scope) bool {
 	return len(s.file.versionNeeds) > 0 && !slices.ContainsFunc(s.missing, func(m missingLibrary) bool { return !versionedRuntime.MatchString(m.name) })
 }
@@ -70,7 +70,8 @@ func (a *auditor) leaveOpen(wanted symbol, file *object, isCertain bool) {
 	open.users, open.isCertain, a.openBytes = append(open.users, file), open.isCertain || isCertain, a.openBytes+16
 }
 
-// settleOpenSymbols accepts what a plugin can get from its host: anything in the tree, and what its programs load.
+// settleOpenSymbols reports the symbols that remain unresolved. A plugin may get a symbol from any file of the tree, or from a
+// library that the tree's programs load.
 func (a *auditor) settleOpenSymbols(ctx context.Context) {
 	var open []*openSymbol
 	for _, key := range slices.Sorted(maps.Keys(a.open)) {

@@ -16,7 +16,7 @@ const (
 	relaSize      = 24
 )
 
-// symbol has an empty version if any will do.
+// symbol is a name and a version. The version is empty if any will do.
 type symbol struct{ name, version string }
 
 type symbolTable struct {
@@ -69,7 +69,8 @@ func decodeSymbol(data []byte) elf.Sym64 {
 	return elf.Sym64{Name: order.Uint32(data), Info: data[4], Other: data[5], Shndx: order.Uint16(data[6:]), Size: order.Uint64(data[16:])}
 }
 
-// add does not look at the type: to the loader, an IFUNC or a TLS variable is a symbol like any other.
+// add files a symbol as an export or an import. Its type does not matter: to the loader, an IFUNC or a TLS variable is like any
+// other.
 func (t *symbolTable) add(s symbol, entry elf.Sym64, isCopied bool) {
 	if isExported(entry) && !isCopied {
 		t.exports = append(t.exports, s)
@@ -83,7 +84,8 @@ func isExported(entry elf.Sym64) bool {
 	return elf.SectionIndex(entry.Shndx) != elf.SHN_UNDEF && (binding == elf.STB_GLOBAL || binding == elf.STB_WEAK || binding == stbGNUUnique)
 }
 
-// symbolCount prefers the section header, since a GNU hash table says nothing of a file that exports nothing.
+// symbolCount returns the number of dynamic symbols. It prefers the section header, since a GNU hash table does not give the
+// count for a file that exports nothing.
 func symbolCount(m *image) uint64 {
 	if section, found := m.section(elf.SHT_DYNSYM); found {
 		return section.Size / elf.Sym64Size

@@ -131,7 +131,8 @@ func (t *tree) follow(name string) (_ *object, leaves bool) {
 	return nil, wasAbsolute
 }
 
-// inner returns the name in the tree of an absolute path: where it lies now, or where it will be installed.
+// inner converts an absolute path to a name in the tree. The path may be below the tree's present directory or below its
+// prefix.
 func (t *tree) inner(path string) (string, bool) {
 	for _, top := range []string{t.dir, t.givenDir, t.prefix} {
 		if name, ok := below(filepath.Clean(path), top); ok {
@@ -164,7 +165,7 @@ func (t *tree) read(path string) (*object, error) {
 	return o, err
 }
 
-// open opens only what has the size and type of an ELF file: opening a device, or reading in /proc, can have effects.
+// open opens a file only if it is regular and not empty. Opening a device, or reading in /proc, can have side effects.
 func (t *tree) open(path string) (*os.File, *image, error) {
 	name, stat, openFile := path, os.Stat, os.OpenFile
 	if inner, ok := below(path, t.dir); ok {

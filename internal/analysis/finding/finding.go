@@ -1,4 +1,4 @@
-// Package finding has what all sources of findings share: their kinds, and how they are told apart.
+// Package finding defines what all sources of findings share: kinds, severities and fingerprints.
 package finding
 
 import (
@@ -89,7 +89,8 @@ const (
 	Note    = kilnv1.Severity_SEVERITY_NOTE
 )
 
-// Fingerprint names a problem wherever it shows. The traits must hold no directory, line number or machine.
+// Fingerprint returns a short hash that identifies a problem across builds. The traits must hold no directory, line number or
+// machine name.
 func Fingerprint(kind string, traits ...string) string {
 	return fmt.Sprintf("%.4x", sha256.Sum256(fmt.Appendf(nil, "%s%q", kind, traits)))
 }

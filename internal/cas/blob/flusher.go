@@ -18,7 +18,7 @@ func newFlusher(store *Store) *flusher {
 	return f
 }
 
-// add never waits: while one sync runs, the next one grows.
+// add queues a file to be synced. It never waits: while one sync runs, files collect for the next.
 func (f *flusher) add(path string, size int64) {
 	f.paths, f.bytes = append(f.paths, path), f.bytes+size
 	paths := f.paths
@@ -27,5 +27,5 @@ func (f *flusher) add(path string, size int64) {
 	}
 }
 
-// wait's error must count: the kernel reports a failed write to one sync, and not again to the last.
+// wait waits for the running sync. Its error must not be dropped: the kernel reports a failed write to only one sync.
 func (f *flusher) wait() error { return f.running.Wait() }

@@ -2,7 +2,7 @@ package blob
 
 import "errors"
 
-// Put stores those of digests that the store lacks, and checks each.
+// Put copies the blobs that the store lacks from a source, and checks each against its digest.
 func (s *Store) Put(from Source, digests []Digest) error {
 	var batch []incoming
 	for _, d := range s.Missing(digests) {

@@ -20,7 +20,7 @@ var ErrTooLarge = errors.New("the blob stream is too large")
 type Durability bool
 
 const (
-	// Durable stores have a blob on disk before they admit to having it.
+	// Durable stores sync a blob to disk before they report that they have it.
 	Durable Durability = true
 	// Cache stores never sync: a damaged blob is noticed on use, and fetched again.
 	Cache Durability = false
@@ -30,7 +30,8 @@ const (
 type Store struct {
 	dir        string
 	durability Durability
-	// publishing keeps Size from seeing a name that is not yet on disk, or that Sweep is about to remove.
+	// publishing is held while blobs are renamed or swept, so that Size never sees a blob that is not yet on disk or is about to be
+	// removed.
 	publishing sync.RWMutex
 	leases     leases
 }
@@ -45,7 +46,7 @@ func OpenStore(dir string, durability Durability) (*Store, error) {
 	return s, os.MkdirAll(s.incomingDir(), 0o700)
 }
 
-// ReadStore returns a store to read from, and touches nothing.
+// ReadStore opens a store for reading, and changes nothing on disk.
 func ReadStore(dir string) *Store {
 	return &Store{dir: dir, leases: leases{askedAt: map[[8]byte]int64{}, uploads: map[*time.Time]bool{}}}
 }
@@ -58,7 +59,7 @@ func (s *Store) Path(d Digest) string {
 	return s.dir + "/" + name[:2] + "/" + name[2:]
 }
 
-// Size returns a blob's size, and whether the store has it. That leases the blob.
+// Size returns a blob's size, and whether the store has it. It renews the blob's lease, which protects the blob from Sweep.
 func (s *Store) Size(d Digest) (int64, bool) {
 	s.publishing.RLock()
 	defer s.publishing.RUnlock()
@@ -102,8 +103,8 @@ func OpenFile(path string) (io.ReadCloser, int64, error) {
 // Remove drops a blob, such as one that turned out damaged.
 func (s *Store) Remove(d Digest) error { return os.Remove(s.Path(d)) }
 
-// Receive stores a blob stream of at most limit bytes, checking each digest.
-// What arrived whole before an error is kept, so that a second try is shorter; but not on a full disk.
+// Receive stores a blob stream of at most limit bytes, and checks each digest. After an error it keeps the blobs that arrived
+// whole, so that a retry sends less, unless the disk is full.
 func (s *Store) Receive(r io.Reader, limit int64) error {
 	defer s.leases.beginUpload()()
 	var batch []incoming
@@ -150,7 +151,7 @@ func (s *Store) writeIncoming(h header, content io.Reader) (string, error) {
 	return file.Name(), nil
 }
 
-// publish gives a batch its names: content to disk first, then the names.
+// publish moves a batch of blobs to their final names. It syncs their content first, and the directories afterwards.
 func (s *Store) publish(batch []incoming) error {
 	paths := make([]string, len(batch))
 	for i, blob := range batch {

@@ -18,17 +18,17 @@ type header struct {
 
 const window = 4 << 20
 
-// Compression is how hard a sender tries. A receiver need not know.
+// Compression is the level at which a sender compresses. A receiver need not know it.
 type Compression zstd.EncoderLevel
 
 const (
 	// Small is for what may cross a slow link, as a user's tree does.
 	Small = Compression(zstd.SpeedDefault)
-	// Quick packs binaries in half the time, and into a twentieth more bytes.
+	// Quick compresses binaries in half the time, and its output is 5% larger.
 	Quick = Compression(zstd.SpeedFastest)
 )
 
-// Setting up a coder costs more than coding a small edit.
+// Encoders and decoders are pooled, since creating one costs more than compressing a small edit.
 var (
 	encoders = map[Compression]*sync.Pool{Small: {}, Quick: {}}
 	decoders sync.Pool

@@ -11,10 +11,11 @@ import (
 	"time"
 )
 
-// leases keep Sweep from blobs that a caller has been told are there, and is about to name.
+// leases protect blobs from Sweep between the moment a caller learns that they exist and the moment a record refers to them.
 type leases struct {
 	mu sync.Mutex
-	// askedAt is by a digest's start, in Unix milliseconds: a collision only keeps a blob longer.
+	// askedAt has the time of each lease in Unix milliseconds, keyed by the digest's first bytes. A collision only keeps a blob
+	// longer.
 	askedAt map[[8]byte]int64
 	// uploads has the start of each Receive that is under way.
 	uploads map[*time.Time]bool
@@ -32,7 +33,7 @@ func (l *leases) has(d Digest) bool {
 	return l.askedAt[[8]byte(d[:])] != 0
 }
 
-// beginUpload stops the clock of the leases: what the uploader has left out, it was told of before.
+// beginUpload keeps leases from expiring during an upload. The uploader relies on the blobs that it was told are present.
 func (l *leases) beginUpload() (end func()) {
 	start := new(time.Now())
 	l.mu.Lock()
@@ -45,7 +46,7 @@ func (l *leases) beginUpload() (end func()) {
 	}
 }
 
-// EndLeases ends those that have not been renewed for term. Size, Missing and Receive renew a blob's.
+// EndLeases ends the leases that have not been renewed for term. Size, Missing and Receive renew a blob's lease.
 func (s *Store) EndLeases(term time.Duration) {
 	l, now := &s.leases, time.Now()
 	l.mu.Lock()

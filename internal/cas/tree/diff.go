@@ -49,8 +49,8 @@ func (r *Reader) diff(changes []Change, parent string, from, to blob.Digest) ([]
 	return changes, nil
 }
 
-// Blobs lists the blobs of a tree, a directory after its content, less those that a tree
-// in have holds at the same path. A tree in have that cannot be read counts as empty.
+// Blobs lists the blobs of a tree, each directory after its content. It leaves out the blobs that one of the trees in have
+// holds at the same path. A tree in have that cannot be read counts as empty.
 func (r *Reader) Blobs(root blob.Digest, have ...blob.Digest) ([]blob.Digest, error) {
 	list := blobList{reader: r, listed: map[blob.Digest]bool{}, walked: map[blob.Digest]bool{}}
 	err := list.addDir(root, have)

@@ -7,10 +7,10 @@ import (
 	"github.com/kiln/kiln/internal/cas/blob"
 )
 
-// Marks are the blobs that some trees need. Adding a tree costs the size of what is new in it.
+// Marks is the set of blobs that some trees need, for garbage collection. Adding a tree visits only what is new in it.
 type Marks struct {
 	reader *Reader
-	// walked tells a directory from a file that happens to hold the same bytes.
+	// walked has every marked blob. The value is true for a directory that was walked, since a file may hold the same bytes.
 	walked map[blob.Digest]bool
 	// Bytes is the size of the files so far, and about that of the directories.
 	Bytes int64
@@ -18,7 +18,7 @@ type Marks struct {
 	Holes int
 }
 
-// NewMarks returns the marks of no tree.
+// NewMarks returns an empty set.
 func (r *Reader) NewMarks() *Marks { return &Marks{reader: r, walked: map[blob.Digest]bool{}} }
 
 // Has reports whether one of the trees needs a blob.

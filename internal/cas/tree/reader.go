@@ -52,8 +52,8 @@ func (r *Reader) Dir(d blob.Digest) (Dir, error) {
 	return dir, nil
 }
 
-// remember makes room by dropping directories at random, so that walking a tree
-// which does not quite fit still finds most of it here.
+// remember caches a directory. It evicts others at random, so that a walk of a tree that is slightly too large still mostly
+// hits the cache.
 func (r *Reader) remember(d blob.Digest, dir Dir) {
 	if _, cached := r.dirs[d]; cached {
 		return

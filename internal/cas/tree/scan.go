@@ -25,8 +25,8 @@ type found struct {
 	entry Entry
 }
 
-// Scan makes a snapshot of members. Those that are absent, or are neither file, symlink nor directory,
-// are left out. A directory brings none of its content along. cache may be nil.
+// Scan makes a snapshot of members. It leaves out those that are absent, or are not a file, symlink or directory. A directory's
+// content must be listed as members too. cache may be nil.
 func Scan(ctx context.Context, members []Member, limit Extent, cache *StatCache) (*Snapshot, error) {
 	if err := (Extent{Files: int64(len(members))}).Check(limit); err != nil {
 		return nil, err

@@ -45,7 +45,7 @@ func (s *Snapshot) Time(path string) (int64, bool) {
 	return s.all[i].stat.Mtime, true
 }
 
-// Open implements blob.Source. A file that has gone since counts as a changed one.
+// Open implements blob.Source. A file that was removed since the scan gives a MismatchError, as a changed one does.
 func (s *Snapshot) Open(d blob.Digest) (io.ReadCloser, int64, error) {
 	if data, ok := s.dirs[d]; ok {
 		return io.NopCloser(bytes.NewReader(data)), int64(len(data)), nil

@@ -21,7 +21,7 @@ const statCacheMagic = "kiln stat cache 1\n"
 // A nil *StatCache remembers nothing.
 type StatCache struct {
 	path string
-	// What the last saved scan found. Directories are under their dirKey.
+	// previous is what the last saved scan found, by path. Directories are under their dirKey.
 	previous map[string]cached
 
 	began    time.Time
@@ -72,7 +72,7 @@ func (c *StatCache) Changed() []blob.Digest {
 	return changed
 }
 
-// dirKey files a directory's digest under a name that no path has.
+// dirKey returns the key of a directory's digest in the cache. It cannot collide with a path.
 func dirKey(d blob.Digest) string { return "/" + string(d[:]) }
 
 func (c *StatCache) begin() {
@@ -95,7 +95,7 @@ func (c *StatCache) lookup(f *found) (blob.Digest, bool) {
 	return last.digest, last.signature == f.signature()
 }
 
-// Save writes the latest scan. The checksum catches a file that a crash or a second client tore.
+// Save writes the latest scan to disk. A checksum detects a file that a crash or a second client left half written.
 func (c *StatCache) Save() error {
 	data := append(make([]byte, 0, 128*len(c.files)), statCacheMagic...)
 	settled := c.began.Add(-racyWindow).UnixNano()

@@ -39,7 +39,7 @@ func (v *Verifier) Missing(root blob.Digest) ([]blob.Digest, error) {
 	return missing, err
 }
 
-// Forget has the next check of each tree ask the store for all of it.
+// Forget clears the cache of whole directories, so that the next check of each tree looks at all its blobs.
 func (v *Verifier) Forget() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -113,7 +113,8 @@ func (v *Verifier) measureEntries(dir Dir, depth int, missing *[]blob.Digest) (E
 	return total, nil
 }
 
-// discardIfDamaged finds out who is wrong about a file's size: the store, or the directory.
+// discardIfDamaged handles a file whose size differs from its entry. If the blob is damaged it is removed; otherwise the
+// directory is malformed.
 func (v *Verifier) discardIfDamaged(e Entry) error {
 	err := blob.Copy(io.Discard, v.store, e.Digest)
 	if _, damaged := errors.AsType[*blob.MismatchError](err); damaged {

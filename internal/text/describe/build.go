@@ -1,4 +1,4 @@
-// Package describe says what builds, jobs and nodes mean to a person, for the terminal and the dashboard alike.
+// Package describe formats builds, jobs and nodes for people. The terminal and the dashboard both use it.
 package describe
 
 import (
@@ -10,7 +10,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Recipe is like "ucx r3", of a build or a release.
+// Recipe formats the recipe of a build or a release, like "ucx r3".
 func Recipe(b interface {
 	GetRecipeName() string
 	GetRecipeRevision() uint32
@@ -21,7 +21,7 @@ func Recipe(b interface {
 	return b.GetRecipeName()
 }
 
-// Source is like "main 1f2e3d4c+edits".
+// Source formats a build's branch and commit, like "main 1f2e3d4c+edits".
 func Source(b *kilnv1.Build) string {
 	if b.GetCommit() == "" {
 		return "no commit"
@@ -46,7 +46,8 @@ func Tally(b *kilnv1.Build) string {
 	return strings.Join(parts, ", ")
 }
 
-// NewWarnings returns each that is new in any job once, by the build since which it is new.
+// NewWarnings returns the new warnings of all jobs, without duplicates, keyed by the earlier build that they were compared
+// with.
 func NewWarnings(b *kilnv1.Build) map[uint64][]*kilnv1.Warning {
 	bySince, seen := map[uint64][]*kilnv1.Warning{}, map[string]bool{}
 	for _, j := range b.GetJobs() {
@@ -60,7 +61,7 @@ func NewWarnings(b *kilnv1.Build) map[uint64][]*kilnv1.Warning {
 	return bySince
 }
 
-// ReleaseState is "published" for one that has passed.
+// ReleaseState returns a release's state as a word, which is "published" if it has passed.
 func ReleaseState(r *kilnv1.Release) string {
 	if r.Published() {
 		return "published"

@@ -14,7 +14,7 @@ import (
 type Group struct {
 	Finding *kilnv1.Finding
 	Jobs    []*kilnv1.Job
-	// IsRoot is true if it is the root cause of any of them.
+	// IsRoot is true if the finding is the root cause of any of the jobs.
 	IsRoot bool
 }
 
@@ -67,7 +67,7 @@ func (g *Group) Names() string {
 	return prose.FirstFew(names, 4, ", ")
 }
 
-// Reach says which jobs of a build with several have the finding.
+// Reach says which of a build's jobs have the finding. It is empty for a build with one job.
 func (g *Group) Reach(b *kilnv1.Build) string {
 	if len(b.GetJobs()) > 1 && g.Finding.GetSeverity() != finding.Error {
 		return "in " + g.Names()
@@ -104,7 +104,7 @@ func (g *Group) Scope(b *kilnv1.Build) string {
 	return "fails only in " + g.Names()
 }
 
-// traits are what a job has that another may lack, the most telling first.
+// traits lists the properties that may set a job apart from others, the most telling first.
 func traits(j *kilnv1.Job) (all []string) {
 	sdks := Attempt(j).GetResult().GetSdks()
 	for _, sdk := range sdks {

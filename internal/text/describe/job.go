@@ -10,7 +10,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Attempt returns the attempt that speaks for a job. That is nil for one that waits, though it may have been tried before.
+// Attempt returns a job's current attempt. It returns nil for a queued job, even one that has been tried before.
 func Attempt(j *kilnv1.Job) *kilnv1.Attempt {
 	if j.GetState() == kilnv1.State_STATE_QUEUED {
 		return nil
@@ -18,10 +18,10 @@ func Attempt(j *kilnv1.Job) *kilnv1.Attempt {
 	return j.LastAttempt()
 }
 
-// Arch is where a job runs, or else where it must.
+// Arch returns the architecture that a job runs on, or else the one that it requires.
 func Arch(j *kilnv1.Job) string { return cmp.Or(Attempt(j).GetArch(), j.GetRequirements().GetArch()) }
 
-// Steps also has steps for a job on which no agent has reported.
+// Steps returns a job's steps. If no agent has reported any, they are all pending, or skipped if the job has ended.
 func Steps(j *kilnv1.Job) []*kilnv1.Step {
 	if steps := Attempt(j).GetResult().GetSteps(); len(steps) > 0 {
 		return steps
@@ -37,7 +37,8 @@ func Steps(j *kilnv1.Job) []*kilnv1.Step {
 	return steps
 }
 
-// Circumstances are what became of a job's earlier attempts, and what the current one has, a line each.
+// Circumstances returns lines that say how a job's earlier attempts ended, and which warnings, SDKs, devices and cache results
+// the current one has.
 func Circumstances(j *kilnv1.Job) (lines []string) {
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	for _, attempt := range j.GetAttempts() {

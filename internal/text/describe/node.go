@@ -20,25 +20,25 @@ type Package interface {
 	GetPath() string
 }
 
-// NameAndVersion is like "cuda 12.4".
+// NameAndVersion formats a package like "cuda 12.4".
 func NameAndVersion[P Package](p P) string {
 	return strings.TrimSpace(p.GetName() + " " + p.GetVersion())
 }
 
-// WhyIdle is empty for a node that takes work.
+// WhyIdle says why a node accepts no jobs. It is empty if the node does.
 func WhyIdle(n *kilnv1.Node) string { return cmp.Or(n.GetDrain().GetReason(), n.GetObstacle()) }
 
-// Load is like "1/4", jobs of slots.
+// Load formats a node's running jobs and its slots, like "1/4".
 func Load(n *kilnv1.Node) string {
 	return fmt.Sprintf("%d/%d", n.GetRunningJobs(), n.GetMachine().GetSlots())
 }
 
-// Hardware is like "ppc64le, rhel-8.9, 128 cores, 256 GiB".
+// Hardware formats a machine like "ppc64le, rhel-8.9, 128 cores, 256 GiB".
 func Hardware(m *kilnv1.Machine) string {
 	return fmt.Sprintf("%s, %s, %d cores, %s", m.GetArch(), m.GetOs(), m.GetCores(), humanize.IBytes(uint64(m.GetMemoryBytes())))
 }
 
-// Devices is like "2 x Tesla V100, 1 x RDMA".
+// Devices formats a machine's devices like "2 x Tesla V100, 1 x RDMA".
 func Devices(m *kilnv1.Machine) string {
 	counts := map[string]int{}
 	for _, gpu := range m.GetGpus() {
@@ -51,7 +51,7 @@ func Devices(m *kilnv1.Machine) string {
 	return prose.List(kinds, func(kind string) string { return fmt.Sprintf("%d x %s", counts[kind], kind) })
 }
 
-// Labels is like "bluefield=3 rack=2".
+// Labels formats a machine's labels like "bluefield=3 rack=2".
 func Labels(m *kilnv1.Machine) string { return strings.Join(pairs(m.GetLabels()), " ") }
 
 func pairs(labels map[string]string) (sorted []string) {
@@ -78,7 +78,7 @@ type Sandboxing interface {
 	GetOpenNetwork() string
 }
 
-// SandboxFault is "no sandbox" or "network open", or empty for a whole sandbox.
+// SandboxFault returns "no sandbox" or "network open", or "" if the sandbox is complete.
 func SandboxFault(s Sandboxing) string {
 	switch {
 	case s.GetUnsandboxed() != "":
@@ -89,7 +89,7 @@ func SandboxFault(s Sandboxing) string {
 	return ""
 }
 
-// Exposure completes "a job runs". It is empty for a whole sandbox.
+// Exposure says what a job can reach, in words that follow "a job runs". It is empty if the sandbox is complete.
 func Exposure(s Sandboxing) string {
 	switch {
 	case s.GetUnsandboxed() != "":

@@ -12,7 +12,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// RoughlyUntil is like "~5m", and empty for no time.
+// RoughlyUntil formats the time until t, like "~5m". It is empty if t is nil.
 func RoughlyUntil(t *timestamppb.Timestamp, now time.Time) string {
 	switch left := t.AsTime().Sub(now); {
 	case t == nil:
@@ -26,7 +26,7 @@ func RoughlyUntil(t *timestamppb.Timestamp, now time.Time) string {
 	}
 }
 
-// WhoIsAhead is like "3 of USER".
+// WhoIsAhead says whose jobs are ahead in the queue, like "3 of USER".
 func WhoIsAhead(o *kilnv1.Outlook) string {
 	const mostNamed = 3
 	var counts []string
@@ -44,7 +44,7 @@ func WhoIsAhead(o *kilnv1.Outlook) string {
 	return strings.Join(counts, ", ")
 }
 
-// Prospects is "3 of USER ahead; starts in ~5m", or as much of that as is known.
+// Prospects returns "3 of USER ahead; starts in ~5m", or as much of that as is known.
 func Prospects(o *kilnv1.Outlook, now time.Time) string {
 	var parts []string
 	if len(o.GetAhead()) > 0 {
@@ -56,7 +56,7 @@ func Prospects(o *kilnv1.Outlook, now time.Time) string {
 	return strings.Join(parts, "; ")
 }
 
-// Reason is a job's reason, and for a queued one its prospects too.
+// Reason returns the reason for a job's state. For a queued job, it adds who is ahead and when the job may start.
 func Reason(j *kilnv1.Job, now time.Time) string {
 	return strings.Join(slices.DeleteFunc([]string{j.GetReason(), Prospects(j.GetOutlook(), now)}, func(part string) bool { return part == "" }), "; ")
 }
@@ -78,7 +78,7 @@ func ReservationState(r *kilnv1.Reservation, now time.Time) string {
 	return "planned"
 }
 
-// Reservation completes "the node is".
+// Reservation describes a reservation in words that follow "the node is".
 func Reservation(r *kilnv1.Reservation, now time.Time) string {
 	text := r.Purpose()
 	if ReservationState(r, now) != "active" {

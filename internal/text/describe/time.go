@@ -19,12 +19,12 @@ func Between(start, end *timestamppb.Timestamp, now time.Time) time.Duration {
 	return max(0, now.Sub(start.AsTime()))
 }
 
-// BuildTime runs from a build's submission.
+// BuildTime returns the time from a build's submission to its end, or to now.
 func BuildTime(b *kilnv1.Build, now time.Time) time.Duration {
 	return Between(b.GetCreatedAt(), b.GetFinishedAt(), now)
 }
 
-// RunTime is that of a job's current attempt.
+// RunTime returns how long a job's current attempt has run.
 func RunTime(j *kilnv1.Job, now time.Time) time.Duration {
 	if a := Attempt(j); a != nil {
 		return Between(a.GetStartedAt(), a.GetFinishedAt(), now)
@@ -94,9 +94,9 @@ func Total(spans []Span) (sum time.Duration) {
 	return sum
 }
 
-// A Forecast is how far a running attempt has come, going by an earlier one.
+// A Forecast estimates the progress of a running attempt from the duration of an earlier one.
 type Forecast struct {
-	// Percent is below 100, which only the end can show.
+	// Percent is at most 99, since the attempt has not ended.
 	Percent int
 	// Left is negative when the attempt is overdue.
 	Left time.Duration

@@ -41,7 +41,7 @@ func Duration(d time.Duration) string {
 	}
 }
 
-// WholeSeconds is Duration for a guess, which has no tenths.
+// WholeSeconds is like Duration, but shows no tenths of a second. It is for estimates.
 func WholeSeconds(d time.Duration) string {
 	if d < time.Minute {
 		return fmt.Sprintf("%ds", int(d.Seconds()))
@@ -49,7 +49,7 @@ func WholeSeconds(d time.Duration) string {
 	return Duration(d)
 }
 
-// List joins what word makes of each item.
+// List formats each item with word, and joins the results with commas.
 func List[T any](items []T, word func(T) string) string {
 	words := make([]string, len(items))
 	for i, item := range items {

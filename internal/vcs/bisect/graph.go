@@ -20,7 +20,7 @@ type suspects struct {
 	graph   Graph
 	parents [][]int
 	in      []bool
-	// bad is the earliest that is known to be.
+	// bad is the earliest commit that is known to be bad.
 	bad     int
 	skipped map[int]bool
 }
@@ -39,7 +39,7 @@ func newSuspects(graph Graph) *suspects {
 	return s
 }
 
-// ancestors marks the suspects that a commit has, itself too, and counts them.
+// ancestors marks and counts the suspects among a commit's ancestors, including the commit itself.
 func (s *suspects) ancestors(of int) (has []bool, count int) {
 	has = make([]bool, len(s.graph))
 	has[of] = true
@@ -68,7 +68,7 @@ func (s *suspects) learn(i int, verdict Verdict) {
 	}
 }
 
-// weights counts, for each suspect, those that it would clear by being good.
+// weights returns, for each suspect, how many suspects would be cleared if it turned out good.
 func (s *suspects) weights() []int {
 	weights := make([]int, len(s.graph))
 	for i, suspected := range s.in {
@@ -83,7 +83,8 @@ func (s *suspects) weights() []int {
 	return weights
 }
 
-// mostSkipped is how many commits may be broken in another way before the stretch between two of them is taken to be so too.
+// mostSkipped is the number of skipped commits after which the search no longer tries commits that lie between two skipped
+// ones.
 const mostSkipped = 8
 
 // next returns the suspect that lies farthest from all that have been tried or are being tried, or -1.

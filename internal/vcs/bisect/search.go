@@ -14,14 +14,14 @@ type Options struct {
 	Width func() int
 }
 
-// MostProbes is how many run at one time. Each doubling saves only one round.
+// MostProbes is how many probes may run at once. Doubling it would save only one round.
 const MostProbes = 4
 
 // Result is what a search has found.
 type Result struct {
 	// Culprit is the first commit that shows the failure.
 	Culprit string
-	// Unsure are earlier ones that may have brought it unseen, since they are broken in another way. The oldest is first.
+	// Unsure lists earlier commits that fail in another way, and so may hide the same failure. The oldest is first.
 	Unsure []string
 }
 
@@ -42,11 +42,11 @@ type search struct {
 	Options
 	*suspects
 	answers chan answer
-	// underWay cancels each probe that has yet to answer.
+	// underWay has the cancel function of each running probe.
 	underWay map[int]context.CancelFunc
 }
 
-// Search returns once no probe runs any more.
+// Search finds the first bad commit of a graph. It returns only after all probes have ended.
 func Search(ctx context.Context, graph Graph, options Options) (Result, error) {
 	s := &search{Options: options, suspects: newSuspects(graph), answers: make(chan answer), underWay: map[int]context.CancelFunc{}}
 	ctx, fail := context.WithCancelCause(ctx)
@@ -99,7 +99,7 @@ func (s *search) take(a answer) error {
 	return nil
 }
 
-// checkGiven tries the culprit's parent, if no probe but only the caller's word has cleared it.
+// checkGiven builds those parents of the culprit that lie outside the graph, which were only assumed to be good.
 func (s *search) checkGiven(ctx context.Context) error {
 	culprit := s.graph[s.bad]
 	for _, parent := range culprit.Parents {

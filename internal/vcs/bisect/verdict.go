@@ -7,7 +7,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Verdict is what one commit shows of a failure.
+// Verdict says whether one commit has the failure.
 type Verdict int
 
 // The verdicts.
@@ -23,7 +23,7 @@ func (v Verdict) String() string { return [...]string{"skipped", "good", "bad"}[
 // Failure is what is searched for.
 type Failure struct {
 	Job, Fingerprint, Summary string
-	// Step is the one that failed, after which a probe need run no more. It is empty if none did, as for an expectation.
+	// Step is the step that failed, so a probe can stop after it. It is empty if no step failed, as with an unmet expectation.
 	Step string
 }
 

@@ -37,7 +37,7 @@ type Error struct{ message string }
 
 func (e *Error) Error() string { return e.message }
 
-// Pipe runs a command, which takes no lock that it can do without.
+// Pipe runs a git command with the given input and output. The command takes no optional locks.
 func (r Repository) Pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
 	var said bytes.Buffer
 	cmd := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks", "-c", "core.fsmonitor=false"}, args...)...)

@@ -63,7 +63,8 @@ func Write(gitDir string, r *kilnv1.Repository) error {
 	return s.err
 }
 
-// WriteFrame writes only HEAD, its branch and the configuration, with moreConfig at its end. The real history is to follow.
+// WriteFrame writes only HEAD, its branch and the configuration, to which it appends moreConfig. The caller adds the real
+// history.
 func WriteFrame(gitDir string, r *kilnv1.Repository, moreConfig string) error {
 	s := begin(gitDir, r, moreConfig)
 	// What is dirty may lie outside the project's directory, where the agent has nothing to show it.

@@ -46,7 +46,7 @@ func Between(ctx context.Context, gitDir, good, bad string) (bisect.Graph, error
 	return graph, nil
 }
 
-// Summary is what people know a commit by.
+// Summary has the details by which people recognise a commit.
 type Summary struct{ Hash, Author, Date, Subject string }
 
 // Summarise describes a commit.

@@ -17,7 +17,7 @@ import (
 
 // Exporter checks commits out, in a directory of its own that borrows the repository's objects. It is not safe for concurrent use.
 type Exporter struct {
-	// GitDir is the repository's, and Dir the exporter's. Both are absolute.
+	// GitDir is the repository's git directory, and Dir is the exporter's working directory. Both are absolute.
 	GitDir, Dir string
 	// Locate returns a git directory that has a submodule's commit, or "" to leave the submodule empty.
 	Locate func(context.Context, Submodule) (string, error)
@@ -25,7 +25,7 @@ type Exporter struct {
 	Subdir string
 	// Pins replace the commits of submodules, by their paths.
 	Pins map[string]string
-	// MostWritten, if set, bounds what one Take writes, ignored files included. A few objects can stand for terabytes.
+	// MostWritten, if set, limits what one Take writes, ignored files included. A few git objects can expand to terabytes.
 	MostWritten *tree.Extent
 	// RunsFilters has files pass through the git filters that the repository has set up, such as that of Git LFS.
 	// It is for a user's own checkout, since a filter is any command.
@@ -40,7 +40,8 @@ type Exporter struct {
 // Project returns the directory that Take has written.
 func (e *Exporter) Project() string { return filepath.Join(e.Dir, "tree", e.Subdir) }
 
-// Take makes a snapshot of a commit, as if a branch of that name, unless it is "", were checked out. It can be read until the next Take.
+// Take checks a commit out and makes a snapshot of it. If branch is not empty, HEAD is on a branch of that name. The snapshot
+// can be read until the next Take.
 func (e *Exporter) Take(ctx context.Context, commit, branch string, limit tree.Extent) (*source.Checkout, error) {
 	e.Absent, e.written, e.pointers = nil, tree.Extent{}, nil
 	if err := e.export(ctx, e.GitDir, "", commit, branch); err != nil {
@@ -55,7 +56,8 @@ func (e *Exporter) Take(ctx context.Context, commit, branch string, limit tree.E
 	return checkout, e.refusePointers(checkout, commit)
 }
 
-// private runs no filter and no hook, and converts no line ends, whatever the user's configuration says.
+// private returns the repository in dir, isolated from the user's git configuration. It runs no filter or hook, and converts no
+// line endings.
 func private(dir string) git.Repository {
 	return git.In(dir).With("GIT_DIR="+dir+"/.git", "GIT_WORK_TREE="+dir, "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1", "GIT_TEMPLATE_DIR=")
 }
@@ -100,7 +102,7 @@ func (e *Exporter) exportSubmodule(ctx context.Context, s Submodule) error {
 	return e.export(ctx, gitDir, s.Path, s.Commit, "")
 }
 
-// borrow makes dir a repository that has the objects and the tags of another.
+// borrow makes dir a repository that shares the objects of another through git's alternates, and has a copy of its tags.
 func borrow(ctx context.Context, from git.Repository, dir string) error {
 	objects, objectsErr := from.Path(ctx, "objects")
 	tags, tagsErr := from.Run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
@@ -141,7 +143,7 @@ func checkOut(ctx context.Context, dir, commit, branch string, submodules []Subm
 	return nil
 }
 
-// dropSubmodules removes those that the next commit lacks, which git would leave standing.
+// dropSubmodules removes the submodules that the next commit lacks, since git would leave their directories behind.
 func dropSubmodules(ctx context.Context, dir string, kept []Submodule) error {
 	index, err := private(dir).Run(ctx, "ls-files", "--stage", "-z")
 	before := gitlinks(index, 1)

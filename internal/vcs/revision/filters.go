@@ -19,13 +19,14 @@ import (
 
 // A git filter, such as that of Git LFS, can keep a file's content outside the commit, which then has only a pointer to it.
 
-// storingFilters are the beginnings of the names of those that do. Any other file is of use as the commit has it.
+// storingFilters are the name prefixes of such filters. A file with any other filter is usable as it was committed.
 var storingFilters = []string{"lfs", "git-crypt", "crypt", "annex", "fat"}
 
-// pointer is a file that is not what its commit stands for.
+// pointer is a file whose real content a filter keeps outside the commit.
 type pointer struct{ path, filter string }
 
-// applyFilters follows the checkout of the repository at path. It notes the files that stay pointers.
+// applyFilters runs git's filters on the repository that was just checked out at path. It records the files that remain
+// pointers.
 func (e *Exporter) applyFilters(ctx context.Context, gitDir, path string) error {
 	dir := filepath.Join(e.Dir, "tree", path)
 	byFilter, err := filteredFiles(ctx, dir)
@@ -74,11 +75,11 @@ func smudge(ctx context.Context, gitDir, dir string, names []string) error {
 	if err := users.Pipe(ctx, strings.NewReader(list), io.Discard, "-c", "core.autocrlf=false", "checkout-index", "--force", "-z", "--stdin"); err != nil {
 		return err
 	}
-	// They differ from the commit now, which is no edit.
+	// The files now differ from the commit, but git must not report them as edited.
 	return private(dir).Pipe(ctx, strings.NewReader(list), io.Discard, "update-index", "--assume-unchanged", "-z", "--stdin")
 }
 
-// forgetSmudged has the next checkout write the files that smudge has changed.
+// forgetSmudged removes the files that smudge has changed, so that the next checkout writes them again.
 func forgetSmudged(ctx context.Context, dir string) error {
 	listing, err := private(dir).Run(ctx, "ls-files", "-z", "-v")
 	var list bytes.Buffer
@@ -105,7 +106,7 @@ func isPointer(onDisk, filter string, filterRan bool) bool {
 	return slices.ContainsFunc(storingFilters, func(name string) bool { return strings.HasPrefix(filter, name) })
 }
 
-// refusePointers looks only at those that would be sent.
+// refusePointers returns an error if the snapshot holds a pointer. Pointers that are not sent do no harm.
 func (e *Exporter) refusePointers(checkout *source.Checkout, commit string) error {
 	slices.SortFunc(e.pointers, func(a, b pointer) int { return strings.Compare(a.path, b.path) })
 	trees := tree.NewReader(checkout)

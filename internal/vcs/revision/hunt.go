@@ -6,16 +6,16 @@ import (
 	"github.com/kiln/kiln/internal/vcs/bisect"
 )
 
-// Candidate is a commit, perhaps with one of its submodules at another.
+// Candidate is a commit to build. If Submodule is set, that submodule is checked out at the commit Pinned.
 type Candidate struct{ Commit, Submodule, Pinned string }
 
-// Pins returns the candidate's, for an Exporter.
+// Pins returns the value of Exporter.Pins for this candidate.
 func (c Candidate) Pins() map[string]string { return map[string]string{c.Submodule: c.Pinned} }
 
 // Culprit is the first commit that has a failure.
 type Culprit struct {
 	Summary
-	// Unsure are earlier commits that are broken in another way, and so may have brought it unseen.
+	// Unsure lists earlier commits that fail in another way, and so may hide the same failure.
 	Unsure []string
 	// Inner, if set, is the first such commit of Submodule, which this one moves.
 	Inner     *Culprit
@@ -24,7 +24,7 @@ type Culprit struct {
 
 // Hunt bisects a repository, and then its submodules.
 type Hunt struct {
-	// Exporter only locates submodules here, and only while no probe runs.
+	// Exporter is used only to locate submodules, and only while no probe runs.
 	Exporter *Exporter
 	// Probe and Width are as in bisect.Options.
 	Probe func(context.Context, Candidate) (bisect.Verdict, error)
@@ -40,7 +40,7 @@ func (h Hunt) Find(ctx context.Context, graph bisect.Graph) (Culprit, error) {
 	return found, err
 }
 
-// search takes the commits of graph from gitDir.
+// search bisects a graph of commits from the repository in gitDir.
 func (h Hunt) search(ctx context.Context, graph bisect.Graph, gitDir string, of func(commit string) Candidate) (Culprit, error) {
 	result, err := bisect.Search(ctx, graph, bisect.Options{Width: h.Width,
 		Probe: func(ctx context.Context, commit string) (bisect.Verdict, error) { return h.Probe(ctx, of(commit)) }})
@@ -51,7 +51,8 @@ func (h Hunt) search(ctx context.Context, graph bisect.Graph, gitDir string, of 
 	return Culprit{Summary: summary, Unsure: result.Unsure}, err
 }
 
-// descend looks into the submodules that a culprit moves. It returns nil if the culprit fails with each one's earlier commit too.
+// descend bisects the submodules that a culprit updates. It returns nil if the culprit also fails with each submodule's earlier
+// commit.
 func (h Hunt) descend(ctx context.Context, culprit string) (inner *Culprit, path string, _ error) {
 	bumps, err := Bumps(ctx, h.Exporter.GitDir, culprit)
 	for _, bump := range bumps {

@@ -13,7 +13,8 @@ import (
 	"github.com/kiln/kiln/internal/vcs/git"
 )
 
-// OfCheckout returns an exporter for the project in dir, which lies in someone's checkout. It works below cacheDir, until release.
+// OfCheckout returns an exporter for the project in dir, which lies in a user's checkout. The exporter locks a directory below
+// cacheDir until release is called.
 func OfCheckout(ctx context.Context, dir, cacheDir string) (e *Exporter, release func(), err error) {
 	facts, err := git.In(dir).Lines(ctx, "rev-parse", "--absolute-git-dir", "--show-toplevel", "--show-prefix")
 	if err != nil {
@@ -32,17 +33,18 @@ func OfCheckout(ctx context.Context, dir, cacheDir string) (e *Exporter, release
 	}
 }
 
-// checkout is the top of one.
+// checkout is the top directory of a user's checkout.
 type checkout string
 
-// locate fetches nothing. A submodule that the user has not initialised stays empty, as it is in their builds.
+// locate finds a submodule's git directory without fetching. A submodule that the user has not initialised stays empty, as it
+// does in their builds.
 func (top checkout) locate(ctx context.Context, s Submodule) (string, error) {
 	var gitDirs []string
 	if dir := filepath.Join(string(top), s.Path); disk.Exists(dir + "/.git") {
 		gitDir, _ := git.In(dir).Line(ctx, "rev-parse", "--absolute-git-dir")
 		gitDirs = append(gitDirs, gitDir)
 	}
-	// git keeps one there that has since been moved or removed.
+	// git keeps a submodule's repository here even after the submodule was moved or removed.
 	if kept := filepath.Join(s.ParentGitDir, "modules", s.Name); filepath.IsLocal(s.Name) && disk.Exists(kept+"/HEAD") {
 		gitDirs = append(gitDirs, kept)
 	}

@@ -27,7 +27,7 @@ func (e *Exporter) measure(ctx context.Context, gitDir, commit string) error {
 		listed <- err
 	}()
 	err := e.count(listing)
-	_ = listing.Close() // It ends a git that has more to say.
+	_ = listing.Close() // This stops git if it is still writing.
 	return cmp.Or(err, <-listed)
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/kiln/kiln/internal/vcs/git"
 )
 
-// Submodule is one as a commit records it.
+// Submodule is a submodule as a commit records it.
 type Submodule struct {
 	// Name and URL are empty if .gitmodules does not have it. They are text from the repository, and so not to be trusted.
 	Name, URL string
@@ -18,7 +18,7 @@ type Submodule struct {
 	ParentGitDir string
 }
 
-// Submodules lists a commit's own, by their paths.
+// Submodules lists a commit's direct submodules, sorted by path.
 func Submodules(ctx context.Context, gitDir, commit string) ([]Submodule, error) {
 	listing, err := git.At(gitDir).Run(ctx, "ls-tree", "-r", "-d", "-z", "--full-tree", commit)
 	commits := gitlinks(listing, 2)
@@ -53,7 +53,7 @@ func gitlinks(listing []byte, field int) map[string]string {
 	return commits
 }
 
-// Bump is a commit's move of a submodule.
+// Bump is a commit's update of a submodule from the commit From.
 type Bump struct {
 	Submodule
 	From string

@@ -59,12 +59,13 @@ var gitleaks = sync.OnceValue(func() *ruleSet {
 	return s
 })
 
-// settingsExtensions are those of the only files in which any random value of a "key" or a "password" counts. In code, most are no secrets.
+// settingsExtensions mark configuration files. Only there does a random value of a "key" or a "password" count as a secret; in
+// code, most are not.
 var settingsExtensions = []string{".json", ".yaml", ".yml", ".toml", ".ini", ".conf", ".properties", ".tfvars"}
 
 func (r rule) appliesTo(name string) bool {
 	switch r.ID {
-	case "private-key": // It takes the code that reads such a key for one. ownRules has another.
+	case "private-key": // This rule also matches code that reads such a key, so ownRules replaces it.
 		return false
 	case "generic-api-key":
 		return slices.Contains(settingsExtensions, path.Ext(name))
@@ -136,7 +137,7 @@ func (a allowlist) allows(match, secret []byte) bool {
 		slices.ContainsFunc(a.Stopwords, func(word string) bool { return strings.Contains(lower, word) })
 }
 
-// entropy is Shannon's, in bits for each byte.
+// entropy returns the Shannon entropy of text, in bits per byte.
 func entropy(text []byte) (bits float64) {
 	var counts [256]float64
 	for _, b := range text {

@@ -79,7 +79,7 @@ func InText(name string, text []byte) bool {
 		gitleaks().find(name, text)
 }
 
-// ownRule is for what gitleaks lacks.
+// ownRule finds a kind of secret that gitleaks has no suitable rule for.
 type ownRule struct{ keyword, pattern string }
 
 var ownRules = []ownRule{

@@ -35,7 +35,7 @@ func editOrder(snapshot *tree.Snapshot, edits []string) [][]byte {
 		slices.SortStableFunc(files, func(a, b timedFile) int { return cmp.Or(editsLast(a, b), cmp.Compare(a.time, b.time)) })
 		files = files[excess:]
 	}
-	// Of two files with one time, make takes neither for out of date. The edit is the likelier source, so it goes first.
+	// If two files have the same time, make considers neither out of date. The edit is more likely the source, so it goes first.
 	slices.SortStableFunc(files, func(a, b timedFile) int { return cmp.Or(cmp.Compare(a.time, b.time), editsLast(b, a)) })
 	var paths [][]byte
 	for _, f := range files {

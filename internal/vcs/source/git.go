@@ -92,7 +92,8 @@ func (l *listing) addRepository(ctx context.Context, dir, prefix string) error {
 	return nil
 }
 
-// addClone lists a repository that lies in another, and is no submodule of it. What the outer one ignores stays, unless the inner one tracks it.
+// addClone lists a nested repository that is not a submodule. Files that the outer repository ignores are not sent, unless the
+// inner one tracks them.
 func (l *listing) addClone(ctx context.Context, dir, prefix string) error {
 	outer, err := findOuterRules(ctx, gitTop(filepath.Dir(dir)), dir)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/kiln/kiln/internal/vcs/gitindex"
 )
 
-// smallFiles returns all of a .git but its objects and its HEAD, by the files' names.
+// smallFiles returns the content of a .git directory by file name, except for its objects and HEAD.
 func (p *historyPacker) smallFiles(ctx context.Context) (map[string][]byte, error) {
 	entries, indexErr := p.index(ctx)
 	shallow, shallowErr := p.ownFile(ctx, "shallow")
@@ -23,7 +23,7 @@ func (p *historyPacker) smallFiles(ctx context.Context) (map[string][]byte, erro
 	}, errors.Join(indexErr, refsErr, shallowErr, excludesErr)
 }
 
-// ownFile reads a file of the git directory that most repositories lack.
+// ownFile reads an optional file of the git directory. A missing file is empty.
 func (p *historyPacker) ownFile(ctx context.Context, name string) ([]byte, error) {
 	path, err := p.git.Path(ctx, name)
 	content, _ := os.ReadFile(path)
@@ -56,7 +56,8 @@ func (p *historyPacker) packedRefs(ctx context.Context, shallow []byte) ([]byte,
 // statusSettings matches the settings that decide which files git calls changed. No others leave the user's machine.
 const statusSettings = `^(core\.(autocrlf|eol|filemode)|status\.showuntrackedfiles|diff\.ignoresubmodules)$`
 
-// config has the statusSettings, and makes the submodules that are there look initialised.
+// config returns a git configuration that has the user's statusSettings, and marks the submodules that are present as
+// initialised.
 func (p *historyPacker) config(ctx context.Context) []byte {
 	config := []byte("# As in the checkout that was built.\n")
 	settings, _ := p.git.Run(ctx, "config", "-z", "--get-regexp", statusSettings) // It fails if none is set.

@@ -22,7 +22,7 @@ type head struct {
 	staged map[string][]gitindex.Entry
 }
 
-// describeHead asks git what an agent needs to answer for the checkout in dir, which lies at path in the tree.
+// describeHead collects what an agent needs to answer git queries about the checkout in dir, which lies at path in the tree.
 func describeHead(ctx context.Context, dir, path string) (head, error) {
 	status, err := ask(ctx, dir, "status", "-z", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=no")
 	if err != nil {

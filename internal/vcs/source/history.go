@@ -21,8 +21,8 @@ func (c *Checkout) AddHistory(ctx context.Context, limit tree.Extent) (err error
 	return err
 }
 
-// PackHistory returns a tree for kilnv1.Source's history: what HEAD of each repository can reach, and none of its other
-// branches. HEAD and the index are those of the checkout's moment, whatever has been committed or staged since.
+// PackHistory returns the tree for kilnv1.Source's history. It holds what each repository's HEAD can reach, and no other
+// branches. HEAD and the index are as they were at the snapshot, whatever has been committed or staged since.
 func (c *Checkout) PackHistory(ctx context.Context, limit tree.Extent) (*tree.Snapshot, error) {
 	cache := historyCache(filepath.Join(c.cacheDir, "history"))
 	defer cache.evict()
@@ -50,8 +50,8 @@ func (c *Checkout) PackHistory(ctx context.Context, limit tree.Extent) (*tree.Sn
 	return history, err
 }
 
-// PackHistoryOf is PackHistory for the repositories of an earlier build, from the checkout that holds the absolute path dir.
-// That must have their commits, and if changes were staged for the build, still the same ones.
+// PackHistoryOf is like PackHistory, for the repositories of an earlier build. It reads the checkout that holds the absolute
+// path dir, which must have the build's commits and the same staged changes, if the build had any.
 func PackHistoryOf(ctx context.Context, wanted []*kilnv1.Repository, dir, cacheDir string, limit tree.Extent) (*tree.Snapshot, error) {
 	top := gitTop(dir)
 	if top == "" || len(wanted) == 0 {

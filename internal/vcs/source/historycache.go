@@ -12,15 +12,15 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// historyCache is a directory with the parts of histories that have been packed, each in a directory named for its content.
-// git does not make the same pack twice, so a farm can only be spared a pack that is kept here.
+// historyCache is a directory of packed parts of histories, each in a subdirectory that is named for its content. git's packs
+// are not reproducible, so only a pack that is kept here need not be uploaded again.
 type historyCache string
 
 const packPrefix = "pack-"
 
 func (c historyCache) path(name string) string { return filepath.Join(string(c), name) }
 
-// makeOnce has fill make the named directory, unless that is there, and returns its path.
+// makeOnce returns the path of the named directory. If that does not exist, it calls fill to create its content.
 func (c historyCache) makeOnce(name string, fill func(draft string) error) (string, error) {
 	dir, now := c.path(name), time.Now()
 	if os.Chtimes(dir, now, now) == nil { // That keeps it from eviction.
@@ -72,7 +72,7 @@ func (c historyCache) evict() {
 	}
 }
 
-// remember returns what ask returns, and asks only once for the same key. It is for the questions that walk all of a history.
+// remember caches the result of ask under key. It is for git commands that walk the whole history.
 func (c historyCache) remember(key []byte, ask func() ([]byte, error)) ([]byte, error) {
 	dir, err := c.makeOnce(fmt.Sprintf("answer-%.24s", blob.Sum(key)), func(draft string) error {
 		answer, err := ask()

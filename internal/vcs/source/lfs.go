@@ -10,7 +10,7 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// LargestLFSPointer is the most that Git LFS takes for a pointer.
+// LargestLFSPointer is the size limit of a Git LFS pointer file.
 const LargestLFSPointer = 1024
 
 // IsLFSPointer reports whether a file stands for content that Git LFS has not fetched.
@@ -19,7 +19,7 @@ func IsLFSPointer(onDisk string) bool {
 	return bytes.HasPrefix(text, []byte("version https://git-lfs.github.com/spec/"))
 }
 
-// refuseLFSPointers opens files only in a tree whose attributes name Git LFS.
+// refuseLFSPointers returns an error if a member is a Git LFS pointer. It looks only if a .gitattributes names Git LFS.
 func refuseLFSPointers(members []tree.Member) error {
 	if !slices.ContainsFunc(members, namesLFS) {
 		return nil

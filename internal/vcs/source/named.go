@@ -11,8 +11,8 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// namedFiles are those that a line "!PATH" of a .kilnignore names one by one. Only such a line sends a secret, or a
-// file that git ignores: one with a wildcard, or for a directory, would also send what lands there later.
+// namedFiles are the files that a .kilnignore names one by one, with a line "!PATH". Only such a line sends a secret or a file
+// that git ignores, since a wildcard or a directory would also cover files that appear later.
 type namedFiles struct {
 	paths map[string]bool
 	// anywhere has, for a line with no slash, the directories of the .kilnignore files that have it.
@@ -55,7 +55,7 @@ func (n namedFiles) has(name string) bool {
 	return n.paths[name] || slices.ContainsFunc(n.anywhere[path.Base(name)], func(dir string) bool { return dir == "" || disk.Within(name, dir) })
 }
 
-// addUnlisted adds those that exist, and that git has left out.
+// addUnlisted adds the named files that exist, but that git did not list.
 func (n namedFiles) addUnlisted(top string, files []listed) []listed {
 	if len(n.paths) == 0 {
 		return files

@@ -14,16 +14,18 @@ import (
 	"github.com/kiln/kiln/internal/vcs/git"
 )
 
-// outerRules are what a checkout ignores in one of its directories that holds no tracked file. The zero value ignores nothing.
+// outerRules are the ignore rules that an enclosing checkout applies to a directory with no tracked files. The zero value
+// ignores nothing.
 type outerRules struct {
-	// way leads from the top of the checkout to the directory.
+	// way is the path from the top of the checkout to the directory, split at slashes.
 	way      []string
 	patterns []gitignore.Pattern
 	// gitLooksIn is true if git would list the directory's files, since the checkout does not ignore it as a whole.
 	gitLooksIn bool
 }
 
-// findOuterRules leaves out the patterns that ignore the directory as a whole, since the user has asked to build it.
+// findOuterRules collects the rules of the checkout at top for dir. It leaves out patterns that ignore dir as a whole, since
+// the user has asked to build it.
 func findOuterRules(ctx context.Context, top, dir string) (outerRules, error) {
 	way, err := filepath.Rel(top, dir)
 	if err != nil {
@@ -48,7 +50,7 @@ func (r outerRules) ignore(path string, isDir bool) bool {
 	return len(r.patterns) > 0 && gitignore.NewMatcher(r.patterns).Match(slices.Concat(r.way, strings.Split(path, "/")), isDir)
 }
 
-// excludesOf joins the user's own ignore rules and those of the repository that holds dir, which are the stronger.
+// excludesOf returns the user's global ignore rules, followed by those of the repository that holds dir, which take precedence.
 func excludesOf(ctx context.Context, dir string) ([]byte, error) {
 	repository := git.In(dir)
 	path, _ := repository.Line(ctx, "config", "--path", "core.excludesFile") // It fails if the key is not set.

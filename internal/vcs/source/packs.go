@@ -67,7 +67,7 @@ type commitLine struct {
 	prefix  string
 }
 
-// packs returns the line's chain, which it first shortens if it must.
+// packs returns the chain of packs for these commits. It first shortens a chain that has more than mostPacks.
 func (l commitLine) packs(cache historyCache) []packSpec {
 	links := l.split(cache)
 	if len(links) <= mostPacks {
@@ -79,7 +79,7 @@ func (l commitLine) packs(cache historyCache) []packSpec {
 	return l.split(cache)
 }
 
-// split covers the line with packs, and takes those of the cache where it can.
+// split divides the commits into packs, and reuses cached packs where it can.
 func (l commitLine) split(cache historyCache) (links []packSpec) {
 	const beforeFirst = -1
 	positions := map[string]int{"": beforeFirst}
@@ -134,7 +134,7 @@ func (p *historyPacker) stagedObjects() []string {
 	return slices.Sorted(maps.Keys(objects))
 }
 
-// writePack goes through a pipe and not through the repository's own directory, which may be read-only or on another disk.
+// writePack has git write a pack to a pipe, since the repository's own directory may be read-only or on another disk.
 func (p *historyPacker) writePack(ctx context.Context, draft string, spec packSpec) error {
 	if err := os.MkdirAll(draft+"/objects/pack", 0o777); err != nil {
 		return err

@@ -44,7 +44,8 @@ type plainRules struct {
 	keepsGenerated bool
 }
 
-// newPlainRules sends a release tarball whole. What looks like one, but may be someone's own project, loses all that is ignored but the autotools' files.
+// newPlainRules returns the rules for dir. A release tarball is sent whole. A tree that looks like one, but may be the user's
+// own project, is sent without its ignored files, except those that the autotools generated.
 func newPlainRules(dir string, outer outerRules) plainRules {
 	r := plainRules{git: &ignoreRules{top: dir, names: []string{gitIgnore}}, kiln: &ignoreRules{top: dir, names: []string{kilnIgnore}}, outer: outer}
 	if r.keepsGenerated = isReleaseTarball(dir); r.keepsGenerated && !outer.gitLooksIn && !disk.Exists(dir+"/autom4te.cache") {
@@ -56,7 +57,7 @@ func newPlainRules(dir string, outer outerRules) plainRules {
 var generatedByAutotools = regexp.MustCompile(
 	`(^|/)(configure|Makefile\.in|[^/]*config\.h\.in|aclocal\.m4|libtool\.m4|lt[^/]*\.m4|ltmain\.sh|config\.(guess|sub)|ar-lib|compile|depcomp|install-sh|missing|test-driver|ylwrap)$`)
 
-// judge also says whether a directory that is not sent may hold files that are.
+// judge reports whether a path is sent, and whether a directory that is not sent may still hold files that are.
 func (r plainRules) judge(name string, isDir bool) (isSent, isSearched bool, _ error) {
 	byGit, gitErr := r.git.judge(name, isDir)
 	byKiln, kilnErr := r.kiln.judge(name, isDir)

@@ -88,7 +88,8 @@ func (t autotoolsTree) editedConfigureSources(script string, macros []string) []
 	return append(edited, slices.DeleteFunc(newMacros, func(name string) bool { return !included[name] && (top != "" || !t.modified[name]) })...)
 }
 
-// editedAutomakeSources takes the makefiles without their ending.
+// editedAutomakeSources lists the automake sources that are newer than their Makefile.in. The makefiles are named without
+// ".am".
 func (t autotoolsTree) editedAutomakeSources(makefiles, fragments []string) (edited []string) {
 	oldest := int64(math.MaxInt64)
 	for _, makefile := range makefiles {

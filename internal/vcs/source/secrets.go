@@ -17,7 +17,8 @@ import (
 	"github.com/kiln/kiln/internal/vcs/secrets"
 )
 
-// secretFinder finds the untracked files that hold secrets. It remembers those that hold none, since outside git that is every file of a tree.
+// secretFinder finds the untracked files that hold secrets. It caches which files hold none, since outside git every file is
+// untracked.
 type secretFinder struct {
 	cacheFile string
 	inGit     bool
@@ -62,7 +63,8 @@ func (f *secretFinder) find(members []tree.Member) (found []string) {
 	return found
 }
 
-// examine also returns a stamp of a harmless file, unless that is so new that a change might keep its times.
+// examine reports whether a file holds a secret. For a harmless file it returns a stamp to cache, unless the file is so new
+// that another change might keep its times.
 func examine(member tree.Member, known map[string]bool) (isSecret bool, stamp string) {
 	const coarsestClock = 2 * time.Second
 	stat, err := disk.Lstat(member.OnDisk)

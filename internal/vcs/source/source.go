@@ -17,7 +17,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// UnfitError says that a tree cannot be built as it is, and how to mend it.
+// UnfitError says why a tree cannot be built as it is, and how to fix it.
 type UnfitError struct{ reason string }
 
 func (e *UnfitError) Error() string { return e.reason }
@@ -109,7 +109,7 @@ func (c *Checkout) Changed() []blob.Digest { return c.cache.Changed() }
 // Remember records that this checkout was sent.
 func (c *Checkout) Remember() error { return errors.Join(c.cache.Save(), c.secrets.save()) }
 
-// listing is what a tree holds before .kilnignore has its say.
+// listing has the files of a tree before .kilnignore is applied.
 type listing struct {
 	files []listed
 	inGit bool
@@ -146,7 +146,7 @@ func list(ctx context.Context, dir string, limit tree.Extent) (*listing, error) 
 	} else if top == dir || slices.ContainsFunc(l.files, func(f listed) bool { return f.tracked }) {
 		return l, nil
 	}
-	// A tarball that was unpacked inside some repository is no part of it. What that repository ignores stays all the same.
+	// A tarball that was unpacked inside a repository is not part of it. Files that the repository ignores are still not sent.
 	outer, err := findOuterRules(ctx, top, dir)
 	if err != nil {
 		return nil, err
@@ -210,8 +210,8 @@ func configured(status string) error {
 	return &UnfitError{fmt.Sprintf("the tree holds %s, so this machine's configure results and objects would be sent; %s", status, remedy)}
 }
 
-// realDirs knows which paths are directories all the way. git still lists the files
-// of a directory that has been replaced by a symlink.
+// realDirs checks that a path and all its parents are directories. git still lists the files of a directory that has been
+// replaced by a symlink.
 type realDirs struct {
 	top   string
 	known map[string]bool

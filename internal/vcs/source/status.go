@@ -62,7 +62,7 @@ func (h *head) addChange(fields []string) {
 	}
 }
 
-// stage takes an entry with no mode for one that the index lacks.
+// stage records a staged change. An entry with no mode means that the file was removed from the index.
 func (h *head) stage(entry gitindex.Entry) {
 	entries := h.staged[entry.Path]
 	if entry.Mode != 0 {

@@ -5,7 +5,7 @@ import "strings"
 // afterPlace is how the words of a message may start.
 var afterPlace = []string{"error: ", "fatal error: ", "warning: ", "undefined ", "multiple ", "relocation ", "skipping ", "cannot ", "Line = ", "line "}
 
-// mailGoesOn reports whether a line is more of the held one.
+// mailGoesOn reports whether text continues the held line, which a mail program has wrapped.
 func (s *Splitter) mailGoesOn(text string) bool {
 	message, next := s.held.Text, trimIndent(text)
 	// A command or a report of progress must not swallow a complaint.
@@ -24,7 +24,7 @@ func (s *Splitter) mailGoesOn(text string) bool {
 		s.width.mail > 0 && wasBroken(message, s.last, text, s.width.mail)
 }
 
-// goesOnIn reports whether next has what a message that ends too early lacks.
+// goesOnIn reports whether next can be the rest of a message that ended too early.
 func goesOnIn(message, next string) bool {
 	if next == "" {
 		return false

@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// packings are the formats that Read does not undo, by their first bytes.
+// packings are the compression formats that Read does not support, with their magic bytes.
 var packings = []struct{ name, magic, command string }{
 	{"xz", "\xfd7zXZ\x00", "xz -dc"},
 	{"bzip2", "BZh", "bzip2 -dc"},
@@ -17,7 +17,7 @@ var packings = []struct{ name, magic, command string }{
 	{"7-Zip", "7z\xbc\xaf\x27\x1c", "7z x -so"},
 }
 
-// refusePacked keeps a packed log from passing for one without a failure.
+// refusePacked returns an error for a log in such a format, which would otherwise seem to have no failure.
 func refusePacked(start []byte) error {
 	for _, p := range packings {
 		if bytes.HasPrefix(start, []byte(p.magic)) {

@@ -68,8 +68,8 @@ func isColour(rest []byte) bool {
 	return bytes.HasPrefix(rest, []byte("[")) && strings.IndexByte("mK", rest[controlLength(rest)-1]) >= 0
 }
 
-// carriageReturn starts the line anew, as for a progress bar. A return that ends a name
-// in a message proves a script's DOS line endings, so that one is made visible.
+// carriageReturn handles a CR, which usually restarts the line, as in a progress bar. A CR at the end of a name in a message
+// shows that a script has DOS line endings, so it is kept as ^M.
 func carriageReturn(text, rest []byte) []byte {
 	for bytes.HasPrefix(rest, []byte("\x1b[")) {
 		rest = rest[1+controlLength(rest[1:]):]

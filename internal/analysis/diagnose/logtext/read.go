@@ -14,8 +14,8 @@ import (
 
 const sampleBytes = 128 << 10
 
-// Read passes on every line of a log from anywhere. Another goroutine prepares them
-// meanwhile, which is a third of the work of a diagnosis.
+// Read decodes a log and calls emit for each line. A second goroutine prepares the lines, which is a third of the work of a
+// diagnosis.
 func Read(r io.Reader, emit func(Line)) error {
 	text, width, err := open(r)
 	if err != nil {
@@ -90,7 +90,7 @@ func sample(r io.Reader) (io.Reader, []byte, error) {
 	return buffered, start, err
 }
 
-// cutShort ends a truncated archive quietly: the log of a killed job is still worth reading.
+// cutShort treats a truncated archive as complete, since the log of a killed job is still worth reading.
 type cutShort struct{ io.Reader }
 
 func (c cutShort) Read(p []byte) (int, error) {

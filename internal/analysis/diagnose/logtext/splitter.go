@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 )
 
-// Of a longer line only the start and the end are kept: the place comes first, and the flag last.
+// Only the start and the end of a very long line are kept, since a message has its position first and its flag last.
 const (
 	headBytes = 6 << 10
 	tailBytes = 2 << 10
@@ -22,14 +22,14 @@ type Line struct {
 	Indent int    // Comparable only with that of nearby lines.
 }
 
-// wrapper is what may have broken a line.
+// wrapper says what may have wrapped a line.
 type wrapper int
 
 const (
 	unwrapped wrapper = iota
 	byTerminal
 	bySpack
-	byCompiler // NVHPC's, which go on at a fixed indentation.
+	byCompiler // NVHPC's compilers continue a line at a fixed indentation.
 	byMail     // Between words.
 )
 
@@ -43,14 +43,14 @@ type Splitter struct {
 	held    Line // A line that the next may continue, if its Number is not 0.
 	wrap    wrapper
 	last    string // The latest part of the held line.
-	flowed  bool   // It ended in a space.
+	flowed  bool   // The held line ended in a space.
 	margin  int    // The least column of Spack's text.
 
-	lastWidth  int // Of the latest line.
-	spackWidth int // Of the widest that Spack has continued.
+	lastWidth  int // The width of the latest line.
+	spackWidth int // The width of the widest line that Spack has wrapped.
 }
 
-// Write passes on the lines that p completes.
+// Write calls emit for each line that p completes.
 func (s *Splitter) Write(p []byte, emit func(Line)) {
 	for {
 		end := bytes.IndexByte(p, '\n')
@@ -68,7 +68,7 @@ func (s *Splitter) Write(p []byte, emit func(Line)) {
 	}
 }
 
-// Peek passes on what would be left if the log ended here, and changes nothing.
+// Peek calls emit for the lines that would remain if the log ended here. It does not change the Splitter.
 func (s *Splitter) Peek(emit func(Line)) {
 	rest := *s
 	if len(rest.partial) > 0 {

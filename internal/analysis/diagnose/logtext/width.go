@@ -19,7 +19,7 @@ const (
 type widths struct {
 	terminal int  // Anywhere in a word.
 	mail     int  // Between words.
-	isShort  bool // Enough so to have been pasted into a mail.
+	isShort  bool // The log is short enough to have been pasted into a mail.
 }
 
 func findWidths(sample []byte) widths {
@@ -57,7 +57,8 @@ func terminalWidth(lines []string) (width, full int) {
 	return 0, 0
 }
 
-// repeats reports whether the lines of a width have it only because they are alike.
+// repeats reports whether the lines of a width are near copies of each other, so that their equal width does not suggest
+// wrapping.
 func repeats(lines []string, width int) bool {
 	ends := map[string]bool{}
 	for _, line := range lines {

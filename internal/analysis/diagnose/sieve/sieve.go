@@ -46,7 +46,7 @@ func New(patterns []string) *Sieve {
 	return s
 }
 
-// index files each word under the gram that fewest words share, since what is common in messages is so in logs too.
+// index files each word under its rarest gram. A gram that is common in the patterns is common in logs too.
 func (s *Sieve) index(triggers []trigger) {
 	uses := make([]int32, len(s.slots))
 	for _, t := range triggers {
@@ -100,7 +100,8 @@ func hash(text []byte) uint16 {
 	return uint16(binary.LittleEndian.Uint32(text) * 2654435761 >> 16)
 }
 
-// fold sets, in place, the bit that tells lower from upper case. That it also confounds other bytes only lets more through.
+// fold lowers the case of text in place, by setting one bit in every byte. That also merges some other bytes, which only lets
+// more lines through.
 func fold(text []byte) []byte {
 	const lower = 0x2020202020202020
 	rest := text

@@ -28,7 +28,7 @@ func (c choice) shortest() int {
 // commonplace is how most lines of a verbose build start.
 const commonplace = "libtool: compile: gcc libtool: link: "
 
-// rarity takes length as its sign, but for words that are known to be everywhere.
+// rarity estimates how rare a choice's words are in logs. Longer words count as rarer, except those of commonplace.
 func (c choice) rarity() int {
 	if slices.ContainsFunc(c, func(word string) bool { return strings.Contains(commonplace, word) }) {
 		return min(2*c.shortest(), 2*gram-1) // Below every other word that can be looked up, and above those that cannot.
@@ -85,7 +85,7 @@ func requiredInSequence(parts []*syntax.Regexp) []choice {
 	return slices.DeleteFunc(append(choices, run), func(c choice) bool { return c.shortest() == 0 })
 }
 
-// spellings returns all that re can match, or nil if that is too much.
+// spellings returns every string that re can match, or nil if there are too many.
 func spellings(re *syntax.Regexp) choice {
 	switch re.Op {
 	case syntax.OpEmptyMatch, syntax.OpWordBoundary, syntax.OpBeginText, syntax.OpEndText:
