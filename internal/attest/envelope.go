@@ -51,15 +51,15 @@ func Open(ctx context.Context, key PublicKey, text []byte) (*Provenance, error) 
 		return nil, err
 	}
 	_, payload, err := verifier.VerifyAndDecode(ctx, &envelope)
-	if err != nil || !bytes.Equal(text, asSigned(key, payload, envelope.Signatures[0])) {
+	if err != nil || !bytes.Equal(text, canonicalEnvelope(key, payload, envelope.Signatures[0])) {
 		return nil, errors.New("it has changed since it was signed")
 	}
 	return parseStatement(payload)
 }
 
-// asSigned returns the envelope exactly as Sign wrote it. The same JSON and base64 can be written in other ways, which the
+// canonicalEnvelope returns the envelope exactly as Sign wrote it. The same JSON and base64 can be written in other ways, which the
 // signature would not detect.
-func asSigned(key PublicKey, payload []byte, signature dsse.Signature) []byte {
+func canonicalEnvelope(key PublicKey, payload []byte, signature dsse.Signature) []byte {
 	raw, _ := base64.StdEncoding.DecodeString(signature.Sig) // What is not base64 comes out as something else.
 	return line(&dsse.Envelope{PayloadType: payloadType, Payload: base64.StdEncoding.EncodeToString(payload),
 		Signatures: []dsse.Signature{{KeyID: key.Fingerprint(), Sig: base64.StdEncoding.EncodeToString(raw)}}})

@@ -36,7 +36,7 @@ func (p *Provenance) statement() ([]byte, error) {
 		statement.Subject = append(statement.Subject, &intoto.ResourceDescriptor{Name: file.Name, Digest: map[string]string{sha256: file.SHA256}})
 	}
 	err := cmp.Or(fill(definition.GetExternalParameters(), p.Request), fill(definition.GetInternalParameters(), p.Record),
-		predicate.Validate(), recast(statement.GetPredicate(), predicate), statement.Validate())
+		predicate.Validate(), convertMessage(statement.GetPredicate(), predicate), statement.Validate())
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (p *Provenance) statement() ([]byte, error) {
 
 func parseStatement(payload []byte) (*Provenance, error) {
 	statement, predicate, p := &intoto.Statement{}, &slsa.Provenance{}, &Provenance{}
-	if err := cmp.Or(lenient.Unmarshal(payload, statement), statement.Validate(), recast(predicate, statement.GetPredicate())); err != nil {
+	if err := cmp.Or(lenient.Unmarshal(payload, statement), statement.Validate(), convertMessage(predicate, statement.GetPredicate())); err != nil {
 		return nil, fmt.Errorf("it holds no in-toto statement: %w", err)
 	}
 	definition, run := predicate.GetBuildDefinition(), predicate.GetRunDetails()
@@ -69,8 +69,8 @@ func parseStatement(payload []byte) (*Provenance, error) {
 // lenient passes over fields that it does not know, as in-toto and SLSA ask of a reader.
 var lenient = protojson.UnmarshalOptions{DiscardUnknown: true}
 
-// recast converts one message to another type by way of JSON.
-func recast(to, from proto.Message) error {
+// convertMessage converts one message to another type by way of JSON.
+func convertMessage(to, from proto.Message) error {
 	text, err := protojson.Marshal(from)
 	return cmp.Or(err, lenient.Unmarshal(text, to))
 }

@@ -14,8 +14,8 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// anywhere is a placeholder for the destination of a tree whose destination is not yet known.
-const anywhere = "@kiln-destination@"
+// unknownDestination is a placeholder for the destination of a tree whose destination is not yet known.
+const unknownDestination = "@kiln-destination@"
 
 const locateAnywhere = `# bash and zsh can tell where this file is. Any other shell must read it from its own directory.
 kiln_dir=${BASH_SOURCE:-${ZSH_VERSION:+$0}}
@@ -27,8 +27,8 @@ if [ ! -f "$kiln_prefix/env.sh" ]; then echo "env.sh: go to its directory first,
 // installed outside the prefix, and says what it has changed.
 func UnpackPortable(trees *tree.Reader, job *kilnv1.Job, dir string) (changes []string, err error) {
 	result := job.LastAttempt().GetResult()
-	if err = Unpack(trees, job, dir, anywhere); err == nil {
-		changes, err = untie(dir)
+	if err = Unpack(trees, job, dir, unknownDestination); err == nil {
+		changes, err = makePortable(dir)
 	}
 	if err = errors.Join(err, MakeRoom(dir+"/"+EnvFile)); err != nil {
 		return nil, err
@@ -49,8 +49,8 @@ func addOutside(trees *tree.Reader, result *kilnv1.Result, dir string) error {
 	return trees.Write(path, outside)
 }
 
-// untie makes the .la and .pc files that Unpack has corrected independent of the destination. It follows no symlink.
-func untie(top string) (changes []string, err error) {
+// makePortable makes the .la and .pc files that Unpack has corrected independent of the destination. It follows no symlink.
+func makePortable(top string) (changes []string, err error) {
 	removed := map[string]bool{}
 	var links []string
 	err = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
@@ -60,10 +60,10 @@ func untie(top string) (changes []string, err error) {
 		case extension == ".la" && entry.Type() == fs.ModeSymlink:
 			links = append(links, path)
 		case extension == ".la" && entry.Type().IsRegular():
-			change, err = untieArchive(path)
+			change, err = makeLibtoolArchivePortable(path)
 			removed[path] = change == leftOut
 		case extension == ".pc" && entry.Type().IsRegular():
-			change, err = untiePkgConfig(path, top)
+			change, err = makePkgConfigPortable(path, top)
 		}
 		if change != "" {
 			changes = append(changes, strings.ToValidUTF8(path[len(top)+1:], "?")+": "+change)
@@ -78,13 +78,13 @@ func untie(top string) (changes []string, err error) {
 	return changes, err
 }
 
-func untiePkgConfig(path, top string) (change string, err error) {
+func makePkgConfigPortable(path, top string) (change string, err error) {
 	text, err := os.ReadFile(path)
-	if err != nil || !bytes.Contains(text, []byte(anywhere)) {
+	if err != nil || !bytes.Contains(text, []byte(unknownDestination)) {
 		return "", err
 	}
 	own := "${pcfiledir}" + strings.Repeat("/..", strings.Count(path[len(top)+1:], "/"))
-	return "made relative to itself", os.WriteFile(path, bytes.ReplaceAll(text, []byte(anywhere), []byte(own)), 0o666)
+	return "made relative to itself", os.WriteFile(path, bytes.ReplaceAll(text, []byte(unknownDestination), []byte(own)), 0o666)
 }
 
 const leftOut = "left out"
@@ -95,9 +95,9 @@ var (
 	libtoolPaths   = regexp.MustCompile(`(?m)^(libdir|dependency_libs)=.*`)
 )
 
-// untieArchive removes a library's .la file, which can name only absolute directories; libtool links without it. A module's .la
+// makeLibtoolArchivePortable removes a library's .la file, which can name only absolute directories; libtool links without it. A module's .la
 // file stays without its paths, since programs open it by that name and libltdl then looks beside it.
-func untieArchive(path string) (change string, err error) {
+func makeLibtoolArchivePortable(path string) (change string, err error) {
 	switch text, err := os.ReadFile(path); {
 	case err != nil || !libtoolArchive.Match(text):
 		return "", err

@@ -22,9 +22,9 @@ func redirect(top, prefix, dir, destination string) error {
 	}
 	// The prefix must not match inside a longer path, as /usr would in /opt/usr and in /usr2.
 	mention := regexp.MustCompile(`(^|[\s='":,]|-[ILR])` + regexp.QuoteMeta(prefix) + `((?:/[^\s'":,]*)?)([\s'":,]|$)`)
-	isOthers := disk.Exists
-	if strings.HasPrefix(destination, anywhere) { // What this machine has says nothing of the user's.
-		isOthers = func(string) bool { return prefix == "/usr" || prefix == "/usr/local" }
+	belongsToOtherPackage := disk.Exists
+	if strings.HasPrefix(destination, unknownDestination) { // What this machine has says nothing of the user's.
+		belongsToOtherPackage = func(string) bool { return prefix == "/usr" || prefix == "/usr/local" }
 	}
 	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		switch extension := filepath.Ext(path); {
@@ -33,9 +33,9 @@ func redirect(top, prefix, dir, destination string) error {
 		case entry.Type() == fs.ModeSymlink:
 			return relink(dir, path, prefix)
 		case entry.Type().IsRegular() && extension == ".la":
-			return rewrite(path, mention, isOthers, dir, destination)
+			return rewrite(path, mention, belongsToOtherPackage, dir, destination)
 		case entry.Type().IsRegular() && extension == ".pc":
-			return rewrite(path, mention, isOthers, dir, strings.ReplaceAll(destination, " ", `\ `))
+			return rewrite(path, mention, belongsToOtherPackage, dir, strings.ReplaceAll(destination, " ", `\ `))
 		}
 		return nil
 	})
@@ -61,7 +61,7 @@ var workspaceFlag = regexp.MustCompile(`([\s='":])-[ILR]/kiln/[^\s'"]*`)
 
 // rewrite replaces the prefix in one file. It leaves a path alone that belongs to another package, as many do under a prefix
 // like /usr.
-func rewrite(path string, mention *regexp.Regexp, isOthers func(path string) bool, dir, destination string) error {
+func rewrite(path string, mention *regexp.Regexp, belongsToOtherPackage func(path string) bool, dir, destination string) error {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func rewrite(path string, mention *regexp.Regexp, isOthers func(path string) boo
 			return os.WriteFile(path, append(out, rest...), 0o666)
 		}
 		start, below, end := match[3], match[4], match[5]
-		if inTree := disk.Exists(dir + string(rest[below:end])); inTree || !isOthers(string(rest[start:end])) {
+		if inTree := disk.Exists(dir + string(rest[below:end])); inTree || !belongsToOtherPackage(string(rest[start:end])) {
 			out = append(append(append(out, rest[:start]...), destination...), rest[below:end]...)
 		} else {
 			out = append(out, rest[:end]...)

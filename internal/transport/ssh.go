@@ -18,7 +18,7 @@ type sshConn struct {
 	net.Conn
 	ssh    *exec.Cmd
 	exited chan struct{}
-	said   bytes.Buffer // readable once exited is closed
+	stderr bytes.Buffer // readable once exited is closed
 }
 
 func dialSSH(jumpHost, address string) (net.Conn, error) {
@@ -36,7 +36,7 @@ func dialSSH(jumpHost, address string) (net.Conn, error) {
 	//nolint:noctx // The process lives as long as the connection, not as the dial.
 	ssh := exec.Command("sh", "-c", `trap '' INT; exec ssh -W "$1" -- "$2"`, "sh", address, jumpHost)
 	c := &sshConn{Conn: conn, ssh: ssh, exited: make(chan struct{})}
-	ssh.Stdin, ssh.Stdout, ssh.Stderr = theirs, theirs, &c.said
+	ssh.Stdin, ssh.Stdout, ssh.Stderr = theirs, theirs, &c.stderr
 	ssh.WaitDelay = time.Second // A ControlPersist master keeps stderr open.
 	if err := ssh.Start(); err != nil {
 		return nil, errors.Join(err, conn.Close())
@@ -77,8 +77,8 @@ func (c *sshConn) explain(err error) error {
 	}
 	select {
 	case <-c.exited:
-		if said := strings.Join(strings.Fields(c.said.String()), " "); said != "" && !c.ssh.ProcessState.Success() {
-			return fmt.Errorf("the jump host: %s", said)
+		if stderr := strings.Join(strings.Fields(c.stderr.String()), " "); stderr != "" && !c.ssh.ProcessState.Success() {
+			return fmt.Errorf("the jump host: %s", stderr)
 		}
 	case <-time.After(2 * time.Second):
 	}

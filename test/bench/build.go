@@ -33,7 +33,7 @@ func (f *farm) build(ctx context.Context, client shell, args ...string) (build, 
 		return b, err
 	}
 	log, err := f.log(ctx, b)
-	return b, errors.Join(fmt.Errorf("build %d %s:\n%s", b.id, b.verdict(), lastWords(log)), err)
+	return b, errors.Join(fmt.Errorf("build %d %s:\n%s", b.id, b.verdict(), lastOutput(log)), err)
 }
 
 // buildToVerdict runs `kiln build`, which may pass or fail.
@@ -76,15 +76,15 @@ func (f *farm) download(ctx context.Context, b build, dir string) error {
 	return err
 }
 
-// buildSaying is like build, but also fails unless the stored log contains the given words.
-func (f *farm) buildSaying(ctx context.Context, client shell, words string, args ...string) (build, error) {
+// buildAndCheckLog is like build, but also fails unless the stored log contains the given words.
+func (f *farm) buildAndCheckLog(ctx context.Context, client shell, words string, args ...string) (build, error) {
 	b, err := f.build(ctx, client, args...)
 	if err != nil {
 		return b, err
 	}
 	log, err := f.log(ctx, b)
 	if err == nil && !bytes.Contains(log, []byte(words)) {
-		err = fmt.Errorf("the log of build %d lacks %q:\n%s", b.id, words, lastWords(log))
+		err = fmt.Errorf("the log of build %d lacks %q:\n%s", b.id, words, lastOutput(log))
 	}
 	return b, err
 }
@@ -103,8 +103,8 @@ func checkRan(result *kilnv1.Result, step string) error {
 	return nil
 }
 
-// whereTimeWent lists the times that `kiln show` prints, and the rest of the command's time.
-func (b build) whereTimeWent() string {
+// timeBreakdown lists the times that `kiln show` prints, and the rest of the command's time.
+func (b build) timeBreakdown() string {
 	var parts []string
 	rest := b.took
 	add := func(name string, d *durationpb.Duration) {

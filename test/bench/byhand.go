@@ -89,17 +89,17 @@ func (h *byHand) makeAfter(ctx context.Context, lines string) (time.Duration, er
 	return took, err
 }
 
-// makeShowing runs make, and fails unless an edit's mark is in the installed files.
-func (h *byHand) makeShowing(ctx context.Context, lines, mark string) (time.Duration, error) {
+// makeAndCheckMark runs make, and fails unless an edit's mark is in the installed files.
+func (h *byHand) makeAndCheckMark(ctx context.Context, lines, mark string) (time.Duration, error) {
 	took, err := h.makeAfter(ctx, lines)
 	if err != nil {
 		return 0, err
 	}
-	return took, checkHolds(ctx, h.stage, mark)
+	return took, checkContainsMark(ctx, h.stage, mark)
 }
 
-// checkHolds fails unless an edit's mark is in the file at path, or in one below it.
-func checkHolds(ctx context.Context, path, mark string) error {
+// checkContainsMark fails unless an edit's mark is in the file at path, or in one below it.
+func checkContainsMark(ctx context.Context, path, mark string) error {
 	if _, err := (shell{}).run(ctx, "grep", "-rqF", mark, path); err != nil {
 		return fmt.Errorf("an edit has not reached its output: %w", err)
 	}

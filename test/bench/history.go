@@ -46,8 +46,8 @@ type replay struct {
 	farm *farm
 	tree string
 	// hand and referee are nil unless the flags ask for them.
-	hand    *byHand
-	referee *referee
+	hand          *byHand
+	cleanComparer *cleanComparer
 	// kilnTook and handTook leave out the cold builds.
 	kilnTook, handTook time.Duration
 	// failed counts the commits that kiln did not build, and startedOver those that built by hand only from nothing.
@@ -124,7 +124,7 @@ func (r *replay) buildCold(ctx context.Context, commit string) error {
 	}
 	fmt.Fprintf(os.Stderr, "cold %.10s: kiln %s\n", commit, format(cold.took))
 	if r.history.compare {
-		r.referee = &referee{lab: r.lab}
+		r.cleanComparer = &cleanComparer{lab: r.lab}
 	}
 	if r.history.noPeer {
 		return nil
@@ -158,7 +158,7 @@ func (r *replay) build(ctx context.Context, commit string) (string, error) {
 	if !warm.passed() {
 		r.failed++
 	}
-	line := "kiln " + warm.verdict() + "; " + warm.whereTimeWent()
+	line := "kiln " + warm.verdict() + "; " + warm.timeBreakdown()
 	if r.hand != nil {
 		took, err := r.buildByHand(ctx, commit, warm.passed())
 		if err != nil {
@@ -167,8 +167,8 @@ func (r *replay) build(ctx context.Context, commit string) (string, error) {
 		r.handTook += took
 		line += " By hand " + format(took) + "."
 	}
-	if r.referee != nil {
-		comparison, err := r.referee.compare(ctx, commit, r.farm, warm, r.buildArgs())
+	if r.cleanComparer != nil {
+		comparison, err := r.cleanComparer.compare(ctx, commit, r.farm, warm, r.buildArgs())
 		if err != nil {
 			return "", err
 		}
@@ -203,8 +203,8 @@ func (r *replay) report(commits []string) error {
 	if r.startedOver > 0 {
 		r.notef(rowHistory, "by hand, %d had to start from nothing, which is in the peer's time.", r.startedOver)
 	}
-	if r.referee == nil {
+	if r.cleanComparer == nil {
 		return nil
 	}
-	return r.referee.report()
+	return r.cleanComparer.report()
 }

@@ -23,7 +23,7 @@ func measureIdleAgent(ctx context.Context, l *lab) error {
 		return err
 	}
 	defer f.stop()
-	if _, err := f.buildSaying(ctx, f.client(), "int f0;", tree); err != nil {
+	if _, err := f.buildAndCheckLog(ctx, f.client(), "int f0;", tree); err != nil {
 		return err
 	}
 	time.Sleep(idleFor)

@@ -21,7 +21,7 @@ func (e *editLoop) editAndBuild(ctx context.Context, client shell) (took time.Du
 	if e.mark, err = edit(filepath.Join(e.tree, e.file)); err != nil {
 		return 0, err
 	}
-	b, err := e.farm.buildSaying(ctx, client, e.mark, e.tree)
+	b, err := e.farm.buildAndCheckLog(ctx, client, e.mark, e.tree)
 	return b.took, err
 }
 
@@ -56,5 +56,5 @@ func (m *mirror) plainRsync(ctx context.Context) (time.Duration, error) {
 }
 
 func (m *mirror) checkCopy(ctx context.Context) error {
-	return checkHolds(ctx, filepath.Join(m.copy, m.file), m.mark)
+	return checkContainsMark(ctx, filepath.Join(m.copy, m.file), m.mark)
 }

@@ -41,7 +41,7 @@ func (s shell) timed(ctx context.Context, argv ...string) ([]byte, time.Duration
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
-		return stdout.Bytes(), time.Since(start), fmt.Errorf("%s: %w\n%s%s", strings.Join(argv, " "), err, lastWords(stdout.Bytes()), lastWords(stderr.Bytes()))
+		return stdout.Bytes(), time.Since(start), fmt.Errorf("%s: %w\n%s%s", strings.Join(argv, " "), err, lastOutput(stdout.Bytes()), lastOutput(stderr.Bytes()))
 	}
 	return stdout.Bytes(), time.Since(start), nil
 }
@@ -56,7 +56,7 @@ func exitedWith(err error, code int) bool {
 	return ok && exit.ExitCode() == code
 }
 
-func lastWords(output []byte) []byte { return output[max(0, len(output)-2000):] }
+func lastOutput(output []byte) []byte { return output[max(0, len(output)-2000):] }
 
 // daemon is a process that runs beside the measurements.
 type daemon struct {
@@ -102,7 +102,7 @@ func (d *daemon) await(words string) error {
 			said, _ = os.ReadFile(d.log)
 		case <-deadline:
 		}
-		return fmt.Errorf("a daemon never said %q, but:\n%s", words, lastWords(said))
+		return fmt.Errorf("a daemon never said %q, but:\n%s", words, lastOutput(said))
 	}
 }
 

@@ -116,7 +116,7 @@ func (u *ucx) measureOnNewFarm(ctx context.Context, rows []ucxRow, agentFlags ..
 			err = errors.Join(err, fmt.Errorf("%s: %w", r.work, rowErr))
 		} else {
 			u.add(measured)
-			u.notef(r.work, "%s", u.last.whereTimeWent())
+			u.notef(r.work, "%s", u.last.timeBreakdown())
 		}
 	}
 	return err
@@ -134,7 +134,7 @@ func (u *ucx) buildColdByHand(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if u.handCold, err = hand.makeShowing(ctx, hand.commands.configure, mark); err != nil {
+	if u.handCold, err = hand.makeAndCheckMark(ctx, hand.commands.configure, mark); err != nil {
 		return err
 	}
 	u.hand = hand
@@ -168,7 +168,7 @@ func (u *ucx) checkInstalled(ctx context.Context, text string) error {
 	if err := u.farm.download(ctx, u.last, installed); err != nil {
 		return err
 	}
-	return checkHolds(ctx, installed, text)
+	return checkContainsMark(ctx, installed, text)
 }
 
 func (u *ucx) editAndBuild(ctx context.Context) (took time.Duration, err error) {
@@ -183,7 +183,7 @@ func (u *ucx) editAndMakeByHand(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	return u.hand.makeShowing(ctx, "", mark)
+	return u.hand.makeAndCheckMark(ctx, "", mark)
 }
 
 func (u *ucx) oneEdit(ctx context.Context) (row, error) {

@@ -25,7 +25,7 @@ func (u *ucx) sourceAdded(ctx context.Context) (row, error) {
 			return 0, err
 		}
 		// These are the commands of automake's own rebuild rules, which UCX turns off.
-		return u.hand.makeShowing(ctx, fmt.Sprintf("automake %s; ./config.status %[1]s depfiles", makefile), mark)
+		return u.hand.makeAndCheckMark(ctx, fmt.Sprintf("automake %s; ./config.status %[1]s depfiles", makefile), mark)
 	})
 	if err != nil {
 		return row{}, err

@@ -90,7 +90,7 @@ func jobOf(s Side) Job {
 	return Job{s.Job.GetName(), s.Job.GetState().Word(), s.Job.GetReason(), s.Job.LastAttempt().GetNode(), s.Job.LastAttempt().GetArch()}
 }
 
-func (p *Pair) miss(part, reason string) { p.Missing = append(p.Missing, Gap{part, reason}) }
+func (p *Pair) addGap(part, reason string) { p.Missing = append(p.Missing, Gap{part, reason}) }
 
 // values maps the names of one part's items, such as defines or SDKs, to their values.
 type values map[string]string

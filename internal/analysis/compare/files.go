@@ -17,7 +17,7 @@ func (p *Pair) compareInstalled(a, b Side, blobs *blob.Store) error {
 		p.ABI = Kept
 		return nil
 	}
-	if p.missAny("files", a, b, lackOfInstall(a), lackOfInstall(b)) {
+	if p.addGapIfAny("files", a, b, whyNoInstall(a), whyNoInstall(b)) {
 		p.ABI = Unknown
 		return nil
 	}
@@ -29,11 +29,11 @@ func (p *Pair) compareInstalled(a, b Side, blobs *blob.Store) error {
 	return p.compareLibraries(a, b, before, after, blobs)
 }
 
-func lackOfInstall(s Side) string {
+func whyNoInstall(s Side) string {
 	if len(s.result().GetInstalledTree()) == 0 {
 		return "installed nothing"
 	}
-	return lackIf(s.Build.GetRemoved().GetOutputs(), "has outputs that are no longer kept")
+	return reasonIf(s.Build.GetRemoved().GetOutputs(), "has outputs that are no longer kept")
 }
 
 func differingFiles(a, b Side, blobs *blob.Store) (before, after files, err error) {

@@ -50,16 +50,16 @@ func (l *installedLibrary) name() string { return cmp.Or(l.SONAME, path.Base(l.p
 
 var (
 	libraryFile = regexp.MustCompile(`\.so(\.\d[^/]*)?$`)
-	// release matches the version suffix of libfoo.so.1, and of libtool's libfoo-1.2.so.
-	release = regexp.MustCompile(`(-\d[\d.]*)?\.so(\..*)?$`)
+	// versionSuffix matches the version suffix of libfoo.so.1, and of libtool's libfoo-1.2.so.
+	versionSuffix = regexp.MustCompile(`(-\d[\d.]*)?\.so(\..*)?$`)
 )
 
-// likenesses are the keys by which a library of job A is paired with one of job B, the most reliable first.
-var likenesses = []func(*installedLibrary) string{
+// pairingKeys are the keys by which a library of job A is paired with one of job B, the most reliable first.
+var pairingKeys = []func(*installedLibrary) string{
 	func(l *installedLibrary) string { return path.Join(path.Dir(l.path), l.name()) },
 	(*installedLibrary).name,
 	func(l *installedLibrary) string { return l.path },
-	func(l *installedLibrary) string { return release.ReplaceAllString(l.name(), "") },
+	func(l *installedLibrary) string { return versionSuffix.ReplaceAllString(l.name(), "") },
 }
 
 func (p *Pair) compareLibraries(a, b Side, before, after files, blobs *blob.Store) error {
@@ -73,8 +73,8 @@ func (p *Pair) compareLibraries(a, b Side, before, after files, blobs *blob.Stor
 		return err
 	}
 	allRead, oneArch := len(p.Missing) == gaps, p.A.Arch == p.B.Arch
-	for _, likeness := range likenesses {
-		old, fresh = p.pairOff(old, fresh, likeness, oneArch)
+	for _, pairingKey := range pairingKeys {
+		old, fresh = p.comparePairs(old, fresh, pairingKey, oneArch)
 	}
 	for _, l := range old { // Its successor may be one that could not be read.
 		p.Libraries = append(p.Libraries, Library{Path: l.path, Kind: Removed, SONAMEA: l.SONAME, Breaks: oneArch && allRead})
@@ -95,14 +95,14 @@ func (p *Pair) compareLibraries(a, b Side, before, after files, blobs *blob.Stor
 	return nil
 }
 
-// pairOff compares the libraries whose keys are equal, and returns those that found no partner.
-func (p *Pair) pairOff(old, fresh []*installedLibrary, likeness func(*installedLibrary) string, oneArch bool) (_, _ []*installedLibrary) {
+// comparePairs compares the libraries whose keys are equal, and returns those that found no partner.
+func (p *Pair) comparePairs(old, fresh []*installedLibrary, pairingKey func(*installedLibrary) string, oneArch bool) (_, _ []*installedLibrary) {
 	waiting, taken := map[string][]*installedLibrary{}, map[*installedLibrary]bool{}
 	for _, l := range fresh {
-		waiting[likeness(l)] = append(waiting[likeness(l)], l)
+		waiting[pairingKey(l)] = append(waiting[pairingKey(l)], l)
 	}
 	for _, l := range old {
-		if key := likeness(l); len(waiting[key]) > 0 {
+		if key := pairingKey(l); len(waiting[key]) > 0 {
 			successor := waiting[key][0]
 			waiting[key], taken[l], taken[successor] = waiting[key][1:], true, true
 			if library, differs := compareLibrary(l, successor, oneArch); differs {
@@ -129,7 +129,7 @@ func (p *Pair) readLibraries(s Side, among files, blobs *blob.Store) (libraries 
 		if library, err := readLibrary(blobs.Path(among[path].Digest), among[path].Size); err == nil {
 			libraries = append(libraries, &installedLibrary{library, path})
 		} else if !errors.Is(err, elfcheck.ErrNoLibrary) {
-			p.miss("files", fmt.Sprintf("%s of %s cannot be read: %v", path, s.Label, err))
+			p.addGap("files", fmt.Sprintf("%s of %s cannot be read: %v", path, s.Label, err))
 		}
 	}
 	return libraries, nil

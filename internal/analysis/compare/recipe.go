@@ -29,7 +29,7 @@ var switches = map[protoreflect.Name]struct{ key, value string }{"no_repair": {"
 // recipes compares the jobs' effective settings, which come from the recipe and the command line.
 func (p *Pair) recipes(a, b Side) []Change {
 	const lack = "shows setup, commands and the values of env only to the owner"
-	withheld := p.missAny("recipe", a, b, lackIf(a.Kept.GetWithheld(), lack), lackIf(b.Kept.GetWithheld(), lack))
+	withheld := p.addGapIfAny("recipe", a, b, reasonIf(a.Kept.GetWithheld(), lack), reasonIf(b.Kept.GetWithheld(), lack))
 	before, after := settings(a, withheld), settings(b, withheld)
 	if a.isRelease() != b.isRelease() {
 		before.dropImplied()

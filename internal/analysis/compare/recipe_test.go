@@ -22,7 +22,7 @@ func TestWhatEveryReleaseSetsIsNoDifference(t *testing.T) {
 	side := func(origin string, spec *kilnv1.JobSpec) Side {
 		return Side{Build: &kilnv1.Build{Origin: origin}, Kept: &kilnv1.GetJobRecordResponse{Spec: spec}}
 	}
-	release := func(date int64, noRepair bool, env ...*kilnv1.Variable) Side {
+	versionSuffix := func(date int64, noRepair bool, env ...*kilnv1.Variable) Side {
 		return side(kilnv1.OriginRelease, &kilnv1.JobSpec{Clean: true, FullHistory: true, NoRepair: noRepair, FixedIdentity: true,
 			Steps: []*kilnv1.StepSpec{{Name: "make"}}, Env: append(recipe.ReleaseEnv(time.Unix(date, 0)), env...)})
 	}
@@ -31,10 +31,10 @@ func TestWhatEveryReleaseSetsIsNoDifference(t *testing.T) {
 		a, b Side
 		want []Change
 	}{
-		"a build":         {release(1, true), plain, nil},
-		"a later release": {release(1, true), release(2, true), nil},
-		"its own TZ":      {plain, release(1, true, &kilnv1.Variable{Name: "TZ", Value: "CET"}), []Change{{Name: "env.TZ", Kind: Added, B: "CET"}}},
-		"its own repair":  {release(1, true), release(1, false), []Change{{Name: "repair", Kind: Removed, A: "false"}}},
+		"a build":         {versionSuffix(1, true), plain, nil},
+		"a later release": {versionSuffix(1, true), versionSuffix(2, true), nil},
+		"its own TZ":      {plain, versionSuffix(1, true, &kilnv1.Variable{Name: "TZ", Value: "CET"}), []Change{{Name: "env.TZ", Kind: Added, B: "CET"}}},
+		"its own repair":  {versionSuffix(1, true), versionSuffix(1, false), []Change{{Name: "repair", Kind: Removed, A: "false"}}},
 	} {
 		if got := new(Pair).recipes(c.a, c.b); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)

@@ -13,45 +13,45 @@ import (
 // part compares the values that read returns for each job. If read gives a reason why a job has none, part records a gap
 // instead.
 func (p *Pair) part(name string, a, b Side, read func(Side) (_ values, lack string)) []Change {
-	before, lackOfA := read(a)
-	after, lackOfB := read(b)
-	if p.missAny(name, a, b, lackOfA, lackOfB) {
+	before, reasonA := read(a)
+	after, reasonB := read(b)
+	if p.addGapIfAny(name, a, b, reasonA, reasonB) {
 		return []Change{}
 	}
 	return changes(before, after)
 }
 
-func (p *Pair) missAny(part string, a, b Side, lackOfA, lackOfB string) bool {
+func (p *Pair) addGapIfAny(part string, a, b Side, reasonA, reasonB string) bool {
 	switch {
-	case lackOfA == "" && lackOfB == "":
+	case reasonA == "" && reasonB == "":
 		return false
-	case lackOfA == lackOfB:
-		p.miss(part, "each "+lackOfA)
-	case lackOfA != "" && lackOfB != "":
-		p.miss(part, a.Label+" "+lackOfA+", and "+b.Label+" "+lackOfB)
-	case lackOfA != "":
-		p.miss(part, a.Label+" "+lackOfA)
+	case reasonA == reasonB:
+		p.addGap(part, "each "+reasonA)
+	case reasonA != "" && reasonB != "":
+		p.addGap(part, a.Label+" "+reasonA+", and "+b.Label+" "+reasonB)
+	case reasonA != "":
+		p.addGap(part, a.Label+" "+reasonA)
 	default:
-		p.miss(part, b.Label+" "+lackOfB)
+		p.addGap(part, b.Label+" "+reasonB)
 	}
 	return true
 }
 
-func lackIf(lacking bool, why string) string {
+func reasonIf(lacking bool, why string) string {
 	if lacking {
 		return why
 	}
 	return ""
 }
 
-func lackOfRun(s Side) string { return lackIf(len(s.result().GetSteps()) == 0, "did not run") }
+func whyNoResult(s Side) string { return reasonIf(len(s.result().GetSteps()) == 0, "did not run") }
 
 func findings(s Side) (values, string) {
 	found := values{}
 	for _, f := range s.result().GetFindings() {
 		found[fmt.Sprintf("%s: %s [%s]", f.GetSeverity().Word(), f.GetSummary(), f.GetKind())] = ""
 	}
-	return found, lackOfRun(s)
+	return found, whyNoResult(s)
 }
 
 // toolchain has all the compilers and build tools of the node.
@@ -60,7 +60,7 @@ func toolchain(s Side) (values, string) {
 	for _, tool := range s.result().GetToolchain() {
 		tools.add(tool.GetName(), versionIn(tool.GetVersion(), tool.GetPath()))
 	}
-	return tools, lackOfRun(s)
+	return tools, whyNoResult(s)
 }
 
 func sdks(s Side) (values, string) {
@@ -71,7 +71,7 @@ func sdks(s Side) (values, string) {
 	for _, use := range s.Job.GetUses() {
 		found[use.GetName()] = fmt.Sprintf("%s of build %d", use.GetJob(), use.GetBuildId())
 	}
-	return found, lackOfRun(s)
+	return found, whyNoResult(s)
 }
 
 func versionIn(version, path string) string { return cmp.Or(version, "no version") + " in " + path }
@@ -89,14 +89,14 @@ func defines(s Side) (values, string) {
 	for _, define := range s.Kept.GetRecord().GetDefines() {
 		found[define.GetName()] = define.GetValue()
 	}
-	return found, lackIf(len(found) == 0, "recorded none")
+	return found, reasonIf(len(found) == 0, "recorded none")
 }
 
 // warnings compares compiler warnings by fingerprint, so a warning that has only moved to another line is no change.
 func (p *Pair) warnings(a, b Side) []Change {
-	lack := func(s Side) string { return lackIf(s.result().GetWarnings() == nil, "did not get to make") }
+	lack := func(s Side) string { return reasonIf(s.result().GetWarnings() == nil, "did not get to make") }
 	list := []Change{}
-	if p.missAny("warnings", a, b, lack(a), lack(b)) {
+	if p.addGapIfAny("warnings", a, b, lack(a), lack(b)) {
 		return list
 	}
 	for _, w := range p.warningsOnlyOf(a, b) {
@@ -120,7 +120,7 @@ func (p *Pair) warningsOnlyOf(s, other Side) []*kilnv1.Warning {
 		}
 	}
 	if len(only) > 0 && slices.ContainsFunc(other.result().GetSteps(), isFailedMake) {
-		p.miss("warnings", other.Label+" stopped in make, and may not have come to some that "+s.Label+" has")
+		p.addGap("warnings", other.Label+" stopped in make, and may not have come to some that "+s.Label+" has")
 		return nil
 	}
 	return only

@@ -9,23 +9,23 @@ import (
 	"github.com/kiln/kiln/internal/analysis/elfcheck"
 )
 
-// linkersOwn are symbols that only some linkers export. They belong to no library's interface.
-var linkersOwn = []string{"_init", "_fini", "_edata", "_end", "__bss_start", "__bss_start__", "__bss_end__", "_bss_end__", "__end__"}
+// linkerSymbols are symbols that only some linkers export. They belong to no library's interface.
+var linkerSymbols = []string{"_init", "_fini", "_edata", "_end", "__bss_start", "__bss_start__", "__bss_end__", "_bss_end__", "__end__"}
 
 func compareLibrary(a, b *installedLibrary, oneArch bool) (_ Library, differs bool) {
 	// A new SONAME is the right way to change an ABI.
-	promised := oneArch && a.name() == b.name()
-	library := Library{Path: b.path, Kind: Changed, SONAMEA: a.SONAME, SONAMEB: b.SONAME, Symbols: symbolChanges(a.Exports, b.Exports, promised),
+	sameSONAME := oneArch && a.name() == b.name()
+	library := Library{Path: b.path, Kind: Changed, SONAMEA: a.SONAME, SONAMEB: b.SONAME, Symbols: symbolChanges(a.Exports, b.Exports, sameSONAME),
 		Versions: changes(setOf(a.Versions), setOf(b.Versions)), Needs: changes(setOf(a.Needs), setOf(b.Needs))}
 	for i, version := range library.Versions {
-		library.Versions[i].Breaks = promised && version.Kind == Removed
+		library.Versions[i].Breaks = sameSONAME && version.Kind == Removed
 	}
 	all := slices.Concat(library.Versions, library.Symbols, library.Needs)
 	library.Breaks = slices.ContainsFunc(all, func(c Change) bool { return c.Breaks })
 	return library, len(all) > 0 || a.SONAME != b.SONAME
 }
 
-func symbolChanges(a, b []elfcheck.Export, promised bool) []Change {
+func symbolChanges(a, b []elfcheck.Export, sameSONAME bool) []Change {
 	before, after, inline := shapes(a), shapes(b), map[string]bool{}
 	for _, export := range a {
 		// C++ emits inline functions and templates wherever they are used, so they come and go with the optimiser.
@@ -40,7 +40,7 @@ func symbolChanges(a, b []elfcheck.Export, promised bool) []Change {
 	}
 	list := changes(before, after)
 	for i, change := range list {
-		list[i].Breaks = promised && (change.Kind == Changed || change.Kind == Removed && !inline[change.Name])
+		list[i].Breaks = sameSONAME && (change.Kind == Changed || change.Kind == Removed && !inline[change.Name])
 	}
 	return sorted(list)
 }
@@ -48,7 +48,7 @@ func symbolChanges(a, b []elfcheck.Export, promised bool) []Change {
 func shapes(exports []elfcheck.Export) values {
 	all := values{}
 	for _, export := range exports {
-		if !slices.Contains(linkersOwn, export.Name) {
+		if !slices.Contains(linkerSymbols, export.Name) {
 			all[label(export)] = shape(export)
 		}
 	}

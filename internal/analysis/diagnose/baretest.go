@@ -17,7 +17,7 @@ var (
 // describeBareTest recognises the failure of a test that make runs with no test harness. The goal must be named like a test,
 // and the last output must sound like a test's.
 func describeBareTest(f *kilnv1.Finding, c cause) {
-	words := c.lastWords()
+	words := c.lastOutput()
 	goal := slices.IndexFunc(c.goals, func(goal string) bool { return testGoal().MatchString(path.Base(goal)) })
 	if goal < 0 || isBuilt(c.goals[0]) && path.Ext(c.goals[0]) != "" || c.from == fromConfigure ||
 		!testVerdict().MatchString(words) && !testVerdict().MatchString(c.failure.text) || buildsTest().MatchString(words) {

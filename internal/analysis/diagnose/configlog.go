@@ -135,7 +135,7 @@ func refineByConfigLog(causes []cause, inline configFailure, logs []configFailur
 		return causes
 	}
 	for _, log := range append(slices.Clone(logs), inline) {
-		if log.fatal != nil && !endsAlike(log.fatal.message, first.failure.message) {
+		if log.fatal != nil && !endsWithSameError(log.fatal.message, first.failure.message) {
 			continue
 		}
 		first.hasLog = first.hasLog || log.fatal != nil
@@ -147,8 +147,8 @@ func refineByConfigLog(causes []cause, inline configFailure, logs []configFailur
 	return causes
 }
 
-// endsAlike reports whether two logs end with the same error. One of them may have warnings in front of it.
-func endsAlike(a, b string) bool {
+// endsWithSameError reports whether two logs end with the same error. One of them may have warnings in front of it.
+func endsWithSameError(a, b string) bool {
 	return a == b || strings.HasSuffix(a, " "+b) || strings.HasSuffix(b, " "+a)
 }
 
@@ -161,15 +161,15 @@ func (f configFailure) culprit(c *cause) (probe, bool) {
 		}
 		name := strings.ToLower(stem(cmp.Or(p.cause.value("subject"), p.cause.value("key"))))
 		named := len(name) > 2 && strings.Contains(said, name)
-		if named || i == 0 && f.endsOnProbe(c) {
+		if named || i == 0 && f.isCausedByLastProbe(c) {
 			return p, true
 		}
 	}
 	return probe{}, false
 }
 
-// endsOnProbe reports whether an error is of a kind that the probe just before it usually causes.
-func (f configFailure) endsOnProbe(c *cause) bool {
+// isCausedByLastProbe reports whether an error is of a kind that the probe just before it usually causes.
+func (f configFailure) isCausedByLastProbe(c *cause) bool {
 	isAutoconf := f.fatal != nil && f.fatal.file == ""
 	switch c.rule.kind {
 	case finding.CompilerUnusable:

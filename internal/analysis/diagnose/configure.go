@@ -147,7 +147,7 @@ func (s *scanner) endConfigureMessage() {
 			}
 		}
 	}
-	s.record(s.behindFallback(e))
+	s.record(s.blameMesonDependency(e))
 }
 
 // readConfigureMessage matches the rules against the message's first line, and against more lines only if that names no cause.

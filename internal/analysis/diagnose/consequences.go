@@ -13,7 +13,7 @@ func (r *ranking) root(e *event) *event {
 		missed := e.missedFile()
 		i := slices.IndexFunc(r.events, func(other *event) bool {
 			isMissedObject := other.role == roleError && other.line < e.line && other.builds(e.value("target"))
-			return isMissedObject || other.line < e.line && other.leftUnmade(missed) || explains(other, e) && adjoins(other, e)
+			return isMissedObject || other.line < e.line && other.leftUnbuilt(missed) || explains(other, e) && isAdjacent(other, e)
 		})
 		if i < 0 {
 			break
@@ -29,8 +29,8 @@ func explains(cause, effect *event) bool {
 	return cause != effect && cause.rule.canExplain(effect.rule.kind) && (a == "" || b == "" || path.Base(a) == path.Base(b))
 }
 
-// adjoins reports whether a cause is near enough to its effect. The output of a test may come long after its verdict.
-func adjoins(cause, effect *event) bool {
+// isAdjacent reports whether a cause is near enough to its effect. The output of a test may come long after its verdict.
+func isAdjacent(cause, effect *event) bool {
 	if cause.line < effect.line {
 		return within(cause.last, effect.moment, nearProgress) || cause.value("key") != "" && effect.progress-cause.progress <= someProgress
 	}

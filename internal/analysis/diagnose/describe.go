@@ -29,8 +29,8 @@ func describeStop(f *kilnv1.Finding, e *event) {
 	}
 }
 
-// lastWords returns the last output before a build tool gave up, or for any other event its own text.
-func (e *event) lastWords() string {
+// lastOutput returns the last output before a build tool gave up, or for any other event its own text.
+func (e *event) lastOutput() string {
 	if e.role == roleStop && e.prior != "" {
 		return e.prior
 	}
@@ -73,8 +73,8 @@ func describeUnmarkedWarning(f *kilnv1.Finding, e *event) {
 	}
 }
 
-// describeVictim adds the file that a compiler was working on when it died, which its last message seldom names.
-func describeVictim(f *kilnv1.Finding, c cause) {
+// describeCrashedFile adds the file that a compiler was working on when it died, which its last message seldom names.
+func describeCrashedFile(f *kilnv1.Finding, c cause) {
 	if c.file != "" {
 		return
 	}
@@ -115,7 +115,7 @@ func (r reporter) describeProbe(f *kilnv1.Finding, c cause) {
 // mentionConfigLog points to the file that would have told why a dependency was not accepted.
 func mentionConfigLog(f *kilnv1.Finding, c cause) {
 	isDependency := f.Kind == finding.DependencyMissing || f.Kind == finding.DependencyVersion
-	if isDependency && !c.hasLog && c.failure.isAutoconfs() && !strings.Contains(f.Remedy, "config.log") {
+	if isDependency && !c.hasLog && c.failure.isFromAutoconf() && !strings.Contains(f.Remedy, "config.log") {
 		f.Remedy += " If it is there already, config.log has the test that failed: run kiln explain on that."
 	}
 }

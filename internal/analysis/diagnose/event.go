@@ -41,10 +41,10 @@ type event struct {
 	dirs      []makeDir // Where make was at work, latest last.
 	last      moment    // The position of the last message that was folded into this one.
 	others    []string  // The subjects of those messages.
-	unmade    string    // The target that its command should have made.
+	unbuilt   string    // The target that its command should have made.
 	inAutogen bool
 	inCheck   bool // The message stands where the result of a configure test should.
-	excused   bool // The build has gone on past this error.
+	tolerated bool // The build has gone on past this error.
 	retried   bool // Its make has been run again.
 }
 
@@ -52,14 +52,14 @@ func (e *event) isFailure() bool {
 	return e.role == roleFatal || e.role == roleVague || e.role == roleStop || e.role == roleHeading
 }
 
-// isMakes reports whether make printed the message. In a parallel build, other output may separate it from its cause.
-func (e *event) isMakes() bool {
+// isFromMake reports whether make printed the message. In a parallel build, other output may separate it from its cause.
+func (e *event) isFromMake() bool {
 	_, isMake := makeLevel(e.text)
 	return isMake || strings.Contains(e.text, ": recipe for target ")
 }
 
-// isAutoconfs reports whether the message is an error of an autoconf configure script, which writes a config.log.
-func (e *event) isAutoconfs() bool {
+// isFromAutoconf reports whether the message is an error of an autoconf configure script, which writes a config.log.
+func (e *event) isFromAutoconf() bool {
 	return e.from == fromConfigure && autoconfError().MatchString(e.lines[0])
 }
 
@@ -68,7 +68,7 @@ func (e *event) isTerse() bool { return len(e.message) < 36 }
 
 // continues reports whether next is more of the same failure: of one link, or of one compilation.
 func (e *event) continues(next *event) bool {
-	if e.role != roleError || next.role != roleError || e.excused || e.retried || e.from != next.from ||
+	if e.role != roleError || next.role != roleError || e.tolerated || e.retried || e.from != next.from ||
 		next.progress-e.last.progress > farProgress {
 		return false
 	}
@@ -122,11 +122,11 @@ func (es *events) add(e event) {
 func (es *events) thin() {
 	const quarter = maxEvents / 4
 	old, latest := (*es)[:3*quarter], (*es)[3*quarter:]
-	first := slices.IndexFunc(old, func(e event) bool { return e.isFailure() && !e.excused })
+	first := slices.IndexFunc(old, func(e event) bool { return e.isFailure() && !e.tolerated })
 	var kept events
 	for i, e := range old {
 		nearFailure := first >= 0 && i > first-quarter/2 && i < first+quarter/2
-		if !e.excused && (nearFailure || e.role == roleError && len(kept) < quarter) {
+		if !e.tolerated && (nearFailure || e.role == roleError && len(kept) < quarter) {
 			kept = append(kept, e)
 		}
 	}
@@ -135,20 +135,20 @@ func (es *events) thin() {
 
 // resume marks as harmless all events since a build tool last gave up, or since a test failed.
 func (es events) resume(by *rule) {
-	for i := len(es) - 1; i >= 0 && es[i].role != roleStop && !es[i].excused; i-- {
+	for i := len(es) - 1; i >= 0 && es[i].role != roleStop && !es[i].tolerated; i-- {
 		if es[i].rule.kind == finding.TestFailure && !by.canExplain(finding.TestFailure) {
 			return
 		}
-		es[i].excused = true
+		es[i].tolerated = true
 	}
 }
 
 // ignore marks as harmless the output of the command whose failure a make at that level has just ignored.
 func (es events) ignore(at moment, level int) {
-	for i := len(es) - 1; i >= 0 && !es[i].excused && at.progress-es[i].last.progress <= 1; i-- {
+	for i := len(es) - 1; i >= 0 && !es[i].tolerated && at.progress-es[i].last.progress <= 1; i-- {
 		if its, isMake := makeLevel(es[i].text); isMake && es[i].isFailure() && its <= level {
 			return
 		}
-		es[i].excused, at = true, es[i].moment
+		es[i].tolerated, at = true, es[i].moment
 	}
 }

@@ -17,16 +17,16 @@ func Explain(r io.Reader, options Options) ([]*kilnv1.Finding, error) {
 		return nil, err
 	}
 	s := a.snapshot()
-	if s.configLog.failure.fatal == nil && slices.ContainsFunc(s.events, func(e event) bool { return e.isAutoconfs() }) {
+	if s.configLog.failure.fatal == nil && slices.ContainsFunc(s.events, func(e event) bool { return e.isFromAutoconf() }) {
 		for _, name := range options.ConfigLogs {
-			a.consult(name)
+			a.readConfigLogFile(name)
 		}
 	}
 	return a.Findings(Undecided), nil
 }
 
-// consult reads a config.log if it is a regular file. Opening a pipe would block.
-func (a *Analyzer) consult(name string) {
+// readConfigLogFile reads a config.log if it is a regular file. Opening a pipe would block.
+func (a *Analyzer) readConfigLogFile(name string) {
 	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
 		return
 	}

@@ -21,20 +21,20 @@ func fingerprint(f *kilnv1.Finding, c cause) string {
 		}
 	case finding.CompileError, finding.WarningAsError, finding.FortranMismatch, finding.MakefileSyntax:
 		message, _ := cutFlag(cmp.Or(e.value("message"), e.message))
-		return finding.Fingerprint(f.GetKind(), path.Base(e.file), essence(inGCCsWords(message, e)))
+		return finding.Fingerprint(f.GetKind(), path.Base(e.file), normalizeMessage(gccWording(message, e)))
 	case finding.DependencyMissing, finding.DependencyVersion:
 		if e.role == roleVague && !strings.Contains(f.GetSubject(), ".h") { // The subject is a guess among its words.
-			return finding.Fingerprint(f.GetKind(), essence(e.sentence()))
+			return finding.Fingerprint(f.GetKind(), normalizeMessage(e.sentence()))
 		}
 	case finding.CompilerUnusable:
 		if f.GetSubject() == "compiler" && e.from == fromConfigure { // Only the message tells one such fault from another.
-			return finding.Fingerprint(f.GetKind(), essence(e.sentence()))
+			return finding.Fingerprint(f.GetKind(), normalizeMessage(e.sentence()))
 		}
 	case finding.Unknown:
 		if e.role == roleStop {
-			return finding.Fingerprint(f.GetKind(), essence(f.GetSubject()), essence(e.prior))
+			return finding.Fingerprint(f.GetKind(), normalizeMessage(f.GetSubject()), normalizeMessage(e.prior))
 		}
-		return finding.Fingerprint(f.GetKind(), essence(c.failure.value("target")), essence(e.sentence()))
+		return finding.Fingerprint(f.GetKind(), normalizeMessage(c.failure.value("target")), normalizeMessage(e.sentence()))
 	}
 	return finding.Fingerprint(f.GetKind(), local().ReplaceAllString(f.GetSubject(), ""))
 }
@@ -46,7 +46,7 @@ var (
 	incidental = lazyPattern(`\b(?:0x[0-9a-f]+|\d+)\b|; did you mean .*| [({]aka '[^']*'[)}]| \(first use in this function\)`)
 )
 
-// essence returns a message without the paths and numbers that differ from one build to the next.
-func essence(message string) string {
+// normalizeMessage returns a message without the paths and numbers that differ from one build to the next.
+func normalizeMessage(message string) string {
 	return incidental().ReplaceAllString(local().ReplaceAllString(message, ""), "")
 }

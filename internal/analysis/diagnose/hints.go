@@ -13,7 +13,7 @@ func hintsAt(hint, stop *event) bool {
 		return false
 	case (status == "126" || status == "127") && hint.rule.kind != finding.Unknown:
 		return stop.progress-hint.progress <= someProgress || stop.prior == "" && stop.progress-hint.progress <= farProgress
-	case stop.isMakes() && stop.prior == "":
+	case stop.isFromMake() && stop.prior == "":
 		return within(hint.last, stop.moment, someProgress)
 	}
 	return within(hint.last, stop.moment, 0)

@@ -28,8 +28,8 @@ func (s *scanner) noteCMakeCheck(text string) {
 	}
 }
 
-// saysNo reports whether the result of a test of configure is a failure.
-func saysNo(check, result string) bool {
+// isFailedCheck reports whether the result of a test of configure is a failure.
+func isFailedCheck(check, result string) bool {
 	return result == "no" || result == "failed" || result == "unsupported" || result == "none" && strings.HasPrefix(check, "checking for ") ||
 		hasAnyPrefix(result, "not found", "(cached) no", "no (", "missing") || result == "0" && strings.HasPrefix(check, "checking size of ")
 }

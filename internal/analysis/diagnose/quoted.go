@@ -12,7 +12,7 @@ func (s *scanner) quotedCause(c configureMessage, said *match) *event {
 	if !c.isCMake || s.isQuote || len(c.body) < 3 || said.rule.kind != finding.CompilerUnusable && said.rule.role != roleVague {
 		return nil
 	}
-	inner := &scanner{rules: s.rules, memo: s.memo, isQuote: true}
+	inner := &scanner{rules: s.rules, matchCache: s.matchCache, isQuote: true}
 	inner.warnings.off = true
 	for _, line := range c.body {
 		inner.scan(line)

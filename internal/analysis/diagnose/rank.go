@@ -47,9 +47,9 @@ func rank(s *scanner, outcome Outcome) []cause {
 			start = i + 1
 		}
 	}
-	r.blameTail(s, outcome, r.events[start:])
+	r.findCauseAtEnd(s, outcome, r.events[start:])
 	if len(r.causes) == 0 && outcome == Failed {
-		r.add(lastWords(s), nil)
+		r.add(lastOutput(s), nil)
 	}
 	slices.SortStableFunc(r.causes, func(a, b cause) int { return int(a.line - b.line) })
 	for i := range r.causes {
@@ -73,16 +73,16 @@ func (r *ranking) blame(failure *event, before, after []*event) {
 	case roleFatal:
 		r.add(failure, nil)
 	case roleVague:
-		r.add(bestOf(before, failure, func(e *event) bool { return saysMore(e, failure) }), failure)
+		r.add(bestOf(before, failure, func(e *event) bool { return isMoreSpecific(e, failure) }), failure)
 	case roleHeading:
-		r.blameAhead(failure, before, after)
+		r.findCauseAfter(failure, before, after)
 	default:
-		r.blameBehind(failure, before)
+		r.findCauseBefore(failure, before)
 	}
 }
 
-// saysMore reports whether e gives a better reason for a vague failure than the failure's own message.
-func saysMore(e, vague *event) bool {
+// isMoreSpecific reports whether e gives a better reason for a vague failure than the failure's own message.
+func isMoreSpecific(e, vague *event) bool {
 	switch kind := e.rule.kind; {
 	case vague.rule.kind == finding.Unknown && kind != finding.Unknown:
 		return within(e.last, vague.moment, 1)
@@ -101,7 +101,7 @@ func concerns(command, failure *event) bool {
 	return mentions(failure.message, name) || mentions(name, failure.value("subject")) || strings.Contains(name, "conf") || command.inCheck
 }
 
-func (r *ranking) blameAhead(heading *event, before, after []*event) {
+func (r *ranking) findCauseAfter(heading *event, before, after []*event) {
 	if i := slices.IndexFunc(after, (*event).isFailure); i >= 0 && heading.value("target") == "" && after[i].role != roleHeading && after[i].rule.kind != finding.Unknown {
 		return // The excerpt that follows has a verdict of its own.
 	}
@@ -120,7 +120,7 @@ func (r *ranking) blameAhead(heading *event, before, after []*event) {
 	r.add(behind, heading)
 }
 
-func (r *ranking) blameBehind(stop *event, before []*event) {
+func (r *ranking) findCauseBefore(stop *event, before []*event) {
 	errors := errorsLeadingTo(stop, before)
 	target := stop.value("target")
 	if i := slices.IndexFunc(r.events, func(e *event) bool { return e.line < stop.line && e.role == roleError && e.builds(target) }); i >= 0 {
@@ -155,7 +155,7 @@ func failsByItself(stop *event, before []*event) bool {
 func errorsLeadingTo(stop *event, before []*event) []*event {
 	var errors []*event
 	next, reach := stop.moment, int64(farProgress)
-	if !stop.isMakes() {
+	if !stop.isFromMake() {
 		reach = someProgress
 	}
 	compilerReach := int64(someProgress) // An earlier compiler error is found by the target's name instead.

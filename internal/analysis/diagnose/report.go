@@ -23,8 +23,8 @@ const (
 // fixCode is the placeholder with which a remedy starts if it tells the user to fix the code at the finding's position.
 const fixCode = "fix_code"
 
-// givenNames are the placeholders that any template may use, besides the groups that the rule's patterns capture.
-var givenNames = []string{"subject", "message", "file", "where", "triplet", "parameters", fixCode}
+// builtinPlaceholders are the placeholders that any template may use, besides the groups that the rule's patterns capture.
+var builtinPlaceholders = []string{"subject", "message", "file", "where", "triplet", "parameters", fixCode}
 
 // reporter turns causes into findings, with a summary and a remedy.
 type reporter struct {
@@ -38,9 +38,9 @@ func (r reporter) findings(causes []cause) []*kilnv1.Finding {
 	for _, c := range causes {
 		f := r.finding(c)
 		repeats := func(other *kilnv1.Finding) bool {
-			isNamesake := f.GetKind() == finding.CompileError && isUnit(f.GetFile()) &&
+			isOtherFileOfSameName := f.GetKind() == finding.CompileError && isUnit(f.GetFile()) &&
 				other.GetFile() != f.GetFile() && path.Base(other.GetFile()) == path.Base(f.GetFile())
-			return other.GetFingerprint() == f.GetFingerprint() && !isNamesake
+			return other.GetFingerprint() == f.GetFingerprint() && !isOtherFileOfSameName
 		}
 		if !slices.ContainsFunc(list, repeats) {
 			list = append(list, f)
@@ -82,7 +82,7 @@ func (r reporter) finding(c cause) *kilnv1.Finding {
 			f.Kind = finding.AutogenToolMissing
 		}
 	case finding.CompilerCrash, finding.OutOfMemory:
-		describeVictim(f, c)
+		describeCrashedFile(f, c)
 	}
 	if c.probe.cause != nil {
 		r.describeProbe(f, c)

@@ -22,7 +22,7 @@ type retry struct {
 // noteFailure starts the watch when the outermost make or ninja gives up.
 func (r *retry) noteFailure(e *event, es events) {
 	level, isMake := makeLevel(e.text)
-	if e.isFailure() && !e.isMakes() { // What ran make gives up too, and may now quote the log.
+	if e.isFailure() && !e.isFromMake() { // What ran make gives up too, and may now quote the log.
 		r.awaited = nil
 	}
 	if !isMake || level > 0 || !e.isFailure() {
@@ -32,7 +32,7 @@ func (r *retry) noteFailure(e *event, es events) {
 	for i := max(0, len(es)-maxFindings); i < len(es); i++ {
 		failed := &es[i]
 		target := failed.failedTarget()
-		if target != "" && !failed.excused && !failed.retried && (len(r.awaited) == 0 || isObject(target)) {
+		if target != "" && !failed.tolerated && !failed.retried && (len(r.awaited) == 0 || isObject(target)) {
 			r.awaited = append(r.awaited, target)
 		}
 	}
@@ -110,6 +110,6 @@ func isObject(file string) bool { return path.Ext(file) == ".o" || path.Ext(file
 
 // failsAgain reports whether a later run failed on the same target as the first. The first run's errors are then reported.
 func (es events) failsAgain() bool {
-	first := slices.IndexFunc(es, func(e event) bool { return e.retried && !e.excused && e.failedTarget() != "" })
+	first := slices.IndexFunc(es, func(e event) bool { return e.retried && !e.tolerated && e.failedTarget() != "" })
 	return first >= 0 && slices.ContainsFunc(es[first:], func(e event) bool { return !e.retried && e.failedTarget() == es[first].failedTarget() })
 }

@@ -24,7 +24,7 @@ type RuleError struct {
 
 func (e *RuleError) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Cause) }
 
-func mistake(node *yaml.Node, format string, args ...any) *RuleError {
+func ruleErrorAt(node *yaml.Node, format string, args ...any) *RuleError {
 	return &RuleError{Line: node.Line, Cause: fmt.Sprintf(format, args...)}
 }
 
@@ -43,7 +43,7 @@ func parseDocument(text []byte) (*yaml.Node, *RuleError) {
 		case err != nil:
 			return nil, &RuleError{Line: 1, Cause: err.Error()}
 		case root != nil:
-			return nil, mistake(&document, "a second YAML document starts here; remove the --- line")
+			return nil, ruleErrorAt(&document, "a second YAML document starts here; remove the --- line")
 		case len(document.Content) > 0 && document.Content[0].Tag != "!!null":
 			root = document.Content[0]
 		}
@@ -66,7 +66,7 @@ func parseList(text []byte, kinds []string) ([]*rule, *RuleError) {
 		return nil, fault
 	}
 	if root.Kind != yaml.SequenceNode {
-		return nil, mistake(root, `expected a list of rules, each starting with "- kind:"`)
+		return nil, ruleErrorAt(root, `expected a list of rules, each starting with "- kind:"`)
 	}
 	list := make([]*rule, len(root.Content))
 	for i, node := range root.Content {
@@ -79,7 +79,7 @@ func parseList(text []byte, kinds []string) ([]*rule, *RuleError) {
 
 func parseRule(node *yaml.Node, kinds []string) (*rule, *RuleError) {
 	if node.Kind != yaml.MappingNode {
-		return nil, mistake(node, "a rule is a map with kind, match, summary and remedy")
+		return nil, ruleErrorAt(node, "a rule is a map with kind, match, summary and remedy")
 	}
 	r := &rule{role: roleError, subject: "{subject}"}
 	for pair := range slices.Chunk(node.Content, 2) {
@@ -88,7 +88,7 @@ func parseRule(node *yaml.Node, kinds []string) (*rule, *RuleError) {
 		}
 	}
 	if err := r.check(); err != nil {
-		return nil, mistake(node, "%v", err)
+		return nil, ruleErrorAt(node, "%v", err)
 	}
 	r.kind = cmp.Or(r.kind, finding.Unknown)
 	return r, nil
@@ -98,7 +98,7 @@ var ruleKeys = []string{"kind", "role", "in", "match", "when", "unless", "explai
 
 func (r *rule) set(key, value *yaml.Node, kinds []string) *RuleError {
 	if err := oneOf("key", key.Value, ruleKeys); err != nil {
-		return mistake(key, "%v", err)
+		return ruleErrorAt(key, "%v", err)
 	}
 	items := []*yaml.Node{cmp.Or(value.Alias, value)}
 	if items[0].Kind == yaml.SequenceNode && (key.Value == "match" || key.Value == "explains") {
@@ -106,10 +106,10 @@ func (r *rule) set(key, value *yaml.Node, kinds []string) *RuleError {
 	}
 	for _, item := range items {
 		if item.Kind != yaml.ScalarNode || item.Value == "" {
-			return mistake(item, "%s needs a text; quote one that starts with { or [", key.Value)
+			return ruleErrorAt(item, "%s needs a text; quote one that starts with { or [", key.Value)
 		}
 		if err := r.setText(key.Value, item.Value, kinds); err != nil {
-			return mistake(item, "%v", err)
+			return ruleErrorAt(item, "%v", err)
 		}
 	}
 	return nil
@@ -159,7 +159,7 @@ func (r *rule) check() error {
 	for _, name := range placeholder().FindAllString(string(r.subject+r.summary+r.remedy), -1) {
 		name = name[1 : len(name)-1]
 		captures := func(p *pattern) bool { return slices.Contains(p.groups, name) }
-		if !slices.Contains(givenNames, name) && !slices.ContainsFunc(r.patterns, captures) {
+		if !slices.Contains(builtinPlaceholders, name) && !slices.ContainsFunc(r.patterns, captures) {
 			return fmt.Errorf("no pattern of the rule captures {%s}: add a group (?P<%s>...)", name, name)
 		}
 	}

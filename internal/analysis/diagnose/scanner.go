@@ -9,12 +9,12 @@ import (
 
 // scanner turns the lines of one step into events.
 type scanner struct {
-	rules     *Rules
-	memo      *memo  // Shared with clones, since it changes no result.
-	name      string // The step's name. It is empty in a log that kiln did not write.
-	inAutogen bool   // The build files are being generated.
-	isQuote   bool   // The lines are from within another message.
-	tree      tree   // Unset in a log that kiln did not write.
+	rules      *Rules
+	matchCache *matchCache // Shared with clones, since it changes no result.
+	name       string      // The step's name. It is empty in a log that kiln did not write.
+	inAutogen  bool        // The build files are being generated.
+	isQuote    bool        // The lines are from within another message.
+	tree       tree        // Unset in a log that kiln did not write.
 
 	now      moment
 	prompted moment // Where a user began to type commands that only inspect things, or zero.
@@ -38,7 +38,9 @@ type scanner struct {
 	empty     emptyDirs
 }
 
-func newScanner(rules *Rules) *scanner { return &scanner{rules: rules, memo: newMemo(rules)} }
+func newScanner(rules *Rules) *scanner {
+	return &scanner{rules: rules, matchCache: newMatchCache(rules)}
+}
 
 // clone returns a scanner that can read on without changing s. Slices inside events are never written in place.
 func (s *scanner) clone() *scanner {
@@ -73,8 +75,8 @@ func (s *scanner) scanJoined(line logtext.Line) {
 		s.tests.read(line.Text)
 		s.empty.read(line.Text)
 		s.keepConfigureWarning(line)
-		if m := s.memo.find(line.Text); m != nil {
-			e := s.newEvent(s.rereadVerdict(m), line.Text)
+		if m := s.matchCache.find(line.Text); m != nil {
+			e := s.newEvent(s.rematchScriptError(m), line.Text)
 			e.role = m.rule.role
 			s.record(e)
 		}
@@ -97,7 +99,7 @@ func (s *scanner) scanProgress(line *logtext.Line) bool {
 		s.now.progress++
 		s.inAutogen, s.prompted, s.checkLine, s.warned = false, moment{}, line.Number, nil
 		_, result, _ := strings.Cut(line.Text, "... ")
-		if s.check = ""; saysNo(line.Text, result) {
+		if s.check = ""; isFailedCheck(line.Text, result) {
 			s.check = line.Text
 		}
 		if !strings.Contains(result, " ") {
@@ -151,7 +153,7 @@ func (s *scanner) record(e event) {
 		s.configLog.probes[0].cause = nil
 	case roleIgnored:
 		level, _ := makeLevel(e.text)
-		s.events.noteUnmade(e.value("target"))
+		s.events.noteUnbuiltTarget(e.value("target"))
 		s.events.ignore(s.now, level)
 	default:
 		if !s.configLog.take(&e) {

@@ -29,7 +29,7 @@ func (d *emptyDirs) read(text string) {
 
 // describeSubmodule reports a missing submodule if the missing file belongs in one of the empty directories.
 func (d emptyDirs) describeSubmodule(f *kilnv1.Finding, c cause) {
-	dir := d.holder(f, c)
+	dir := d.emptyDirOf(f, c)
 	if dir == "" {
 		return
 	}
@@ -38,7 +38,7 @@ func (d emptyDirs) describeSubmodule(f *kilnv1.Finding, c cause) {
 	f.Remedy = "Run git submodule update --init --recursive. If " + dir + " is no submodule, see that it is complete and configured."
 }
 
-func (d emptyDirs) holder(f *kilnv1.Finding, c cause) string {
+func (d emptyDirs) emptyDirOf(f *kilnv1.Finding, c cause) string {
 	missed, level := f.GetSubject(), 0
 	lacksMakefile := f.GetKind() == finding.MakeRuleMissing && c.value("needer") == "" && c.from != fromConfigure && len(c.dirs) > 1
 	if lacksMakefile {

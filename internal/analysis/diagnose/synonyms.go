@@ -19,8 +19,8 @@ var synonyms = []struct {
 		"", "implicit declaration of function '$1$2'"},
 }
 
-// inGCCsWords returns the message with which gcc would report an error.
-func inGCCsWords(message string, e *event) string {
+// gccWording returns the message with which gcc would report an error.
+func gccWording(message string, e *event) string {
 	isC := path.Ext(e.unit) == ".c" || e.unit == "" && path.Ext(e.file) == ".h"
 	for _, s := range synonyms {
 		if spans := s.pattern().FindStringSubmatchIndex(message); spans != nil {

@@ -7,11 +7,11 @@ import (
 	"github.com/kiln/kiln/internal/analysis/finding"
 )
 
-// blameTail looks for causes among the events that follow the last explicit failure.
-func (r *ranking) blameTail(s *scanner, outcome Outcome, tail []*event) {
+// findCauseAtEnd looks for causes among the events that follow the last explicit failure.
+func (r *ranking) findCauseAtEnd(s *scanner, outcome Outcome, tail []*event) {
 	for _, e := range tail {
 		since := s.endFor(e).progress - e.last.progress
-		wentOn := since > nearProgress || e.line < s.dirs.left || since > 0 && soundsFine().MatchString(s.recent[0].Text)
+		wentOn := since > nearProgress || e.line < s.dirs.left || since > 0 && successMessage().MatchString(s.recent[0].Text)
 		if e.role == roleError && !wentOn {
 			r.add(e, nil)
 		}
@@ -32,7 +32,7 @@ func (r *ranking) blameTail(s *scanner, outcome Outcome, tail []*event) {
 	}
 }
 
-var soundsFine = lazyPattern(`(?i)\b(?:done|success\w*|complete[d!]?|finished|built|passed|skipp\w+|ignor\w+|continuing|falling back)\b`)
+var successMessage = lazyPattern(`(?i)\b(?:done|success\w*|complete[d!]?|finished|built|passed|skipp\w+|ignor\w+|continuing|falling back)\b`)
 
 // endsLog reports whether a hint is the last notable line of a log whose outcome is unknown.
 func endsLog(hint *event, end moment) bool {
@@ -43,23 +43,23 @@ func endsLog(hint *event, end moment) bool {
 	case finding.AutogenToolMissing, finding.AutotoolsVersionSkew, finding.LineEndings, finding.SubmoduleMissing, finding.TestFailure:
 		return true // Scripts often stumble on after these.
 	}
-	return end.line-hint.line <= tailLines && !slices.ContainsFunc(hint.after, soundsFine().MatchString)
+	return end.line-hint.line <= tailLines && !slices.ContainsFunc(hint.after, successMessage().MatchString)
 }
 
-// lastWords makes an event from the last line of a step that failed with no message that a rule knows.
-func lastWords(s *scanner) *event {
+// lastOutput makes an event from the last line of a step that failed with no message that a rule knows.
+func lastOutput(s *scanner) *event {
 	last := s.recent[0]
 	e := s.newEvent(&match{rule: &rule{kind: finding.Unknown, role: roleStop}, text: last.Text}, last.Text)
 	e.line, e.prior, e.before = last.Number, "", [3]string{"", e.before[0], e.before[1]}
 	return &e
 }
 
-var looksAround = lazyPattern(`[$#](?: +(?:(?:ls|cat|grep|find|which|echo|uname|ldd|nm|file|head|tail|env|pwd|lscpu|module list|git (?:status|log))\b.*|\S+ (?:--version|-[vV])))?$`)
+var inspectionCommand = lazyPattern(`[$#](?: +(?:(?:ls|cat|grep|find|which|echo|uname|ldd|nm|file|head|tail|env|pwd|lscpu|module list|git (?:status|log))\b.*|\S+ (?:--version|-[vV])))?$`)
 
 // notePrompt notes commands that a user types to inspect a failure, so that they do not count as progress of the build.
 func (s *scanner) notePrompt(command string) {
 	switch {
-	case s.name != "" || command[0] != '$' && !isPrompt(command) || !looksAround().MatchString(command):
+	case s.name != "" || command[0] != '$' && !isPrompt(command) || !inspectionCommand().MatchString(command):
 		s.prompted = moment{}
 	case s.prompted.line == 0:
 		s.prompted = moment{s.now.line - 1, s.now.progress}

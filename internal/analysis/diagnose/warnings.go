@@ -103,7 +103,7 @@ func FingerprintWarnings(list []Warning) {
 	slices.SortStableFunc(byLine, func(a, b *Warning) int { return a.Line - b.Line })
 	counts := map[[3]string]int{}
 	for _, w := range byLine {
-		traits := [3]string{w.File, w.Flag, essence(w.Message)}
+		traits := [3]string{w.File, w.Flag, normalizeMessage(w.Message)}
 		if path.IsAbs(w.File) {
 			traits[0] = path.Base(w.File)
 		}

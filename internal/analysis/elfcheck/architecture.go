@@ -57,7 +57,7 @@ func (a *auditor) checkArchitectures() {
 		if !file.isForHost() || file.arch == expected || counts[expected] > 0 && architectures[file.arch].inPath.MatchString(file.name) {
 			continue
 		}
-		file.isMisplaced = true
+		file.hasWrongArch = true
 		a.problems.add(wrongArchitecture(file.arch, expected, false), file.name, "is for "+file.arch)
 	}
 }

@@ -55,9 +55,9 @@ type auditor struct {
 	symbols  *symbolCache
 	problems *problems
 	// open has the symbols that a file's own libraries do not define. Another file of the tree may still provide them.
-	open      map[string]*openSymbol
-	openBytes int
-	needs     map[*object][]Need
+	open            map[string]*unresolvedSymbol
+	unresolvedBytes int
+	needs           map[*object][]Need
 }
 
 // Tree audits the tree in dir. An error means that there is no verdict.
@@ -73,11 +73,11 @@ func Tree(ctx context.Context, dir string, opts Options) (Report, error) {
 	defer t.root.Close()
 	a := &auditor{
 		Options: opts, tree: t, loader: newLoader(t, opts), symbols: &symbolCache{tree: t},
-		problems: &problems{}, open: map[string]*openSymbol{}, needs: map[*object][]Need{},
+		problems: &problems{}, open: map[string]*unresolvedSymbol{}, needs: map[*object][]Need{},
 	}
 	a.checkArchitectures()
 	a.checkFiles(ctx)
-	a.settleOpenSymbols(ctx)
+	a.resolveFromTree(ctx)
 	a.reportUnreadable()
 	if err := ctx.Err(); err != nil {
 		return Report{}, err
@@ -118,7 +118,7 @@ func (a *auditor) checkFile(ctx context.Context, s *scope) {
 		}
 		a.needs[s.file] = append(a.needs[s.file], need)
 	}
-	if !s.file.isDynamic || s.file.isMisplaced {
+	if !s.file.isDynamic || s.file.hasWrongArch {
 		return
 	}
 	a.checkRunPath(s.file)

@@ -14,7 +14,7 @@ func (a *auditor) checkLibraries(s *scope) {
 	for _, missing := range s.missing {
 		base := filepath.Base(missing.name)
 		isReportedElsewhere := missing.neededBy.name != "" && missing.neededBy != s.file ||
-			slices.ContainsFunc(a.tree.libraries[base], func(o *object) bool { return o.isMisplaced })
+			slices.ContainsFunc(a.tree.libraries[base], func(o *object) bool { return o.hasWrongArch })
 		if isReportedElsewhere || a.allows(missing.name, base) {
 			continue
 		}

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	mostLoaded      = 4096
-	mostCachedPaths = 1 << 16
+	maxLoaded      = 4096
+	maxCachedPaths = 1 << 16
 )
 
 // loader finds libraries. It is more lenient than ld.so, since the tree is not yet where it will run.
@@ -60,7 +60,7 @@ func (l *loader) load(ctx context.Context, file *object) *scope {
 		s.byName[file.soname] = file
 	}
 	inherited := map[*object][]string{}
-	for i := 0; i < len(s.objects) && len(s.byName) < mostLoaded; i++ {
+	for i := 0; i < len(s.objects) && len(s.byName) < maxLoaded; i++ {
 		needer := s.objects[i]
 		dirs, passedOn := l.searchPath(needer, inherited[needer])
 		for _, name := range needer.needed {
@@ -99,7 +99,7 @@ func (l *loader) searchPath(o *object, inherited []string) (dirs, passedOn []str
 		return dirs, inherited
 	}
 	dirs = append(dirs, inherited...)
-	dirs = dirs[:min(len(dirs), mostNeeds)]
+	dirs = dirs[:min(len(dirs), maxNeeds)]
 	return dirs, dirs
 }
 

@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	mostNeeds    = 1024
-	mostVersions = 4096
-	// mostNameBytes bounds what is kept of each file.
-	mostNameBytes = 128 << 10
+	maxNeeds    = 1024
+	maxVersions = 4096
+	// maxNameBytes bounds what is kept of each file.
+	maxNameBytes = 128 << 10
 	// versionMask drops the bit that hides a version from the static linker.
 	versionMask = 0x7fff
 )
@@ -24,8 +24,8 @@ type object struct {
 	kind       elf.Type
 
 	isDynamic, isProgram bool
-	// isMisplaced is true once the file has been reported for having the wrong architecture.
-	isMisplaced bool
+	// hasWrongArch is true once the file has been reported for having the wrong architecture.
+	hasWrongArch bool
 
 	soname  string
 	needed  []string
@@ -58,7 +58,7 @@ func readObject(m *image) (*object, error) {
 			o.needed = append(o.needed, names.at(entry.Val))
 		}
 	}
-	if len(o.needed) > mostNeeds {
+	if len(o.needed) > maxNeeds {
 		m.fail(errOversized)
 	}
 	if offset := m.tag(elf.DT_RUNPATH); offset != 0 {
@@ -75,7 +75,7 @@ func readObject(m *image) (*object, error) {
 
 func splitRunPath(list string) []string {
 	dirs := strings.FieldsFunc(list, func(r rune) bool { return r == ':' })
-	return dirs[:min(len(dirs), mostNeeds)]
+	return dirs[:min(len(dirs), maxNeeds)]
 }
 
 // nameReader takes single names from the string table, which can be megabytes long.
@@ -85,9 +85,9 @@ type nameReader struct {
 }
 
 func (r *nameReader) at(offset uint64) string {
-	for length := uint64(128); offset < r.size && length <= mostNameBytes && r.err == nil; length *= 4 {
+	for length := uint64(128); offset < r.size && length <= maxNameBytes && r.err == nil; length *= 4 {
 		if name, _, ended := bytes.Cut(r.bytesAt(r.start+offset, min(length, r.size-offset)), []byte{0}); ended {
-			if r.spent += uint64(len(name)) + 16; r.spent > mostNameBytes {
+			if r.spent += uint64(len(name)) + 16; r.spent > maxNameBytes {
 				r.fail(errOversized)
 			}
 			return string(name)
@@ -130,7 +130,7 @@ func readVersionNeeds(m *image, names *nameReader) (needs []versionNeed) {
 }
 
 func readVersions(m *image, names *nameReader) (versions []versionDefinition) {
-	for at, n := m.table(elf.DT_VERDEF), 0; at != 0 && n < mostVersions && m.err == nil; n++ {
+	for at, n := m.table(elf.DT_VERDEF), 0; at != 0 && n < maxVersions && m.err == nil; n++ {
 		definition := record[verdef](m, at)
 		if elf.DynamicVersionFlag(definition.Flags)&elf.VER_FLG_BASE == 0 {
 			name := names.at(uint64(record[uint32](m, at+uint64(definition.Aux))))

@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	mostFindingsOfKind = 25
-	mostEvidence       = 5
-	longestName        = 400
-	longestSentence    = 1200
+	maxFindingsOfKind = 25
+	maxEvidence       = 5
+	longestName       = 400
+	longestSentence   = 1200
 )
 
 // causesFirst orders the findings of one severity.
@@ -32,7 +32,7 @@ type problem struct {
 	subject, verb, predicate, remedy string
 }
 
-type sighting struct {
+type occurrence struct {
 	problem
 	firstFile, lastFile string
 	files               int
@@ -46,23 +46,23 @@ type category struct {
 
 // problems gathers one finding for each cause, up to a limit for each category.
 type problems struct {
-	sightings []*sighting
-	byKey     map[string]*sighting
-	counts    map[category]int
+	occurrences []*occurrence
+	byKey       map[string]*occurrence
+	counts      map[category]int
 }
 
 // add notes that a file shows a problem. A file's calls for one problem must follow each other.
 func (ps *problems) add(p problem, file, detail string) {
 	if ps.byKey == nil {
-		ps.byKey, ps.counts = map[string]*sighting{}, map[category]int{}
+		ps.byKey, ps.counts = map[string]*occurrence{}, map[category]int{}
 	}
 	key := finding.Fingerprint(p.kind, append(slices.Clip(p.traits), p.severity.String())...)
 	s, known := ps.byKey[key]
 	if !known {
 		of := category{p.kind, p.severity}
-		if ps.counts[of]++; ps.counts[of] <= mostFindingsOfKind {
-			s = &sighting{problem: p, firstFile: file}
-			ps.sightings = append(ps.sightings, s)
+		if ps.counts[of]++; ps.counts[of] <= maxFindingsOfKind {
+			s = &occurrence{problem: p, firstFile: file}
+			ps.occurrences = append(ps.occurrences, s)
 		}
 		ps.byKey[key] = s
 	}
@@ -72,22 +72,22 @@ func (ps *problems) add(p problem, file, detail string) {
 	if s.lastFile != file {
 		s.lastFile, s.files = file, s.files+1
 	}
-	if len(s.evidence) < mostEvidence {
+	if len(s.evidence) < maxEvidence {
 		s.evidence = append(s.evidence, finding.Printable(file+" "+detail, longestSentence))
 	}
 }
 
 func (ps *problems) findings() (findings []*kilnv1.Finding) {
-	slices.SortStableFunc(ps.sightings, func(a, b *sighting) int {
+	slices.SortStableFunc(ps.occurrences, func(a, b *occurrence) int {
 		return cmp.Compare(slices.Index(causesFirst, a.kind), slices.Index(causesFirst, b.kind))
 	})
-	for _, s := range ps.sightings {
+	for _, s := range ps.occurrences {
 		findings = append(findings, s.finding())
 	}
 	for _, kind := range causesFirst {
 		leftOut := 0
 		for _, severity := range []kilnv1.Severity{finding.Error, finding.Warning, finding.Note} {
-			leftOut += max(0, ps.counts[category{kind, severity}]-mostFindingsOfKind)
+			leftOut += max(0, ps.counts[category{kind, severity}]-maxFindingsOfKind)
 		}
 		if leftOut > 0 {
 			findings = append(findings, &kilnv1.Finding{
@@ -101,7 +101,7 @@ func (ps *problems) findings() (findings []*kilnv1.Finding) {
 	return findings
 }
 
-func (s *sighting) finding() *kilnv1.Finding {
+func (s *occurrence) finding() *kilnv1.Finding {
 	file := finding.Printable(s.firstFile, longestName)
 	who := file + " " + s.verb
 	if s.files > 1 {

@@ -112,7 +112,7 @@ func (l *loader) at(path string) *object {
 	if library = l.onHost(path); library == nil {
 		l.misses++
 	}
-	if library != nil || l.misses < mostCachedPaths {
+	if library != nil || l.misses < maxCachedPaths {
 		l.host[path] = library
 	}
 	return library

@@ -15,8 +15,8 @@ import (
 const (
 	longestSuggested = 200
 	longestDemangled = 1024
-	mostEdits        = 8
-	mostComparisons  = 200_000
+	maxEdits         = 8
+	maxComparisons   = 200_000
 )
 
 // suggestion is the symbol that was probably meant.
@@ -36,9 +36,9 @@ func (s suggestion) advice() string {
 
 // suggest finds a similar name for each unresolved symbol. The file that uses the symbol wins a tie. The search stops after a
 // fixed amount of work.
-func (a *auditor) suggest(ctx context.Context, open []*openSymbol, providers []*object) map[*openSymbol]suggestion {
-	best, compared := map[*openSymbol]suggestion{}, 0
-	consider := func(o *openSymbol, provider *object) {
+func (a *auditor) suggest(ctx context.Context, open []*unresolvedSymbol, providers []*object) map[*unresolvedSymbol]suggestion {
+	best, compared := map[*unresolvedSymbol]suggestion{}, 0
+	consider := func(o *unresolvedSymbol, provider *object) {
 		exports, _ := a.symbols.of(provider)
 		near, comparisons := nearest(o.name, exports)
 		if old, found := best[o]; near.name != "" && (!found || near.edits < old.edits) {
@@ -51,11 +51,11 @@ func (a *auditor) suggest(ctx context.Context, open []*openSymbol, providers []*
 		consider(o, o.users[0])
 	}
 	for _, provider := range providers {
-		if !provider.isDynamic || !a.mayQuote(provider) {
+		if !provider.isDynamic || !a.mayRevealSymbols(provider) {
 			continue
 		}
 		for _, o := range open {
-			if compared < mostComparisons && ctx.Err() == nil && provider.arch == o.users[0].arch {
+			if compared < maxComparisons && ctx.Err() == nil && provider.arch == o.users[0].arch {
 				consider(o, provider)
 			}
 		}
@@ -63,9 +63,9 @@ func (a *auditor) suggest(ctx context.Context, open []*openSymbol, providers []*
 	return best
 }
 
-// mayQuote reports whether findings may name a file's symbols. Otherwise a tree could read the symbols of any library on the
+// mayRevealSymbols reports whether findings may name a file's symbols. Otherwise a tree could read the symbols of any library on the
 // host by naming it in a run path.
-func (a *auditor) mayQuote(o *object) bool {
+func (a *auditor) mayRevealSymbols(o *object) bool {
 	return o.name != "" || slices.ContainsFunc(slices.Concat(a.SDKs, a.loader.systemDirs()), func(dir string) bool { return disk.Within(o.path, dir) })
 }
 
@@ -73,7 +73,7 @@ func nearest(name string, table *symbolTable) (_ suggestion, comparisons int) {
 	if twin := otherLinkage(name, table); twin != "" {
 		return suggestion{name: twin, differsInLinkage: true}, 0
 	}
-	allowed := min(len(name)/4, mostEdits)
+	allowed := min(len(name)/4, maxEdits)
 	if allowed == 0 || len(name) > longestSuggested {
 		return suggestion{}, 0
 	}
@@ -81,7 +81,7 @@ func nearest(name string, table *symbolTable) (_ suggestion, comparisons int) {
 	start, end := name[:len(name)/3], name[len(name)-len(name)/3:]
 	var candidates []string
 	for _, s := range table.exports {
-		if max(len(s.name)-len(name), len(name)-len(s.name)) <= allowed && s.name != name && len(candidates) < mostComparisons/10 &&
+		if max(len(s.name)-len(name), len(name)-len(s.name)) <= allowed && s.name != name && len(candidates) < maxComparisons/10 &&
 			(strings.HasPrefix(s.name, start) || strings.HasSuffix(s.name, end)) {
 			candidates = append(candidates, s.name)
 		}

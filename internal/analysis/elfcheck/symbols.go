@@ -13,10 +13,10 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-const mostOpenBytes = 64 << 20
+const maxUnresolvedBytes = 64 << 20
 
-// openSymbol is a name that some files' own libraries do not provide.
-type openSymbol struct {
+// unresolvedSymbol is a name that some files' own libraries do not provide.
+type unresolvedSymbol struct {
 	symbol
 	users []*object
 	// isCertain is false if every file that uses the symbol also misses a library, which might define it.
@@ -44,7 +44,7 @@ func (a *auditor) checkSymbols(ctx context.Context, s *scope, lackingVersions ma
 	fromHost := hostSymbols(s.file, table)
 	for _, wanted := range left {
 		if !lackingVersions[wanted.version] && (isComplete || wanted.version == "") && !fromHost(wanted.name) {
-			a.leaveOpen(wanted, s.file, isComplete)
+			a.addUnresolved(wanted, s.file, isComplete)
 		}
 	}
 }
@@ -57,23 +57,23 @@ func lacksOnlyRuntime(s *scope) bool {
 	return len(s.file.versionNeeds) > 0 && !slices.ContainsFunc(s.missing, func(m missingLibrary) bool { return !versionedRuntime.MatchString(m.name) })
 }
 
-func (a *auditor) leaveOpen(wanted symbol, file *object, isCertain bool) {
-	if a.openBytes > mostOpenBytes {
+func (a *auditor) addUnresolved(wanted symbol, file *object, isCertain bool) {
+	if a.unresolvedBytes > maxUnresolvedBytes {
 		return
 	}
 	key := file.arch + " " + wanted.name + "@" + wanted.version
 	open := a.open[key]
 	if open == nil {
-		open = &openSymbol{symbol: symbol{strings.Clone(wanted.name), wanted.version}} // A copy lets the table be freed.
-		a.open[key], a.openBytes = open, a.openBytes+2*len(key)+128
+		open = &unresolvedSymbol{symbol: symbol{strings.Clone(wanted.name), wanted.version}} // A copy lets the table be freed.
+		a.open[key], a.unresolvedBytes = open, a.unresolvedBytes+2*len(key)+128
 	}
-	open.users, open.isCertain, a.openBytes = append(open.users, file), open.isCertain || isCertain, a.openBytes+16
+	open.users, open.isCertain, a.unresolvedBytes = append(open.users, file), open.isCertain || isCertain, a.unresolvedBytes+16
 }
 
-// settleOpenSymbols reports the symbols that remain unresolved. A plugin may get a symbol from any file of the tree, or from a
+// resolveFromTree reports the symbols that remain unresolved. A plugin may get a symbol from any file of the tree, or from a
 // library that the tree's programs load.
-func (a *auditor) settleOpenSymbols(ctx context.Context) {
-	var open []*openSymbol
+func (a *auditor) resolveFromTree(ctx context.Context) {
+	var open []*unresolvedSymbol
 	for _, key := range slices.Sorted(maps.Keys(a.open)) {
 		open = append(open, a.open[key])
 	}
@@ -84,24 +84,24 @@ func (a *auditor) settleOpenSymbols(ctx context.Context) {
 			return
 		}
 		if provider.isDynamic {
-			isAtHand := provider.name != "" || a.loader.loadedByProgram[provider] || slices.Contains(libc, provider)
+			isLoaded := provider.name != "" || a.loader.loadedByProgram[provider] || slices.Contains(libc, provider)
 			exports, _ := a.symbols.of(provider)
-			open = slices.DeleteFunc(open, func(o *openSymbol) bool { return o.settle(provider, exports, isAtHand) })
+			open = slices.DeleteFunc(open, func(o *unresolvedSymbol) bool { return o.resolveWith(provider, exports, isLoaded) })
 		}
 	}
 	if len(a.Allow) > 0 {
-		open = slices.DeleteFunc(open, func(o *openSymbol) bool { return a.allows(o.name, readable(o.name)) })
+		open = slices.DeleteFunc(open, func(o *unresolvedSymbol) bool { return a.allows(o.name, readable(o.name)) })
 	}
 	a.reportSymbols(ctx, open, providers)
 }
 
-func (o *openSymbol) settle(provider *object, exports *symbolTable, isAtHand bool) bool {
+func (o *unresolvedSymbol) resolveWith(provider *object, exports *symbolTable, isLoaded bool) bool {
 	found := exports.named(o.name)
 	switch {
-	case len(found) == 0 || provider.arch != o.users[0].arch && !provider.isMisplaced:
+	case len(found) == 0 || provider.arch != o.users[0].arch && !provider.hasWrongArch:
 	case !exports.provides(o.symbol):
 		o.otherVersion = cmp.Or(o.otherVersion, fmt.Sprintf("%s has it only in version %s", provider.label(), found[0].version))
-	case isAtHand:
+	case isLoaded:
 		return true
 	default:
 		o.unlinked = cmp.Or(o.unlinked, provider.path)
@@ -109,11 +109,11 @@ func (o *openSymbol) settle(provider *object, exports *symbolTable, isAtHand boo
 	return false
 }
 
-func (a *auditor) reportSymbols(ctx context.Context, open []*openSymbol, providers []*object) {
-	slices.SortStableFunc(open, func(x, y *openSymbol) int {
+func (a *auditor) reportSymbols(ctx context.Context, open []*unresolvedSymbol, providers []*object) {
+	slices.SortStableFunc(open, func(x, y *unresolvedSymbol) int {
 		return cmp.Or(cmp.Compare(x.severity(), y.severity()), strings.Compare(x.users[0].name, y.users[0].name))
 	})
-	suggestions := a.suggest(ctx, open[:min(len(open), mostFindingsOfKind)], providers)
+	suggestions := a.suggest(ctx, open[:min(len(open), maxFindingsOfKind)], providers)
 	for _, o := range open {
 		p, detail := o.problem(suggestions[o]), "refers to "+strings.TrimSuffix(o.name+"@"+o.version, "@")
 		for _, user := range o.users {
@@ -122,14 +122,14 @@ func (a *auditor) reportSymbols(ctx context.Context, open []*openSymbol, provide
 	}
 }
 
-func (o *openSymbol) severity() kilnv1.Severity {
+func (o *unresolvedSymbol) severity() kilnv1.Severity {
 	if o.isCertain && o.unlinked == "" {
 		return finding.Error
 	}
 	return finding.Warning
 }
 
-func (o *openSymbol) problem(near suggestion) problem {
+func (o *unresolvedSymbol) problem(near suggestion) problem {
 	name := readable(o.name)
 	p := problem{
 		kind: finding.UnresolvedSymbol, severity: o.severity(), subject: name, traits: []string{o.name},

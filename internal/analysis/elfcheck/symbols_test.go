@@ -46,13 +46,13 @@ func TestFindingsAreCapped(t *testing.T) {
 	s := newSite(t)
 	var source strings.Builder
 	var want []string
-	for i := range mostFindingsOfKind + 7 {
+	for i := range maxFindingsOfKind + 7 {
 		fmt.Fprintf(&source, "void gone%02d(void); void use%[1]d(void) { gone%02[1]d(); }\n", i)
 		want = append(want, fmt.Sprintf("error unresolved-symbol gone%02d", i))
 	}
 	s.library("tree/many.so", source.String())
-	report := s.audit(Options{}, append(want[:mostFindingsOfKind], "note unresolved-symbol ")...)
-	s.mentions(report.Findings[mostFindingsOfKind], "left out: 7")
+	report := s.audit(Options{}, append(want[:maxFindingsOfKind], "note unresolved-symbol ")...)
+	s.mentions(report.Findings[maxFindingsOfKind], "left out: 7")
 }
 
 func TestCPlusPlusNames(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	mostSymbols   = 1 << 20
-	mostNamesakes = 64
+	maxSymbols         = 1 << 20
+	maxVersionsPerName = 64
 	// stbGNUUnique is the binding of a C++ inline function's static variable.
 	stbGNUUnique  = elf.STB_LOOS
 	dtRelocations = elf.DT_RELA //nolint:misspell // ELF's name for relocations with addends.
@@ -41,7 +41,7 @@ func readSymbols(m *image, o *object) (*symbolTable, error) {
 // eachSymbol visits the symbols that the loader can see. It returns about how much memory it takes to keep them.
 func eachSymbol(m *image, o *object, visit func(s symbol, entry elf.Sym64, isCopied bool)) (int, error) {
 	count := symbolCount(m)
-	if count > mostSymbols {
+	if count > maxSymbols {
 		return 0, errOversized
 	}
 	entries := m.bytesAt(m.table(elf.DT_SYMTAB), count*elf.Sym64Size)
@@ -108,7 +108,7 @@ func gnuHashCount(m *image, at uint64) uint64 {
 		return first
 	}
 	chainsAt := bucketsAt + 4*uint64(header.Buckets)
-	for last < mostSymbols && m.err == nil && record[uint32](m, chainsAt+4*(last-first))&1 == 0 {
+	for last < maxSymbols && m.err == nil && record[uint32](m, chainsAt+4*(last-first))&1 == 0 {
 		last++
 	}
 	return last + 1
@@ -153,7 +153,7 @@ func copiedSymbols(m *image, o *object) map[uint64]bool {
 func (t *symbolTable) named(name string) []symbol {
 	rest := t.from(name)
 	count := 0
-	for count < min(len(rest), mostNamesakes) && rest[count].name == name {
+	for count < min(len(rest), maxVersionsPerName) && rest[count].name == name {
 		count++
 	}
 	return rest[:count]

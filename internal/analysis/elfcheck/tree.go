@@ -14,7 +14,7 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-const mostLinkHops = 40
+const maxLinkHops = 40
 
 // tree is an installed tree's ELF files and symlinks. Links are followed in memory, so that none can lead out.
 type tree struct {
@@ -106,7 +106,7 @@ func (t *tree) indexLibraries() {
 // follow returns the ELF file that a name in the tree leads to, if any, and whether the way there leaves the tree.
 func (t *tree) follow(name string) (_ *object, leaves bool) {
 	at, rest, wasAbsolute := ".", strings.Split(name, "/"), false
-	for hops := 0; len(rest) > 0 && hops <= mostLinkHops; {
+	for hops := 0; len(rest) > 0 && hops <= maxLinkHops; {
 		next := filepath.Join(at, rest[0])
 		target, isLink := t.links[next]
 		switch rest = rest[1:]; {

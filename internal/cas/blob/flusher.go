@@ -2,7 +2,7 @@ package blob
 
 import "golang.org/x/sync/errgroup"
 
-const worthASync = 16 << 20
+const minSyncBytes = 16 << 20
 
 // flusher syncs a long stream's files while the rest arrives, so that little is left to wait for at its end.
 type flusher struct {
@@ -22,7 +22,7 @@ func newFlusher(store *Store) *flusher {
 func (f *flusher) add(path string, size int64) {
 	f.paths, f.bytes = append(f.paths, path), f.bytes+size
 	paths := f.paths
-	if f.bytes >= worthASync && f.running.TryGo(func() error { return f.store.sync(paths) }) {
+	if f.bytes >= minSyncBytes && f.running.TryGo(func() error { return f.store.sync(paths) }) {
 		f.paths, f.bytes = nil, 0
 	}
 }

@@ -48,7 +48,7 @@ func OpenStore(dir string, durability Durability) (*Store, error) {
 
 // ReadStore opens a store for reading, and changes nothing on disk.
 func ReadStore(dir string) *Store {
-	return &Store{dir: dir, leases: leases{askedAt: map[[8]byte]int64{}, uploads: map[*time.Time]bool{}}}
+	return &Store{dir: dir, leases: leases{renewedAt: map[[8]byte]int64{}, uploads: map[*time.Time]bool{}}}
 }
 
 func (s *Store) incomingDir() string { return filepath.Join(s.dir, "incoming") }

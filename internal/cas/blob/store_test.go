@@ -94,11 +94,11 @@ func TestALongStreamIsSyncedInParts(t *testing.T) {
 	blobs, stream := memory{}, new(bytes.Buffer)
 	var digests []Digest
 	for i := range 5 {
-		content := bytes.Repeat([]byte{byte(i)}, worthASync/2)
+		content := bytes.Repeat([]byte{byte(i)}, minSyncBytes/2)
 		blobs[Sum(content)], digests = content, append(digests, Sum(content))
 	}
 	store := openStore(t)
-	if err := errors.Join(Quick.Send(stream, blobs, digests), store.Receive(stream, 3*worthASync)); err != nil {
+	if err := errors.Join(Quick.Send(stream, blobs, digests), store.Receive(stream, 3*minSyncBytes)); err != nil {
 		t.Fatal(err)
 	}
 	if missing := store.Missing(digests); len(missing) > 0 {

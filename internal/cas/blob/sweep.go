@@ -14,9 +14,9 @@ import (
 // leases protect blobs from Sweep between the moment a caller learns that they exist and the moment a record refers to them.
 type leases struct {
 	mu sync.Mutex
-	// askedAt has the time of each lease in Unix milliseconds, keyed by the digest's first bytes. A collision only keeps a blob
+	// renewedAt has the time of each lease in Unix milliseconds, keyed by the digest's first bytes. A collision only keeps a blob
 	// longer.
-	askedAt map[[8]byte]int64
+	renewedAt map[[8]byte]int64
 	// uploads has the start of each Receive that is under way.
 	uploads map[*time.Time]bool
 }
@@ -24,13 +24,13 @@ type leases struct {
 func (l *leases) renew(d Digest) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.askedAt[[8]byte(d[:])] = time.Now().UnixMilli()
+	l.renewedAt[[8]byte(d[:])] = time.Now().UnixMilli()
 }
 
 func (l *leases) has(d Digest) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.askedAt[[8]byte(d[:])] != 0
+	return l.renewedAt[[8]byte(d[:])] != 0
 }
 
 // beginUpload keeps leases from expiring during an upload. The uploader relies on the blobs that it was told are present.
@@ -57,8 +57,8 @@ func (s *Store) EndLeases(term time.Duration) {
 		}
 	}
 	horizon := now.Add(-term).UnixMilli()
-	maps.DeleteFunc(l.askedAt, func(_ [8]byte, at int64) bool { return at < horizon })
-	l.askedAt = maps.Collect(maps.All(l.askedAt)) // A map never shrinks.
+	maps.DeleteFunc(l.renewedAt, func(_ [8]byte, at int64) bool { return at < horizon })
+	l.renewedAt = maps.Collect(maps.All(l.renewedAt)) // A map never shrinks.
 }
 
 // Each visits every blob.

@@ -28,11 +28,11 @@ func RoughlyUntil(t *timestamppb.Timestamp, now time.Time) string {
 
 // WhoIsAhead says whose jobs are ahead in the queue, like "3 of USER".
 func WhoIsAhead(o *kilnv1.Outlook) string {
-	const mostNamed = 3
+	const maxNamed = 3
 	var counts []string
 	var rest int32
 	for i, j := range o.GetAhead() {
-		if i < mostNamed {
+		if i < maxNamed {
 			counts = append(counts, fmt.Sprintf("%d of %s", j.GetJobs(), j.GetUser()))
 		} else {
 			rest += j.GetJobs()

@@ -60,7 +60,7 @@ type Span struct {
 // Spans divides a job's time, from the queue to its end or to now.
 func Spans(b *kilnv1.Build, j *kilnv1.Job, now time.Time) []Span {
 	overhead := Attempt(j).GetResult().GetOverhead()
-	spans := slices.Concat(outside("queue", QueueTime(b, j, now)), outside("sync", overhead.GetSync().AsDuration()), outside("reuse", overhead.GetReuse().AsDuration()))
+	spans := slices.Concat(overheadSpan("queue", QueueTime(b, j, now)), overheadSpan("sync", overhead.GetSync().AsDuration()), overheadSpan("reuse", overhead.GetReuse().AsDuration()))
 	running := -1
 	for _, step := range Steps(j) {
 		if step.GetState() == kilnv1.StepState_STEP_STATE_RUNNING {
@@ -68,18 +68,18 @@ func Spans(b *kilnv1.Build, j *kilnv1.Job, now time.Time) []Span {
 		}
 		spans = append(spans, Span{step.GetName(), step, step.GetDuration().AsDuration(), step.GetDuration() != nil})
 	}
-	spans = append(spans, outside("upload", overhead.GetUpload().AsDuration())...)
+	spans = append(spans, overheadSpan("upload", overhead.GetUpload().AsDuration())...)
 	rest := QueueTime(b, j, now) + RunTime(j, now) - Total(spans)
 	if running >= 0 { // Its agent times it only at its end.
 		spans[running].Took, spans[running].Timed = spans[running].Took+max(0, rest), true
 	} else if rest >= max(100*time.Millisecond, Total(spans)/50) {
-		spans = append(spans, outside("other", rest)...)
+		spans = append(spans, overheadSpan("other", rest)...)
 	}
 	return spans
 }
 
-// outside returns the span of something that is no step, if it took any time.
-func outside(name string, took time.Duration) []Span {
+// overheadSpan returns the span of something that is no step, if it took any time.
+func overheadSpan(name string, took time.Duration) []Span {
 	if took <= 0 {
 		return nil
 	}

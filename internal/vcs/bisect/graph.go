@@ -54,7 +54,7 @@ func (s *suspects) ancestors(of int) (has []bool, count int) {
 	return has, count
 }
 
-func (s *suspects) learn(i int, verdict Verdict) {
+func (s *suspects) recordVerdict(i int, verdict Verdict) {
 	has, _ := s.ancestors(i)
 	switch verdict {
 	case Bad:
@@ -83,12 +83,12 @@ func (s *suspects) weights() []int {
 	return weights
 }
 
-// mostSkipped is the number of skipped commits after which the search no longer tries commits that lie between two skipped
+// maxSkipped is the number of skipped commits after which the search no longer tries commits that lie between two skipped
 // ones.
-const mostSkipped = 8
+const maxSkipped = 8
 
 // next returns the suspect that lies farthest from all that have been tried or are being tried, or -1.
-func (s *suspects) next(underWay func(int) bool) int {
+func (s *suspects) next(running func(int) bool) int {
 	type mark struct {
 		weight  int
 		skipped bool
@@ -96,14 +96,14 @@ func (s *suspects) next(underWay func(int) bool) int {
 	weights := s.weights()
 	marks := []mark{{0, false}, {weights[s.bad], false}}
 	for i, suspected := range s.in {
-		if suspected && (s.skipped[i] || underWay(i)) {
+		if suspected && (s.skipped[i] || running(i)) {
 			marks = append(marks, mark{weights[i], s.skipped[i]})
 		}
 	}
 	slices.SortFunc(marks, func(a, b mark) int { return cmp.Compare(a.weight, b.weight) })
 	best, bestWorth := -1, -1
 	for i, suspected := range s.in {
-		if !suspected || i == s.bad || s.skipped[i] || underWay(i) {
+		if !suspected || i == s.bad || s.skipped[i] || running(i) {
 			continue
 		}
 		above, _ := slices.BinarySearchFunc(marks, weights[i], func(m mark, weight int) int { return cmp.Compare(m.weight, weight) })
@@ -111,7 +111,7 @@ func (s *suspects) next(underWay func(int) bool) int {
 		worth := min(weights[i]-low.weight, high.weight-weights[i])
 		if !low.skipped || !high.skipped {
 			worth *= 4
-		} else if len(s.skipped) >= mostSkipped {
+		} else if len(s.skipped) >= maxSkipped {
 			continue
 		}
 		if worth > bestWorth {

@@ -42,17 +42,17 @@ type search struct {
 	Options
 	*suspects
 	answers chan answer
-	// underWay has the cancel function of each running probe.
-	underWay map[int]context.CancelFunc
+	// running has the cancel function of each running probe.
+	running map[int]context.CancelFunc
 }
 
 // Search finds the first bad commit of a graph. It returns only after all probes have ended.
 func Search(ctx context.Context, graph Graph, options Options) (Result, error) {
-	s := &search{Options: options, suspects: newSuspects(graph), answers: make(chan answer), underWay: map[int]context.CancelFunc{}}
+	s := &search{Options: options, suspects: newSuspects(graph), answers: make(chan answer), running: map[int]context.CancelFunc{}}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	for s.launch(ctx); len(s.underWay) > 0; s.launch(ctx) {
-		if err := s.take(<-s.answers); err != nil {
+	for s.launch(ctx); len(s.running) > 0; s.launch(ctx) {
+		if err := s.handleAnswer(<-s.answers); err != nil {
 			fail(err)
 		}
 	}
@@ -65,17 +65,17 @@ func Search(ctx context.Context, graph Graph, options Options) (Result, error) {
 			result.Unsure = append(result.Unsure, graph[i].Hash)
 		}
 	}
-	return result, s.checkGiven(ctx)
+	return result, s.checkAssumedGood(ctx)
 }
 
 func (s *search) launch(ctx context.Context) {
-	for room := s.Width(); ctx.Err() == nil && len(s.underWay) < MostProbes && (room > 0 || len(s.underWay) == 0); room-- {
-		i := s.next(func(i int) bool { return s.underWay[i] != nil })
+	for room := s.Width(); ctx.Err() == nil && len(s.running) < MostProbes && (room > 0 || len(s.running) == 0); room-- {
+		i := s.next(func(i int) bool { return s.running[i] != nil })
 		if i < 0 {
 			return
 		}
 		probing, cancel := context.WithCancel(ctx)
-		s.underWay[i] = cancel
+		s.running[i] = cancel
 		go func() {
 			defer cancel()
 			verdict, err := s.Probe(probing, s.graph[i].Hash)
@@ -84,14 +84,14 @@ func (s *search) launch(ctx context.Context) {
 	}
 }
 
-func (s *search) take(a answer) error {
-	if delete(s.underWay, a.index); !s.in[a.index] {
+func (s *search) handleAnswer(a answer) error {
+	if delete(s.running, a.index); !s.in[a.index] {
 		return nil
 	} else if a.err != nil {
 		return a.err
 	}
-	s.learn(a.index, a.verdict)
-	for i, cancel := range s.underWay {
+	s.recordVerdict(a.index, a.verdict)
+	for i, cancel := range s.running {
 		if !s.in[i] {
 			cancel()
 		}
@@ -99,8 +99,8 @@ func (s *search) take(a answer) error {
 	return nil
 }
 
-// checkGiven builds those parents of the culprit that lie outside the graph, which were only assumed to be good.
-func (s *search) checkGiven(ctx context.Context) error {
+// checkAssumedGood builds those parents of the culprit that lie outside the graph, which were only assumed to be good.
+func (s *search) checkAssumedGood(ctx context.Context) error {
 	culprit := s.graph[s.bad]
 	for _, parent := range culprit.Parents {
 		if slices.ContainsFunc(s.graph, func(c Commit) bool { return c.Hash == parent }) {

@@ -39,9 +39,9 @@ func (e *Error) Error() string { return e.message }
 
 // Pipe runs a git command with the given input and output. The command takes no optional locks.
 func (r Repository) Pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
-	var said bytes.Buffer
+	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks", "-c", "core.fsmonitor=false"}, args...)...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = r.dir, stdin, stdout, &said, time.Second
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = r.dir, stdin, stdout, &stderr, time.Second
 	// A git hook that runs kiln has these set for its own repository, which a submodule is not.
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
@@ -49,7 +49,7 @@ func (r Repository) Pipe(ctx context.Context, stdin io.Reader, stdout io.Writer,
 	}), r.env...)
 	err := cmd.Run()
 	if _, refused := errors.AsType[*exec.ExitError](err); refused && ctx.Err() == nil {
-		return &Error{fmt.Sprintf("git %s failed in %s: %s", verb(args), r.dir, bytes.TrimSpace(said.Bytes()))}
+		return &Error{fmt.Sprintf("git %s failed in %s: %s", verb(args), r.dir, bytes.TrimSpace(stderr.Bytes()))}
 	} else if errors.Is(err, exec.ErrNotFound) {
 		return &Error{r.dir + " is a git repository, but git is not on the PATH; install it"}
 	}

@@ -31,9 +31,9 @@ var (
 
 // Check refuses descriptions that no git would have given.
 func Check(repositories []*kilnv1.Repository) error {
-	const mostRepositories = 10_000
-	if len(repositories) > mostRepositories {
-		return fmt.Errorf("it is past the limit of %d repositories", mostRepositories)
+	const maxRepositories = 10_000
+	if len(repositories) > maxRepositories {
+		return fmt.Errorf("it is past the limit of %d repositories", maxRepositories)
 	}
 	for _, r := range repositories {
 		if path := string(r.GetPath()); path != "" && !filepath.IsLocal(path) {

@@ -28,14 +28,14 @@ var ErrNotAhead = errors.New("the good commit must be the older one")
 
 // Between returns the commits that bad has and good lacks. Both are full hashes.
 func Between(ctx context.Context, gitDir, good, bad string) (bisect.Graph, error) {
-	const mostCommits = 100_000
-	lines, err := git.At(gitDir).Lines(ctx, "rev-list", "--parents", "--topo-order", "--reverse", fmt.Sprint("--max-count=", mostCommits+1), bad, "^"+good)
+	const maxCommits = 100_000
+	lines, err := git.At(gitDir).Lines(ctx, "rev-list", "--parents", "--topo-order", "--reverse", fmt.Sprint("--max-count=", maxCommits+1), bad, "^"+good)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(lines) == 0:
 		return nil, fmt.Errorf("%.12s is already part of %.12s; %w", bad, good, ErrNotAhead)
-	case len(lines) > mostCommits:
+	case len(lines) > maxCommits:
 		return nil, errors.New("the range is past the limit of 100,000 commits; name a later good one")
 	}
 	graph := make(bisect.Graph, len(lines))

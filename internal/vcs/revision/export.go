@@ -56,9 +56,9 @@ func (e *Exporter) Take(ctx context.Context, commit, branch string, limit tree.E
 	return checkout, e.refusePointers(checkout, commit)
 }
 
-// private returns the repository in dir, isolated from the user's git configuration. It runs no filter or hook, and converts no
+// isolatedRepository returns the repository in dir, isolated from the user's git configuration. It runs no filter or hook, and converts no
 // line endings.
-func private(dir string) git.Repository {
+func isolatedRepository(dir string) git.Repository {
 	return git.In(dir).With("GIT_DIR="+dir+"/.git", "GIT_WORK_TREE="+dir, "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1", "GIT_TEMPLATE_DIR=")
 }
 
@@ -67,7 +67,7 @@ func (e *Exporter) export(ctx context.Context, gitDir, path, commit, branch stri
 	dir := filepath.Join(e.Dir, "tree", path)
 	if err := e.measure(ctx, gitDir, commit); err != nil {
 		return err
-	} else if err := borrow(ctx, git.At(gitDir), dir); err != nil {
+	} else if err := shareObjects(ctx, git.At(gitDir), dir); err != nil {
 		return err
 	}
 	submodules, err := Submodules(ctx, gitDir, commit)
@@ -102,8 +102,8 @@ func (e *Exporter) exportSubmodule(ctx context.Context, s Submodule) error {
 	return e.export(ctx, gitDir, s.Path, s.Commit, "")
 }
 
-// borrow makes dir a repository that shares the objects of another through git's alternates, and has a copy of its tags.
-func borrow(ctx context.Context, from git.Repository, dir string) error {
+// shareObjects makes dir a repository that shares the objects of another through git's alternates, and has a copy of its tags.
+func shareObjects(ctx context.Context, from git.Repository, dir string) error {
 	objects, objectsErr := from.Path(ctx, "objects")
 	tags, tagsErr := from.Run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
 	if err := cmp.Or(objectsErr, tagsErr, os.MkdirAll(dir, 0o700)); err != nil {
@@ -111,7 +111,7 @@ func borrow(ctx context.Context, from git.Repository, dir string) error {
 	}
 	if !disk.Exists(dir + "/.git/HEAD") {
 		format, _ := from.Line(ctx, "config", "--local", "extensions.objectformat") // For SHA-1 there is none.
-		if _, err := private(dir).With("GIT_DEFAULT_HASH="+cmp.Or(format, "sha1")).Run(ctx, "init", "--quiet"); err != nil {
+		if _, err := isolatedRepository(dir).With("GIT_DEFAULT_HASH="+cmp.Or(format, "sha1")).Run(ctx, "init", "--quiet"); err != nil {
 			return err
 		}
 	}
@@ -125,7 +125,7 @@ func borrow(ctx context.Context, from git.Repository, dir string) error {
 
 // checkOut touches only the files that differ, so that the snapshot need read no others.
 func checkOut(ctx context.Context, dir, commit, branch string, submodules []Submodule) error {
-	repository := private(dir)
+	repository := isolatedRepository(dir)
 	if err := cmp.Or(dropSubmodules(ctx, dir, submodules), forgetSmudged(ctx, dir)); err != nil {
 		return err
 	} else if err := os.WriteFile(dir+"/.git/HEAD", []byte(commit+"\n"), 0o666); err != nil {
@@ -145,7 +145,7 @@ func checkOut(ctx context.Context, dir, commit, branch string, submodules []Subm
 
 // dropSubmodules removes the submodules that the next commit lacks, since git would leave their directories behind.
 func dropSubmodules(ctx context.Context, dir string, kept []Submodule) error {
-	index, err := private(dir).Run(ctx, "ls-files", "--stage", "-z")
+	index, err := isolatedRepository(dir).Run(ctx, "ls-files", "--stage", "-z")
 	before := gitlinks(index, 1)
 	for _, s := range kept {
 		delete(before, s.Path)

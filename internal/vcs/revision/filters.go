@@ -46,10 +46,10 @@ func (e *Exporter) applyFilters(ctx context.Context, gitDir, path string) error 
 }
 
 func filteredFiles(ctx context.Context, dir string) (byFilter map[string][]string, err error) {
-	names, err := private(dir).Run(ctx, "ls-files", "-z")
+	names, err := isolatedRepository(dir).Run(ctx, "ls-files", "-z")
 	var attributes bytes.Buffer
 	if err == nil {
-		err = private(dir).Pipe(ctx, bytes.NewReader(names), &attributes, "check-attr", "-z", "--stdin", "filter")
+		err = isolatedRepository(dir).Pipe(ctx, bytes.NewReader(names), &attributes, "check-attr", "-z", "--stdin", "filter")
 	}
 	byFilter = map[string][]string{}
 	for fields := range slices.Chunk(strings.Split(attributes.String(), "\x00"), 3) { // PATH ATTRIBUTE VALUE
@@ -76,12 +76,12 @@ func smudge(ctx context.Context, gitDir, dir string, names []string) error {
 		return err
 	}
 	// The files now differ from the commit, but git must not report them as edited.
-	return private(dir).Pipe(ctx, strings.NewReader(list), io.Discard, "update-index", "--assume-unchanged", "-z", "--stdin")
+	return isolatedRepository(dir).Pipe(ctx, strings.NewReader(list), io.Discard, "update-index", "--assume-unchanged", "-z", "--stdin")
 }
 
 // forgetSmudged removes the files that smudge has changed, so that the next checkout writes them again.
 func forgetSmudged(ctx context.Context, dir string) error {
-	listing, err := private(dir).Run(ctx, "ls-files", "-z", "-v")
+	listing, err := isolatedRepository(dir).Run(ctx, "ls-files", "-z", "-v")
 	var list bytes.Buffer
 	for entry := range bytes.SplitSeq(listing, []byte{0}) {
 		if name, isAssumed := bytes.CutPrefix(entry, []byte("h ")); isAssumed {
@@ -92,7 +92,7 @@ func forgetSmudged(ctx context.Context, dir string) error {
 	if err != nil || list.Len() == 0 {
 		return err
 	}
-	return private(dir).Pipe(ctx, &list, io.Discard, "update-index", "--no-assume-unchanged", "-z", "--stdin")
+	return isolatedRepository(dir).Pipe(ctx, &list, io.Discard, "update-index", "--no-assume-unchanged", "-z", "--stdin")
 }
 
 func isPointer(onDisk, filter string, filterRan bool) bool {

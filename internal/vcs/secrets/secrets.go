@@ -49,8 +49,8 @@ func isSecretFile(dir, base string) bool {
 	})
 }
 
-// mostRead bounds what is read of one file.
-const mostRead = 1 << 20
+// maxReadBytes bounds what is read of one file.
+const maxReadBytes = 1 << 20
 
 // InFile reports whether the text at the start of a file holds a secret. It is false for a file that cannot be read.
 func InFile(onDisk string) bool {
@@ -59,7 +59,7 @@ func InFile(onDisk string) bool {
 		return false
 	}
 	defer file.Close()
-	text, _ := io.ReadAll(transform.NewReader(io.LimitReader(file, mostRead), unicode.BOMOverride(transform.Nop)))
+	text, _ := io.ReadAll(transform.NewReader(io.LimitReader(file, maxReadBytes), unicode.BOMOverride(transform.Nop)))
 	return InText(strings.ToLower(path.Base(onDisk)), text)
 }
 

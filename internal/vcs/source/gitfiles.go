@@ -14,7 +14,7 @@ import (
 // smallFiles returns the content of a .git directory by file name, except for its objects and HEAD.
 func (p *historyPacker) smallFiles(ctx context.Context) (map[string][]byte, error) {
 	entries, indexErr := p.index(ctx)
-	shallow, shallowErr := p.ownFile(ctx, "shallow")
+	shallow, shallowErr := p.readGitFile(ctx, "shallow")
 	refs, refsErr := p.packedRefs(ctx, shallow)
 	excludes, excludesErr := excludesOf(ctx, p.dir)
 	return map[string][]byte{
@@ -23,8 +23,8 @@ func (p *historyPacker) smallFiles(ctx context.Context) (map[string][]byte, erro
 	}, errors.Join(indexErr, refsErr, shallowErr, excludesErr)
 }
 
-// ownFile reads an optional file of the git directory. A missing file is empty.
-func (p *historyPacker) ownFile(ctx context.Context, name string) ([]byte, error) {
+// readGitFile reads an optional file of the git directory. A missing file is empty.
+func (p *historyPacker) readGitFile(ctx context.Context, name string) ([]byte, error) {
 	path, err := p.git.Path(ctx, name)
 	content, _ := os.ReadFile(path)
 	return content, err

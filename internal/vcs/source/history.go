@@ -29,11 +29,11 @@ func (c *Checkout) PackHistory(ctx context.Context, limit tree.Extent) (*tree.Sn
 	var members []tree.Member
 	for i, h := range c.heads {
 		path := string(h.repository.GetPath())
-		if verdict, _ := c.unsent.judge(path, true); path != "" && verdict == excluded {
+		if verdict, _ := c.kilnIgnoreRules.judge(path, true); path != "" && verdict == excluded {
 			continue
 		}
 		dir := filepath.Join(c.dir, path)
-		packer := historyPacker{head: h, dir: dir, git: git.In(dir).With("GIT_NO_REPLACE_OBJECTS=1"), unsent: c.unsent, cache: cache}
+		packer := historyPacker{head: h, dir: dir, git: git.In(dir).With("GIT_NO_REPLACE_OBJECTS=1"), kilnIgnoreRules: c.kilnIgnoreRules, cache: cache}
 		files, err := packer.pack(ctx)
 		if err != nil {
 			return nil, &UnfitError{fmt.Sprintf("packing the history of %s: %v", dir, err)}
@@ -58,7 +58,7 @@ func PackHistoryOf(ctx context.Context, wanted []*kilnv1.Repository, dir, cacheD
 		return nil, errors.New("the current directory is in no git checkout")
 	}
 	top = filepath.Join(top, string(wanted[0].GetSubdirectory()))
-	c := &Checkout{dir: top, cacheDir: cacheDir, unsent: &ignoreRules{top: top, names: []string{kilnIgnore}}}
+	c := &Checkout{dir: top, cacheDir: cacheDir, kilnIgnoreRules: &ignoreRules{top: top, names: []string{kilnIgnore}}}
 	for _, repository := range wanted {
 		h, err := findHead(ctx, filepath.Join(top, string(repository.GetPath())), repository)
 		if err != nil {
@@ -94,10 +94,10 @@ func findHead(ctx context.Context, dir string, wanted *kilnv1.Repository) (head,
 // historyPacker makes the files of one repository's .git.
 type historyPacker struct {
 	head
-	dir    string
-	git    git.Repository
-	unsent *ignoreRules
-	cache  historyCache
+	dir             string
+	git             git.Repository
+	kilnIgnoreRules *ignoreRules
+	cache           historyCache
 }
 
 func (p *historyPacker) pack(ctx context.Context) (members []tree.Member, _ error) {

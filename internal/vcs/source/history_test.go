@@ -59,7 +59,7 @@ func TestOnlyWhatIsNewInAHistoryIsNewToAFarm(t *testing.T) {
 
 func TestALongChainOfPacksIsShortened(t *testing.T) {
 	cache, line := historyCache(t.TempDir()), commitLine{prefix: packPrefix}
-	for n := range 3 * mostPacks {
+	for n := range 3 * maxPacks {
 		line.commits = append(line.commits, strings.Repeat("a", n%50+1)+strings.Repeat("b", n/50))
 		links := line.packs(cache)
 		for _, link := range links {
@@ -67,7 +67,7 @@ func TestALongChainOfPacksIsShortened(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if len(links) > mostPacks || links[len(links)-1].revisions[0] != line.commits[n] {
+		if len(links) > maxPacks || links[len(links)-1].revisions[0] != line.commits[n] {
 			t.Fatalf("%d commits have the packs %v", n+1, links)
 		}
 	}

@@ -57,7 +57,7 @@ func (p *historyPacker) addFlags(ctx context.Context, entries []gitindex.Entry) 
 	for i := range entries {
 		entry, tag := &entries[i], tags[entries[i].Path]
 		inTree := p.inTree(entry.Path)
-		verdict, _ := p.unsent.judge(inTree, entry.Mode == submoduleMode)
+		verdict, _ := p.kilnIgnoreRules.judge(inTree, entry.Mode == submoduleMode)
 		// The agent has no filter, such as that of Git LFS, to turn a file back into what the index has.
 		onlyFiltered := filtered[entry.Path] && !slices.Contains(p.modified, inTree)
 		entry.SkipWorktree = unicode.ToUpper(tag) == 'S'

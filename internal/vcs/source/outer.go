@@ -17,9 +17,9 @@ import (
 // outerRules are the ignore rules that an enclosing checkout applies to a directory with no tracked files. The zero value
 // ignores nothing.
 type outerRules struct {
-	// way is the path from the top of the checkout to the directory, split at slashes.
-	way      []string
-	patterns []gitignore.Pattern
+	// relativePath is the path from the top of the checkout to the directory, split at slashes.
+	relativePath []string
+	patterns     []gitignore.Pattern
 	// gitLooksIn is true if git would list the directory's files, since the checkout does not ignore it as a whole.
 	gitLooksIn bool
 }
@@ -27,7 +27,7 @@ type outerRules struct {
 // findOuterRules collects the rules of the checkout at top for dir. It leaves out patterns that ignore dir as a whole, since
 // the user has asked to build it.
 func findOuterRules(ctx context.Context, top, dir string) (outerRules, error) {
-	way, err := filepath.Rel(top, dir)
+	relativePath, err := filepath.Rel(top, dir)
 	if err != nil {
 		return outerRules{}, err
 	}
@@ -35,19 +35,19 @@ func findOuterRules(ctx context.Context, top, dir string) (outerRules, error) {
 	if err != nil {
 		return outerRules{}, err
 	}
-	above, err := (&ignoreRules{top: top, names: []string{gitIgnore}}).patternsFor(tree.Parent(way))
-	r := outerRules{way: strings.Split(way, "/")}
+	above, err := (&ignoreRules{top: top, names: []string{gitIgnore}}).patternsFor(tree.Parent(relativePath))
+	r := outerRules{relativePath: strings.Split(relativePath, "/")}
 	for _, line := range patternLines(string(excludes)) {
 		r.patterns = append(r.patterns, gitignore.ParsePattern(line, nil))
 	}
 	r.patterns = append(r.patterns, above...)
-	r.gitLooksIn = !gitignore.NewMatcher(r.patterns).Match(r.way, true)
-	r.patterns = slices.DeleteFunc(r.patterns, func(p gitignore.Pattern) bool { return p.Match(r.way, true) != gitignore.NoMatch })
+	r.gitLooksIn = !gitignore.NewMatcher(r.patterns).Match(r.relativePath, true)
+	r.patterns = slices.DeleteFunc(r.patterns, func(p gitignore.Pattern) bool { return p.Match(r.relativePath, true) != gitignore.NoMatch })
 	return r, err
 }
 
 func (r outerRules) ignore(path string, isDir bool) bool {
-	return len(r.patterns) > 0 && gitignore.NewMatcher(r.patterns).Match(slices.Concat(r.way, strings.Split(path, "/")), isDir)
+	return len(r.patterns) > 0 && gitignore.NewMatcher(r.patterns).Match(slices.Concat(r.relativePath, strings.Split(path, "/")), isDir)
 }
 
 // excludesOf returns the user's global ignore rules, followed by those of the repository that holds dir, which take precedence.

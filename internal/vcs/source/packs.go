@@ -13,8 +13,8 @@ import (
 )
 
 // A history is a chain of packs along HEAD's first parents. Each holds what its last commit adds to the pack before it,
-// so a new commit is one new pack. When the chain has more than mostPacks, those after the first keptPacks are made anew as few.
-const mostPacks, keptPacks = 100, 8
+// so a new commit is one new pack. When the chain has more than maxPacks, those after the first keptPacks are made anew as few.
+const maxPacks, keptPacks = 100, 8
 
 // cuts are where new packs end, in commits before HEAD. After an amend or a rebase, the older ones still serve.
 var cuts = []int{4096, 512, 64, 8, 1, 0}
@@ -67,10 +67,10 @@ type commitLine struct {
 	prefix  string
 }
 
-// packs returns the chain of packs for these commits. It first shortens a chain that has more than mostPacks.
+// packs returns the chain of packs for these commits. It first shortens a chain that has more than maxPacks.
 func (l commitLine) packs(cache historyCache) []packSpec {
 	links := l.split(cache)
-	if len(links) <= mostPacks {
+	if len(links) <= maxPacks {
 		return links
 	}
 	for _, link := range links[keptPacks:] {

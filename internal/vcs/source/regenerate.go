@@ -13,8 +13,8 @@ import (
 	"github.com/kiln/kiln/internal/cas/tree"
 )
 
-// timeOfACheckout is how far apart the times of files may be that git or tar wrote together.
-const timeOfACheckout = time.Second
+// checkoutTimeSpread is how far apart the times of files may be that git or tar wrote together.
+const checkoutTimeSpread = time.Second
 
 var (
 	m4Include       = regexp.MustCompile(`include\(\[?([^\])\s]+)`)
@@ -64,7 +64,7 @@ func has(snapshot *tree.Snapshot, name string) bool {
 func (t autotoolsTree) newerThan(generated int64, sources ...string) (newer []string) {
 	for _, name := range sources {
 		written, sent := t.snapshot.Time(name)
-		if lead := time.Duration(written - generated); sent && (lead > timeOfACheckout || lead > 0 && t.modified[name]) {
+		if lead := time.Duration(written - generated); sent && (lead > checkoutTimeSpread || lead > 0 && t.modified[name]) {
 			newer = append(newer, name)
 		}
 	}

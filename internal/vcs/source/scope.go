@@ -47,7 +47,7 @@ func FindScope(ctx context.Context, dir string) (*Scope, error) {
 // Counts reports whether a change at a path, which is relative to the top, may be worth a build.
 func (s *Scope) Counts(name string, isDir bool) bool {
 	switch base := path.Base(name); {
-	case base == ".git", !isDir && isEditors(base):
+	case base == ".git", !isDir && isEditorFile(base):
 		return false
 	case s.listed[name], base == gitIgnore, base == kilnIgnore:
 		return true
@@ -74,7 +74,7 @@ var editorFiles = []string{
 	".*.sw[a-px]", ".sw[a-px]", "4913", "*~", "#*#", ".#*", "*.kate-swp", "*___jb_*___", ".goutputstream-*", ".DS_Store", ".nfs[0-9a-f]*",
 }
 
-func isEditors(base string) bool {
+func isEditorFile(base string) bool {
 	return slices.ContainsFunc(editorFiles, func(pattern string) bool {
 		matched, _ := path.Match(pattern, base)
 		return matched
@@ -86,7 +86,7 @@ func (c *Checkout) EditsSince(earlier *Checkout) ([]string, error) {
 	changes, err := tree.NewReader(either{c, earlier}).Diff(earlier.Root, c.Root)
 	var edits []string
 	for _, change := range changes {
-		if change.Old.Kind == tree.Directory || change.New.Kind == tree.Directory || !isEditors(path.Base(change.Path)) {
+		if change.Old.Kind == tree.Directory || change.New.Kind == tree.Directory || !isEditorFile(path.Base(change.Path)) {
 			edits = append(edits, change.Path)
 		}
 	}

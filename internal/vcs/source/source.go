@@ -41,9 +41,9 @@ type Checkout struct {
 	cache         *tree.StatCache
 	heads         []head
 	members       []tree.Member
-	// unsent are the rules of .kilnignore.
-	unsent  *ignoreRules
-	secrets secretFinder
+	// kilnIgnoreRules are the rules of .kilnignore.
+	kilnIgnoreRules *ignoreRules
+	secrets         secretFinder
 }
 
 func (c *Checkout) cacheFile(dir string) string {
@@ -155,21 +155,21 @@ func list(ctx context.Context, dir string, limit tree.Extent) (*listing, error) 
 }
 
 func (c *Checkout) choose(dir string, found *listing) ([]tree.Member, error) {
-	c.unsent = &ignoreRules{top: dir, names: []string{kilnIgnore}, only: map[string]bool{}}
+	c.kilnIgnoreRules = &ignoreRules{top: dir, names: []string{kilnIgnore}, only: map[string]bool{}}
 	for _, f := range found.files {
 		if path.Base(f.path) == kilnIgnore {
-			c.unsent.only[tree.Parent(f.path)] = true
+			c.kilnIgnoreRules.only[tree.Parent(f.path)] = true
 		}
 	}
-	named, err := readNamedFiles(dir, slices.Collect(maps.Keys(c.unsent.only)))
+	named, err := readNamedFiles(dir, slices.Collect(maps.Keys(c.kilnIgnoreRules.only)))
 	if err != nil {
 		return nil, err
 	}
 	members := make([]tree.Member, 0, len(found.files))
-	var maySecret []tree.Member
+	var secretCandidates []tree.Member
 	realDirs := realDirs{top: dir, known: map[string]bool{"": true}}
 	for _, f := range named.addUnlisted(dir, withoutDownloads(dir, found.files)) {
-		verdict, err := c.unsent.judge(f.path, f.isDir)
+		verdict, err := c.kilnIgnoreRules.judge(f.path, f.isDir)
 		member := tree.Member{Path: f.path, OnDisk: dir + "/" + f.path}
 		switch {
 		case err != nil:
@@ -183,14 +183,14 @@ func (c *Checkout) choose(dir string, found *listing) ([]tree.Member, error) {
 			continue
 		}
 		if !named.has(f.path) {
-			maySecret = append(maySecret, member)
+			secretCandidates = append(secretCandidates, member)
 		}
 		if found.inGit && !c.cache.Knows(f.path) {
 			c.NewlyUntracked = append(c.NewlyUntracked, f.path)
 		}
 	}
 	c.secrets = secretFinder{cacheFile: c.cacheFile(dir) + ".harmless", inGit: found.inGit}
-	return c.withhold(members, c.secrets.find(maySecret)), nil
+	return c.withhold(members, c.secrets.find(secretCandidates)), nil
 }
 
 func (c *Checkout) withhold(members []tree.Member, paths []string) []tree.Member {

@@ -5,8 +5,8 @@ import "strings"
 // afterPlace is how the words of a message may start.
 var afterPlace = []string{"error: ", "fatal error: ", "warning: ", "undefined ", "multiple ", "relocation ", "skipping ", "cannot ", "Line = ", "line "}
 
-// mailGoesOn reports whether text continues the held line, which a mail program has wrapped.
-func (s *Splitter) mailGoesOn(text string) bool {
+// continuesMailLine reports whether text continues the held line, which a mail program has wrapped.
+func (s *Splitter) continuesMailLine(text string) bool {
 	message, next := s.held.Text, trimIndent(text)
 	// A command or a report of progress must not swallow a complaint.
 	if strings.Contains(message, " -o ") || strings.Contains(message, " -c ") || hasPrefix(message, "-- ", "FAILED: ", "libtool: install: ") {
@@ -18,14 +18,14 @@ func (s *Splitter) mailGoesOn(text string) bool {
 	if strings.Contains(message, "rror: ") && indentOf(text) == s.held.Indent { // The whole log may be indented.
 		text = next
 	}
-	return endsMidMessage(message) && goesOnIn(message, next) ||
+	return endsMidMessage(message) && continuesMessage(message, next) ||
 		isPlace(message) && hasPrefix(next, afterPlace...) ||
-		s.flowed && wasBroken(message, s.last, text, minMailWidth) ||
-		s.width.mail > 0 && wasBroken(message, s.last, text, s.width.mail)
+		s.flowed && wasWrapped(message, s.last, text, minMailWidth) ||
+		s.width.mail > 0 && wasWrapped(message, s.last, text, s.width.mail)
 }
 
-// goesOnIn reports whether next can be the rest of a message that ended too early.
-func goesOnIn(message, next string) bool {
+// continuesMessage reports whether next can be the rest of a message that ended too early.
+func continuesMessage(message, next string) bool {
 	if next == "" {
 		return false
 	}
@@ -35,14 +35,14 @@ func goesOnIn(message, next string) bool {
 
 // isFlowed reports whether a line ends in the space by which some mail programs mark where they have broken it.
 func isFlowed(text string) bool {
-	return len(text) > minMailWidth/2 && text[len(text)-1] == ' ' && strings.Contains(text, ":") && !isWhole(strings.TrimRight(text, " "))
+	return len(text) > minMailWidth/2 && text[len(text)-1] == ' ' && strings.Contains(text, ":") && !isCompleteMessage(strings.TrimRight(text, " "))
 }
 
-// wasBroken reports whether a line may be the first part of a message that was wrapped between words.
-func wasBroken(message, last, next string, width int) bool {
+// wasWrapped reports whether a line may be the first part of a message that was wrapped between words.
+func wasWrapped(message, last, next string, width int) bool {
 	word, _, _ := strings.Cut(next, " ")
 	isMessage := strings.Contains(message, ":") || strings.Contains(message, "-Fatal-")
-	if word == "" || len(last)+len(" ")+len(word) <= width || word[0] == '\t' || !isMessage || isWhole(message) {
+	if word == "" || len(last)+len(" ")+len(word) <= width || word[0] == '\t' || !isMessage || isCompleteMessage(message) {
 		return false
 	}
 	if isLetter(message[len(message)-1]) && isCapitalised(word) { // Another sentence.

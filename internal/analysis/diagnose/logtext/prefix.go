@@ -22,10 +22,10 @@ const nixQuote = "       > "
 // mockLabel, with a line number, stands before the output of a command in mock's root.log.
 const mockLabel = "DEBUG util.py:"
 
-// trimStamps removes timestamps and labels. No regular expression is used, since every line comes here.
-func trimStamps(text string) string {
+// trimPrefixes removes timestamps and labels. No regular expression is used, since every line comes here.
+func trimPrefixes(text string) string {
 	for range 4 {
-		n := stampLength(text)
+		n := prefixLength(text)
 		if n == 0 {
 			break
 		}
@@ -34,7 +34,7 @@ func trimStamps(text string) string {
 	return text
 }
 
-func stampLength(text string) int {
+func prefixLength(text string) int {
 	if text == "" {
 		return 0
 	}

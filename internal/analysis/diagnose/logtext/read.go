@@ -67,10 +67,10 @@ func open(r io.Reader) (text io.Reader, width widths, err error) {
 		if zipErr != nil {
 			return nil, widths{}, fmt.Errorf("gzip: %w", zipErr)
 		}
-		log, start, err = sample(cutShort{unzipped})
+		log, start, err = sample(truncatedReader{unzipped})
 	}
 	if err == nil {
-		err = refusePacked(start)
+		err = rejectUnsupportedFormat(start)
 	}
 	if err == nil && (bytes.HasPrefix(start, []byte("\xff\xfe")) || bytes.HasPrefix(start, []byte("\xfe\xff"))) {
 		log, start, err = sample(transform.NewReader(log, unicode.BOMOverride(transform.Nop)))
@@ -90,10 +90,10 @@ func sample(r io.Reader) (io.Reader, []byte, error) {
 	return buffered, start, err
 }
 
-// cutShort treats a truncated archive as complete, since the log of a killed job is still worth reading.
-type cutShort struct{ io.Reader }
+// truncatedReader treats a truncated archive as complete, since the log of a killed job is still worth reading.
+type truncatedReader struct{ io.Reader }
 
-func (c cutShort) Read(p []byte) (int, error) {
+func (c truncatedReader) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = io.EOF

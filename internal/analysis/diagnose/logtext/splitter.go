@@ -90,7 +90,7 @@ func (s *Splitter) finish(line []byte, emit func(Line)) {
 	shown := plain(line)
 	s.partial = s.partial[:0]
 	s.count++
-	text := trimStamps(shown)
+	text := trimPrefixes(shown)
 	if rest, ok := s.continuation(shown, text); ok {
 		if s.wrap == byMail && !strings.Contains(s.held.Text, " ") { // The words matter more than the place.
 			s.held.Number = s.count
@@ -149,7 +149,7 @@ func (s *Splitter) continuation(shown, text string) (string, bool) {
 	case s.wrap == byCompiler && indent == s.held.Indent+compilerIndent:
 		return " " + text[indent:], true
 	case s.wrap == byCompiler || s.wrap == byMail:
-		return " " + text[indent:], s.mailGoesOn(text)
+		return " " + text[indent:], s.continuesMailLine(text)
 	default:
 		return shown, true
 	}

@@ -47,7 +47,7 @@ func terminalWidth(lines []string) (width, full int) {
 			continue
 		}
 		full++
-		if i+1 < len(lines) && lines[i+1] != "" && !strings.HasPrefix(lines[i+1], "  ") && !isWhole(line) && !strings.HasSuffix(line, ".") && (!startsLine(lines[i+1]) || lines[i+1][0] == ' ') {
+		if i+1 < len(lines) && lines[i+1] != "" && !strings.HasPrefix(lines[i+1], "  ") && !isCompleteMessage(line) && !strings.HasSuffix(line, ".") && (!startsLine(lines[i+1]) || lines[i+1][0] == ' ') {
 			continued++
 		}
 	}
@@ -73,7 +73,7 @@ func repeats(lines []string, width int) bool {
 func mailWidth(lines []string) (width, broken int) {
 	texts := make([]string, len(lines))
 	for i, line := range lines {
-		texts[i] = strings.TrimRight(trimStamps(line), " ")
+		texts[i] = strings.TrimRight(trimPrefixes(line), " ")
 		if strings.Contains(trimIndent(texts[i]), " ") {
 			width = max(width, len(texts[i]))
 		}
@@ -86,7 +86,7 @@ func mailWidth(lines []string) (width, broken int) {
 		if strings.Contains(texts[i-1], "rror: ") && indentOf(texts[i]) == indentOf(texts[i-1]) {
 			next = trimIndent(next)
 		}
-		if (!strings.HasSuffix(texts[i-1], ".") || strings.Contains(texts[i-1], "error #")) && wasBroken(texts[i-1], texts[i-1], next, width) {
+		if (!strings.HasSuffix(texts[i-1], ".") || strings.Contains(texts[i-1], "error #")) && wasWrapped(texts[i-1], texts[i-1], next, width) {
 			broken++
 		}
 	}

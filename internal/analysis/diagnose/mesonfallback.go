@@ -12,8 +12,8 @@ var (
 	lacksFallback = lazyPattern(`Neither a subproject directory|Subproject directory not found|without subprojects directory|wrap-based subproject downloading`)
 )
 
-// behindFallback rewrites Meson's error about a missing fallback subproject as an error about the dependency itself.
-func (s *scanner) behindFallback(e event) event {
+// blameMesonDependency rewrites Meson's error about a missing fallback subproject as an error about the dependency itself.
+func (s *scanner) blameMesonDependency(e event) event {
 	i := slices.IndexFunc(e.before[:], seeksFallback().MatchString)
 	if i < 0 || !lacksFallback().MatchString(e.text) {
 		return e

@@ -6,15 +6,15 @@ import (
 	"github.com/kiln/kiln/internal/analysis/finding"
 )
 
-var scriptVerdict = lazyPattern(`^(?:\W*(?:\[[^\]]*\] )?(?i:(?:[\w.]*error|fatal|exception)\b\W+)+|\S+:\d+: \*\*\* )(.*)`)
+var scriptError = lazyPattern(`^(?:\W*(?:\[[^\]]*\] )?(?i:(?:[\w.]*error|fatal|exception)\b\W+)+|\S+:\d+: \*\*\* )(.*)`)
 
-// rereadVerdict matches an error that a script or a Makefile printed itself against the rules for configure's errors. Vague
+// rematchScriptError matches an error that a script or a Makefile printed itself against the rules for configure's errors. Vague
 // rules are left out, since a script may complain about anything.
-func (s *scanner) rereadVerdict(m *match) *match {
+func (s *scanner) rematchScriptError(m *match) *match {
 	if m.rule.kind != finding.Unknown || m.rule.role != roleHint && m.rule.role != roleVague {
 		return m
 	}
-	parts := scriptVerdict().FindStringSubmatch(m.text)
+	parts := scriptError().FindStringSubmatch(m.text)
 	if parts == nil {
 		return m
 	}
@@ -23,12 +23,12 @@ func (s *scanner) rereadVerdict(m *match) *match {
 		(better.rule.kind == finding.ArchSpecificCode || better.rule.kind == finding.FortranMismatch) {
 		return better
 	}
-	line, isSpacks := m.text, strings.HasPrefix(m.text, "==> ") && m.rule.role == roleVague
-	if isSpacks { // A recipe words its refusals as a configure does.
+	line, isFromSpack := m.text, strings.HasPrefix(m.text, "==> ") && m.rule.role == roleVague
+	if isFromSpack { // A recipe words its refusals as a configure does.
 		line = "configure: error: " + parts[1]
 	}
 	better := s.rules.find(parts[1], line, fromConfigure)
-	if better == nil || better.rule.role == roleVague && !isSpacks || better.rule.kind == finding.Unknown {
+	if better == nil || better.rule.role == roleVague && !isFromSpack || better.rule.kind == finding.Unknown {
 		return m
 	}
 	return better

@@ -5,8 +5,8 @@ import (
 	"fmt"
 )
 
-// packings are the compression formats that Read does not support, with their magic bytes.
-var packings = []struct{ name, magic, command string }{
+// unsupportedFormats are the compression formats that Read does not support, with their magic bytes.
+var unsupportedFormats = []struct{ name, magic, command string }{
 	{"xz", "\xfd7zXZ\x00", "xz -dc"},
 	{"bzip2", "BZh", "bzip2 -dc"},
 	{"zstd", "\x28\xb5\x2f\xfd", "zstd -dc"},
@@ -17,9 +17,9 @@ var packings = []struct{ name, magic, command string }{
 	{"7-Zip", "7z\xbc\xaf\x27\x1c", "7z x -so"},
 }
 
-// refusePacked returns an error for a log in such a format, which would otherwise seem to have no failure.
-func refusePacked(start []byte) error {
-	for _, p := range packings {
+// rejectUnsupportedFormat returns an error for a log in such a format, which would otherwise seem to have no failure.
+func rejectUnsupportedFormat(start []byte) error {
+	for _, p := range unsupportedFormats {
 		if bytes.HasPrefix(start, []byte(p.magic)) {
 			return fmt.Errorf("it is packed with %s; run '%s FILE | kiln explain -'", p.name, p.command)
 		}

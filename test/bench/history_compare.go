@@ -18,9 +18,9 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// referee compares warm builds with clean ones. Each clean build has a new farm, so it can neither reuse anything nor disturb
+// cleanComparer compares warm builds with clean ones. Each clean build has a new farm, so it can neither reuse anything nor disturb
 // the warm workspace. Its agent does not trace, and so has no ccache: a bug in either cannot affect both sides.
-type referee struct {
+type cleanComparer struct {
 	*lab
 	compared int
 	took     time.Duration
@@ -29,7 +29,7 @@ type referee struct {
 }
 
 // compare builds from nothing with the arguments of a warm build, and describes the result.
-func (r *referee) compare(ctx context.Context, commit string, warmFarm *farm, warm build, args []string) (_ string, err error) {
+func (r *cleanComparer) compare(ctx context.Context, commit string, warmFarm *farm, warm build, args []string) (_ string, err error) {
 	f, err := r.startFarm(ctx, "--tracing", "off")
 	if err != nil {
 		return "", err
@@ -58,7 +58,7 @@ func (r *referee) compare(ctx context.Context, commit string, warmFarm *farm, wa
 }
 
 // installedBy returns the mode and the digest of each file that a build has installed.
-func (r *referee) installedBy(ctx context.Context, f *farm, b build) (map[string]string, error) {
+func (r *cleanComparer) installedBy(ctx context.Context, f *farm, b build) (map[string]string, error) {
 	files := map[string]string{}
 	if !b.passed() {
 		return files, nil
@@ -106,7 +106,7 @@ func describeDifference(warmVerdict, cleanVerdict string, warm, clean map[string
 	return "these files differ: " + strings.Join(slices.Sorted(maps.Keys(differing)), " ")
 }
 
-func (r *referee) report() error {
+func (r *cleanComparer) report() error {
 	r.notef(rowHistory, "%d of %d warm builds gave the verdict and the installed bytes of a build from nothing. Those took %s in all.",
 		r.compared-len(r.differences), r.compared, format(r.took))
 	for _, difference := range r.differences {

@@ -35,7 +35,7 @@ type Hunt struct {
 func (h Hunt) Find(ctx context.Context, graph bisect.Graph) (Culprit, error) {
 	found, err := h.search(ctx, graph, h.Exporter.GitDir, func(commit string) Candidate { return Candidate{Commit: commit} })
 	if err == nil {
-		found.Inner, found.Submodule, err = h.descend(ctx, found.Hash)
+		found.Inner, found.Submodule, err = h.searchSubmodules(ctx, found.Hash)
 	}
 	return found, err
 }
@@ -51,9 +51,9 @@ func (h Hunt) search(ctx context.Context, graph bisect.Graph, gitDir string, of 
 	return Culprit{Summary: summary, Unsure: result.Unsure}, err
 }
 
-// descend bisects the submodules that a culprit updates. It returns nil if the culprit also fails with each submodule's earlier
+// searchSubmodules bisects the submodules that a culprit updates. It returns nil if the culprit also fails with each submodule's earlier
 // commit.
-func (h Hunt) descend(ctx context.Context, culprit string) (inner *Culprit, path string, _ error) {
+func (h Hunt) searchSubmodules(ctx context.Context, culprit string) (inner *Culprit, path string, _ error) {
 	bumps, err := Bumps(ctx, h.Exporter.GitDir, culprit)
 	for _, bump := range bumps {
 		gitDir, _ := h.Exporter.Locate(ctx, bump.Submodule) // The culprit has been built with it.

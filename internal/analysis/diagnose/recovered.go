@@ -18,8 +18,8 @@ func liveEvents(es events, end moment) []*event {
 		// Some projects go on after the configure of an optional part has failed.
 		wentOn := e.from == fromConfigure && strings.Contains(e.lines[0], "configure: error") &&
 			(nextFailure.progress-e.progress > someProgress || compiled.progress > e.progress+1)
-		isExcused := e.excused && !slices.ContainsFunc(missed, e.builds) && !slices.ContainsFunc(missedFiles, e.leftUnmade)
-		if wentOn || e.retried && !failsAgain || e.wasProbe(next, end) || isExcused {
+		isTolerated := e.tolerated && !slices.ContainsFunc(missed, e.builds) && !slices.ContainsFunc(missedFiles, e.leftUnbuilt)
+		if wentOn || e.retried && !failsAgain || e.wasProbe(next, end) || isTolerated {
 			continue
 		}
 		live, next = append(live, e), e
@@ -41,9 +41,9 @@ func liveEvents(es events, end moment) []*event {
 }
 
 var (
-	exception = lazyPattern(`^[\w.]*(?:Error|Exception|NotFound)\b`)
-	carriesOn = lazyPattern(`(?i)\b(?:skipp(?:ing|ed)|disabl(?:ing|ed)|fall(?:ing|s)? back|continuing|(?:building|proceeding|going on) without|will not be (?:built|used)|using .* instead)\b`)
-	complains = lazyPattern(`(?i)error|fatal|\*\*\*`)
+	exception       = lazyPattern(`^[\w.]*(?:Error|Exception|NotFound)\b`)
+	continuesAnyway = lazyPattern(`(?i)\b(?:skipp(?:ing|ed)|disabl(?:ing|ed)|fall(?:ing|s)? back|continuing|(?:building|proceeding|going on) without|will not be (?:built|used)|using .* instead)\b`)
+	complains       = lazyPattern(`(?i)error|fatal|\*\*\*`)
 )
 
 // wasProbe reports whether a hint came from an optional check, whose failure the build tolerates.
@@ -51,7 +51,7 @@ func (e *event) wasProbe(next *event, end moment) bool {
 	if e.role != roleHint || e.value("key") != "" {
 		return false
 	}
-	if len(e.after) > 0 && carriesOn().MatchString(e.after[0]) && !complains().MatchString(e.after[0]) {
+	if len(e.after) > 0 && continuesAnyway().MatchString(e.after[0]) && !complains().MatchString(e.after[0]) {
 		return true
 	}
 	isInline := func(line string) bool { return hasAnyPrefix(line, `File "<string>", line`, `File "<stdin>", line`) }

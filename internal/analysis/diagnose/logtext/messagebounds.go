@@ -29,8 +29,8 @@ func startsLine(text string) bool {
 	return hasPrefix(text, lineStarts...) || hasPrefix(strings.TrimSpace(rest), "fatal ", "error ", "Error:", "error:", "-c ", "-D", "-I", "-O", "-o ", "-g ")
 }
 
-// isWhole recognises the usual ends of messages.
-func isWhole(text string) bool {
+// isCompleteMessage recognises the usual ends of messages.
+func isCompleteMessage(text string) bool {
 	rest, word := cutLastWord(text)
 	switch word {
 	case "found", "directory", "denied", "status", "failed", "here", "yes", "no", "Stop.", "function)", "messages:", "level:":
