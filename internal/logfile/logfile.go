@@ -91,7 +91,8 @@ func (f *File) Append(offset int64, data []byte, afterGap bool) error {
 	}
 	for data = data[min(int64(len(data)), f.size()-offset):]; len(data) > 0; {
 		n, err := f.write(data)
-		if data = data[n:]; err != nil {
+		data = data[n:]
+		if err != nil {
 			return err
 		}
 	}

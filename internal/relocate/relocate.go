@@ -43,7 +43,8 @@ func redirect(top, prefix, dir, destination string) error {
 
 func relink(dir, link, prefix string) error {
 	target, err := os.Readlink(link)
-	if target = filepath.Clean(target); err != nil || !disk.Within(target, prefix) {
+	target = filepath.Clean(target)
+	if err != nil || !disk.Within(target, prefix) {
 		return err
 	}
 	relative, err := filepath.Rel(filepath.Dir(link), filepath.Join(dir, target[len(prefix):]))

@@ -97,7 +97,8 @@ func (f *farm) checkNode(ctx context.Context) error {
 	} else if len(reply.GetNodes()) == 0 {
 		return errors.New("the agent has connected, but is not listed")
 	}
-	if f.node = reply.GetNodes()[0].GetMachine(); f.node.GetUnsandboxed() != "" {
+	f.node = reply.GetNodes()[0].GetMachine()
+	if f.node.GetUnsandboxed() != "" {
 		return fmt.Errorf("the figures must include the sandbox, but %s", f.node.GetUnsandboxed())
 	}
 	return nil

@@ -128,7 +128,8 @@ func cut(l *lab, f fault) error {
 
 func blackHole(l *lab, f fault) error {
 	f.eachLink(l, (*link).openHole)
-	if f.last(l); f.lossy {
+	f.last(l)
+	if f.lossy {
 		f.eachLink(l, (*link).cut)
 	}
 	f.eachLink(l, (*link).closeHole)

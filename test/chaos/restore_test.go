@@ -71,7 +71,8 @@ func (l *lab) unfinishedBuilds() (builds []*kilnv1.Build) {
 		builds = nil
 		for _, state := range []kilnv1.State{kilnv1.State_STATE_QUEUED, kilnv1.State_STATE_RUNNING, kilnv1.State_STATE_QUEUED} { // A build can go either way meanwhile.
 			page, err := kilnv1.NewBuildServiceClient(l.control).ListBuilds(l.ctx, &kilnv1.ListBuildsRequest{State: state})
-			if builds = append(builds, page.GetBuilds()...); err != nil {
+			builds = append(builds, page.GetBuilds()...)
+			if err != nil {
 				return err
 			}
 		}

@@ -58,7 +58,8 @@ func (t *traffic) start(s *script) {
 		defer t.change(func() { t.unfinished-- })
 		err := u.play()
 		l.history.record(func() {
-			if u.endedAt = time.Now(); err != nil && u.undone && isLoss(err) {
+			u.endedAt = time.Now()
+			if err != nil && u.undone && isLoss(err) {
 				err = nil
 			}
 		})

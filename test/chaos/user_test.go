@@ -45,7 +45,8 @@ func (u *user) play() error {
 		return err
 	}
 	var isNew bool
-	if u.lab.history.record(func() { isNew = u.undone }); isNew { // After a restore, that may have made the build anew.
+	u.lab.history.record(func() { isNew = u.undone })
+	if isNew { // After a restore, that may have made the build anew.
 		return u.lab.cancelAgain()
 	}
 	return nil

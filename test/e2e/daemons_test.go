@@ -115,7 +115,8 @@ func startAgent(ts *testscript.TestScript, _ bool, args []string) {
 	var user *syscall.Credential
 	parent := ts.Getenv("WORK")
 	if args[0] == "-unprivileged" {
-		if args = args[1:]; os.Geteuid() == 0 {
+		args = args[1:]
+		if os.Geteuid() == 0 {
 			user, parent = &syscall.Credential{Uid: 65534, Gid: 65534}, dirOfNobody(ts)
 		}
 	}
@@ -157,7 +158,8 @@ func isOnline(ts *testscript.TestScript, name string) bool {
 // stop-daemon NAME sends TERM, and expects a clean exit.
 func stopDaemon(ts *testscript.TestScript, _ bool, args []string) {
 	d := labOf(ts).daemons[args[0]]
-	if d.end(syscall.SIGTERM); !d.cmd.ProcessState.Success() {
+	d.end(syscall.SIGTERM)
+	if !d.cmd.ProcessState.Success() {
 		ts.Fatalf("%s ended with %v", args[0], d.cmd.ProcessState)
 	}
 }

@@ -102,7 +102,8 @@ func randomSequence(random *rand.Rand, names []string, turns int) (s sequence) {
 			for round > 0 && random.IntN(3) == 0 {
 				next = append(next, names[random.IntN(len(names))])
 			}
-			if s = append(s, next); round > 0 && random.IntN(5) == 0 {
+			s = append(s, next)
+			if round > 0 && random.IntN(5) == 0 {
 				s = append(s, turn{[]string{"undo", "revert", "branch"}[random.IntN(3)]})
 			}
 		}

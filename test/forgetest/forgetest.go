@@ -79,7 +79,8 @@ func (s *Server) SetPulls(pulls ...Pull) {
 func (s *Server) Fail(code int, headers ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.outage = nil; code != 0 {
+	s.outage = nil
+	if code != 0 {
 		s.outage = func(w http.ResponseWriter, _ *http.Request) {
 			for pair := range slices.Chunk(headers, 2) {
 				w.Header().Set(pair[0], pair[1])

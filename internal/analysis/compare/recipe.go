@@ -100,7 +100,8 @@ func (v values) addValue(key string, value protoreflect.Value) {
 	case *kilnv1.SdkRequirement:
 		v.add(key+"."+m.GetName(), m.GetVersion())
 	case *kilnv1.StepSpec:
-		if v.addWord(key, m.GetName()); m.GetCommand() != "" {
+		v.addWord(key, m.GetName())
+		if m.GetCommand() != "" {
 			v["commands."+m.GetName()] = m.GetCommand()
 		}
 	case *durationpb.Duration:

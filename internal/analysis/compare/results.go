@@ -115,7 +115,8 @@ func (p *Pair) warningsOnlyOf(s, other Side) []*kilnv1.Warning {
 	}
 	var only []*kilnv1.Warning
 	for _, w := range s.Kept.GetRecord().GetWarnings() {
-		if known[w.GetFingerprint()]--; known[w.GetFingerprint()] < 0 {
+		known[w.GetFingerprint()]--
+		if known[w.GetFingerprint()] < 0 {
 			only = append(only, w)
 		}
 	}

@@ -63,7 +63,8 @@ func parseConfigureMessage(line logtext.Line) (c configureMessage, ok bool) {
 	} else {
 		return c, false
 	}
-	if c.heading = line; rest != "" {
+	c.heading = line
+	if rest != "" {
 		c.body = []logtext.Line{{Number: line.Number, Text: rest}}
 	}
 	return c, true
@@ -119,7 +120,8 @@ func (c *configureMessage) endsAt(line logtext.Line) bool {
 
 func (s *scanner) endConfigureMessage() {
 	c := s.configure
-	if s.configure = (configureMessage{}); c.heading.Number == 0 || c.harmless {
+	s.configure = (configureMessage{})
+	if c.heading.Number == 0 || c.harmless {
 		return
 	}
 	m, body := s.readConfigureMessage(c)
@@ -197,7 +199,8 @@ func (w configureWarnings) before(line logtext.Line) []logtext.Line {
 // lineAt returns which of the lines holds an offset into their joined form.
 func lineAt(lines []logtext.Line, offset int) int {
 	for i, line := range lines {
-		if offset -= len(clip(line.Text, maxEvidenceBytes)) + 1; offset < 0 {
+		offset -= len(clip(line.Text, maxEvidenceBytes)) + 1
+		if offset < 0 {
 			return i
 		}
 	}

@@ -23,7 +23,8 @@ func (s *scanner) joinCrayMessage(line logtext.Line) bool {
 		if belongs {
 			s.cray.Text += " " + line.Text
 		}
-		if s.endCrayMessage(); belongs {
+		s.endCrayMessage()
+		if belongs {
 			return true
 		}
 	}

@@ -82,7 +82,8 @@ func describeCrashedFile(f *kilnv1.Finding, c cause) {
 	victim := c.failure.value("target")
 	for _, word := range words {
 		// A compiler may name its own sources too.
-		if word = strings.TrimSuffix(word, "."); isUnit(word) && (path.Ext(victim) != ".o" || strings.Contains(victim, stem(word))) {
+		word = strings.TrimSuffix(word, ".")
+		if isUnit(word) && (path.Ext(victim) != ".o" || strings.Contains(victim, stem(word))) {
 			victim = word
 			break
 		}

@@ -68,7 +68,8 @@ func parseDiagnostic(text string) (diagnostic, bool) {
 func indexOfColon(text string) int {
 	for at := 0; ; at++ {
 		n := strings.IndexByte(text[at:], ':')
-		if at += n; n < 0 || at+1 == len(text) {
+		at += n
+		if n < 0 || at+1 == len(text) {
 			return -1
 		}
 		if text[at+1] == ' ' {

@@ -23,7 +23,8 @@ func (s *scanner) noteCMakeCheck(text string) {
 	if !strings.HasPrefix(text, "-- ") {
 		return
 	}
-	if s.check = ""; strings.HasPrefix(text, "-- Could NOT find ") || strings.HasSuffix(text, " - not found") {
+	s.check = ""
+	if strings.HasPrefix(text, "-- Could NOT find ") || strings.HasSuffix(text, " - not found") {
 		s.check = text
 	}
 }

@@ -55,8 +55,10 @@ func (r reporter) findings(causes []cause) []*kilnv1.Finding {
 func (r reporter) finding(c cause) *kilnv1.Finding {
 	moved, header := c.atCaller()
 	f := r.describe(moved)
-	if f.Summary += header; header != "" {
-		if f.Evidence = evidence(c); !slices.Contains(f.Evidence, c.caller.logged) {
+	f.Summary += header
+	if header != "" {
+		f.Evidence = evidence(c)
+		if !slices.Contains(f.Evidence, c.caller.logged) {
 			f.Evidence = slices.Insert(f.Evidence, 0, c.caller.logged)
 		}
 	}
@@ -103,7 +105,8 @@ func (r reporter) finding(c cause) *kilnv1.Finding {
 // describe fills in the templates of the rule.
 func (r reporter) describe(c cause) *kilnv1.Finding {
 	f := &kilnv1.Finding{Kind: c.rule.kind, Severity: finding.Error, LogLine: c.line, Evidence: evidence(c)}
-	if f.File = r.tree.resolve(c.file, c.directories()); f.File != "" {
+	f.File = r.tree.resolve(c.file, c.directories())
+	if f.File != "" {
 		f.Line = int32(c.row)
 	}
 	value := func(name string) string { return clip(r.value(name, c, f), maxTextBytes) }

@@ -53,7 +53,8 @@ func (r *retry) noteWork(command string, now moment, es events) {
 	if !slices.ContainsFunc(r.awaited, isMade) {
 		return
 	}
-	if r.awaited = slices.DeleteFunc(slices.Clone(r.awaited), isMade); len(r.awaited) == 0 {
+	r.awaited = slices.DeleteFunc(slices.Clone(r.awaited), isMade)
+	if len(r.awaited) == 0 {
 		for i := range es {
 			es[i].retried = es[i].retried || es[i].line <= r.gaveUp
 		}

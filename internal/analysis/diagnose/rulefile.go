@@ -70,7 +70,8 @@ func parseList(text []byte, kinds []string) ([]*rule, *RuleError) {
 	}
 	list := make([]*rule, len(root.Content))
 	for i, node := range root.Content {
-		if list[i], fault = parseRule(node, kinds); fault != nil {
+		list[i], fault = parseRule(node, kinds)
+		if fault != nil {
 			return nil, fault
 		}
 	}

@@ -99,7 +99,8 @@ func (s *scanner) scanProgress(line *logtext.Line) bool {
 		s.now.progress++
 		s.inAutogen, s.prompted, s.checkLine, s.warned = false, moment{}, line.Number, nil
 		_, result, _ := strings.Cut(line.Text, "... ")
-		if s.check = ""; isFailedCheck(line.Text, result) {
+		s.check = ""
+		if isFailedCheck(line.Text, result) {
 			s.check = line.Text
 		}
 		if !strings.Contains(result, " ") {

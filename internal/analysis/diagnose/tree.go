@@ -69,7 +69,8 @@ func (t tree) relative(dir, file string) string {
 // withoutBuildDir finds the source that a path in a build directory mirrors.
 func (t tree) withoutBuildDir(file string) string {
 	for t.exists != nil && file != "" {
-		if _, file, _ = strings.Cut(file, "/"); file != "" && t.exists(file) {
+		_, file, _ = strings.Cut(file, "/")
+		if file != "" && t.exists(file) {
 			return file
 		}
 	}

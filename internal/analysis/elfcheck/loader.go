@@ -68,7 +68,8 @@ func (l *loader) load(ctx context.Context, file *object) *scope {
 				continue
 			}
 			library := l.find(name, needer, dirs, !file.isProgram)
-			if s.byName[name] = library; library == nil {
+			s.byName[name] = library
+			if library == nil {
 				s.missing = append(s.missing, missingLibrary{name, needer})
 			} else if !slices.Contains(s.objects, library) {
 				s.objects, inherited[library] = append(s.objects, library), passedOn

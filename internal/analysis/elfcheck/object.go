@@ -87,7 +87,8 @@ type nameReader struct {
 func (r *nameReader) at(offset uint64) string {
 	for length := uint64(128); offset < r.size && length <= maxNameBytes && r.err == nil; length *= 4 {
 		if name, _, ended := bytes.Cut(r.bytesAt(r.start+offset, min(length, r.size-offset)), []byte{0}); ended {
-			if r.spent += uint64(len(name)) + 16; r.spent > maxNameBytes {
+			r.spent += uint64(len(name)) + 16
+			if r.spent > maxNameBytes {
 				r.fail(errOversized)
 			}
 			return string(name)

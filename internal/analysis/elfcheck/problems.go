@@ -60,7 +60,8 @@ func (ps *problems) add(p problem, file, detail string) {
 	s, known := ps.byKey[key]
 	if !known {
 		of := category{p.kind, p.severity}
-		if ps.counts[of]++; ps.counts[of] <= maxFindingsOfKind {
+		ps.counts[of]++
+		if ps.counts[of] <= maxFindingsOfKind {
 			s = &occurrence{problem: p, firstFile: file}
 			ps.occurrences = append(ps.occurrences, s)
 		}

@@ -109,7 +109,8 @@ func (l *loader) at(path string) *object {
 	if known {
 		return library
 	}
-	if library = l.onHost(path); library == nil {
+	library = l.onHost(path)
+	if library == nil {
 		l.misses++
 	}
 	if library != nil || l.misses < maxCachedPaths {

@@ -52,7 +52,8 @@ func eachSymbol(m *image, o *object, visit func(s symbol, entry elf.Sym64, isCop
 	for i := uint64(1); i < count && m.err == nil; i++ {
 		entry := decodeSymbol(entries[i*elf.Sym64Size:])
 		name, _, ended := strings.Cut(names[min(int(entry.Name), len(names)):], "\x00")
-		if allowance -= len(name); allowance < 0 {
+		allowance -= len(name)
+		if allowance < 0 {
 			return 0, errOversized
 		} else if !ended {
 			return 0, errTruncated

@@ -17,7 +17,8 @@ func SystemLibraryDirs(root, arch string) []string {
 	dirs = append(dirs, "/lib/"+triplet, "/usr/lib/"+triplet, "/lib64", "/usr/lib64", "/lib", "/usr/lib")
 	var rooted []string
 	for _, dir := range dirs {
-		if dir = filepath.Join(root, dir); !slices.Contains(rooted, dir) {
+		dir = filepath.Join(root, dir)
+		if !slices.Contains(rooted, dir) {
 			rooted = append(rooted, dir)
 		}
 	}

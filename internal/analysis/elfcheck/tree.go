@@ -109,7 +109,8 @@ func (t *tree) follow(name string) (_ *object, leaves bool) {
 	for hops := 0; len(rest) > 0 && hops <= maxLinkHops; {
 		next := filepath.Join(at, rest[0])
 		target, isLink := t.links[next]
-		switch rest = rest[1:]; {
+		rest = rest[1:]
+		switch {
 		case next == "..":
 			return nil, true
 		case !isLink:

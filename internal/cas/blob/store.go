@@ -110,7 +110,8 @@ func (s *Store) Receive(r io.Reader, limit int64) error {
 	var batch []incoming
 	ahead := newFlusher(s)
 	err := readStream(r, func(h header, content io.Reader) error {
-		if limit -= h.Size; limit < 0 {
+		limit -= h.Size
+		if limit < 0 {
 			return ErrTooLarge
 		}
 		path, err := s.writeIncoming(h, content)

@@ -79,7 +79,8 @@ func Decode(data []byte) (Dir, error) {
 	var dir Dir
 	for len(rest) > 0 {
 		var e Entry
-		if e, rest, ok = decodeEntry(rest); !ok {
+		e, rest, ok = decodeEntry(rest)
+		if !ok {
 			return nil, ErrMalformed
 		}
 		if e.Name == "" || e.Name == "." || e.Name == ".." || strings.Contains(e.Name, "/") {

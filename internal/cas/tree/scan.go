@@ -117,7 +117,8 @@ func (f *found) hash(cache *StatCache) error {
 		return nil
 	}
 	var cached bool
-	if f.entry.Digest, cached = cache.lookup(f); cached {
+	f.entry.Digest, cached = cache.lookup(f)
+	if cached {
 		return nil
 	}
 	file, err := os.Open(f.OnDisk)

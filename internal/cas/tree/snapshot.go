@@ -101,7 +101,8 @@ func (s *Snapshot) addDir(files []found, offset, depth int) blob.Digest {
 			s.Extent.Bytes += entry.Size
 		}
 		// A directory's own path ends in a slash, so that it sorts with its content; here it has no name left.
-		if entry.Name = name; name != "" {
+		entry.Name = name
+		if name != "" {
 			dir = append(dir, entry)
 		}
 		files = files[count:]

@@ -85,11 +85,13 @@ func TestACopyFollowsEditsByTheirDifferenceAlone(t *testing.T) {
 			changes, err := reader.Diff(previous, snapshot.Root)
 			must(rt, err)
 			for _, change := range changes {
-				if must(rt, os.RemoveAll(copied+"/"+change.Path)); change.New.Kind != 0 {
+				must(rt, os.RemoveAll(copied+"/"+change.Path))
+				if change.New.Kind != 0 {
 					must(rt, reader.Write(copied+"/"+change.Path, change.New))
 				}
 			}
-			if previous = snapshot.Root; scanDir(rt, copied, nil).Root != previous {
+			previous = snapshot.Root
+			if scanDir(rt, copied, nil).Root != previous {
 				rt.Fatal("the copy differs")
 			}
 		}

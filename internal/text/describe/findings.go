@@ -38,7 +38,8 @@ func Groups(b *kilnv1.Build) []*Group {
 				all = append(all, byKey[key])
 			}
 			g := byKey[key]
-			if g.IsRoot = g.IsRoot || f == RootCause(j); !slices.Contains(g.Jobs, j) {
+			g.IsRoot = g.IsRoot || f == RootCause(j)
+			if !slices.Contains(g.Jobs, j) {
 				g.Jobs = append(g.Jobs, j)
 			}
 		}

@@ -45,7 +45,8 @@ func Devices(m *kilnv1.Machine) string {
 		counts[strings.TrimPrefix(gpu.GetModel(), "NVIDIA ")]++
 	}
 	kinds := slices.Sorted(maps.Keys(counts))
-	if counts["RDMA"] = len(m.GetRdmaDevices()); counts["RDMA"] > 0 {
+	counts["RDMA"] = len(m.GetRdmaDevices())
+	if counts["RDMA"] > 0 {
 		kinds = append(kinds, "RDMA")
 	}
 	return prose.List(kinds, func(kind string) string { return fmt.Sprintf("%d x %s", counts[kind], kind) })

@@ -18,7 +18,8 @@ func FirstFew(items []string, few int, separator string) string {
 // Clock names a time in the zone of now, with as much of the date as it takes to tell it from now.
 func Clock(t, now time.Time) string {
 	const week = 6 * 24 * time.Hour
-	switch t = t.In(now.Location()); {
+	t = t.In(now.Location())
+	switch {
 	case t.Format(time.DateOnly) == now.Format(time.DateOnly):
 		return t.Format("15:04 MST")
 	case t.After(now) && t.Sub(now) < week:

@@ -85,7 +85,8 @@ func (s *search) launch(ctx context.Context) {
 }
 
 func (s *search) handleAnswer(a answer) error {
-	if delete(s.running, a.index); !s.in[a.index] {
+	delete(s.running, a.index)
+	if !s.in[a.index] {
 		return nil
 	} else if a.err != nil {
 		return a.err

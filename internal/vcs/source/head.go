@@ -47,7 +47,8 @@ func addTags(ctx context.Context, dir string, repository *kilnv1.Repository) err
 	for _, match := range [][]string{nil, {"--match=v[0-9]*", "--match=[0-9]*"}} {
 		args := slices.Concat(match, []string{repository.GetCommit()})
 		nearest, abbrev, err := describe(ctx, dir, append(args, "--tags")...)
-		if repository.Abbrev = cmp.Or(repository.GetAbbrev(), abbrev); err != nil || nearest == nil {
+		repository.Abbrev = cmp.Or(repository.GetAbbrev(), abbrev)
+		if err != nil || nearest == nil {
 			return err
 		}
 		annotated, _, err := describe(ctx, dir, args...)

@@ -97,7 +97,8 @@ func readIgnoreFile(path string) ([]string, error) {
 
 func patternLines(text string) (lines []string) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {
+		line = strings.TrimRight(line, "\r\n")
+		if strings.TrimSpace(line) != "" && line[0] != '#' {
 			lines = append(lines, line)
 		}
 	}

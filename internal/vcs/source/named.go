@@ -46,7 +46,8 @@ func (n namedFiles) add(dir, name string) {
 	if !filepath.IsLocal(relative) || path.Clean(relative) != relative || slices.Contains(strings.Split(relative, "/"), ".git") {
 		return
 	}
-	if n.paths[tree.Join(dir, relative)] = true; !strings.Contains(name, "/") {
+	n.paths[tree.Join(dir, relative)] = true
+	if !strings.Contains(name, "/") {
 		n.anywhere[name] = append(n.anywhere[name], dir)
 	}
 }

@@ -48,7 +48,8 @@ type plainRules struct {
 // own project, is sent without its ignored files, except those that the autotools generated.
 func newPlainRules(dir string, outer outerRules) plainRules {
 	r := plainRules{git: &ignoreRules{top: dir, names: []string{gitIgnore}}, kiln: &ignoreRules{top: dir, names: []string{kilnIgnore}}, outer: outer}
-	if r.keepsGenerated = isReleaseTarball(dir); r.keepsGenerated && !outer.gitLooksIn && !disk.Exists(dir+"/autom4te.cache") {
+	r.keepsGenerated = isReleaseTarball(dir)
+	if r.keepsGenerated && !outer.gitLooksIn && !disk.Exists(dir+"/autom4te.cache") {
 		r.git.names = nil
 	}
 	return r

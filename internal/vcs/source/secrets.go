@@ -55,7 +55,8 @@ func (f *secretFinder) find(members []tree.Member) (found []string) {
 	}
 	_ = group.Wait()
 	for i, member := range members {
-		if f.harmless = append(f.harmless, stamps[i]...); isSecret[i] {
+		f.harmless = append(f.harmless, stamps[i]...)
+		if isSecret[i] {
 			found = append(found, member.Path)
 		}
 	}

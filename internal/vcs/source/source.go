@@ -179,7 +179,8 @@ func (c *Checkout) choose(dir string, found *listing) ([]tree.Member, error) {
 		case path.Base(f.path) == "config.status" && disk.Exists(member.OnDisk):
 			return nil, configured(f.path)
 		}
-		if members = append(members, member); f.tracked || f.isDir {
+		members = append(members, member)
+		if f.tracked || f.isDir {
 			continue
 		}
 		if !named.has(f.path) {
