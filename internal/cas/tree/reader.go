@@ -21,7 +21,8 @@ const (
 // Reader reads trees from blobs, and remembers recent directories. It is safe for concurrent use.
 type Reader struct {
 	blobs blob.Source
-	// MostEntries, unless it is 0, refuses a larger directory before it is decoded, which takes ten times its size.
+	// MostEntries limits the entries of a directory, unless it is 0. It is checked before decoding, which takes ten times the
+	// blob's size in memory.
 	MostEntries int64
 
 	mu      sync.Mutex

@@ -61,6 +61,8 @@ func Reason(j *kilnv1.Job, now time.Time) string {
 	return strings.Join(slices.DeleteFunc([]string{j.GetReason(), Prospects(j.GetOutlook(), now)}, func(part string) bool { return part == "" }), "; ")
 }
 
+const reservationActive = "active"
+
 // ReservationState is one of "planned", "in-line", "active" and "ended".
 func ReservationState(r *kilnv1.Reservation, now time.Time) string {
 	// This machine's clock may be a little behind the coordinator's.
@@ -71,7 +73,7 @@ func ReservationState(r *kilnv1.Reservation, now time.Time) string {
 	case !r.GetEndsAt().AsTime().After(now):
 		return "ended"
 	case !r.GetStartsAt().AsTime().After(now):
-		return "active"
+		return reservationActive
 	case r.GetNextInLine():
 		return "in-line"
 	}
@@ -81,7 +83,7 @@ func ReservationState(r *kilnv1.Reservation, now time.Time) string {
 // Reservation describes a reservation in words that follow "the node is".
 func Reservation(r *kilnv1.Reservation, now time.Time) string {
 	text := r.Purpose()
-	if ReservationState(r, now) != "active" {
+	if ReservationState(r, now) != reservationActive {
 		text += " from " + prose.Clock(r.GetStartsAt().AsTime(), now)
 	}
 	return text + " until " + prose.Clock(r.GetEndsAt().AsTime(), now)

@@ -17,7 +17,7 @@ type Culprit struct {
 	Summary
 	// Unsure lists earlier commits that fail in another way, and so may hide the same failure.
 	Unsure []string
-	// Inner, if set, is the first such commit of Submodule, which this one moves.
+	// Inner is set if this commit updates Submodule and the failure came with that. It is the first bad commit in the submodule.
 	Inner     *Culprit
 	Submodule string
 }

@@ -30,6 +30,10 @@ func TestWhatIsSent(t *testing.T) {
 			printf '\357\273\277*.o\r\n# note\r\n!keep.o\r\n/out/\r\n' >.gitignore; echo gen >src/.kilnignore`,
 			"f:.gitignore f:a.c f:keep.o d:m4 d:src f:src/.kilnignore",
 		},
+		"a .kilnignore may be UTF-16, but a .gitignore may not, as for git": {
+			`touch a b; printf '\377\376a\000\n\000' >.gitignore; printf '\377\376b\000\n\000' >.kilnignore`,
+			"f:.gitignore f:.kilnignore f:a",
+		},
 		"a copy of a configured checkout": {
 			`touch configure config.status a.c; printf 'configure\nconfig.status\n' >.gitignore`,
 			"f:.gitignore f:a.c",
