@@ -15,16 +15,16 @@ import (
 // It rewrites .la and .pc files, and symlinks that name the prefix. It follows no symlink.
 func Tree(dir, prefix, destination string) error { return redirect(dir, prefix, dir, destination) }
 
-// redirect is Tree for all the files in top that name the tree in dir.
+// redirect is like Tree, but corrects all files below top that refer to the tree in dir.
 func redirect(top, prefix, dir, destination string) error {
 	if prefix == "/" || prefix == "" {
 		return nil
 	}
-	// Not in the middle of a longer path, as /usr is in /opt/usr and in /usr2.
+	// The prefix must not match inside a longer path, as /usr would in /opt/usr and in /usr2.
 	mention := regexp.MustCompile(`(^|[\s='":,]|-[ILR])` + regexp.QuoteMeta(prefix) + `((?:/[^\s'":,]*)?)([\s'":,]|$)`)
-	isOthers := disk.Exists
-	if strings.HasPrefix(destination, anywhere) { // What this machine has says nothing of the user's.
-		isOthers = func(string) bool { return prefix == "/usr" || prefix == "/usr/local" }
+	belongsToOtherPackage := disk.Exists
+	if strings.HasPrefix(destination, unknownDestination) { // What this machine has says nothing of the user's.
+		belongsToOtherPackage = func(string) bool { return prefix == "/usr" || prefix == "/usr/local" }
 	}
 	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		switch extension := filepath.Ext(path); {
@@ -33,9 +33,9 @@ func redirect(top, prefix, dir, destination string) error {
 		case entry.Type() == fs.ModeSymlink:
 			return relink(dir, path, prefix)
 		case entry.Type().IsRegular() && extension == ".la":
-			return rewrite(path, mention, isOthers, dir, destination)
+			return rewrite(path, mention, belongsToOtherPackage, dir, destination)
 		case entry.Type().IsRegular() && extension == ".pc":
-			return rewrite(path, mention, isOthers, dir, strings.ReplaceAll(destination, " ", `\ `))
+			return rewrite(path, mention, belongsToOtherPackage, dir, strings.ReplaceAll(destination, " ", `\ `))
 		}
 		return nil
 	})
@@ -43,7 +43,8 @@ func redirect(top, prefix, dir, destination string) error {
 
 func relink(dir, link, prefix string) error {
 	target, err := os.Readlink(link)
-	if target = filepath.Clean(target); err != nil || !disk.Within(target, prefix) {
+	target = filepath.Clean(target)
+	if err != nil || !disk.Within(target, prefix) {
 		return err
 	}
 	relative, err := filepath.Rel(filepath.Dir(link), filepath.Join(dir, target[len(prefix):]))
@@ -59,8 +60,9 @@ func relink(dir, link, prefix string) error {
 // workspaceFlag is a search path into the sandbox that the tree was built in, as a -L$(top_builddir)/lib leaves behind.
 var workspaceFlag = regexp.MustCompile(`([\s='":])-[ILR]/kiln/[^\s'"]*`)
 
-// rewrite leaves a path alone that the tree does not have: under a prefix like /usr, that is another package's.
-func rewrite(path string, mention *regexp.Regexp, isOthers func(path string) bool, dir, destination string) error {
+// rewrite replaces the prefix in one file. It leaves a path alone that belongs to another package, as many do under a prefix
+// like /usr.
+func rewrite(path string, mention *regexp.Regexp, belongsToOtherPackage func(path string) bool, dir, destination string) error {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -72,7 +74,7 @@ func rewrite(path string, mention *regexp.Regexp, isOthers func(path string) boo
 			return os.WriteFile(path, append(out, rest...), 0o666)
 		}
 		start, below, end := match[3], match[4], match[5]
-		if inTree := disk.Exists(dir + string(rest[below:end])); inTree || !isOthers(string(rest[start:end])) {
+		if inTree := disk.Exists(dir + string(rest[below:end])); inTree || !belongsToOtherPackage(string(rest[start:end])) {
 			out = append(append(append(out, rest[:start]...), destination...), rest[below:end]...)
 		} else {
 			out = append(out, rest[:end]...)

@@ -18,7 +18,7 @@ type sshConn struct {
 	net.Conn
 	ssh    *exec.Cmd
 	exited chan struct{}
-	said   bytes.Buffer // readable once exited is closed
+	stderr bytes.Buffer // readable once exited is closed
 }
 
 func dialSSH(jumpHost, address string) (net.Conn, error) {
@@ -32,11 +32,11 @@ func dialSSH(jumpHost, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	// ssh starts with SIGINT ignored, and keeps it so: a Ctrl-C must still get its cancel through.
+	// ssh inherits an ignored SIGINT, so that the connection survives Ctrl-C and can still carry the request to cancel.
 	//nolint:noctx // The process lives as long as the connection, not as the dial.
 	ssh := exec.Command("sh", "-c", `trap '' INT; exec ssh -W "$1" -- "$2"`, "sh", address, jumpHost)
 	c := &sshConn{Conn: conn, ssh: ssh, exited: make(chan struct{})}
-	ssh.Stdin, ssh.Stdout, ssh.Stderr = theirs, theirs, &c.said
+	ssh.Stdin, ssh.Stdout, ssh.Stderr = theirs, theirs, &c.stderr
 	ssh.WaitDelay = time.Second // A ControlPersist master keeps stderr open.
 	if err := ssh.Start(); err != nil {
 		return nil, errors.Join(err, conn.Close())
@@ -70,15 +70,15 @@ func (c *sshConn) Write(p []byte) (int, error) {
 	return n, c.explain(err)
 }
 
-// explain replaces a bare end of file with what ssh said before it left.
+// explain replaces a bare end of file with the error that ssh printed before it exited.
 func (c *sshConn) explain(err error) error {
 	if err == nil || errors.Is(err, net.ErrClosed) || errors.Is(err, os.ErrDeadlineExceeded) {
 		return err
 	}
 	select {
 	case <-c.exited:
-		if said := strings.Join(strings.Fields(c.said.String()), " "); said != "" && !c.ssh.ProcessState.Success() {
-			return fmt.Errorf("the jump host: %s", said)
+		if stderr := strings.Join(strings.Fields(c.stderr.String()), " "); stderr != "" && !c.ssh.ProcessState.Success() {
+			return fmt.Errorf("the jump host: %s", stderr)
 		}
 	case <-time.After(2 * time.Second):
 	}

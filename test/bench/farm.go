@@ -20,7 +20,7 @@ import (
 type farm struct {
 	binary, dir        string
 	coordinator, agent *daemon
-	// token is the admin's, and conn its connection.
+	// token is the admin's token, and conn is a connection that uses it.
 	token transport.Token
 	conn  *grpc.ClientConn
 	// node is what the agent has found.
@@ -97,13 +97,14 @@ func (f *farm) checkNode(ctx context.Context) error {
 	} else if len(reply.GetNodes()) == 0 {
 		return errors.New("the agent has connected, but is not listed")
 	}
-	if f.node = reply.GetNodes()[0].GetMachine(); f.node.GetUnsandboxed() != "" {
+	f.node = reply.GetNodes()[0].GetMachine()
+	if f.node.GetUnsandboxed() != "" {
 		return fmt.Errorf("the figures must include the sandbox, but %s", f.node.GetUnsandboxed())
 	}
 	return nil
 }
 
-// client is where the kiln command runs as the farm's admin, with a stat cache that starts empty.
+// client returns a shell in which kiln runs as the farm's admin, with an empty stat cache.
 func (f *farm) client() shell {
 	return shell{dir: f.dir, env: []string{"KILN_TOKEN=" + f.token.Text(), "KILN_HOME=" + f.path("home")}}
 }

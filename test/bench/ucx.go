@@ -36,7 +36,7 @@ const (
 type ucxRow struct {
 	work    string
 	measure func(*ucx, context.Context) (row, error)
-	// byHand tells that its peer needs the cold build by hand.
+	// byHand is true if the row's comparison needs the cold build by hand.
 	byHand bool
 }
 
@@ -88,7 +88,8 @@ func measureUCX(ctx context.Context, l *lab) error {
 		u.measureOnNewFarm(ctx, []ucxRow{{rowPtrace, (*ucx).ptraceRow, true}}, "--tracing", "ptrace"))
 }
 
-// measureOnNewFarm pays for a cold build only if one of the rows is wanted. A row that fails does not stop the others.
+// measureOnNewFarm measures rows after a cold build, which it skips if none of them is wanted. A row that fails does not stop
+// the others.
 func (u *ucx) measureOnNewFarm(ctx context.Context, rows []ucxRow, agentFlags ...string) (err error) {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r ucxRow) bool { return !u.wants(r.work) })
 	if len(rows) == 0 {
@@ -115,7 +116,7 @@ func (u *ucx) measureOnNewFarm(ctx context.Context, rows []ucxRow, agentFlags ..
 			err = errors.Join(err, fmt.Errorf("%s: %w", r.work, rowErr))
 		} else {
 			u.add(measured)
-			u.notef(r.work, "%s", u.last.whereTimeWent())
+			u.notef(r.work, "%s", u.last.timeBreakdown())
 		}
 	}
 	return err
@@ -133,7 +134,7 @@ func (u *ucx) buildColdByHand(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if u.handCold, err = hand.makeShowing(ctx, hand.commands.configure, mark); err != nil {
+	if u.handCold, err = hand.makeAndCheckMark(ctx, hand.commands.configure, mark); err != nil {
 		return err
 	}
 	u.hand = hand
@@ -167,7 +168,7 @@ func (u *ucx) checkInstalled(ctx context.Context, text string) error {
 	if err := u.farm.download(ctx, u.last, installed); err != nil {
 		return err
 	}
-	return checkHolds(ctx, installed, text)
+	return checkContainsMark(ctx, installed, text)
 }
 
 func (u *ucx) editAndBuild(ctx context.Context) (took time.Duration, err error) {
@@ -182,7 +183,7 @@ func (u *ucx) editAndMakeByHand(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	return u.hand.makeShowing(ctx, "", mark)
+	return u.hand.makeAndCheckMark(ctx, "", mark)
 }
 
 func (u *ucx) oneEdit(ctx context.Context) (row, error) {

@@ -29,7 +29,7 @@ type configureMessage struct {
 	heading logtext.Line
 	place   place
 	body    []logtext.Line // Starts with the rest of the heading, if there is any.
-	room    int            // For how many more lines.
+	room    int            // How many more lines the message may take.
 	blanks  int
 	isCMake bool
 	isPETSc bool
@@ -63,7 +63,8 @@ func parseConfigureMessage(line logtext.Line) (c configureMessage, ok bool) {
 	} else {
 		return c, false
 	}
-	if c.heading = line; rest != "" {
+	c.heading = line
+	if rest != "" {
 		c.body = []logtext.Line{{Number: line.Number, Text: rest}}
 	}
 	return c, true
@@ -82,7 +83,7 @@ func (s *scanner) startConfigureMessage(line logtext.Line) bool {
 	return ok
 }
 
-// continueConfigureMessage reports whether a line belongs to the message that is being read, and else ends that.
+// continueConfigureMessage reports whether a line belongs to the message that is being read. If it does not, the message ends.
 func (s *scanner) continueConfigureMessage(line logtext.Line) bool {
 	c := &s.configure
 	switch {
@@ -102,7 +103,8 @@ func (s *scanner) continueConfigureMessage(line logtext.Line) bool {
 	return true
 }
 
-// endsAt cannot go by indentation alone, which a pasted log may have lost.
+// endsAt reports whether a line is past the end of the message. Indentation alone cannot tell, since a pasted log may have lost
+// it.
 func (c *configureMessage) endsAt(line logtext.Line) bool {
 	if line.Text == "" || c.isCMake && line.Indent > c.heading.Indent {
 		return false
@@ -118,7 +120,8 @@ func (c *configureMessage) endsAt(line logtext.Line) bool {
 
 func (s *scanner) endConfigureMessage() {
 	c := s.configure
-	if s.configure = (configureMessage{}); c.heading.Number == 0 || c.harmless {
+	s.configure = (configureMessage{})
+	if c.heading.Number == 0 || c.harmless {
 		return
 	}
 	m, body := s.readConfigureMessage(c)
@@ -146,10 +149,11 @@ func (s *scanner) endConfigureMessage() {
 			}
 		}
 	}
-	s.record(s.behindFallback(e))
+	s.record(s.blameMesonDependency(e))
 }
 
-// readConfigureMessage takes in more lines only while fewer name no cause. It returns those that it has matched.
+// readConfigureMessage matches the rules against the message's first line, and against more lines only if that names no cause.
+// It also returns the lines that it used.
 func (s *scanner) readConfigureMessage(c configureMessage) (*match, []logtext.Line) {
 	readings := [][]logtext.Line{c.body}
 	if c.isComplete {
@@ -195,7 +199,8 @@ func (w configureWarnings) before(line logtext.Line) []logtext.Line {
 // lineAt returns which of the lines holds an offset into their joined form.
 func lineAt(lines []logtext.Line, offset int) int {
 	for i, line := range lines {
-		if offset -= len(clip(line.Text, maxEvidenceBytes)) + 1; offset < 0 {
+		offset -= len(clip(line.Text, maxEvidenceBytes)) + 1
+		if offset < 0 {
 			return i
 		}
 	}

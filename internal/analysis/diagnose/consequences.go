@@ -13,7 +13,7 @@ func (r *ranking) root(e *event) *event {
 		missed := e.missedFile()
 		i := slices.IndexFunc(r.events, func(other *event) bool {
 			isMissedObject := other.role == roleError && other.line < e.line && other.builds(e.value("target"))
-			return isMissedObject || other.line < e.line && other.leftUnmade(missed) || explains(other, e) && adjoins(other, e)
+			return isMissedObject || other.line < e.line && other.leftUnbuilt(missed) || explains(other, e) && isAdjacent(other, e)
 		})
 		if i < 0 {
 			break
@@ -23,14 +23,14 @@ func (r *ranking) root(e *event) *event {
 	return e
 }
 
-// explains holds by the rule of the cause, unless both name a key and the keys differ.
+// explains reports whether the cause's rule lists the effect's kind. If both events captured a key, the keys must agree too.
 func explains(cause, effect *event) bool {
 	a, b := cause.value("key"), effect.value("key")
 	return cause != effect && cause.rule.canExplain(effect.rule.kind) && (a == "" || b == "" || path.Base(a) == path.Base(b))
 }
 
-// adjoins reports whether a cause is near enough to its effect. The output of a test may come long after its verdict.
-func adjoins(cause, effect *event) bool {
+// isAdjacent reports whether a cause is near enough to its effect. The output of a test may come long after its verdict.
+func isAdjacent(cause, effect *event) bool {
 	if cause.line < effect.line {
 		return within(cause.last, effect.moment, nearProgress) || cause.value("key") != "" && effect.progress-cause.progress <= someProgress
 	}
@@ -65,7 +65,7 @@ func (c cause) follows(earlier cause) bool {
 	return earlier.failure.from == fromConfigure && (c.from != fromConfigure || c.role != roleFatal)
 }
 
-// withoutUnknown keeps a cause of unknown kind only for want of a better, and then the one that says most.
+// withoutUnknown drops causes of unknown kind. If there are no others, it keeps the most informative one.
 func withoutUnknown(causes []cause) []cause {
 	isUnknown := func(c cause) bool { return c.rule.kind == finding.Unknown }
 	if known := slices.DeleteFunc(slices.Clone(causes), isUnknown); len(known) > 0 || len(causes) == 0 {

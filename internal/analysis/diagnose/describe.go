@@ -11,7 +11,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// describeStop words a failure of which only the end is known.
+// describeStop describes a failure where the log shows that the build stopped, but no rule knows why.
 func describeStop(f *kilnv1.Finding, e *event) {
 	f.Subject = cmp.Or(e.value("target"), clip(e.text, 80))
 	f.Summary = "The step failed without a word."
@@ -29,15 +29,15 @@ func describeStop(f *kilnv1.Finding, e *event) {
 	}
 }
 
-// lastWords returns the line before a driver gave up, or the event's own.
-func (e *event) lastWords() string {
+// lastOutput returns the last output before a build tool gave up, or for any other event its own text.
+func (e *event) lastOutput() string {
 	if e.role == roleStop && e.prior != "" {
 		return e.prior
 	}
 	return e.text
 }
 
-// describeMangled keeps the symbol too, since that is what nm and the log show.
+// describeMangled adds the demangled name to the summary. The mangled one stays, since nm and the log show that.
 func describeMangled(f *kilnv1.Finding) {
 	if name := Demangled(f.Subject); name != f.Subject {
 		f.Summary = strings.Replace(f.Summary, f.Subject, name+" ("+f.Subject+")", 1)
@@ -73,8 +73,8 @@ func describeUnmarkedWarning(f *kilnv1.Finding, e *event) {
 	}
 }
 
-// describeVictim adds what a compiler was at when it died, which its last words seldom say.
-func describeVictim(f *kilnv1.Finding, c cause) {
+// describeCrashedFile adds the file that a compiler was working on when it died, which its last message seldom names.
+func describeCrashedFile(f *kilnv1.Finding, c cause) {
 	if c.file != "" {
 		return
 	}
@@ -82,7 +82,8 @@ func describeVictim(f *kilnv1.Finding, c cause) {
 	victim := c.failure.value("target")
 	for _, word := range words {
 		// A compiler may name its own sources too.
-		if word = strings.TrimSuffix(word, "."); isUnit(word) && (path.Ext(victim) != ".o" || strings.Contains(victim, stem(word))) {
+		word = strings.TrimSuffix(word, ".")
+		if isUnit(word) && (path.Ext(victim) != ".o" || strings.Contains(victim, stem(word))) {
 			victim = word
 			break
 		}
@@ -115,7 +116,7 @@ func (r reporter) describeProbe(f *kilnv1.Finding, c cause) {
 // mentionConfigLog points to the file that would have told why a dependency was not accepted.
 func mentionConfigLog(f *kilnv1.Finding, c cause) {
 	isDependency := f.Kind == finding.DependencyMissing || f.Kind == finding.DependencyVersion
-	if isDependency && !c.hasLog && c.failure.isAutoconfs() && !strings.Contains(f.Remedy, "config.log") {
+	if isDependency && !c.hasLog && c.failure.isFromAutoconf() && !strings.Contains(f.Remedy, "config.log") {
 		f.Remedy += " If it is there already, config.log has the test that failed: run kiln explain on that."
 	}
 }

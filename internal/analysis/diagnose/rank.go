@@ -8,8 +8,8 @@ import (
 	"github.com/kiln/kiln/internal/analysis/finding"
 )
 
-// How far a cause may lie before the failure that it brings about. Other jobs of a parallel
-// build announce their work in between.
+// These limit how far a cause may lie before its failure, in lines that announce work or in all lines. Other jobs of a parallel
+// build print theirs in between.
 const (
 	nearProgress = 2
 	someProgress = 8
@@ -28,7 +28,7 @@ type cause struct {
 	probe    probe  // The test of configure that lies behind it, if known.
 	probeLog string
 	hasLog   bool     // The log of that configure has been read.
-	goals    []string // What make was at, innermost first.
+	goals    []string // The targets that make was building, innermost first.
 }
 
 // ranking picks the causes among the events of a step.
@@ -47,9 +47,9 @@ func rank(s *scanner, outcome Outcome) []cause {
 			start = i + 1
 		}
 	}
-	r.blameTail(s, outcome, r.events[start:])
+	r.findCauseAtEnd(s, outcome, r.events[start:])
 	if len(r.causes) == 0 && outcome == Failed {
-		r.add(lastWords(s), nil)
+		r.add(lastOutput(s), nil)
 	}
 	slices.SortStableFunc(r.causes, func(a, b cause) int { return int(a.line - b.line) })
 	for i := range r.causes {
@@ -67,41 +67,41 @@ func (r *ranking) add(e, failure *event) {
 	}
 }
 
-// blame finds the cause of a failure among the events since the previous one, or those to come.
+// blame finds the cause of a failure. before has the events since the previous failure, and after those that follow.
 func (r *ranking) blame(failure *event, before, after []*event) {
 	switch failure.role {
 	case roleFatal:
 		r.add(failure, nil)
 	case roleVague:
-		r.add(bestOf(before, failure, func(e *event) bool { return saysMore(e, failure) }), failure)
+		r.add(bestOf(before, failure, func(e *event) bool { return isMoreSpecific(e, failure) }), failure)
 	case roleHeading:
-		r.blameAhead(failure, before, after)
+		r.findCauseAfter(failure, before, after)
 	default:
-		r.blameBehind(failure, before)
+		r.findCauseBefore(failure, before)
 	}
 }
 
-// saysMore reports whether an event names the reason for a vague failure better than that does itself.
-func saysMore(e, vague *event) bool {
+// isMoreSpecific reports whether e gives a better reason for a vague failure than the failure's own message.
+func isMoreSpecific(e, vague *event) bool {
 	switch kind := e.rule.kind; {
 	case vague.rule.kind == finding.Unknown && kind != finding.Unknown:
 		return within(e.last, vague.moment, 1)
 	case vague.rule.kind == finding.Unknown:
 		return vague.isTerse() && within(e.last, vague.moment, 0)
 	case kind == finding.CommandMissing && vague.from == fromConfigure && vague.value("subject") != "" && !concerns(e, vague):
-		return false // A script's slip, which it got past.
+		return false // The script went on without that command.
 	default:
 		return kind != finding.Unknown && (kind != vague.rule.kind || vague.value("subject") == "") && within(e.last, vague.moment, 0)
 	}
 }
 
-// concerns reports whether a missing command is one by which configure would have found what it misses.
+// concerns reports whether configure would have used the missing command to find what it says is missing.
 func concerns(command, failure *event) bool {
 	name := path.Base(command.value("subject"))
 	return mentions(failure.message, name) || mentions(name, failure.value("subject")) || strings.Contains(name, "conf") || command.inCheck
 }
 
-func (r *ranking) blameAhead(heading *event, before, after []*event) {
+func (r *ranking) findCauseAfter(heading *event, before, after []*event) {
 	if i := slices.IndexFunc(after, (*event).isFailure); i >= 0 && heading.value("target") == "" && after[i].role != roleHeading && after[i].rule.kind != finding.Unknown {
 		return // The excerpt that follows has a verdict of its own.
 	}
@@ -120,7 +120,7 @@ func (r *ranking) blameAhead(heading *event, before, after []*event) {
 	r.add(behind, heading)
 }
 
-func (r *ranking) blameBehind(stop *event, before []*event) {
+func (r *ranking) findCauseBefore(stop *event, before []*event) {
 	errors := errorsLeadingTo(stop, before)
 	target := stop.value("target")
 	if i := slices.IndexFunc(r.events, func(e *event) bool { return e.line < stop.line && e.role == roleError && e.builds(target) }); i >= 0 {
@@ -141,8 +141,8 @@ func (r *ranking) blameBehind(stop *event, before []*event) {
 	}
 }
 
-// failsByItself reports whether make's last command, which compiles nothing, has a complaint of its own.
-// The errors of earlier commands were then tolerated.
+// failsByItself reports whether make's last command, which compiles nothing, printed an error of its own. If so, the errors of
+// earlier commands were tolerated.
 func failsByItself(stop *event, before []*event) bool {
 	if _, isMake := makeLevel(stop.text); !isMake || len(before) == 0 || hasAnyPrefix(path.Ext(stop.value("target")), ".o", ".lo", ".mod") {
 		return false
@@ -155,10 +155,10 @@ func failsByItself(stop *event, before []*event) bool {
 func errorsLeadingTo(stop *event, before []*event) []*event {
 	var errors []*event
 	next, reach := stop.moment, int64(farProgress)
-	if !stop.isMakes() {
+	if !stop.isFromMake() {
 		reach = someProgress
 	}
-	compilerReach := int64(someProgress) // One from further back is known by the target's name.
+	compilerReach := int64(someProgress) // An earlier compiler error is found by the target's name instead.
 	for _, e := range slices.Backward(before) {
 		distance := next.progress - e.last.progress
 		switch {

@@ -20,10 +20,13 @@ const (
 	maxSentenceBytes = 1000
 )
 
-// givenNames may stand in any template, beside the groups of the rule's patterns.
-var givenNames = []string{"subject", "message", "file", "where", "triplet"}
+// fixCode is the placeholder with which a remedy starts if it tells the user to fix the code at the finding's position.
+const fixCode = "fix_code"
 
-// reporter words findings.
+// builtinPlaceholders are the placeholders that any template may use, besides the groups that the rule's patterns capture.
+var builtinPlaceholders = []string{"subject", "message", "file", "where", "triplet", "parameters", fixCode}
+
+// reporter turns causes into findings, with a summary and a remedy.
 type reporter struct {
 	tree  tree
 	arch  string
@@ -35,9 +38,9 @@ func (r reporter) findings(causes []cause) []*kilnv1.Finding {
 	for _, c := range causes {
 		f := r.finding(c)
 		repeats := func(other *kilnv1.Finding) bool {
-			isNamesake := f.GetKind() == finding.CompileError && isUnit(f.GetFile()) &&
+			isOtherFileOfSameName := f.GetKind() == finding.CompileError && isUnit(f.GetFile()) &&
 				other.GetFile() != f.GetFile() && path.Base(other.GetFile()) == path.Base(f.GetFile())
-			return other.GetFingerprint() == f.GetFingerprint() && !isNamesake
+			return other.GetFingerprint() == f.GetFingerprint() && !isOtherFileOfSameName
 		}
 		if !slices.ContainsFunc(list, repeats) {
 			list = append(list, f)
@@ -52,12 +55,14 @@ func (r reporter) findings(causes []cause) []*kilnv1.Finding {
 func (r reporter) finding(c cause) *kilnv1.Finding {
 	moved, header := c.atCaller()
 	f := r.describe(moved)
-	if f.Summary += header; header != "" {
-		if f.Evidence = evidence(c); !slices.Contains(f.Evidence, c.caller.logged) {
+	f.Summary += header
+	if header != "" {
+		f.Evidence = evidence(c)
+		if !slices.Contains(f.Evidence, c.caller.logged) {
 			f.Evidence = slices.Insert(f.Evidence, 0, c.caller.logged)
 		}
 	}
-	describeInstalledHeader(f, moved.event)
+	r.describeInstalledHeader(f, moved)
 	if c.rule.summary == "" {
 		describeStop(f, c.event)
 	}
@@ -66,7 +71,6 @@ func (r reporter) finding(c cause) *kilnv1.Finding {
 		describeMangled(f)
 		describeDuplicate(f, c.event)
 	case finding.UndefinedReference, finding.UnresolvedSymbol:
-		describeParameters(f, c.event)
 		describeListedSymbol(f, c.event)
 		describeMangled(f)
 	case finding.WarningAsError:
@@ -80,7 +84,7 @@ func (r reporter) finding(c cause) *kilnv1.Finding {
 			f.Kind = finding.AutogenToolMissing
 		}
 	case finding.CompilerCrash, finding.OutOfMemory:
-		describeVictim(f, c)
+		describeCrashedFile(f, c)
 	}
 	if c.probe.cause != nil {
 		r.describeProbe(f, c)
@@ -101,7 +105,8 @@ func (r reporter) finding(c cause) *kilnv1.Finding {
 // describe fills in the templates of the rule.
 func (r reporter) describe(c cause) *kilnv1.Finding {
 	f := &kilnv1.Finding{Kind: c.rule.kind, Severity: finding.Error, LogLine: c.line, Evidence: evidence(c)}
-	if f.File = r.tree.resolve(c.file, c.directories()); f.File != "" {
+	f.File = r.tree.resolve(c.file, c.directories())
+	if f.File != "" {
 		f.Line = int32(c.row)
 	}
 	value := func(name string) string { return clip(r.value(name, c, f), maxTextBytes) }
@@ -115,11 +120,15 @@ func (r reporter) describe(c cause) *kilnv1.Finding {
 	if strings.HasSuffix(f.Summary, "?.") || strings.HasSuffix(f.Summary, "!.") {
 		f.Summary = strings.TrimSuffix(f.Summary, ".")
 	}
-	f.Remedy = c.rule.remedy.fill(value)
+	f.Remedy = r.remedy(c.rule.remedy, c, f)
 	if len(c.others) > 0 && c.from != fromCompiler {
 		f.Summary += " The same goes for " + strings.Join(c.others, ", ") + "."
 	}
 	return f
+}
+
+func (r reporter) remedy(text template, c cause, f *kilnv1.Finding) string {
+	return text.fill(func(name string) string { return clip(r.value(name, c, f), maxTextBytes) })
 }
 
 func (r reporter) value(name string, c cause, f *kilnv1.Finding) string {
@@ -137,6 +146,10 @@ func (r reporter) value(name string, c cause, f *kilnv1.Finding) string {
 			return fmt.Sprintf("%s:%d", file, e.row)
 		}
 		return cmp.Or(file, "the source")
+	case "parameters":
+		return cmp.Or(e.value(name), e.parameters()) // A site's rule may have a group of this name.
+	case fixCode:
+		return "Fix the code at " + r.value("where", c, f) + "."
 	case "triplet":
 		return strings.Replace(cmp.Or(r.arch, "<arch>"), "ppc64le", "powerpc64le", 1) + "-linux-gnu"
 	}
@@ -167,7 +180,8 @@ func (e *event) sentence() string {
 	return strings.Trim(linkerPath().ReplaceAllString(cmp.Or(e.value("message"), e.message), "$1"), ".,* ")
 }
 
-// directories puts last, as the likeliest, those of the make that gave up.
+// directories returns the directories that the cause's file name may be relative to. Those of the make that failed are the
+// likeliest, and come last.
 func (c cause) directories() []makeDir {
 	level, isMake := makeLevel(c.failure.text)
 	if c.from == fromConfigure {

@@ -24,7 +24,7 @@ type RuleError struct {
 
 func (e *RuleError) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Cause) }
 
-func mistake(node *yaml.Node, format string, args ...any) *RuleError {
+func ruleErrorAt(node *yaml.Node, format string, args ...any) *RuleError {
 	return &RuleError{Line: node.Line, Cause: fmt.Sprintf(format, args...)}
 }
 
@@ -43,15 +43,16 @@ func parseDocument(text []byte) (*yaml.Node, *RuleError) {
 		case err != nil:
 			return nil, &RuleError{Line: 1, Cause: err.Error()}
 		case root != nil:
-			return nil, mistake(&document, "a second YAML document starts here; remove the --- line")
+			return nil, ruleErrorAt(&document, "a second YAML document starts here; remove the --- line")
 		case len(document.Content) > 0 && document.Content[0].Tag != "!!null":
 			root = document.Content[0]
 		}
 	}
 }
 
-func parseRules(file string, text []byte) ([]*rule, error) {
-	list, fault := parseList(text)
+// parseRules reads a file of rules, which may name only the given kinds. If kinds is nil, they may name any.
+func parseRules(file string, text []byte, kinds []string) ([]*rule, error) {
+	list, fault := parseList(text, kinds)
 	if fault != nil {
 		fault.File = file
 		return nil, fault
@@ -59,35 +60,36 @@ func parseRules(file string, text []byte) ([]*rule, error) {
 	return list, nil
 }
 
-func parseList(text []byte) ([]*rule, *RuleError) {
+func parseList(text []byte, kinds []string) ([]*rule, *RuleError) {
 	root, fault := parseDocument(text)
 	if root == nil {
 		return nil, fault
 	}
 	if root.Kind != yaml.SequenceNode {
-		return nil, mistake(root, `expected a list of rules, each starting with "- kind:"`)
+		return nil, ruleErrorAt(root, `expected a list of rules, each starting with "- kind:"`)
 	}
 	list := make([]*rule, len(root.Content))
 	for i, node := range root.Content {
-		if list[i], fault = parseRule(node); fault != nil {
+		list[i], fault = parseRule(node, kinds)
+		if fault != nil {
 			return nil, fault
 		}
 	}
 	return list, nil
 }
 
-func parseRule(node *yaml.Node) (*rule, *RuleError) {
+func parseRule(node *yaml.Node, kinds []string) (*rule, *RuleError) {
 	if node.Kind != yaml.MappingNode {
-		return nil, mistake(node, "a rule is a map with kind, match, summary and remedy")
+		return nil, ruleErrorAt(node, "a rule is a map with kind, match, summary and remedy")
 	}
 	r := &rule{role: roleError, subject: "{subject}"}
 	for pair := range slices.Chunk(node.Content, 2) {
-		if fault := r.set(pair[0], pair[1]); fault != nil {
+		if fault := r.set(pair[0], pair[1], kinds); fault != nil {
 			return nil, fault
 		}
 	}
 	if err := r.check(); err != nil {
-		return nil, mistake(node, "%v", err)
+		return nil, ruleErrorAt(node, "%v", err)
 	}
 	r.kind = cmp.Or(r.kind, finding.Unknown)
 	return r, nil
@@ -95,9 +97,9 @@ func parseRule(node *yaml.Node) (*rule, *RuleError) {
 
 var ruleKeys = []string{"kind", "role", "in", "match", "when", "unless", "explains", "subject", "summary", "remedy"}
 
-func (r *rule) set(key, value *yaml.Node) *RuleError {
+func (r *rule) set(key, value *yaml.Node, kinds []string) *RuleError {
 	if err := oneOf("key", key.Value, ruleKeys); err != nil {
-		return mistake(key, "%v", err)
+		return ruleErrorAt(key, "%v", err)
 	}
 	items := []*yaml.Node{cmp.Or(value.Alias, value)}
 	if items[0].Kind == yaml.SequenceNode && (key.Value == "match" || key.Value == "explains") {
@@ -105,19 +107,22 @@ func (r *rule) set(key, value *yaml.Node) *RuleError {
 	}
 	for _, item := range items {
 		if item.Kind != yaml.ScalarNode || item.Value == "" {
-			return mistake(item, "%s needs a text; quote one that starts with { or [", key.Value)
+			return ruleErrorAt(item, "%s needs a text; quote one that starts with { or [", key.Value)
 		}
-		if err := r.setText(key.Value, item.Value); err != nil {
-			return mistake(item, "%v", err)
+		if err := r.setText(key.Value, item.Value, kinds); err != nil {
+			return ruleErrorAt(item, "%v", err)
 		}
 	}
 	return nil
 }
 
-func (r *rule) setText(key, text string) (err error) {
+func (r *rule) setText(key, text string, kinds []string) (err error) {
 	switch key {
 	case "kind":
-		r.kind, err = text, oneOf(key, text, finding.Kinds)
+		r.kind = text
+		if kinds != nil {
+			err = oneOf(key, text, kinds)
+		}
 	case "role":
 		r.role, err = role(text), oneOf(key, role(text), roles)
 	case "in":
@@ -131,7 +136,10 @@ func (r *rule) setText(key, text string) (err error) {
 	case "unless":
 		r.unless, err = parsePattern(text)
 	case "explains":
-		r.explains, err = append(r.explains, text), oneOf("kind", text, append([]string{anyKind}, finding.Kinds...))
+		r.explains = append(r.explains, text)
+		if kinds != nil {
+			err = oneOf("kind", text, append([]string{anyKind}, kinds...))
+		}
 	case "subject":
 		r.subject = template(text)
 	case "summary":
@@ -152,7 +160,7 @@ func (r *rule) check() error {
 	for _, name := range placeholder().FindAllString(string(r.subject+r.summary+r.remedy), -1) {
 		name = name[1 : len(name)-1]
 		captures := func(p *pattern) bool { return slices.Contains(p.groups, name) }
-		if !slices.Contains(givenNames, name) && !slices.ContainsFunc(r.patterns, captures) {
+		if !slices.Contains(builtinPlaceholders, name) && !slices.ContainsFunc(r.patterns, captures) {
 			return fmt.Errorf("no pattern of the rule captures {%s}: add a group (?P<%s>...)", name, name)
 		}
 	}

@@ -9,25 +9,25 @@ import (
 
 // scanner turns the lines of one step into events.
 type scanner struct {
-	rules     *Rules
-	memo      *memo  // Shared with clones, since it changes no result.
-	name      string // Of the step; empty in a foreign log.
-	inAutogen bool   // The build files are being generated.
-	isQuote   bool   // The lines are from within another message.
-	tree      tree   // Unset in a foreign log.
+	rules      *Rules
+	matchCache *matchCache // Shared with clones, since it changes no result.
+	name       string      // The step's name. It is empty in a log that kiln did not write.
+	inAutogen  bool        // The build files are being generated.
+	isQuote    bool        // The lines are from within another message.
+	tree       tree        // Unset in a log that kiln did not write.
 
 	now      moment
-	prompted moment // Since when a user has only been looking around, if so.
+	prompted moment // Where a user began to type commands that only inspect things, or zero.
 	events   events
 	errors   int
 
 	recent      [3]logtext.Line // The last lines with text, latest first.
-	recentKnown bool            // The latest announced work, or belonged to a compiler's message.
+	recentKnown bool            // The latest line announced work, or belonged to a compiler's message.
 	check       string          // The last test of configure, if it said no.
-	checkLine   int64           // Of the last test, whatever it said.
+	checkLine   int64           // The line of configure's last test, whatever its result.
 
 	compiler  compilerState
-	cray      logtext.Line // A heading that waits for its words.
+	cray      logtext.Line // The heading of a Cray message whose text is on the next line.
 	dirs      directories
 	configure configureMessage
 	warned    configureWarnings
@@ -38,7 +38,9 @@ type scanner struct {
 	empty     emptyDirs
 }
 
-func newScanner(rules *Rules) *scanner { return &scanner{rules: rules, memo: newMemo(rules)} }
+func newScanner(rules *Rules) *scanner {
+	return &scanner{rules: rules, matchCache: newMatchCache(rules)}
+}
 
 // clone returns a scanner that can read on without changing s. Slices inside events are never written in place.
 func (s *scanner) clone() *scanner {
@@ -73,8 +75,8 @@ func (s *scanner) scanJoined(line logtext.Line) {
 		s.tests.read(line.Text)
 		s.empty.read(line.Text)
 		s.keepConfigureWarning(line)
-		if m := s.memo.find(line.Text); m != nil {
-			e := s.newEvent(s.rereadVerdict(m), line.Text)
+		if m := s.matchCache.find(line.Text); m != nil {
+			e := s.newEvent(s.rematchScriptError(m), line.Text)
 			e.role = m.rule.role
 			s.record(e)
 		}
@@ -82,7 +84,7 @@ func (s *scanner) scanJoined(line logtext.Line) {
 	s.recent[2], s.recent[1], s.recent[0], s.recentKnown = s.recent[1], s.recent[0], line, known
 }
 
-// follow keeps a line with the event that it comes just after.
+// follow attaches a line to the latest event, if it comes shortly after it.
 func (s *scanner) follow(line logtext.Line) {
 	if n := len(s.events); n > 0 {
 		if e := &s.events[n-1]; line.Number-e.line <= linesAfter && e.progress == s.now.progress {
@@ -97,7 +99,8 @@ func (s *scanner) scanProgress(line *logtext.Line) bool {
 		s.now.progress++
 		s.inAutogen, s.prompted, s.checkLine, s.warned = false, moment{}, line.Number, nil
 		_, result, _ := strings.Cut(line.Text, "... ")
-		if s.check = ""; saysNo(line.Text, result) {
+		s.check = ""
+		if isFailedCheck(line.Text, result) {
 			s.check = line.Text
 		}
 		if !strings.Contains(result, " ") {
@@ -151,7 +154,7 @@ func (s *scanner) record(e event) {
 		s.configLog.probes[0].cause = nil
 	case roleIgnored:
 		level, _ := makeLevel(e.text)
-		s.events.noteUnmade(e.value("target"))
+		s.events.noteUnbuiltTarget(e.value("target"))
 		s.events.ignore(s.now, level)
 	default:
 		if !s.configLog.take(&e) {

@@ -12,7 +12,7 @@ import (
 
 const maxEmptyDirs = 64
 
-// emptyDirs are the directories of which git or configure has said that they have nothing in them.
+// emptyDirs are the directories that git or configure has reported as empty.
 type emptyDirs []string
 
 var emptyDirNotice = lazyPattern(`^-[0-9a-f]{40} (\S+)$|no configuration information is in (\S+)|^Submodule path '([^']+)' not initialized|^Skipping submodule '([^']+)'`)
@@ -27,9 +27,9 @@ func (d *emptyDirs) read(text string) {
 	}
 }
 
-// describeSubmodule blames an empty directory for the files that are missed in it.
+// describeSubmodule reports a missing submodule if the missing file belongs in one of the empty directories.
 func (d emptyDirs) describeSubmodule(f *kilnv1.Finding, c cause) {
-	dir := d.holder(f, c)
+	dir := d.emptyDirOf(f, c)
 	if dir == "" {
 		return
 	}
@@ -38,7 +38,7 @@ func (d emptyDirs) describeSubmodule(f *kilnv1.Finding, c cause) {
 	f.Remedy = "Run git submodule update --init --recursive. If " + dir + " is no submodule, see that it is complete and configured."
 }
 
-func (d emptyDirs) holder(f *kilnv1.Finding, c cause) string {
+func (d emptyDirs) emptyDirOf(f *kilnv1.Finding, c cause) string {
 	missed, level := f.GetSubject(), 0
 	lacksMakefile := f.GetKind() == finding.MakeRuleMissing && c.value("needer") == "" && c.from != fromConfigure && len(c.dirs) > 1
 	if lacksMakefile {

@@ -5,8 +5,8 @@ import (
 	"regexp"
 )
 
-// synonyms give the commonest errors gcc's wording, for C and for C++. Coordinators hold fingerprints
-// that were made of that, so no pattern may match a wording of gcc's own.
+// synonyms translate the commonest errors of other compilers into gcc's wording, for C and for C++. Stored fingerprints were
+// made from gcc's wording, so no pattern may match one of gcc's own messages.
 var synonyms = []struct {
 	pattern func() *regexp.Regexp
 	c, cxx  string
@@ -19,8 +19,8 @@ var synonyms = []struct {
 		"", "implicit declaration of function '$1$2'"},
 }
 
-// inGCCsWords returns the message with which gcc would report an error.
-func inGCCsWords(message string, e *event) string {
+// gccWording returns the message with which gcc would report an error.
+func gccWording(message string, e *event) string {
 	isC := path.Ext(e.unit) == ".c" || e.unit == "" && path.Ext(e.file) == ".h"
 	for _, s := range synonyms {
 		if spans := s.pattern().FindStringSubmatchIndex(message); spans != nil {

@@ -33,7 +33,7 @@ func (t tree) resolve(file string, dirs []makeDir) string {
 	return likeliest
 }
 
-// wholeName takes the words before a file's name for part of it, if the tree has such a file.
+// wholeName recovers a file name with spaces. It prepends the words before file, if the tree has a file of that longer name.
 func (t tree) wholeName(before, file string, dirs []makeDir) string {
 	const mostWords = 8
 	words := strings.SplitAfter(before, " ")
@@ -69,7 +69,8 @@ func (t tree) relative(dir, file string) string {
 // withoutBuildDir finds the source that a path in a build directory mirrors.
 func (t tree) withoutBuildDir(file string) string {
 	for t.exists != nil && file != "" {
-		if _, file, _ = strings.Cut(file, "/"); file != "" && t.exists(file) {
+		_, file, _ = strings.Cut(file, "/")
+		if file != "" && t.exists(file) {
 			return file
 		}
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	mostLoaded      = 4096
-	mostCachedPaths = 1 << 16
+	maxLoaded      = 4096
+	maxCachedPaths = 1 << 16
 )
 
 // loader finds libraries. It is more lenient than ld.so, since the tree is not yet where it will run.
@@ -21,7 +21,7 @@ type loader struct {
 	tree       *tree
 	sdks       sdkIndex
 	systemDirs func() []string
-	// host has every path outside the tree that was tried; nil where there is no library.
+	// host caches every path outside the tree that was tried. The value is nil where there is no library.
 	host   map[string]*object
 	misses int
 	// loaded has the libraries outside the tree that some file needs, and loadedByProgram those that a program does.
@@ -60,7 +60,7 @@ func (l *loader) load(ctx context.Context, file *object) *scope {
 		s.byName[file.soname] = file
 	}
 	inherited := map[*object][]string{}
-	for i := 0; i < len(s.objects) && len(s.byName) < mostLoaded; i++ {
+	for i := 0; i < len(s.objects) && len(s.byName) < maxLoaded; i++ {
 		needer := s.objects[i]
 		dirs, passedOn := l.searchPath(needer, inherited[needer])
 		for _, name := range needer.needed {
@@ -68,7 +68,8 @@ func (l *loader) load(ctx context.Context, file *object) *scope {
 				continue
 			}
 			library := l.find(name, needer, dirs, !file.isProgram)
-			if s.byName[name] = library; library == nil {
+			s.byName[name] = library
+			if library == nil {
 				s.missing = append(s.missing, missingLibrary{name, needer})
 			} else if !slices.Contains(s.objects, library) {
 				s.objects, inherited[library] = append(s.objects, library), passedOn
@@ -90,7 +91,7 @@ func (l *loader) remember(name string, library, file *object) {
 	l.loadedByProgram[library] = l.loadedByProgram[library] || file.isProgram
 }
 
-// searchPath returns the run path that serves a file's needs, and the one that it passes on to them.
+// searchPath returns the directories in which a file's dependencies are searched, and those that the dependencies inherit.
 func (l *loader) searchPath(o *object, inherited []string) (dirs, passedOn []string) {
 	for _, entry := range o.runPath {
 		dirs = append(dirs, l.expand(entry, o)...)
@@ -99,11 +100,12 @@ func (l *loader) searchPath(o *object, inherited []string) (dirs, passedOn []str
 		return dirs, inherited
 	}
 	dirs = append(dirs, inherited...)
-	dirs = dirs[:min(len(dirs), mostNeeds)]
+	dirs = dirs[:min(len(dirs), maxNeeds)]
 	return dirs, dirs
 }
 
-// expand returns the directories that an entry of a file's run path can stand for. Build directories will be gone.
+// expand returns the directories that an entry of a file's run path can stand for. It leaves out build directories, which will
+// be gone at run time.
 func (l *loader) expand(entry string, o *object) (dirs []string) {
 	if !strings.Contains(entry, "$") {
 		if dir := filepath.Clean(entry); filepath.IsAbs(dir) && !l.isBuildDir(dir) {

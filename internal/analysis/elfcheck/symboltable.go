@@ -8,15 +8,15 @@ import (
 )
 
 const (
-	mostSymbols   = 1 << 20
-	mostNamesakes = 64
+	maxSymbols         = 1 << 20
+	maxVersionsPerName = 64
 	// stbGNUUnique is the binding of a C++ inline function's static variable.
 	stbGNUUnique  = elf.STB_LOOS
 	dtRelocations = elf.DT_RELA //nolint:misspell // ELF's name for relocations with addends.
 	relaSize      = 24
 )
 
-// symbol has an empty version if any will do.
+// symbol is a name and a version. The version is empty if any will do.
 type symbol struct{ name, version string }
 
 type symbolTable struct {
@@ -41,7 +41,7 @@ func readSymbols(m *image, o *object) (*symbolTable, error) {
 // eachSymbol visits the symbols that the loader can see. It returns about how much memory it takes to keep them.
 func eachSymbol(m *image, o *object, visit func(s symbol, entry elf.Sym64, isCopied bool)) (int, error) {
 	count := symbolCount(m)
-	if count > mostSymbols {
+	if count > maxSymbols {
 		return 0, errOversized
 	}
 	entries := m.bytesAt(m.table(elf.DT_SYMTAB), count*elf.Sym64Size)
@@ -52,7 +52,8 @@ func eachSymbol(m *image, o *object, visit func(s symbol, entry elf.Sym64, isCop
 	for i := uint64(1); i < count && m.err == nil; i++ {
 		entry := decodeSymbol(entries[i*elf.Sym64Size:])
 		name, _, ended := strings.Cut(names[min(int(entry.Name), len(names)):], "\x00")
-		if allowance -= len(name); allowance < 0 {
+		allowance -= len(name)
+		if allowance < 0 {
 			return 0, errOversized
 		} else if !ended {
 			return 0, errTruncated
@@ -69,7 +70,8 @@ func decodeSymbol(data []byte) elf.Sym64 {
 	return elf.Sym64{Name: order.Uint32(data), Info: data[4], Other: data[5], Shndx: order.Uint16(data[6:]), Size: order.Uint64(data[16:])}
 }
 
-// add does not look at the type: to the loader, an IFUNC or a TLS variable is a symbol like any other.
+// add files a symbol as an export or an import. Its type does not matter: to the loader, an IFUNC or a TLS variable is like any
+// other.
 func (t *symbolTable) add(s symbol, entry elf.Sym64, isCopied bool) {
 	if isExported(entry) && !isCopied {
 		t.exports = append(t.exports, s)
@@ -83,7 +85,8 @@ func isExported(entry elf.Sym64) bool {
 	return elf.SectionIndex(entry.Shndx) != elf.SHN_UNDEF && (binding == elf.STB_GLOBAL || binding == elf.STB_WEAK || binding == stbGNUUnique)
 }
 
-// symbolCount prefers the section header, since a GNU hash table says nothing of a file that exports nothing.
+// symbolCount returns the number of dynamic symbols. It prefers the section header, since a GNU hash table does not give the
+// count for a file that exports nothing.
 func symbolCount(m *image) uint64 {
 	if section, found := m.section(elf.SHT_DYNSYM); found {
 		return section.Size / elf.Sym64Size
@@ -106,7 +109,7 @@ func gnuHashCount(m *image, at uint64) uint64 {
 		return first
 	}
 	chainsAt := bucketsAt + 4*uint64(header.Buckets)
-	for last < mostSymbols && m.err == nil && record[uint32](m, chainsAt+4*(last-first))&1 == 0 {
+	for last < maxSymbols && m.err == nil && record[uint32](m, chainsAt+4*(last-first))&1 == 0 {
 		last++
 	}
 	return last + 1
@@ -151,7 +154,7 @@ func copiedSymbols(m *image, o *object) map[uint64]bool {
 func (t *symbolTable) named(name string) []symbol {
 	rest := t.from(name)
 	count := 0
-	for count < min(len(rest), mostNamesakes) && rest[count].name == name {
+	for count < min(len(rest), maxVersionsPerName) && rest[count].name == name {
 		count++
 	}
 	return rest[:count]

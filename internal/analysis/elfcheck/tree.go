@@ -14,7 +14,7 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-const mostLinkHops = 40
+const maxLinkHops = 40
 
 // tree is an installed tree's ELF files and symlinks. Links are followed in memory, so that none can lead out.
 type tree struct {
@@ -106,10 +106,11 @@ func (t *tree) indexLibraries() {
 // follow returns the ELF file that a name in the tree leads to, if any, and whether the way there leaves the tree.
 func (t *tree) follow(name string) (_ *object, leaves bool) {
 	at, rest, wasAbsolute := ".", strings.Split(name, "/"), false
-	for hops := 0; len(rest) > 0 && hops <= mostLinkHops; {
+	for hops := 0; len(rest) > 0 && hops <= maxLinkHops; {
 		next := filepath.Join(at, rest[0])
 		target, isLink := t.links[next]
-		switch rest = rest[1:]; {
+		rest = rest[1:]
+		switch {
 		case next == "..":
 			return nil, true
 		case !isLink:
@@ -131,7 +132,8 @@ func (t *tree) follow(name string) (_ *object, leaves bool) {
 	return nil, wasAbsolute
 }
 
-// inner returns the name in the tree of an absolute path: where it lies now, or where it will be installed.
+// inner converts an absolute path to a name in the tree. The path may be below the tree's present directory or below its
+// prefix.
 func (t *tree) inner(path string) (string, bool) {
 	for _, top := range []string{t.dir, t.givenDir, t.prefix} {
 		if name, ok := below(filepath.Clean(path), top); ok {
@@ -164,7 +166,7 @@ func (t *tree) read(path string) (*object, error) {
 	return o, err
 }
 
-// open opens only what has the size and type of an ELF file: opening a device, or reading in /proc, can have effects.
+// open opens a file only if it is regular and not empty. Opening a device, or reading in /proc, can have side effects.
 func (t *tree) open(path string) (*os.File, *image, error) {
 	name, stat, openFile := path, os.Stat, os.OpenFile
 	if inner, ok := below(path, t.dir); ok {

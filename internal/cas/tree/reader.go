@@ -21,7 +21,8 @@ const (
 // Reader reads trees from blobs, and remembers recent directories. It is safe for concurrent use.
 type Reader struct {
 	blobs blob.Source
-	// MostEntries, unless it is 0, refuses a larger directory before it is decoded, which takes ten times its size.
+	// MostEntries limits the entries of a directory, unless it is 0. It is checked before decoding, which takes ten times the
+	// blob's size in memory.
 	MostEntries int64
 
 	mu      sync.Mutex
@@ -52,8 +53,8 @@ func (r *Reader) Dir(d blob.Digest) (Dir, error) {
 	return dir, nil
 }
 
-// remember makes room by dropping directories at random, so that walking a tree
-// which does not quite fit still finds most of it here.
+// remember caches a directory. It evicts others at random, so that a walk of a tree that is slightly too large still mostly
+// hits the cache.
 func (r *Reader) remember(d blob.Digest, dir Dir) {
 	if _, cached := r.dirs[d]; cached {
 		return

@@ -45,7 +45,7 @@ func (s *Snapshot) Time(path string) (int64, bool) {
 	return s.all[i].stat.Mtime, true
 }
 
-// Open implements blob.Source. A file that has gone since counts as a changed one.
+// Open implements blob.Source. A file that was removed since the scan gives a MismatchError, as a changed one does.
 func (s *Snapshot) Open(d blob.Digest) (io.ReadCloser, int64, error) {
 	if data, ok := s.dirs[d]; ok {
 		return io.NopCloser(bytes.NewReader(data)), int64(len(data)), nil
@@ -101,7 +101,8 @@ func (s *Snapshot) addDir(files []found, offset, depth int) blob.Digest {
 			s.Extent.Bytes += entry.Size
 		}
 		// A directory's own path ends in a slash, so that it sorts with its content; here it has no name left.
-		if entry.Name = name; name != "" {
+		entry.Name = name
+		if name != "" {
 			dir = append(dir, entry)
 		}
 		files = files[count:]

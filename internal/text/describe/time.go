@@ -19,12 +19,12 @@ func Between(start, end *timestamppb.Timestamp, now time.Time) time.Duration {
 	return max(0, now.Sub(start.AsTime()))
 }
 
-// BuildTime runs from a build's submission.
+// BuildTime returns the time from a build's submission to its end, or to now.
 func BuildTime(b *kilnv1.Build, now time.Time) time.Duration {
 	return Between(b.GetCreatedAt(), b.GetFinishedAt(), now)
 }
 
-// RunTime is that of a job's current attempt.
+// RunTime returns how long a job's current attempt has run.
 func RunTime(j *kilnv1.Job, now time.Time) time.Duration {
 	if a := Attempt(j); a != nil {
 		return Between(a.GetStartedAt(), a.GetFinishedAt(), now)
@@ -60,7 +60,7 @@ type Span struct {
 // Spans divides a job's time, from the queue to its end or to now.
 func Spans(b *kilnv1.Build, j *kilnv1.Job, now time.Time) []Span {
 	overhead := Attempt(j).GetResult().GetOverhead()
-	spans := slices.Concat(outside("queue", QueueTime(b, j, now)), outside("sync", overhead.GetSync().AsDuration()), outside("reuse", overhead.GetReuse().AsDuration()))
+	spans := slices.Concat(overheadSpan("queue", QueueTime(b, j, now)), overheadSpan("sync", overhead.GetSync().AsDuration()), overheadSpan("reuse", overhead.GetReuse().AsDuration()))
 	running := -1
 	for _, step := range Steps(j) {
 		if step.GetState() == kilnv1.StepState_STEP_STATE_RUNNING {
@@ -68,18 +68,18 @@ func Spans(b *kilnv1.Build, j *kilnv1.Job, now time.Time) []Span {
 		}
 		spans = append(spans, Span{step.GetName(), step, step.GetDuration().AsDuration(), step.GetDuration() != nil})
 	}
-	spans = append(spans, outside("upload", overhead.GetUpload().AsDuration())...)
+	spans = append(spans, overheadSpan("upload", overhead.GetUpload().AsDuration())...)
 	rest := QueueTime(b, j, now) + RunTime(j, now) - Total(spans)
 	if running >= 0 { // Its agent times it only at its end.
 		spans[running].Took, spans[running].Timed = spans[running].Took+max(0, rest), true
 	} else if rest >= max(100*time.Millisecond, Total(spans)/50) {
-		spans = append(spans, outside("other", rest)...)
+		spans = append(spans, overheadSpan("other", rest)...)
 	}
 	return spans
 }
 
-// outside returns the span of something that is no step, if it took any time.
-func outside(name string, took time.Duration) []Span {
+// overheadSpan returns the span of something that is no step, if it took any time.
+func overheadSpan(name string, took time.Duration) []Span {
 	if took <= 0 {
 		return nil
 	}
@@ -94,9 +94,9 @@ func Total(spans []Span) (sum time.Duration) {
 	return sum
 }
 
-// A Forecast is how far a running attempt has come, going by an earlier one.
+// A Forecast estimates the progress of a running attempt from the duration of an earlier one.
 type Forecast struct {
-	// Percent is below 100, which only the end can show.
+	// Percent is at most 99, since the attempt has not ended.
 	Percent int
 	// Left is negative when the attempt is overdue.
 	Left time.Duration

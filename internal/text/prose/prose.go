@@ -18,7 +18,8 @@ func FirstFew(items []string, few int, separator string) string {
 // Clock names a time in the zone of now, with as much of the date as it takes to tell it from now.
 func Clock(t, now time.Time) string {
 	const week = 6 * 24 * time.Hour
-	switch t = t.In(now.Location()); {
+	t = t.In(now.Location())
+	switch {
 	case t.Format(time.DateOnly) == now.Format(time.DateOnly):
 		return t.Format("15:04 MST")
 	case t.After(now) && t.Sub(now) < week:
@@ -41,7 +42,7 @@ func Duration(d time.Duration) string {
 	}
 }
 
-// WholeSeconds is Duration for a guess, which has no tenths.
+// WholeSeconds is like Duration, but shows no tenths of a second. It is for estimates.
 func WholeSeconds(d time.Duration) string {
 	if d < time.Minute {
 		return fmt.Sprintf("%ds", int(d.Seconds()))
@@ -49,7 +50,7 @@ func WholeSeconds(d time.Duration) string {
 	return Duration(d)
 }
 
-// List joins what word makes of each item.
+// List formats each item with word, and joins the results with commas.
 func List[T any](items []T, word func(T) string) string {
 	words := make([]string, len(items))
 	for i, item := range items {

@@ -20,7 +20,7 @@ type suspects struct {
 	graph   Graph
 	parents [][]int
 	in      []bool
-	// bad is the earliest that is known to be.
+	// bad is the earliest commit that is known to be bad.
 	bad     int
 	skipped map[int]bool
 }
@@ -39,7 +39,7 @@ func newSuspects(graph Graph) *suspects {
 	return s
 }
 
-// ancestors marks the suspects that a commit has, itself too, and counts them.
+// ancestors marks and counts the suspects among a commit's ancestors, including the commit itself.
 func (s *suspects) ancestors(of int) (has []bool, count int) {
 	has = make([]bool, len(s.graph))
 	has[of] = true
@@ -54,7 +54,7 @@ func (s *suspects) ancestors(of int) (has []bool, count int) {
 	return has, count
 }
 
-func (s *suspects) learn(i int, verdict Verdict) {
+func (s *suspects) recordVerdict(i int, verdict Verdict) {
 	has, _ := s.ancestors(i)
 	switch verdict {
 	case Bad:
@@ -68,7 +68,7 @@ func (s *suspects) learn(i int, verdict Verdict) {
 	}
 }
 
-// weights counts, for each suspect, those that it would clear by being good.
+// weights returns, for each suspect, how many suspects would be cleared if it turned out good.
 func (s *suspects) weights() []int {
 	weights := make([]int, len(s.graph))
 	for i, suspected := range s.in {
@@ -83,11 +83,12 @@ func (s *suspects) weights() []int {
 	return weights
 }
 
-// mostSkipped is how many commits may be broken in another way before the stretch between two of them is taken to be so too.
-const mostSkipped = 8
+// maxSkipped is the number of skipped commits after which the search no longer tries commits that lie between two skipped
+// ones.
+const maxSkipped = 8
 
 // next returns the suspect that lies farthest from all that have been tried or are being tried, or -1.
-func (s *suspects) next(underWay func(int) bool) int {
+func (s *suspects) next(running func(int) bool) int {
 	type mark struct {
 		weight  int
 		skipped bool
@@ -95,14 +96,14 @@ func (s *suspects) next(underWay func(int) bool) int {
 	weights := s.weights()
 	marks := []mark{{0, false}, {weights[s.bad], false}}
 	for i, suspected := range s.in {
-		if suspected && (s.skipped[i] || underWay(i)) {
+		if suspected && (s.skipped[i] || running(i)) {
 			marks = append(marks, mark{weights[i], s.skipped[i]})
 		}
 	}
 	slices.SortFunc(marks, func(a, b mark) int { return cmp.Compare(a.weight, b.weight) })
 	best, bestWorth := -1, -1
 	for i, suspected := range s.in {
-		if !suspected || i == s.bad || s.skipped[i] || underWay(i) {
+		if !suspected || i == s.bad || s.skipped[i] || running(i) {
 			continue
 		}
 		above, _ := slices.BinarySearchFunc(marks, weights[i], func(m mark, weight int) int { return cmp.Compare(m.weight, weight) })
@@ -110,7 +111,7 @@ func (s *suspects) next(underWay func(int) bool) int {
 		worth := min(weights[i]-low.weight, high.weight-weights[i])
 		if !low.skipped || !high.skipped {
 			worth *= 4
-		} else if len(s.skipped) >= mostSkipped {
+		} else if len(s.skipped) >= maxSkipped {
 			continue
 		}
 		if worth > bestWorth {

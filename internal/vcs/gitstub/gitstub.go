@@ -31,9 +31,9 @@ var (
 
 // Check refuses descriptions that no git would have given.
 func Check(repositories []*kilnv1.Repository) error {
-	const mostRepositories = 10_000
-	if len(repositories) > mostRepositories {
-		return fmt.Errorf("it is past the limit of %d repositories", mostRepositories)
+	const maxRepositories = 10_000
+	if len(repositories) > maxRepositories {
+		return fmt.Errorf("it is past the limit of %d repositories", maxRepositories)
 	}
 	for _, r := range repositories {
 		if path := string(r.GetPath()); path != "" && !filepath.IsLocal(path) {
@@ -63,7 +63,8 @@ func Write(gitDir string, r *kilnv1.Repository) error {
 	return s.err
 }
 
-// WriteFrame writes only HEAD, its branch and the configuration, with moreConfig at its end. The real history is to follow.
+// WriteFrame writes only HEAD, its branch and the configuration, to which it appends moreConfig. The caller adds the real
+// history.
 func WriteFrame(gitDir string, r *kilnv1.Repository, moreConfig string) error {
 	s := begin(gitDir, r, moreConfig)
 	// What is dirty may lie outside the project's directory, where the agent has nothing to show it.

@@ -22,7 +22,7 @@ type head struct {
 	staged map[string][]gitindex.Entry
 }
 
-// describeHead asks git what an agent needs to answer for the checkout in dir, which lies at path in the tree.
+// describeHead collects what an agent needs to answer git queries about the checkout in dir, which lies at path in the tree.
 func describeHead(ctx context.Context, dir, path string) (head, error) {
 	status, err := ask(ctx, dir, "status", "-z", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=no")
 	if err != nil {
@@ -47,7 +47,8 @@ func addTags(ctx context.Context, dir string, repository *kilnv1.Repository) err
 	for _, match := range [][]string{nil, {"--match=v[0-9]*", "--match=[0-9]*"}} {
 		args := slices.Concat(match, []string{repository.GetCommit()})
 		nearest, abbrev, err := describe(ctx, dir, append(args, "--tags")...)
-		if repository.Abbrev = cmp.Or(repository.GetAbbrev(), abbrev); err != nil || nearest == nil {
+		repository.Abbrev = cmp.Or(repository.GetAbbrev(), abbrev)
+		if err != nil || nearest == nil {
 			return err
 		}
 		annotated, _, err := describe(ctx, dir, args...)

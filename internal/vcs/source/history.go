@@ -21,19 +21,19 @@ func (c *Checkout) AddHistory(ctx context.Context, limit tree.Extent) (err error
 	return err
 }
 
-// PackHistory returns a tree for kilnv1.Source's history: what HEAD of each repository can reach, and none of its other
-// branches. HEAD and the index are those of the checkout's moment, whatever has been committed or staged since.
+// PackHistory returns the tree for kilnv1.Source's history. It holds what each repository's HEAD can reach, and no other
+// branches. HEAD and the index are as they were at the snapshot, whatever has been committed or staged since.
 func (c *Checkout) PackHistory(ctx context.Context, limit tree.Extent) (*tree.Snapshot, error) {
 	cache := historyCache(filepath.Join(c.cacheDir, "history"))
 	defer cache.evict()
 	var members []tree.Member
 	for i, h := range c.heads {
 		path := string(h.repository.GetPath())
-		if verdict, _ := c.unsent.judge(path, true); path != "" && verdict == excluded {
+		if verdict, _ := c.kilnIgnoreRules.judge(path, true); path != "" && verdict == excluded {
 			continue
 		}
 		dir := filepath.Join(c.dir, path)
-		packer := historyPacker{head: h, dir: dir, git: git.In(dir).With("GIT_NO_REPLACE_OBJECTS=1"), unsent: c.unsent, cache: cache}
+		packer := historyPacker{head: h, dir: dir, git: git.In(dir).With("GIT_NO_REPLACE_OBJECTS=1"), kilnIgnoreRules: c.kilnIgnoreRules, cache: cache}
 		files, err := packer.pack(ctx)
 		if err != nil {
 			return nil, &UnfitError{fmt.Sprintf("packing the history of %s: %v", dir, err)}
@@ -50,15 +50,15 @@ func (c *Checkout) PackHistory(ctx context.Context, limit tree.Extent) (*tree.Sn
 	return history, err
 }
 
-// PackHistoryOf is PackHistory for the repositories of an earlier build, from the checkout that holds the absolute path dir.
-// That must have their commits, and if changes were staged for the build, still the same ones.
+// PackHistoryOf is like PackHistory, for the repositories of an earlier build. It reads the checkout that holds the absolute
+// path dir, which must have the build's commits and the same staged changes, if the build had any.
 func PackHistoryOf(ctx context.Context, wanted []*kilnv1.Repository, dir, cacheDir string, limit tree.Extent) (*tree.Snapshot, error) {
 	top := gitTop(dir)
 	if top == "" || len(wanted) == 0 {
 		return nil, errors.New("the current directory is in no git checkout")
 	}
 	top = filepath.Join(top, string(wanted[0].GetSubdirectory()))
-	c := &Checkout{dir: top, cacheDir: cacheDir, unsent: &ignoreRules{top: top, names: []string{kilnIgnore}}}
+	c := &Checkout{dir: top, cacheDir: cacheDir, kilnIgnoreRules: &ignoreRules{top: top, names: []string{kilnIgnore}}}
 	for _, repository := range wanted {
 		h, err := findHead(ctx, filepath.Join(top, string(repository.GetPath())), repository)
 		if err != nil {
@@ -94,10 +94,10 @@ func findHead(ctx context.Context, dir string, wanted *kilnv1.Repository) (head,
 // historyPacker makes the files of one repository's .git.
 type historyPacker struct {
 	head
-	dir    string
-	git    git.Repository
-	unsent *ignoreRules
-	cache  historyCache
+	dir             string
+	git             git.Repository
+	kilnIgnoreRules *ignoreRules
+	cache           historyCache
 }
 
 func (p *historyPacker) pack(ctx context.Context) (members []tree.Member, _ error) {

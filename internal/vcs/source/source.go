@@ -17,7 +17,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// UnfitError says that a tree cannot be built as it is, and how to mend it.
+// UnfitError says why a tree cannot be built as it is, and how to fix it.
 type UnfitError struct{ reason string }
 
 func (e *UnfitError) Error() string { return e.reason }
@@ -41,9 +41,9 @@ type Checkout struct {
 	cache         *tree.StatCache
 	heads         []head
 	members       []tree.Member
-	// unsent are the rules of .kilnignore.
-	unsent  *ignoreRules
-	secrets secretFinder
+	// kilnIgnoreRules are the rules of .kilnignore.
+	kilnIgnoreRules *ignoreRules
+	secrets         secretFinder
 }
 
 func (c *Checkout) cacheFile(dir string) string {
@@ -109,7 +109,7 @@ func (c *Checkout) Changed() []blob.Digest { return c.cache.Changed() }
 // Remember records that this checkout was sent.
 func (c *Checkout) Remember() error { return errors.Join(c.cache.Save(), c.secrets.save()) }
 
-// listing is what a tree holds before .kilnignore has its say.
+// listing has the files of a tree before .kilnignore is applied.
 type listing struct {
 	files []listed
 	inGit bool
@@ -146,7 +146,7 @@ func list(ctx context.Context, dir string, limit tree.Extent) (*listing, error) 
 	} else if top == dir || slices.ContainsFunc(l.files, func(f listed) bool { return f.tracked }) {
 		return l, nil
 	}
-	// A tarball that was unpacked inside some repository is no part of it. What that repository ignores stays all the same.
+	// A tarball that was unpacked inside a repository is not part of it. Files that the repository ignores are still not sent.
 	outer, err := findOuterRules(ctx, top, dir)
 	if err != nil {
 		return nil, err
@@ -155,21 +155,21 @@ func list(ctx context.Context, dir string, limit tree.Extent) (*listing, error) 
 }
 
 func (c *Checkout) choose(dir string, found *listing) ([]tree.Member, error) {
-	c.unsent = &ignoreRules{top: dir, names: []string{kilnIgnore}, only: map[string]bool{}}
+	c.kilnIgnoreRules = &ignoreRules{top: dir, names: []string{kilnIgnore}, only: map[string]bool{}}
 	for _, f := range found.files {
 		if path.Base(f.path) == kilnIgnore {
-			c.unsent.only[tree.Parent(f.path)] = true
+			c.kilnIgnoreRules.only[tree.Parent(f.path)] = true
 		}
 	}
-	named, err := readNamedFiles(dir, slices.Collect(maps.Keys(c.unsent.only)))
+	named, err := readNamedFiles(dir, slices.Collect(maps.Keys(c.kilnIgnoreRules.only)))
 	if err != nil {
 		return nil, err
 	}
 	members := make([]tree.Member, 0, len(found.files))
-	var maySecret []tree.Member
+	var secretCandidates []tree.Member
 	realDirs := realDirs{top: dir, known: map[string]bool{"": true}}
 	for _, f := range named.addUnlisted(dir, withoutDownloads(dir, found.files)) {
-		verdict, err := c.unsent.judge(f.path, f.isDir)
+		verdict, err := c.kilnIgnoreRules.judge(f.path, f.isDir)
 		member := tree.Member{Path: f.path, OnDisk: dir + "/" + f.path}
 		switch {
 		case err != nil:
@@ -179,18 +179,19 @@ func (c *Checkout) choose(dir string, found *listing) ([]tree.Member, error) {
 		case path.Base(f.path) == "config.status" && disk.Exists(member.OnDisk):
 			return nil, configured(f.path)
 		}
-		if members = append(members, member); f.tracked || f.isDir {
+		members = append(members, member)
+		if f.tracked || f.isDir {
 			continue
 		}
 		if !named.has(f.path) {
-			maySecret = append(maySecret, member)
+			secretCandidates = append(secretCandidates, member)
 		}
 		if found.inGit && !c.cache.Knows(f.path) {
 			c.NewlyUntracked = append(c.NewlyUntracked, f.path)
 		}
 	}
 	c.secrets = secretFinder{cacheFile: c.cacheFile(dir) + ".harmless", inGit: found.inGit}
-	return c.withhold(members, c.secrets.find(maySecret)), nil
+	return c.withhold(members, c.secrets.find(secretCandidates)), nil
 }
 
 func (c *Checkout) withhold(members []tree.Member, paths []string) []tree.Member {
@@ -210,8 +211,8 @@ func configured(status string) error {
 	return &UnfitError{fmt.Sprintf("the tree holds %s, so this machine's configure results and objects would be sent; %s", status, remedy)}
 }
 
-// realDirs knows which paths are directories all the way. git still lists the files
-// of a directory that has been replaced by a symlink.
+// realDirs checks that a path and all its parents are directories. git still lists the files of a directory that has been
+// replaced by a symlink.
 type realDirs struct {
 	top   string
 	known map[string]bool

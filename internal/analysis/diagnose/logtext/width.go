@@ -19,7 +19,7 @@ const (
 type widths struct {
 	terminal int  // Anywhere in a word.
 	mail     int  // Between words.
-	isShort  bool // Enough so to have been pasted into a mail.
+	isShort  bool // The log is short enough to have been pasted into a mail.
 }
 
 func findWidths(sample []byte) widths {
@@ -47,7 +47,7 @@ func terminalWidth(lines []string) (width, full int) {
 			continue
 		}
 		full++
-		if i+1 < len(lines) && lines[i+1] != "" && !strings.HasPrefix(lines[i+1], "  ") && !isWhole(line) && !strings.HasSuffix(line, ".") && (!startsLine(lines[i+1]) || lines[i+1][0] == ' ') {
+		if i+1 < len(lines) && lines[i+1] != "" && !strings.HasPrefix(lines[i+1], "  ") && !isCompleteMessage(line) && !strings.HasSuffix(line, ".") && (!startsLine(lines[i+1]) || lines[i+1][0] == ' ') {
 			continued++
 		}
 	}
@@ -57,7 +57,8 @@ func terminalWidth(lines []string) (width, full int) {
 	return 0, 0
 }
 
-// repeats reports whether the lines of a width have it only because they are alike.
+// repeats reports whether the lines of a width are near copies of each other, so that their equal width does not suggest
+// wrapping.
 func repeats(lines []string, width int) bool {
 	ends := map[string]bool{}
 	for _, line := range lines {
@@ -72,7 +73,7 @@ func repeats(lines []string, width int) bool {
 func mailWidth(lines []string) (width, broken int) {
 	texts := make([]string, len(lines))
 	for i, line := range lines {
-		texts[i] = strings.TrimRight(trimStamps(line), " ")
+		texts[i] = strings.TrimRight(trimPrefixes(line), " ")
 		if strings.Contains(trimIndent(texts[i]), " ") {
 			width = max(width, len(texts[i]))
 		}
@@ -85,7 +86,7 @@ func mailWidth(lines []string) (width, broken int) {
 		if strings.Contains(texts[i-1], "rror: ") && indentOf(texts[i]) == indentOf(texts[i-1]) {
 			next = trimIndent(next)
 		}
-		if (!strings.HasSuffix(texts[i-1], ".") || strings.Contains(texts[i-1], "error #")) && wasBroken(texts[i-1], texts[i-1], next, width) {
+		if (!strings.HasSuffix(texts[i-1], ".") || strings.Contains(texts[i-1], "error #")) && wasWrapped(texts[i-1], texts[i-1], next, width) {
 			broken++
 		}
 	}
