@@ -56,7 +56,7 @@ func (s *Submitter) Bisect(ctx context.Context, o *Options, good, bad string) er
 		return err
 	}
 	s.Status.Linef("\nLooking among %s for this, in %s: %s", english.Plural(len(graph), "commit", ""), b.failure.Job, b.failure.Summary)
-	found, err := revision.Hunt{Exporter: b.exporter, Probe: b.probe, Width: func() int { return b.freeNodes(ctx) }}.Find(ctx, graph)
+	found, err := revision.Bisector{Exporter: b.exporter, Probe: b.probe, Width: func() int { return b.freeNodes(ctx) }}.Find(ctx, graph)
 	if err != nil {
 		return b.explainFailure(err)
 	}

@@ -114,7 +114,7 @@ func jobDetails(out *term.Stream, b *kilnv1.Build, j *kilnv1.Job, now time.Time)
 	if j.GetReason() != "" {
 		out.Linef("  %s", describe.Reason(j, now))
 	}
-	for _, line := range describe.Circumstances(j) {
+	for _, line := range describe.JobDetails(j) {
 		out.Linef("  %s", line)
 	}
 	if exposure := describe.Exposure(describe.Attempt(j)); exposure != "" {

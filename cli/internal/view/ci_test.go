@@ -3,7 +3,6 @@ package view
 import (
 	"encoding/json"
 	"encoding/xml"
-	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -13,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kiln/kiln/internal/analysis/finding"
+	"github.com/kiln/kiln/internal/testseed"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -80,9 +80,7 @@ func TestJUnitCountsNoVerdictAsAnError(t *testing.T) {
 }
 
 func TestAnyOutputStaysText(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
+	testseed.Default(t)
 	pieces := rapid.SampledFrom([]string{"::", "##[", "#", "[", "\\", "\r", "\n", "\x00", "\x1b", "\xff", "\uffff", "\xed\xa0\x80", "]]>", "<", "&", `"`, "x"})
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), "")

@@ -47,7 +47,7 @@ func (p *PlainProgress) Observe(update *kilnv1.WatchBuildResponse) {
 			p.attempt(j, attempt, outlook)
 		}
 		if j.GetState() != kilnv1.State_STATE_RUNNING {
-			p.sayWith(topic{job: j.GetName()}, withReason(j.GetState().Word(), j.GetReason()), inBrackets(describe.Prospects(j.GetOutlook(), update.GetNow().AsTime())))
+			p.sayWith(topic{job: j.GetName()}, withReason(j.GetState().Word(), j.GetReason()), inBrackets(describe.QueueOutlook(j.GetOutlook(), update.GetNow().AsTime())))
 		}
 	}
 }

@@ -21,9 +21,9 @@ const (
 // Reader reads trees from blobs, and remembers recent directories. It is safe for concurrent use.
 type Reader struct {
 	blobs blob.Source
-	// MostEntries limits the entries of a directory, unless it is 0. It is checked before decoding, which takes ten times the
+	// MaxEntries limits the entries of a directory, unless it is 0. It is checked before decoding, which takes ten times the
 	// blob's size in memory.
-	MostEntries int64
+	MaxEntries int64
 
 	mu      sync.Mutex
 	dirs    map[blob.Digest]Dir
@@ -85,8 +85,8 @@ func (r *Reader) load(d blob.Digest) (Dir, error) {
 	} else if got != d {
 		return nil, &blob.MismatchError{Digest: d}
 	}
-	if r.MostEntries > 0 && size > r.MostEntries {
-		if err := (Extent{Files: countEntries(data.Bytes(), r.MostEntries+1)}).Check(Extent{Files: r.MostEntries}); err != nil {
+	if r.MaxEntries > 0 && size > r.MaxEntries {
+		if err := (Extent{Files: countEntries(data.Bytes(), r.MaxEntries+1)}).Check(Extent{Files: r.MaxEntries}); err != nil {
 			return nil, err
 		}
 	}

@@ -16,7 +16,7 @@ func TestADirectoryPastTheLimitIsNotDecoded(t *testing.T) {
 	digest := blob.Sum(dir.Encode())
 	for limit, refused := range map[int64]bool{99: true, 100: false} {
 		reader := NewReader(&Snapshot{dirs: map[blob.Digest][]byte{digest: dir.Encode()}})
-		reader.MostEntries = limit
+		reader.MaxEntries = limit
 		_, err := reader.Dir(digest)
 		if _, pastLimit := errors.AsType[*LimitError](err); pastLimit != refused || !refused && err != nil {
 			t.Errorf("with a limit of %d: got %v", limit, err)

@@ -37,9 +37,9 @@ func Steps(j *kilnv1.Job) []*kilnv1.Step {
 	return steps
 }
 
-// Circumstances returns lines that say how a job's earlier attempts ended, and which warnings, SDKs, devices and cache results
+// JobDetails returns lines that say how a job's earlier attempts ended, and which warnings, SDKs, devices and cache results
 // the current one has.
-func Circumstances(j *kilnv1.Job) (lines []string) {
+func JobDetails(j *kilnv1.Job) (lines []string) {
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	for _, attempt := range j.GetAttempts() {
 		if attempt.GetPreempted() != "" {

@@ -44,8 +44,8 @@ func WhoIsAhead(o *kilnv1.Outlook) string {
 	return strings.Join(counts, ", ")
 }
 
-// Prospects returns "3 of USER ahead; starts in ~5m", or as much of that as is known.
-func Prospects(o *kilnv1.Outlook, now time.Time) string {
+// QueueOutlook returns "3 of USER ahead; starts in ~5m", or as much of that as is known.
+func QueueOutlook(o *kilnv1.Outlook, now time.Time) string {
 	var parts []string
 	if len(o.GetAhead()) > 0 {
 		parts = append(parts, WhoIsAhead(o)+" ahead")
@@ -58,7 +58,7 @@ func Prospects(o *kilnv1.Outlook, now time.Time) string {
 
 // Reason returns the reason for a job's state. For a queued job, it adds who is ahead and when the job may start.
 func Reason(j *kilnv1.Job, now time.Time) string {
-	return strings.Join(slices.DeleteFunc([]string{j.GetReason(), Prospects(j.GetOutlook(), now)}, func(part string) bool { return part == "" }), "; ")
+	return strings.Join(slices.DeleteFunc([]string{j.GetReason(), QueueOutlook(j.GetOutlook(), now)}, func(part string) bool { return part == "" }), "; ")
 }
 
 const reservationActive = "active"

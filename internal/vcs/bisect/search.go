@@ -10,12 +10,12 @@ import (
 type Options struct {
 	// Probe builds a commit. It is called concurrently, and its context ends if its answer no longer matters.
 	Probe func(ctx context.Context, commit string) (Verdict, error)
-	// Width returns how many more probes could start now. One always runs, and never more than MostProbes.
+	// Width returns how many more probes could start now. One always runs, and never more than MaxProbes.
 	Width func() int
 }
 
-// MostProbes is how many probes may run at once. Doubling it would save only one round.
-const MostProbes = 4
+// MaxProbes is how many probes may run at once. Doubling it would save only one round.
+const MaxProbes = 4
 
 // Result is what a search has found.
 type Result struct {
@@ -69,7 +69,7 @@ func Search(ctx context.Context, graph Graph, options Options) (Result, error) {
 }
 
 func (s *search) launch(ctx context.Context) {
-	for room := s.Width(); ctx.Err() == nil && len(s.running) < MostProbes && (room > 0 || len(s.running) == 0); room-- {
+	for room := s.Width(); ctx.Err() == nil && len(s.running) < MaxProbes && (room > 0 || len(s.running) == 0); room-- {
 		i := s.next(func(i int) bool { return s.running[i] != nil })
 		if i < 0 {
 			return

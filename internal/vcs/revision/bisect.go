@@ -22,8 +22,8 @@ type Culprit struct {
 	Submodule string
 }
 
-// Hunt bisects a repository, and then its submodules.
-type Hunt struct {
+// Bisector bisects a repository, and then its submodules.
+type Bisector struct {
 	// Exporter is used only to locate submodules, and only while no probe runs.
 	Exporter *Exporter
 	// Probe and Width are as in bisect.Options.
@@ -32,7 +32,7 @@ type Hunt struct {
 }
 
 // Find searches commits of the exporter's repository.
-func (h Hunt) Find(ctx context.Context, graph bisect.Graph) (Culprit, error) {
+func (h Bisector) Find(ctx context.Context, graph bisect.Graph) (Culprit, error) {
 	found, err := h.search(ctx, graph, h.Exporter.GitDir, func(commit string) Candidate { return Candidate{Commit: commit} })
 	if err == nil {
 		found.Inner, found.Submodule, err = h.searchSubmodules(ctx, found.Hash)
@@ -41,7 +41,7 @@ func (h Hunt) Find(ctx context.Context, graph bisect.Graph) (Culprit, error) {
 }
 
 // search bisects a graph of commits from the repository in gitDir.
-func (h Hunt) search(ctx context.Context, graph bisect.Graph, gitDir string, of func(commit string) Candidate) (Culprit, error) {
+func (h Bisector) search(ctx context.Context, graph bisect.Graph, gitDir string, of func(commit string) Candidate) (Culprit, error) {
 	result, err := bisect.Search(ctx, graph, bisect.Options{Width: h.Width,
 		Probe: func(ctx context.Context, commit string) (bisect.Verdict, error) { return h.Probe(ctx, of(commit)) }})
 	if err != nil {
@@ -53,7 +53,7 @@ func (h Hunt) search(ctx context.Context, graph bisect.Graph, gitDir string, of 
 
 // searchSubmodules bisects the submodules that a culprit updates. It returns nil if the culprit also fails with each submodule's earlier
 // commit.
-func (h Hunt) searchSubmodules(ctx context.Context, culprit string) (inner *Culprit, path string, _ error) {
+func (h Bisector) searchSubmodules(ctx context.Context, culprit string) (inner *Culprit, path string, _ error) {
 	bumps, err := Bumps(ctx, h.Exporter.GitDir, culprit)
 	for _, bump := range bumps {
 		gitDir, _ := h.Exporter.Locate(ctx, bump.Submodule) // The culprit has been built with it.

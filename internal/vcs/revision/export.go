@@ -25,8 +25,8 @@ type Exporter struct {
 	Subdir string
 	// Pins replace the commits of submodules, by their paths.
 	Pins map[string]string
-	// MostWritten, if set, limits what one Take writes, ignored files included. A few git objects can expand to terabytes.
-	MostWritten *tree.Extent
+	// WriteLimit, if set, limits what one Take writes, ignored files included. A few git objects can expand to terabytes.
+	WriteLimit *tree.Extent
 	// RunsFilters has files pass through the git filters that the repository has set up, such as that of Git LFS.
 	// It is for a user's own checkout, since a filter is any command.
 	RunsFilters bool

@@ -14,9 +14,9 @@ import (
 	"github.com/kiln/kiln/internal/vcs/git"
 )
 
-// measure adds a commit's files to what has been written, and stops reading as soon as that is past MostWritten.
+// measure adds a commit's files to what has been written, and stops reading as soon as that is past WriteLimit.
 func (e *Exporter) measure(ctx context.Context, gitDir, commit string) error {
-	if e.MostWritten == nil {
+	if e.WriteLimit == nil {
 		return nil
 	}
 	listing, w := io.Pipe()
@@ -37,7 +37,7 @@ func (e *Exporter) count(listing io.Reader) error {
 		facts, path, _ := strings.Cut(lines.Text(), "\t")
 		size, _ := strconv.ParseInt(facts[strings.LastIndex(facts, " ")+1:], 10, 64) // A directory has a dash.
 		e.written = tree.Extent{Files: e.written.Files + 1, Bytes: e.written.Bytes + size, Depth: strings.Count(path, "/")}
-		if past, ok := errors.AsType[*tree.LimitError](e.written.Check(*e.MostWritten)); ok {
+		if past, ok := errors.AsType[*tree.LimitError](e.written.Check(*e.WriteLimit)); ok {
 			return fmt.Errorf("the commit is past the coordinator's limit of %s; its admin can raise that", past.Limit)
 		}
 	}

@@ -161,7 +161,7 @@ func TestTakeExportsOnlyTheProjectsDirectory(t *testing.T) {
 func TestTakeRefusesACommitPastTheLimit(t *testing.T) {
 	r := newRepository(t, `touch a b; save small; touch c; save large`)
 	e := r.exporter("")
-	e.MostWritten = &tree.Extent{Files: 2, Bytes: 100, Depth: 4}
+	e.WriteLimit = &tree.Extent{Files: 2, Bytes: 100, Depth: 4}
 	equal(t, r.files(e, "small"), map[string]string{"a": "", "b": ""})
 	_, err := r.take(e, "large")
 	failsWith(t, err, "limit of 2 files")
@@ -218,7 +218,7 @@ func TestBisectionContinuesInASubmodule(t *testing.T) {
 	}
 	graph, err := Between(t.Context(), r.gitDir, r.hash("start"), r.hash("end"))
 	must(t, err)
-	got, err := Hunt{Exporter: r.exporter(""), Probe: probe, Width: func() int { return 1 }}.Find(t.Context(), graph)
+	got, err := Bisector{Exporter: r.exporter(""), Probe: probe, Width: func() int { return 1 }}.Find(t.Context(), graph)
 	must(t, err)
 	equal(t, got, Culprit{
 		Summary:   Summary{r.hash("bump"), "Ada", "2020-02-03", "bump"},

@@ -34,7 +34,7 @@ type Store struct {
 func New(blobs *blob.Store, dir string, limits *kilnv1.Limits, minFree int64, log *zap.Logger) *Store {
 	s := &Store{Blobs: blobs, dir: dir, minFree: minFree, log: log, trees: tree.NewReader(blobs),
 		limit: tree.Extent{Files: limits.GetTreeFiles(), Bytes: limits.GetTreeBytes(), Depth: int(limits.GetTreeDepth())}}
-	s.trees.MostEntries = s.limit.Files
+	s.trees.MaxEntries = s.limit.Files
 	s.verifier = tree.NewVerifier(blobs, s.trees, s.limit)
 	return s
 }

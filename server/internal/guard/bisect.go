@@ -40,7 +40,7 @@ func (g *guard) bisect(ctx context.Context, change *kilnv1.GuardChange) (none re
 	_ = disk.RemoveAll(s.exporter.Dir) // A crash may have left git's lock there.
 	defer func() { _ = disk.RemoveAll(s.exporter.Dir) }()
 	width := func() int { return g.Farm.FreeNodes(kilnv1.GuardOwner(g.name), s.job.GetRequirements()) }
-	return revision.Hunt{Exporter: s.exporter, Probe: s.probe, Width: width}.Find(ctx, graph)
+	return revision.Bisector{Exporter: s.exporter, Probe: s.probe, Width: width}.Find(ctx, graph)
 }
 
 func (g *guard) newSearch(change *kilnv1.GuardChange) (*search, error) {

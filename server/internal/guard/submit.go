@@ -61,7 +61,7 @@ func (g *guard) branchHeads() (commits []string) {
 
 // exporter returns one for a directory that no other worker uses.
 func (g *guard) exporter(dir string, locator *mirror.Locator) *revision.Exporter {
-	return &revision.Exporter{GitDir: g.mirror.GitDir(), Dir: g.dir + "/" + dir, Locate: locator.Locate, MostWritten: new(g.Content.Limit())}
+	return &revision.Exporter{GitDir: g.mirror.GitDir(), Dir: g.dir + "/" + dir, Locate: locator.Locate, WriteLimit: new(g.Content.Limit())}
 }
 
 func (g *guard) submitCommit(ctx context.Context, exporter *revision.Exporter, commit, branchName string, order intake.Order,

@@ -2,7 +2,6 @@ package logview
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
 	"io"
 	"strings"
@@ -10,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	"github.com/kiln/kiln/internal/testseed"
 )
 
 // inPieces serves a log, and counts the bytes that are read of it.
@@ -36,9 +37,7 @@ func opened(t *testing.T, text string, read *int) Log {
 }
 
 func TestAGrowingLogKeepsItsLineNumbers(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
+	testseed.Default(t)
 	var whole []byte
 	for n := range 3 * stride {
 		whole = fmt.Appendf(whole, "%d\n", n+1)

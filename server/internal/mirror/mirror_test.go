@@ -67,7 +67,7 @@ func take(t *testing.T, c *Cache, locator *Locator, commit string, most tree.Ext
 	if err := c.Need(t.Context(), commit); err != nil {
 		t.Fatal(err)
 	}
-	exporter := revision.Exporter{GitDir: c.GitDir(), Dir: t.TempDir(), Locate: locator.Locate, MostWritten: &most}
+	exporter := revision.Exporter{GitDir: c.GitDir(), Dir: t.TempDir(), Locate: locator.Locate, WriteLimit: &most}
 	_, err := exporter.Take(t.Context(), commit, "", tree.DefaultLimit)
 	return err
 }

@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
+	"github.com/kiln/kiln/internal/testseed"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -33,9 +33,7 @@ type model struct {
 
 func check(t *testing.T, property func(*rapid.T, *model)) {
 	t.Helper()
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
+	testseed.Default(t)
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{now: epoch, limits: map[string]int{}, machines: map[string]*kilnv1.Machine{}, online: map[string]bool{}, warm: map[string][]string{},
 			longest: map[string]time.Duration{}, calendars: map[string]Calendar{}, queued: map[JobID]*Job{}, running: map[JobID]Run{}}

@@ -44,8 +44,8 @@ type jobRow struct {
 	Log, Why, Forecast string
 	Took               time.Duration
 	// Cells has one for each of the build's steps; that of a step which the job lacks is empty.
-	Cells         []stepCell
-	Circumstances []string
+	Cells      []stepCell
+	JobDetails []string
 }
 
 // Columns counts those after the name.
@@ -116,7 +116,7 @@ func stepNames(b *kilnv1.Build) (names []string) {
 
 func (v *visit) jobRow(b *kilnv1.Build, j *kilnv1.Job, steps []string) jobRow {
 	row := jobRow{Job: j, Attempt: describe.Attempt(j), Log: logPath(b, j), Why: describe.Reason(j, v.now), Forecast: describe.ForecastOf(j, v.now).String(),
-		Took: describe.RunTime(j, v.now), Cells: make([]stepCell, len(steps)), Circumstances: describe.Circumstances(j)}
+		Took: describe.RunTime(j, v.now), Cells: make([]stepCell, len(steps)), JobDetails: describe.JobDetails(j)}
 	if j.GetState() == kilnv1.State_STATE_FAILED && describe.RootCause(j) != nil {
 		row.Why = "" // That is on top, and the grid shows the step.
 	}
