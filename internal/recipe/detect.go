@@ -7,38 +7,54 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-var autoconfName = regexp.MustCompile(`(?m)^\s*AC_INIT\(\s*\[*([^\[\],()$]+?)\]*\s*,`)
-
-// markers are the files that give a build system away, the most telling first.
-var markers = []struct {
-	file, system string
-	name         *regexp.Regexp
-}{
-	{"configure.ac", Autotools, autoconfName},
-	{"configure.in", Autotools, autoconfName},
-	{"CMakeLists.txt", CMake, regexp.MustCompile(`(?im)^\s*project\s*\(\s*"?([\w.+-]+)["\s)]`)},
-	{"meson.build", Meson, regexp.MustCompile(`(?m)^\s*project\s*\(\s*'([^']+)'`)},
-	{"configure", Autotools, regexp.MustCompile(`(?m)^PACKAGE_NAME='([^']+)'`)},
-	{"autogen.sh", Autotools, nil},
-	{"autogen.pl", Autotools, nil},
-	{"GNUmakefile", Make, nil},
-	{"Makefile", Make, nil},
-	{"makefile", Make, nil},
+// marker is a file that indicates a build system, with that system's name.
+type marker struct {
+	buildsystem.Marker
+	system string
 }
 
-// Detect finds a tree's build system and its package's name. dirName serves when the tree states no name.
+// markers returns the markers of all build systems, in the order in which Detect tries them.
+func markers() []marker {
+	var strong, weak []marker
+	for _, system := range buildsystem.All {
+		for _, m := range system.Markers {
+			if m.Weak {
+				weak = append(weak, marker{m, system.Name})
+			} else {
+				strong = append(strong, marker{m, system.Name})
+			}
+		}
+	}
+	return append(strong, weak...)
+}
+
+// noSystemError is the error for a tree in which Detect finds no build system.
+func noSystemError() error {
+	var files []string
+	for _, system := range buildsystem.All {
+		for _, m := range system.Markers {
+			if m.InErrors {
+				files = append(files, m.File)
+			}
+		}
+	}
+	return &Error{Cause: "the tree has no " + joinWithOr(files) + " at its top; name the project's directory, or set system or commands in " + FileName}
+}
+
+// Detect finds a tree's build system and its project's name. It uses dirName if the tree states no name.
 func Detect(tree fs.FS, dirName string) *kilnv1.Project {
 	var system, name string
-	for _, marker := range markers {
-		if info, err := fs.Stat(tree, marker.file); err != nil || !info.Mode().IsRegular() {
+	for _, m := range markers() {
+		if info, err := fs.Stat(tree, m.File); err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		system = cmp.Or(system, marker.system)
-		if name == "" && marker.name != nil {
-			if match := marker.name.FindSubmatch(readHead(tree, marker.file)); match != nil {
+		system = cmp.Or(system, m.system)
+		if name == "" && m.ProjectName != nil {
+			if match := m.ProjectName.FindSubmatch(readHead(tree, m.File)); match != nil {
 				name = string(match[1])
 			}
 		}

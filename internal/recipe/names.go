@@ -9,24 +9,26 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
 )
 
-// The build systems.
+// The build systems that other packages treat specially. A new one needs no constant here.
 const (
-	Autotools = "autotools"
-	CMake     = "cmake"
-	Meson     = "meson"
-	Make      = "make"
+	Autotools = buildsystem.Autotools
+	CMake     = buildsystem.CMake
+	Meson     = buildsystem.Meson
+	Make      = buildsystem.Make
 )
 
 // The steps that kiln knows. Any other is a recipe's own.
 const (
 	StepSetup     = "setup"
-	StepAutogen   = "autogen"
-	StepConfigure = "configure"
-	StepMake      = "make"
-	StepInstall   = "install"
-	StepCheck     = "check"
+	StepAutogen   = buildsystem.StepAutogen
+	StepConfigure = buildsystem.StepConfigure
+	StepMake      = buildsystem.StepMake
+	StepInstall   = buildsystem.StepInstall
+	StepCheck     = buildsystem.StepCheck
 	StepAudit     = "audit"
 )
 
@@ -78,10 +80,16 @@ func Triplet(arch string) string {
 }
 
 func checkSystem(name string) error {
-	if !slices.Contains([]string{Autotools, CMake, Meson, Make}, strings.ToLower(name)) {
-		return fmt.Errorf("%q is not a build system; use autotools, cmake, meson or make", name)
+	if !slices.Contains(buildsystem.Names(), strings.ToLower(name)) {
+		return fmt.Errorf("%q is not a build system; use %s", name, joinWithOr(buildsystem.Names()))
 	}
 	return nil
+}
+
+// joinWithOr writes two or more words as "a, b or c".
+func joinWithOr(words []string) string {
+	last := len(words) - 1
+	return strings.Join(words[:last], ", ") + " or " + words[last]
 }
 
 func checkInsideTree(name string) error {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -22,18 +23,30 @@ type starterSDK struct{ Name, Argument string }
 // WriteStarter writes a commented recipe for what a tree holds.
 func WriteStarter(w io.Writer, tree fs.FS, project *kilnv1.Project) error {
 	scripts, _ := fs.Glob(tree, "contrib/configure-*")
-	page, err := template.New("").Funcs(template.FuncMap{"upper": strings.ToUpper}).Parse(starterTemplate)
+	page, err := template.New("").Funcs(template.FuncMap{"upper": strings.ToUpper, "join": strings.Join}).Parse(starterTemplate)
 	if err != nil {
 		return err
 	}
+	system := buildsystem.Named(project.GetSystem())
 	return page.Execute(w, struct {
-		Name, System string
-		Scripts      []string
-		SDKs         []starterSDK
+		Name, System, ConfigureArg string
+		Systems, Steps, Scripts    []string
+		SDKs                       []starterSDK
 	}{
-		project.GetName(), project.GetSystem(),
+		project.GetName(), project.GetSystem(), system.ExampleConfigureArg,
+		buildsystem.Names(), exampleSteps(system),
 		slices.DeleteFunc(scripts, func(script string) bool { return CheckName(path.Base(script)) != nil }),
 		mentionedSDKs(tree, project.GetSystem()),
+	})
+}
+
+// exampleSteps returns all the steps of a build system. For no build system, it returns the usual ones.
+func exampleSteps(system buildsystem.System) []string {
+	return slices.DeleteFunc(slices.Clone(builtinSteps), func(step string) bool {
+		if system.Name == "" {
+			return step == StepAutogen
+		}
+		return step != StepAudit && system.Commands[step] == nil
 	})
 }
 

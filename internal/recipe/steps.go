@@ -5,15 +5,17 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
 	"github.com/kiln/kiln/internal/text/spelling"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-var defaultSteps = map[string][]string{
-	Autotools: {StepAutogen, StepConfigure, StepMake, StepInstall, StepAudit},
-	CMake:     {StepConfigure, StepMake, StepInstall, StepAudit},
-	Meson:     {StepConfigure, StepMake, StepInstall, StepAudit},
-	Make:      {StepMake, StepInstall, StepAudit},
+// runsByDefault reports whether a build system runs a built-in step when the recipe lists no steps.
+func runsByDefault(system buildsystem.System, step string) bool {
+	if step == StepAudit {
+		return system.Name != ""
+	}
+	return step != StepCheck && system.Commands[step] != nil
 }
 
 // StepNames returns the steps that a job shows.
@@ -55,8 +57,7 @@ func (s *settings) stepSpecs(system string, listed map[string]bool, until string
 		steps = append(steps, step)
 	}
 	if system == "" && !slices.ContainsFunc(steps, func(step *kilnv1.StepSpec) bool { return step.GetCommand() != "" }) {
-		return nil, &Error{Cause: "the tree has no configure.ac, configure, CMakeLists.txt, meson.build or Makefile at its top; " +
-			"name the project's directory, or set system or commands in " + FileName}
+		return nil, noSystemError()
 	}
 	return steps, nil
 }
@@ -65,7 +66,7 @@ func (s *settings) stepSpecs(system string, listed map[string]bool, until string
 func (s *settings) defaultStepNames(system string, listed map[string]bool, until string) []string {
 	unlisted := func(name string) bool { _, defined := s.commands[name]; return defined && !listed[name] }
 	names := slices.DeleteFunc(slices.Clone(builtinSteps), func(name string) bool {
-		return !slices.Contains(defaultSteps[system], name) && !unlisted(name) && (name != StepCheck || until != StepCheck)
+		return !runsByDefault(buildsystem.Named(system), name) && !unlisted(name) && (name != StepCheck || until != StepCheck)
 	})
 	inOrderWritten := slices.SortedFunc(maps.Values(s.commands), func(a, b pair) int {
 		return cmp.Or(a.key.Line-b.key.Line, a.key.Column-b.key.Column)

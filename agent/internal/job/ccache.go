@@ -49,7 +49,7 @@ func (p *pass) addCcache(step *warm.Step, d descriptor) (err error) {
 // nvccBinds are for a tree with CUDA sources. CMake and Meson call ccache by themselves.
 func (p *pass) nvccBinds() []sandbox.Bind {
 	cuda := slices.IndexFunc(p.env.SDKs, func(view *jobenv.SDK) bool { return view.GetName() == "cuda" })
-	if cuda < 0 || p.env.System.BesideTree {
+	if cuda < 0 || p.env.System.OutOfTree {
 		return nil
 	}
 	if err := p.job.Node.Trees.Walk(p.env.Tree(), func(_ string, entry tree.Entry) error {

@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/kiln/kiln/agent/internal/autogen"
-	"github.com/kiln/kiln/agent/internal/buildsystem"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/reuse"
 	"github.com/kiln/kiln/agent/internal/sandbox"
@@ -17,6 +16,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/warm"
 	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kiln/kiln/agent/internal/buildsystem"
 	"github.com/kiln/kiln/agent/internal/installs"
 	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/agent/internal/sandbox"
@@ -17,6 +16,7 @@ import (
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -48,7 +48,7 @@ type Env struct {
 
 // New returns the environment of a job in dirs, with no SDKs and no variables yet.
 func New(node *Node, assignment *kilnv1.Assignment, dirs workspace.Dirs) Env {
-	e := Env{Node: node, Assignment: assignment, Spec: assignment.GetSpec(), Dirs: dirs, System: buildsystem.Systems[assignment.GetSpec().GetSystem()]}
+	e := Env{Node: node, Assignment: assignment, Spec: assignment.GetSpec(), Dirs: dirs, System: buildsystem.Named(assignment.GetSpec().GetSystem())}
 	e.Places = e.findPlaces()
 	return e
 }

@@ -43,7 +43,7 @@ func (e Env) findPlaces() Places {
 		p.Prefix = e.Spec.GetPrefix()
 	}
 	p.HostBuild, p.Tops = w.Build(), map[string]string{trace.Source: p.Source, trace.Build: p.Build, trace.Home: p.Home, trace.Temp: p.Temp}
-	if dir := e.Spec.GetBuildDir(); dir != "" || !e.System.BesideTree {
+	if dir := e.Spec.GetBuildDir(); dir != "" || !e.System.OutOfTree {
 		p.Build, p.HostBuild = path.Join(p.Source, dir), path.Join(w.Source(), dir)
 	}
 	return p

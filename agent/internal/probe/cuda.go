@@ -7,39 +7,33 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
-
-	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// The versioned names come first, so that a toolkit keeps its path when the link "cuda" moves on.
-var cudaPatterns = []string{
-	"usr/local/cuda-*.*", "usr/local/cuda-*", "usr/local/cuda", "opt/cuda-*", "opt/cuda", "usr/lib/cuda",
-	"opt/nvidia/hpc_sdk/Linux_*/*/cuda/*.*",
+var cuda = sdkKind{
+	name: "cuda",
+	patterns: []string{
+		"usr/local/cuda-*.*", "usr/local/cuda-*", "usr/local/cuda", "opt/cuda-*", "opt/cuda", "usr/lib/cuda",
+		"opt/nvidia/hpc_sdk/Linux_*/*/cuda/*.*",
+	},
+	variables: []string{"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"},
+	matches:   func(root string) bool { return cudaVersion(root) != "" },
+	version:   cudaVersion,
+	// An uninstalled toolkit often leaves its directory behind.
+	isUsable:       func(root string) bool { return len(glob(root, "bin/nvcc", "include", "targets")) > 0 },
+	bundleVariable: "NVHPC_ROOT",
+	bundlePattern:  "cuda/*.*",
+	rootsFromPath:  toolkitsOnPath,
 }
 
-func (h Host) cudaRoots() []string {
-	roots := append(glob(h.Root, cudaPatterns...), h.fromEnvironment(cudaVariables...)...)
-	for _, sdk := range h.fromEnvironment("NVHPC_ROOT") {
-		roots = append(roots, glob(sdk, "cuda/*.*")...)
-	}
-	return roots
-}
-
-func (h Host) cudaToolkits(ctx context.Context) []*kilnv1.Sdk {
-	roots := h.cudaRoots()
-	for _, dir := range filepath.SplitList(h.Getenv("PATH")) {
+// toolkitsOnPath returns the root of the toolkit of each nvcc on a PATH.
+func toolkitsOnPath(ctx context.Context, searchPath string) []string {
+	var roots []string
+	for _, dir := range filepath.SplitList(searchPath) {
 		if nvcc := LookPath(dir, "nvcc"); nvcc != "" {
 			roots = append(roots, toolkitOf(ctx, nvcc))
 		}
 	}
-	var toolkits []*kilnv1.Sdk
-	for _, root := range roots {
-		// An uninstalled toolkit often leaves its directory behind.
-		if version := cudaVersion(root); version != "" && len(glob(root, "bin/nvcc", "include", "targets")) > 0 {
-			toolkits = append(toolkits, &kilnv1.Sdk{Name: "cuda", Version: version, Path: root})
-		}
-	}
-	return Distinct(toolkits)
+	return roots
 }
 
 // toolkitOf returns the root of the toolkit of an nvcc, which may be a wrapper that lies elsewhere.

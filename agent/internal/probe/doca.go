@@ -1,23 +1,14 @@
 package probe
 
-import (
-	"cmp"
+import "cmp"
 
-	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
-)
-
-func (h Host) docaRoots() []string {
-	return append(glob(h.Root, "opt/mellanox/doca-*", "opt/mellanox/doca"), h.fromEnvironment(docaVariables...)...)
-}
-
-func (h Host) docaSDKs() []*kilnv1.Sdk {
-	var sdks []*kilnv1.Sdk
-	for _, root := range h.docaRoots() {
-		if isDOCA(root) {
-			sdks = append(sdks, &kilnv1.Sdk{Name: "doca", Version: docaVersion(root), Path: root})
-		}
-	}
-	return Distinct(sdks)
+var doca = sdkKind{
+	name:      "doca",
+	patterns:  []string{"opt/mellanox/doca-*", "opt/mellanox/doca"},
+	variables: []string{"DOCA_HOME"},
+	matches:   isDOCA,
+	version:   docaVersion,
+	siblings:  []string{"dpdk", "flexio"},
 }
 
 // isDOCA is false on a host with only DOCA's drivers, which has the directory but nothing to build with.

@@ -3,24 +3,17 @@ package probe
 import (
 	"cmp"
 	"path/filepath"
-
-	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// hpcxRoots has the versioned names first, as cudaRoots has.
-func (h Host) hpcxRoots() []string {
-	return append(glob(h.Root, "opt/hpcx?*", "opt/hpcx", "opt/hpcx/hpcx*", "opt/mellanox/hpcx*", "usr/local/hpcx*"),
-		h.fromEnvironment(hpcxVariables...)...)
-}
-
-func (h Host) hpcxSDKs() []*kilnv1.Sdk {
-	var sdks []*kilnv1.Sdk
-	for _, root := range h.hpcxRoots() {
-		if isHPCX(root) {
-			sdks = append(sdks, &kilnv1.Sdk{Name: "hpcx", Version: hpcxVersion(root), Path: root})
-		}
-	}
-	return Distinct(sdks)
+var hpcx = sdkKind{
+	name:      "hpcx",
+	patterns:  []string{"opt/hpcx?*", "opt/hpcx", "opt/hpcx/hpcx*", "opt/mellanox/hpcx*", "usr/local/hpcx*"},
+	variables: []string{"HPCX_HOME", "HPCX_DIR"},
+	matches:   isHPCX,
+	version:   hpcxVersion,
+	givenVersion: func(root string) string {
+		return cmp.Or(hpcxVersion(root), versionIn(root, dottedNumber, "VERSION"))
+	},
 }
 
 // isHPCX does not insist on hpcx-init.sh, which some container images leave out.

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -47,7 +46,7 @@ func (h Host) Machine(ctx context.Context) *kilnv1.Machine {
 	machine := &kilnv1.Machine{
 		Arch: h.Arch, Os: h.operatingSystem(), Labels: map[string]string{},
 		Cores: int32(Cores()), MemoryBytes: h.memory(),
-		Tools: h.tools(ctx), Sdks: slices.Concat(h.cudaToolkits(ctx), h.docaSDKs(), h.hpcxSDKs()),
+		Tools: h.tools(ctx), Sdks: h.sdks(ctx),
 		Gpus: h.gpus(ctx), RdmaDevices: h.rdmaDevices(),
 	}
 	if len(machine.GetGpus()) > 0 && !h.canStartCUDA(ctx) {

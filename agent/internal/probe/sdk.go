@@ -22,15 +22,13 @@ func SDKAt(name, dir string) (*kilnv1.Sdk, error) {
 		return nil, fmt.Errorf("%s is not a directory", dir)
 	}
 	sdk := &kilnv1.Sdk{Name: name, Path: dir}
-	switch name {
-	case "cuda":
-		sdk.Version = cudaVersion(dir)
-	case "doca":
-		sdk.Version = docaVersion(dir)
-	case "hpcx":
-		sdk.Version = cmp.Or(hpcxVersion(dir), versionIn(dir, dottedNumber, "VERSION"))
-	default:
+	switch kind, known := sdkKindNamed(name); {
+	case !known:
 		sdk.Version = cmp.Or(versionIn(dir, dottedNumber, "VERSION"), pkgConfigVersion(dir, name))
+	case kind.givenVersion != nil:
+		sdk.Version = kind.givenVersion(dir)
+	default:
+		sdk.Version = kind.version(dir)
 	}
 	return sdk, nil
 }
@@ -49,10 +47,9 @@ func Distinct(sdks []*kilnv1.Sdk) []*kilnv1.Sdk {
 // PkgConfigDirs returns the directories of an SDK's .pc files.
 func PkgConfigDirs(sdk *kilnv1.Sdk) []string {
 	dirs := glob(sdk.GetPath(), pkgConfigDirs...)
-	if sdk.GetName() == "doca" { // Its .pc files require those of its neighbours.
-		for _, neighbour := range glob(filepath.Dir(sdk.GetPath()), "dpdk", "flexio") {
-			dirs = append(dirs, glob(neighbour, pkgConfigDirs...)...)
-		}
+	kind, _ := sdkKindNamed(sdk.GetName())
+	for _, sibling := range glob(filepath.Dir(sdk.GetPath()), kind.siblings...) {
+		dirs = append(dirs, glob(sibling, pkgConfigDirs...)...)
 	}
 	return dirs
 }
@@ -92,17 +89,6 @@ func glob(dir string, patterns ...string) []string {
 	return paths
 }
 
-// NamedSDKDirs returns the directories of the SDKs that the environment names.
-func (h Host) NamedSDKDirs() []string {
-	return h.fromEnvironment(slices.Concat(cudaVariables, docaVariables, hpcxVariables, []string{"NVHPC_ROOT"})...)
-}
-
-var (
-	cudaVariables = []string{"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"}
-	docaVariables = []string{"DOCA_HOME"}
-	hpcxVariables = []string{"HPCX_HOME", "HPCX_DIR"}
-)
-
 // fromEnvironment returns the directories that the variables name.
 func (h Host) fromEnvironment(variables ...string) []string {
 	var dirs []string
@@ -117,15 +103,13 @@ func (h Host) fromEnvironment(variables ...string) []string {
 // Recognise describes the SDK in dir, and names it by what it holds, or else after its directory.
 func Recognise(dir string) (*kilnv1.Sdk, error) {
 	dir, err := filepath.Abs(dir)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case cudaVersion(dir) != "":
-		return SDKAt("cuda", dir)
-	case isDOCA(dir):
-		return SDKAt("doca", dir)
-	case isHPCX(dir):
-		return SDKAt("hpcx", dir)
+	}
+	for _, kind := range sdkKinds {
+		if kind.matches(dir) {
+			return SDKAt(kind.name, dir)
+		}
 	}
 	return SDKAt(filepath.Base(dir), dir)
 }

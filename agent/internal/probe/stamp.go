@@ -21,7 +21,10 @@ func (h Host) Stamp(known *kilnv1.Machine, sdkDirs []string) blob.Digest {
 	for _, tool := range known.GetTools() {
 		id.addFile(tool.GetPath())
 	}
-	roots := slices.Concat(sdkDirs, h.cudaRoots(), h.docaRoots(), h.hpcxRoots())
+	roots := slices.Clone(sdkDirs)
+	for _, kind := range sdkKinds {
+		roots = append(roots, h.candidateRoots(kind)...)
+	}
 	for _, sdk := range known.GetSdks() {
 		roots = append(roots, sdk.GetPath())
 	}

@@ -12,13 +12,16 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-var toolNames = []string{
-	"cc", "gcc", "g++", "gfortran", "clang", "clang++", "flang", "nvcc", "nvc", "nvc++", "nvfortran", "xlc", "xlf", "icx", "icpx", "ifx", "icc", "ifort",
-	"ld", "make", "autoconf", "automake", "libtoolize", "m4", "pkg-config", "cmake", "meson", "ninja", "git", "ccache", "flex", "bison", "python3",
-}
+// toolNames are the programs whose versions a node reports.
+var toolNames = slices.Concat(
+	[]string{"cc", "gcc", "g++", "gfortran", "clang", "clang++", "flang", "nvcc", "nvc", "nvc++", "nvfortran", "xlc", "xlf", "icx", "icpx", "ifx", "icc", "ifort", "ld"},
+	buildsystem.Tools(),
+	[]string{"git", "ccache", "flex", "bison", "python3"},
+)
 
 // versionedCompiler matches the further compilers that distributions install beside the default one.
 var versionedCompiler = regexp.MustCompile(`^(gcc|g\+\+|gfortran|clang)-\d+$`)

@@ -1,24 +1,32 @@
 package buildsystem
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
-
-	"github.com/kiln/kiln/internal/recipe"
 )
 
+// CMake is the name of that build system.
+const CMake = "cmake"
+
 var cmake = System{
-	BesideTree:    true,
-	ConfigureArgs: cmakeArgs,
+	Name: CMake,
+	Markers: []Marker{
+		{File: "CMakeLists.txt", ProjectName: regexp.MustCompile(`(?im)^\s*project\s*\(\s*"?([\w.+-]+)["\s)]`), InErrors: true},
+	},
+	Tools:               []string{"cmake"},
+	ExampleConfigureArg: "-DCMAKE_BUILD_TYPE=Release",
+	OutOfTree:           true,
+	ConfigureArgs:       cmakeArgs,
 	Commands: map[string]func(Job) []string{
-		recipe.StepConfigure: func(job Job) []string {
+		StepConfigure: func(job Job) []string {
 			return append([]string{"cmake", "-S", job.Source, "-B", "."}, cmakeArgs(job)...)
 		},
-		recipe.StepMake: func(job Job) []string {
+		StepMake: func(job Job) []string {
 			return slices.Concat([]string{"cmake", "--build", ".", "--parallel", strconv.Itoa(job.Parallelism), "--"}, job.MakeArgs)
 		},
-		recipe.StepInstall: func(Job) []string { return []string{"cmake", "--install", "."} },
-		recipe.StepCheck: func(job Job) []string {
+		StepInstall: func(Job) []string { return []string{"cmake", "--install", "."} },
+		StepCheck: func(job Job) []string {
 			return []string{"ctest", "--output-on-failure", "--parallel", strconv.Itoa(job.Parallelism)}
 		},
 	},

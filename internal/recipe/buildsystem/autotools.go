@@ -4,22 +4,38 @@ import (
 	"cmp"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/kiln/kiln/internal/cas/tree"
-	"github.com/kiln/kiln/internal/recipe"
 )
 
+// Autotools is the name of the build system of autoconf, automake and libtool.
+const Autotools = "autotools"
+
+var autoconfName = regexp.MustCompile(`(?m)^\s*AC_INIT\(\s*\[*([^\[\],()$]+?)\]*\s*,`)
+
 var autotools = System{
-	ConfigureArgs: autoconfArgs,
+	Name: Autotools,
+	Markers: []Marker{
+		{File: "configure.ac", ProjectName: autoconfName, InErrors: true},
+		{File: "configure.in", ProjectName: autoconfName},
+		{File: "configure", ProjectName: regexp.MustCompile(`(?m)^PACKAGE_NAME='([^']+)'`), Weak: true, InErrors: true},
+		{File: "autogen.sh", Weak: true},
+		{File: "autogen.pl", Weak: true},
+	},
+	Tools:               []string{"make", "autoconf", "automake", "libtoolize", "m4", "pkg-config"},
+	ExampleConfigureArg: "--disable-static",
+	DistCommand:         "make -w dist",
+	ConfigureArgs:       autoconfArgs,
 	Commands: map[string]func(Job) []string{
-		recipe.StepAutogen: autogen,
-		recipe.StepConfigure: func(job Job) []string {
+		StepAutogen: autogen,
+		StepConfigure: func(job Job) []string {
 			return append(runScript(job, job.Build, cmp.Or(job.ConfigureScript, "configure")), autoconfArgs(job)...)
 		},
-		recipe.StepMake:    func(job Job) []string { return runMake(job) },
-		recipe.StepInstall: func(job Job) []string { return runMakeInstall(job) },
-		recipe.StepCheck:   func(job Job) []string { return runMakeCheck(job) },
+		StepMake:    func(job Job) []string { return runMake(job) },
+		StepInstall: func(job Job) []string { return runMakeInstall(job) },
+		StepCheck:   func(job Job) []string { return runMakeCheck(job) },
 	},
 	ConfigureLogs: []string{"**/config.log"},
 }
@@ -38,7 +54,8 @@ func autogen(job Job) []string {
 	return []string{"autoreconf", "--force", "--install"}
 }
 
-// runScript runs a script of the tree from dir. One from a zip file has lost its executable bit.
+// runScript returns the command that runs a script of the tree from dir.
+// It names an interpreter if the script is not executable, as happens to one from a zip file.
 func runScript(job Job, dir, script string) []string {
 	relative, _ := filepath.Rel(dir, path.Join(job.Source, script)) // Both are absolute.
 	if !strings.HasPrefix(relative, "../") {
