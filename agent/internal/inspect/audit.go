@@ -58,7 +58,7 @@ func (in *Inspector) Audit(ctx context.Context) (files int, reused bool, _ error
 func (in *Inspector) auditInstalled(ctx context.Context) (report elfcheck.Report, reused bool, err error) {
 	var known *auditNotes
 	staged, stage := in.Workspace.Staged(), in.Workspace.Stage()
-	_ = json.Unmarshal(staged.Notes(), &known) // A new install has none.
+	_ = json.Unmarshal(staged.Audit(), &known) // A new install has none.
 	if known != nil && !finding.HasError(known.Report.Findings) && slices.Equal(known.Allow, in.Env.Spec.GetAuditAllow()) &&
 		maps.Equal(known.Libraries, outsideLibraries(known.Report, stage)) {
 		return known.Report, true, nil
@@ -74,7 +74,7 @@ func (in *Inspector) auditInstalled(ctx context.Context) (report elfcheck.Report
 		return report, false, fmt.Errorf("audit %w", cmp.Or(context.Cause(ctx), err))
 	}
 	notes, _ := json.Marshal(auditNotes{in.Env.Spec.GetAuditAllow(), report, outsideLibraries(report, stage)}) // Nothing in them can fail to encode.
-	staged.SetNotes(notes)
+	staged.SetAudit(notes)
 	return report, false, nil
 }
 

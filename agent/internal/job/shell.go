@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/kiln/kiln/agent/internal/ccache"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/sandbox"
@@ -30,8 +32,8 @@ func (s Shell) Process() (sandbox.Process, error) {
 	if s.Spec.GetAttempt() == nil {
 		return s.onNode()
 	}
-	left, assignment, err := decodeManifest(s.Loan.Details)
-	if err != nil {
+	left, assignment := s.Loan.Job, &kilnv1.Assignment{}
+	if left == nil || proto.Unmarshal(left.Assignment, assignment) != nil {
 		return sandbox.Process{}, errors.New("another version of kiln kept the workspace; build again")
 	} else if left.Sandboxed != s.Node.Sandbox.Enabled() {
 		return sandbox.Process{}, errors.New("the node has gained or lost its sandbox since the build; build again")
@@ -94,7 +96,7 @@ func (s Shell) notTaken(devices []*kilnv1.Device) []*kilnv1.Device {
 }
 
 // showPrefix puts the stage at the prefix, where `make install` can write to it.
-func showPrefix(env jobenv.Env, left manifest) ([]sandbox.Bind, error) {
+func showPrefix(env jobenv.Env, left *snapshots.JobInfo) ([]sandbox.Bind, error) {
 	if !left.Installed && !left.InstallFailed { // What it holds is an earlier build's.
 		if err := errors.Join(disk.RemoveAll(env.Dirs.Stage()), env.CreatePrefix()); err != nil {
 			return nil, err

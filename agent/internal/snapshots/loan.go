@@ -17,8 +17,8 @@ var ErrGone = errors.New("the workspace is gone")
 // Loan is a workspace for one shell. No build ever uses what it holds.
 type Loan struct {
 	workspace.Dirs
-	// Details are those that Describe was given.
-	Details []byte
+	// Job describes the attempt that left the files. It is nil for an empty workspace, and for one that an earlier release kept.
+	Job *JobInfo
 
 	shelf *Shelf
 	// origin is the workspace whose path the loan has taken, if any. Its content is at parked meanwhile.
@@ -59,7 +59,7 @@ func (s *Shelf) Lend(ctx context.Context, request LoanRequest) (*Loan, error) {
 	}
 	l, left := s.newLoan(), readManifest(original.Dir())
 	if err = ErrGone; left.Attempt == request.Attempt { // Else a build came between finding and holding it.
-		l.Details, err = left.Details, s.copy(ctx, dircopy.Copier{Lenient: true}, original.Dir(), l.Dir(), workspace.ContentDirs)
+		l.Job, err = left.Job, s.copy(ctx, dircopy.Copier{Lenient: true}, original.Dir(), l.Dir(), workspace.ContentDirs)
 	}
 	s.pool.Drop(original)
 	if err == nil && request.InPlace {

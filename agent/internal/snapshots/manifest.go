@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/kiln/kiln/agent/internal/workspace"
+	"github.com/kiln/kiln/internal/cas/blob"
 )
 
 // manifest says which attempt left a directory as it is. It lies there until another attempt begins.
@@ -13,15 +14,27 @@ type manifest struct {
 	Attempt string
 	// Origin is the workspace in which the attempt ran.
 	Origin string
-	// Details are the job's own.
-	Details []byte
+	// Job is nil in a manifest of an earlier release.
+	Job *JobInfo
 	// CopiedAt is the time of a copy that was set aside: a file of Origin with a later ctime may differ from it.
 	CopiedAt int64
 }
 
-// Describe lets shells find the workspace by the attempt that is ending in it, and gives them details.
-func Describe(w *workspace.Workspace, attempt string, details []byte) error {
-	return manifest{Attempt: attempt, Origin: w.Dir(), Details: details}.write(w.Dir())
+// JobInfo is what a shell needs to know of a job, beside its files.
+type JobInfo struct {
+	// Assignment is the job's kilnv1.Assignment as it was sent, but without its source.
+	Assignment []byte
+	Env        map[string]string
+	// SDKs has the identity of each SDK, by name.
+	SDKs      map[string]blob.Digest
+	Sandboxed bool
+	// Installed says that the stage holds the job's install, and InstallFailed that it holds a part of it.
+	Installed, InstallFailed bool
+}
+
+// WriteManifest records which attempt is ending in a workspace, so that a shell can find it.
+func WriteManifest(w *workspace.Workspace, attempt string, job *JobInfo) error {
+	return manifest{Attempt: attempt, Origin: w.Dir(), Job: job}.write(w.Dir())
 }
 
 func (m manifest) write(dir string) error {

@@ -71,7 +71,11 @@ func (p *Pool) startAsCopy(ctx context.Context, w, donor *Workspace) *Workspace 
 
 // copyFrom fills the workspace with what another holds. The state comes last, so a copy that is cut short has none.
 func (w *Workspace) copyFrom(ctx context.Context, donor *Workspace) error {
-	for _, name := range slices.Concat(ContentDirs, []string{parkedDir, savedDir, recordsFile, stateFile}) {
+	names := slices.Concat(ContentDirs, []string{parkedDir, savedDir, recordsFile})
+	if disk.Exists(donor.Private(auditFile)) {
+		names = append(names, auditFile)
+	}
+	for _, name := range append(names, stateFile) {
 		if err := (dircopy.Copier{}).Copy(ctx, donor.Private(name), w.Private(name)); err != nil {
 			return err
 		}

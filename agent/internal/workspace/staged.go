@@ -4,18 +4,23 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
 )
 
+// auditFile holds the audit's report on the staged install.
+const auditFile = "audit.json"
+
 // install is what is known of the stage's content.
 type install struct {
 	// Listing is zero unless an install has passed.
 	Listing blob.Digest
 	Digest  blob.Digest
-	Notes   []byte
+	// HasAudit is true if auditFile describes this content.
+	HasAudit bool
 }
 
 // Staged is a workspace's DESTDIR.
@@ -61,8 +66,18 @@ func (s Staged) Digest() blob.Digest { return s.install.Digest }
 // SetDigest saves a reused install from being read again.
 func (s Staged) SetDigest(d blob.Digest) { s.install.Digest = d }
 
-// Notes returns what SetNotes was given for its present content.
-func (s Staged) Notes() []byte { return s.install.Notes }
+// Audit returns the report that SetAudit saved for the stage's present content, or nil.
+func (s Staged) Audit() []byte {
+	if !s.install.HasAudit {
+		return nil
+	}
+	report, _ := os.ReadFile(s.dirs.Private(auditFile)) // Without it, the audit only runs again.
+	return report
+}
 
-// SetNotes keeps what the job has learnt of the installed files.
-func (s Staged) SetNotes(notes []byte) { s.install.Notes = notes }
+// SetAudit saves the audit's report, so that a reused install need not be audited again.
+func (s Staged) SetAudit(report []byte) {
+	path := s.dirs.Private(auditFile)
+	_ = os.Remove(path) // ext4 flushes a file that is written over.
+	s.install.HasAudit = os.WriteFile(path, report, 0o600) == nil
+}
