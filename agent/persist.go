@@ -3,10 +3,10 @@ package agent
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -20,9 +20,14 @@ func (e interrupted) GRPCStatus() *status.Status { return status.Convert(e.error
 
 // persist calls try until it succeeds, fails for good, or ctx ends.
 func (a *agent) persist(ctx context.Context, what string, try func() error) error {
-	const firstPause, longestPause = 50 * time.Millisecond, 2 * time.Second
+	// Pauses grow from 25-50 ms to 1-2 s. They are random so that a farm's agents do not all come back at once.
+	const longestPause = 2 * time.Second
+	pauses := backoff.ExponentialBackOff{
+		InitialInterval: 37500 * time.Microsecond, MaxInterval: 1500 * time.Millisecond, Multiplier: 2, RandomizationFactor: 1.0 / 3,
+	}
+	pauses.Reset()
 	var said string
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for {
 		start := time.Now()
 		err := try()
 		if ctx.Err() != nil && err != nil {
@@ -31,15 +36,15 @@ func (a *agent) persist(ctx context.Context, what string, try func() error) erro
 			return err
 		}
 		if _, worked := errors.AsType[interrupted](err); worked || time.Since(start) > longestPause {
-			pause, said = firstPause, ""
+			pauses.Reset()
+			said = ""
 		}
 		if message := status.Convert(err).Message(); message != said {
 			said = message
 			a.log.Warn("no answer from the coordinator; trying again", zap.String("call", what), zap.String("error", message))
 		}
 		select {
-		// The jitter keeps a farm's agents from all coming back at once.
-		case <-time.After(pause/2 + rand.N(pause/2)): //nolint:gosec // It guards nothing.
+		case <-time.After(pauses.NextBackOff()):
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
