@@ -37,7 +37,7 @@ type agent struct {
 	janitor    *janitor
 	lookout    *lookout
 	fitness    fitness
-	// instance lets the coordinator tell a new connection from a new process.
+	// instance identifies this process, so that the coordinator can tell a reconnect from a restart.
 	instance string
 
 	coordinator kilnv1.AgentServiceClient
@@ -46,9 +46,9 @@ type agent struct {
 
 	running sync.WaitGroup
 	mu      sync.Mutex
-	// attempts are held from their assignment until the coordinator has their result.
+	// attempts has each attempt from its assignment until the coordinator has its result.
 	attempts map[attemptID]*heldAttempt
-	// recentTrees are whole in blobs.
+	// recentTrees are source trees whose blobs are all in the local store.
 	recentTrees []blob.Digest
 	openShells  int
 	// lastBusy is when an attempt or a shell last ended, or the agent started.
@@ -58,7 +58,7 @@ type agent struct {
 }
 
 // Run takes jobs until ctx ends, and then stops those that are running.
-// It outlasts a lost coordinator, and returns an error only for what trying again cannot mend.
+// It keeps trying while the coordinator is unreachable, and returns an error only if a retry cannot help.
 func Run(ctx context.Context, config Config) error {
 	config, err := config.withDefaults()
 	if err != nil {
@@ -174,7 +174,7 @@ func (a *agent) spoolDir() string { return filepath.Join(a.config.DataDir, "spoo
 
 var errShutdown = errors.New("was stopped with its agent")
 
-// serve keeps a session open, and lets the attempts wind up when it is over.
+// serve keeps a session open. When it ends, serve waits for the attempts to finish.
 func (a *agent) serve(ctx context.Context, conn *grpc.ClientConn) error {
 	a.coordinator, a.uploads = kilnv1.NewAgentServiceClient(conn), kilnv1.NewBlobServiceClient(conn)
 	a.shells = kilnv1.NewShellServiceClient(conn)

@@ -14,7 +14,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Allocation is a cluster's loan of the node to an agent that a pool has started.
+// Allocation describes the cluster job in which a pool has started this agent.
 type Allocation struct {
 	ID     string
 	EndsAt time.Time
@@ -22,7 +22,7 @@ type Allocation struct {
 	Idle time.Duration
 }
 
-// message leaves the pool and the offer to the coordinator, which knows them from the agent's credential.
+// message omits the pool and the offer, because the coordinator knows them from the agent's credential.
 func (l *Allocation) message() *kilnv1.Allocation {
 	if l == nil {
 		return nil
@@ -30,7 +30,7 @@ func (l *Allocation) message() *kilnv1.Allocation {
 	return &kilnv1.Allocation{Id: l.ID, EndsAt: timestamppb.New(l.EndsAt)}
 }
 
-// runOnLoan gives the node back when the coordinator lets it go, or cannot be reached to do so.
+// runOnLoan runs the agent until the coordinator releases the node, or until the node has been idle for too long without being released.
 func (a *agent) runOnLoan(ctx context.Context) error {
 	a.lastBusy, a.leaving = time.Now(), make(chan struct{})
 	wanted, giveUp := context.WithCancel(ctx)
@@ -67,7 +67,7 @@ func (a *agent) awaitIdleness(ctx context.Context, patience time.Duration) {
 	}
 }
 
-// endAllocation has the coordinator queue the node's jobs again. If it cannot be told, it hears from the pool.
+// endAllocation asks the coordinator to queue the node's jobs again. If the call fails, the pool tells the coordinator later.
 func (a *agent) endAllocation(ctx context.Context, conn *grpc.ClientConn) {
 	if a.config.Allocation == nil {
 		return
@@ -81,8 +81,8 @@ func (a *agent) endAllocation(ctx context.Context, conn *grpc.ClientConn) {
 	}
 }
 
-// diedWithAllocation reports whether a result is no verdict. A cluster signals a job's processes together
-// with the agent, so a step can fail a moment before the agent knows why.
+// diedWithAllocation reports whether the end of the allocation caused a result.
+// A cluster signals a job's processes together with the agent, so a step can fail a moment before the agent knows why.
 func (a *agent) diedWithAllocation(result *kilnv1.Result) bool {
 	if a.config.Allocation == nil || result.GetState() == kilnv1.State_STATE_PASSED {
 		return false

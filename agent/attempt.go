@@ -33,11 +33,11 @@ func (id attemptID) ref() *kilnv1.AttemptRef {
 	return &kilnv1.AttemptRef{BuildId: id.build, Job: id.job, Attempt: id.attempt, Started: id.started}
 }
 
-// heldAttempt is guarded by the agent's lock.
+// heldAttempt is an attempt whose result the coordinator does not have yet. The agent's lock guards it.
 type heldAttempt struct {
 	stop    context.CancelCauseFunc
 	arrived time.Time
-	// trees are those that it reads from the blobs.
+	// trees are the trees whose blobs the attempt reads.
 	trees []blob.Digest
 }
 
@@ -75,7 +75,7 @@ func (a *agent) stop(id attemptID, cause error) {
 	}
 }
 
-// attempt runs a job under running, and reports it under lifetime, which outlasts a cancel.
+// attempt runs a job under the context running. It reports under lifetime, which a cancel of the job does not end.
 func (a *agent) attempt(lifetime, running context.Context, assignment *kilnv1.Assignment) (*kilnv1.Result, error) {
 	d := delivery{agent: a, ref: assignment.GetAttempt()}
 	started := time.Now()
@@ -117,7 +117,7 @@ func (a *agent) attempt(lifetime, running context.Context, assignment *kilnv1.As
 	return d.finish(lifetime, result)
 }
 
-// examineAfterError comes before the result, so that the job's next attempt need not meet the same error here.
+// examineAfterError checks the node before the result is sent, so that the job's next attempt does not meet the same error here.
 func (a *agent) examineAfterError(running, lifetime context.Context, w *workspace.Workspace) {
 	if a.janitor.isFull() {
 		w.Empty("the node's disk was full")
@@ -143,7 +143,7 @@ func (a *agent) workspaceFor(assignment *kilnv1.Assignment) workspace.Request {
 	return request
 }
 
-// fetch gets an attempt's source. If have names trees, it also leaves out what recent jobs have brought.
+// fetch downloads an attempt's source. If have names any tree, fetch also skips the blobs that recent jobs have downloaded.
 func (a *agent) fetch(ctx context.Context, assignment *kilnv1.Assignment, have []blob.Digest) error {
 	err := a.fetchTree(ctx, &kilnv1.FetchSourceRequest{Attempt: assignment.GetAttempt()}, assignment.GetSource().GetTree(), have)
 	if history := assignment.GetSource().GetHistory(); err == nil && history != nil {

@@ -33,7 +33,7 @@ type Config struct {
 	Token string
 	// Server replaces the coordinator's address that the token holds.
 	Server string
-	// Name is the node's. It defaults to the one it joined with, and then to the host's.
+	// Name is the node's name. It defaults to the name that the node joined with, and then to the host name.
 	Name string
 	// Slots is how many jobs run at one time; by default one for each 16 cores.
 	Slots  int
@@ -46,12 +46,12 @@ type Config struct {
 	Secrets []string
 	// Rules are files or directories of a site's own diagnosis rules.
 	Rules []string
-	// NoSandbox runs jobs with all of the agent's rights. Without it, it is an error that bubblewrap does not work.
+	// NoSandbox runs jobs with all of the agent's rights. Unless it is set, the agent refuses to start if bubblewrap does not work.
 	NoSandbox bool
-	// User is whom an agent that is started as root becomes, and its whole process with it. By default that is
-	// the owner of DataDir, or else a user of its own.
+	// User is the user that the whole process becomes if it is started as root.
+	// The default is the owner of DataDir, or else a dedicated user.
 	User string
-	// Personal is for an agent whose jobs are all its own user's. It stays that user, and does without a sandbox if it must.
+	// Personal is for an agent that runs only its own user's jobs. It does not change user, and runs without a sandbox if it must.
 	Personal bool
 	// MaxProcesses caps the processes and threads of each job. By default it is the job's share of what the node allows.
 	MaxProcesses int
@@ -61,18 +61,19 @@ type Config struct {
 	Grace time.Duration
 	// Silence is how long a step may print nothing before its processes are reported.
 	Silence time.Duration
-	// KeepFor is how long an unused workspace or ccache stays. KeepSize, unless it is 0, caps them all together.
+	// KeepFor is how long an unused workspace or ccache is kept. KeepSize limits their total size, unless it is 0.
 	KeepFor  time.Duration
 	KeepSize int64
 	// KeepFailed is how long the workspace of a failed job stays for shells.
 	KeepFailed time.Duration
-	// CcacheSize caps each user's.
+	// CcacheSize limits the size of each user's ccache.
 	CcacheSize int64
-	// MinFree is the room on disk below which the agent evicts, or takes no work. By default it is 2 GiB, or a twentieth of a small disk.
+	// MinFree is the free disk space below which the agent evicts caches, or accepts no jobs.
+	// The default is 2 GiB, or a twentieth of a small disk.
 	MinFree int64
 	// CheckEvery is how often the agent looks for changes to its machine, and runs HealthCommand.
 	CheckEvery time.Duration
-	// HealthCommand is a shell line. While it fails, or outlasts HealthTimeout, the node takes no work.
+	// HealthCommand is a shell line. While it fails or takes longer than HealthTimeout, the node accepts no jobs.
 	HealthCommand string
 	HealthTimeout time.Duration
 	// Allocation is set for an agent that a pool has started.

@@ -40,7 +40,7 @@ func (d *delivery) report(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// The coordinator says no more, so this ends with the stream: a silent step does not hide a lost connection.
+		// The coordinator sends nothing more, so this returns when the stream ends. A lost connection is noticed even while a step is silent.
 		ended := make(chan error, 1)
 		go func() {
 			_, err := stream.Recv()
@@ -89,7 +89,7 @@ func (d *delivery) send(ctx context.Context, stream kilnv1.AgentService_ReportCl
 	}
 }
 
-// finish hands the result in. If that cannot be done, the attempt is an error.
+// finish sends the result to the coordinator. If that is impossible, the attempt ends as an error.
 func (d *delivery) finish(ctx context.Context, result *kilnv1.Result) (*kilnv1.Result, error) {
 	defer shrinkWhenQuiet()
 	err := d.agent.persist(ctx, "finish", func() error { return d.tryFinish(ctx, result) })

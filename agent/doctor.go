@@ -14,7 +14,7 @@ import (
 )
 
 // Examine returns what an agent would find on this machine, with what is wrong with its SDKs.
-// Given dirs, it looks at those SDKs and no others. With fix, it first corrects their .la files, and returns which.
+// If dirs is not empty, it examines only those SDKs. With fix, it first corrects their .la files, and returns the paths that it changed.
 func Examine(ctx context.Context, dirs []string, fix bool) (machine *kilnv1.Machine, fixed []string, err error) {
 	machine = probe.Local().Machine(ctx)
 	box := sandbox.New(ctx, sandbox.Options{})

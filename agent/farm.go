@@ -12,15 +12,15 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// farmOfAttempt is the coordinator as one attempt's job sees it.
+// farmOfAttempt makes the calls to the coordinator that one attempt's job needs.
 type farmOfAttempt struct {
 	agent      *agent
 	assignment *kilnv1.Assignment
-	// background runs what the job does not wait for, until the attempt is stopped.
+	// background runs the calls that the job does not wait for, until the attempt is stopped.
 	background func(work func(context.Context))
 }
 
-// farmFor returns the job's view, and a function that waits for what it has left running.
+// farmFor returns the client for one attempt, and a function that waits for its background calls.
 func (a *agent) farmFor(running context.Context, assignment *kilnv1.Assignment) (farm farmOfAttempt, wait func()) {
 	var group sync.WaitGroup
 	return farmOfAttempt{a, assignment, func(work func(context.Context)) { group.Go(func() { work(running) }) }}, group.Wait
@@ -59,7 +59,7 @@ func (f farmOfAttempt) ShareAutogen(key blob.Digest, checkpoint *kilnv1.Checkpoi
 		if checkpoint != nil && f.upload(ctx, blob.Digest(checkpoint.GetOutputs())) == nil {
 			request.Checkpoint = checkpoint
 		}
-		// Others wait for this call, so it outlasts a lost connection.
+		// Other jobs wait for this call, so it is retried after a lost connection.
 		err := f.agent.persist(ctx, "share", func() error {
 			_, err := f.agent.coordinator.ShareAutogen(ctx, request)
 			return err

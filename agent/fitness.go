@@ -8,19 +8,19 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// fitness is what the session is to tell the coordinator of the node. It is safe for concurrent use.
+// fitness holds the node's state that the session reports to the coordinator. It is safe for concurrent use.
 type fitness struct {
 	changed wake.Signal
 
 	mu sync.Mutex
-	// obstacle is the janitor's, and sickness the health command's.
+	// The janitor sets the first of these reasons to refuse jobs, and the health check sets the second.
 	obstacle, sickness string
 	// machine is replaced, never changed.
 	machine     *kilnv1.Machine
 	evictedKeys []string
 }
 
-// set and setSickness report whether that is news.
+// set and setSickness report whether the reason has changed.
 func (f *fitness) set(obstacle string) bool { return f.replace(&f.obstacle, obstacle) }
 
 func (f *fitness) setSickness(sickness string) bool { return f.replace(&f.sickness, sickness) }
@@ -56,14 +56,14 @@ func (f *fitness) evicted(key string) {
 	f.changed.Notify()
 }
 
-// current returns the janitor's obstacle, and a channel that the next change closes.
+// current returns the janitor's reason to refuse jobs, and a channel that the next change closes.
 func (f *fitness) current() (string, <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.obstacle, f.changed.Next()
 }
 
-// whyUnfit is empty for a node that takes work.
+// whyUnfit returns why the node accepts no jobs, or "" if it accepts them.
 func (f *fitness) whyUnfit() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -71,7 +71,7 @@ func (f *fitness) whyUnfit() string {
 }
 
 // take returns the session's next message, and a channel that the next change closes.
-// It hands each evicted key out once, and leaves the machine out if it is the one that was told.
+// Each evicted key is returned once. The machine is left out if it is told, which the coordinator already has.
 func (f *fitness) take(told *kilnv1.Machine) (*kilnv1.Fitness, <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -26,11 +26,11 @@ func (f farmOfAttempt) FetchHistory(ctx context.Context) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	}
-	// The zero digest is the empty tree. To name any has what recent jobs have brought left out.
+	// The zero digest is the empty tree. Naming any tree makes the fetch skip the blobs that recent jobs have downloaded.
 	return history, f.agent.fetchTree(ctx, &kilnv1.FetchSourceRequest{Attempt: f.assignment.GetAttempt(), History: true}, history, []blob.Digest{{}})
 }
 
-// fetchHistory gets that of the shell's build, if the coordinator has it and this node does not.
+// fetchHistory downloads the git history of the shell's build, if the coordinator has it and this node does not.
 func (s *shell) fetchHistory(ctx context.Context) error {
 	history := s.spec.GetSource().GetHistory()
 	if len(history) == 0 {

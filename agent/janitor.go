@@ -15,13 +15,13 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// janitor keeps the data directory within its age, its size and the disk's floor. All that it removes is a cache.
+// janitor keeps the data directory within its limits of age, size and free space. It removes only caches.
 type janitor struct {
 	*agent
 	floor int64
 
 	mu sync.Mutex
-	// sizes saves walking what has not been used since.
+	// sizes remembers the size of each directory, so that one which has not been used is not measured again.
 	sizes map[string]measured
 }
 
@@ -37,7 +37,7 @@ type evictable struct {
 	evict  func() (evicted bool, err error)
 }
 
-// run makes a round now and then, and looks more often while the node waits for room.
+// run cleans up periodically, and more often while the node is waiting for disk space.
 func (j *janitor) run(ctx context.Context) {
 	const longestPause, pauseWhileFull = 10 * time.Minute, 2 * time.Second
 	for due := time.Now(); ctx.Err() == nil; {
@@ -64,7 +64,7 @@ func (j *janitor) run(ctx context.Context) {
 
 func (j *janitor) isFull() bool { return int64(disk.Free(j.config.DataDir)) < j.floor }
 
-// makeRoom comes before and after each attempt. It returns why the node can take no work, or "".
+// makeRoom runs before and after each attempt. It returns why the node cannot accept jobs, or "".
 func (j *janitor) makeRoom(ctx context.Context) string {
 	if full := j.isFull(); full || j.config.KeepSize > 0 {
 		j.tidy(ctx, full)
@@ -84,7 +84,7 @@ func (j *janitor) judge() (obstacle string) {
 	return obstacle
 }
 
-// tidy evicts what was used longest ago, for as long as that is too old or there is too much.
+// tidy evicts the least recently used caches for as long as they are too old or take too much space.
 func (j *janitor) tidy(ctx context.Context, blobsToo bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -145,7 +145,7 @@ func (j *janitor) measure(candidates []evictable) (total int64) {
 	return total
 }
 
-// sweepBlobs keeps what workspaces and running attempts count on. A job that misses a blob all the same fetches its tree again.
+// sweepBlobs removes the blobs that no workspace or running attempt needs. A job that still misses a blob fetches its tree again.
 func (j *janitor) sweepBlobs(ctx context.Context) {
 	busySince := j.busySince()
 	trees := j.forgetRecentTrees()
@@ -165,7 +165,7 @@ func (j *janitor) sweepBlobs(ctx context.Context) {
 	}
 }
 
-// forgetRecentTrees returns the trees of the attempts that are held.
+// forgetRecentTrees clears the list of recent trees, and returns the trees that the current attempts use.
 func (a *agent) forgetRecentTrees() (held []blob.Digest) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -176,7 +176,7 @@ func (a *agent) forgetRecentTrees() (held []blob.Digest) {
 	return held
 }
 
-// busySince returns when the first of the attempts that are held arrived.
+// busySince returns when the oldest of the current attempts arrived.
 func (a *agent) busySince() time.Time {
 	a.mu.Lock()
 	defer a.mu.Unlock()

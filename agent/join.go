@@ -21,13 +21,13 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// membership is what an agent remembers of joining.
+// membership is what an agent saves when it joins a farm.
 type membership struct {
 	Name       string `json:"name"`
 	Credential string `json:"credential"`
 	// Invitation is a hash of the token that it joined with.
 	Invitation string `json:"invitation"`
-	// Joined is false until the coordinator has answered. The secret is saved first, so that a lost answer costs no use of the token.
+	// Joined is false until the coordinator has answered. The secret is saved first, so that a lost answer does not use up the token.
 	Joined bool `json:"joined"`
 }
 
@@ -55,7 +55,7 @@ func (m *member) establish(ctx context.Context) error {
 	case m.config.Token != "":
 		before := m.membership
 		err := m.join(ctx, cmp.Or(m.config.Name, m.Name, shortHostname()))
-		// The shell of an admin has that admin's token in KILN_TOKEN.
+		// In an admin's shell, KILN_TOKEN may hold the admin's own token, which cannot join.
 		if status.Code(err) == codes.PermissionDenied && before.Joined && !renamed {
 			m.config.Log.Warn("this token cannot join, so the agent keeps its credential", zap.Error(err))
 			m.membership, m.config.Token = before, ""
@@ -75,7 +75,7 @@ func (m *member) recoverFrom(ctx context.Context, refusal error) error {
 	message := status.Convert(refusal).Message()
 	switch code, host := status.Code(refusal), shortHostname(); {
 	case code == codes.Unauthenticated && m.config.Token != "":
-		// A coordinator that was restored from a backup may not know the credential. One that has revoked it refuses this too.
+		// A coordinator that was restored from a backup may not know the credential. If it has revoked the credential, it refuses this call too.
 		m.config.Log.Warn("the coordinator does not know this node, so it joins again")
 		return m.askToJoin(ctx)
 	case code == codes.Unauthenticated:
@@ -131,7 +131,7 @@ func (m *member) join(ctx context.Context, name string) error {
 	return m.save()
 }
 
-// askToJoin has the coordinator take the credential that the agent holds.
+// askToJoin asks the coordinator to accept the credential that the agent holds.
 func (m *member) askToJoin(ctx context.Context) error {
 	invitation, invitationErr := m.parseToken(m.config.Token)
 	credential, credentialErr := m.parseToken(m.Credential)

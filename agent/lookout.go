@@ -18,18 +18,18 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// lookout notices when the machine changes, or falls sick.
+// lookout notices when the machine changes or becomes unhealthy.
 type lookout struct {
 	*agent
 
 	mu sync.Mutex
-	// stamp is from before the last look, so that a change during one brings another.
-	// At first there is none: what a booting machine mounts or loads while the agent starts shows at the first check.
+	// stamp is taken before each probe, so that a change during a probe causes another.
+	// It starts as zero, so the first check finds whatever a booting machine has mounted or loaded since the agent started.
 	stamp    blob.Digest
 	lookedAt time.Time
 }
 
-// updated returns machine with what the host has now, in the place of what it had.
+// updated returns a copy of machine with the tools, devices and SDKs that a new probe has found.
 func updated(machine, found *kilnv1.Machine, given []SDK) *kilnv1.Machine {
 	machine = proto.CloneOf(machine)
 	machine.Os, machine.Tools, machine.Gpus, machine.RdmaDevices = found.GetOs(), found.GetTools(), found.GetGpus(), found.GetRdmaDevices()
@@ -48,14 +48,14 @@ func updated(machine, found *kilnv1.Machine, given []SDK) *kilnv1.Machine {
 	return machine
 }
 
-// currentNode is for one attempt, which keeps it whatever happens to the machine.
+// currentNode returns a copy of the node for one attempt. Later changes to the machine do not affect the copy.
 func (a *agent) currentNode() *job.Node {
 	node := *a.node
 	node.Machine = a.fitness.currentMachine()
 	return &node
 }
 
-// run keeps the two apart, so that a hung file system does not hold up the health command that would tell of it.
+// run probes and checks health in separate goroutines, so that a hung file system cannot block the health check that would report it.
 func (l *lookout) run(ctx context.Context) {
 	go l.repeat(ctx, l.look)
 	l.repeat(ctx, l.checkHealth)
@@ -72,7 +72,7 @@ func (l *lookout) repeat(ctx context.Context, check func(context.Context)) {
 	}
 }
 
-// look runs programs only if the stamp has changed, and once in a long while for what that misses.
+// look probes the machine again if its stamp has changed. It also probes once an hour, for changes that the stamp misses.
 func (l *lookout) look(ctx context.Context) {
 	const longestTrust = time.Hour
 	if !l.mu.TryLock() { // Another look is under way.
@@ -112,7 +112,7 @@ func (l *lookout) checkHealth(ctx context.Context) {
 	}
 }
 
-// checkMounts comes after an error, so that the next job need not meet the same one. The next checkHealth finds that all is well again.
+// checkMounts runs after an error, so that the next job does not meet the same dead mount. checkHealth notices when the mount recovers.
 func (l *lookout) checkMounts() {
 	if sickness := deadMount(l.node.Sandbox, l.config); sickness != "" {
 		l.fitness.setSickness(sickness)

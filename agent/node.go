@@ -29,7 +29,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// newSandbox refuses to do without one, unless the agent's admin has asked for that.
+// newSandbox returns an error if no sandbox works, unless the configuration allows running without one.
 func newSandbox(ctx context.Context, config Config) (*sandbox.Sandbox, error) {
 	box := sandbox.New(ctx, sandbox.Options{
 		Secrets: append([]string{config.DataDir, coordinatorDataDir}, config.Secrets...), Mounts: config.Mounts,
@@ -112,12 +112,12 @@ func checkDirs(config Config) error {
 	return nil
 }
 
-// tracingMethods has those to try for each value of Config.Tracing.
+// tracingMethods lists the methods to try for each value of Config.Tracing.
 var tracingMethods = map[string][]tracer.Method{
 	"auto": {tracer.Seccomp, tracer.Ptrace}, "seccomp": {tracer.Seccomp}, "ptrace": {tracer.Ptrace}, "off": nil,
 }
 
-// chooseTracing also says why steps are not traced, if they are not.
+// chooseTracing returns the first method that works. If steps cannot be traced, it also returns why.
 func chooseTracing(ctx context.Context, box *sandbox.Sandbox, wanted string) (_ tracer.Method, untraced string) {
 	method, err := tracer.Choose(ctx, box, tracingMethods[wanted]...)
 	if err != nil {

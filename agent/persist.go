@@ -12,13 +12,13 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// interrupted is the error of a try that worked until its connection was lost. The pauses of an
-// earlier outage do not carry over to this one, where they could outlast a short lease.
+// interrupted is the error of a call that worked until its connection was lost.
+// It resets the back-off, because the long pauses of an earlier outage could exceed a short lease.
 type interrupted struct{ error }
 
 func (e interrupted) GRPCStatus() *status.Status { return status.Convert(e.error) }
 
-// persist calls try until it succeeds, fails for good, or ctx ends.
+// persist calls try until it succeeds, fails with an error that is not retryable, or ctx ends.
 func (a *agent) persist(ctx context.Context, what string, try func() error) error {
 	// Pauses grow from 25-50 ms to 1-2 s. They are random so that a farm's agents do not all come back at once.
 	const longestPause = 2 * time.Second
@@ -51,7 +51,7 @@ func (a *agent) persist(ctx context.Context, what string, try func() error) erro
 	}
 }
 
-// mayPass is true for a lost connection, and for a coordinator in trouble, as with a full disk.
+// mayPass is true for a lost connection, and for a temporary problem of the coordinator such as a full disk.
 func mayPass(err error) bool {
 	s, fromCall := status.FromError(err)
 	return fromCall && slices.Contains([]codes.Code{codes.Unavailable, codes.Internal, codes.Canceled, codes.OutOfRange}, s.Code())

@@ -15,7 +15,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// session is one connection's control stream. The attempts that it starts live on in lifetime.
+// session serves one connection's control stream. The attempts that it starts run under lifetime, and so survive the connection.
 func (a *agent) session(ctx, lifetime context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -71,7 +71,7 @@ func (a *agent) welcomed() {
 	}
 }
 
-// keepInTouch sends heartbeats, and the node's fitness whenever that changes.
+// keepInTouch sends heartbeats, and the node's status whenever that changes.
 func (a *agent) keepInTouch(ctx context.Context, stream kilnv1.AgentService_SessionClient, interval time.Duration, told *kilnv1.Machine) {
 	fitness, changed := a.fitness.take(told)
 	request := &kilnv1.SessionRequest{Message: &kilnv1.SessionRequest_Fitness{Fitness: fitness}}

@@ -16,7 +16,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// shellsOfSession has what ends each shell, by its id.
+// shellsOfSession holds the function that ends each of a session's shells, by the shell's id.
 type shellsOfSession map[string]context.CancelFunc
 
 func (s shellsOfSession) close(id string) {
@@ -54,7 +54,7 @@ func (a *agent) countShell(change int) {
 	a.openShells, a.lastBusy = a.openShells+change, time.Now()
 }
 
-// shell is the agent's side of one.
+// shell is the agent's side of one `kiln shell`.
 type shell struct {
 	*agent
 	*shellStream
@@ -131,7 +131,7 @@ func (s *shell) borrow(ctx context.Context) (*snapshots.Loan, error) {
 	if attempt == nil {
 		return s.shelf.LendEmpty()
 	}
-	// Most waits are for a copy, and over before the user would wonder.
+	// Most waits are for a copy, and end too soon to be worth a message.
 	const patience = 2 * time.Second
 	notice := time.AfterFunc(patience, func() { s.notify("Waiting for a build or another shell to finish with the workspace.") })
 	notice.Stop()

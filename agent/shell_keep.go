@@ -9,7 +9,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// keepIfFailed comes after the result has been handed in, so that the verdict does not wait for it.
+// keepIfFailed saves the workspace of a failed attempt. It runs after the result is sent, so that the verdict does not wait for it.
 func (a *agent) keepIfFailed(ctx context.Context, w *workspace.Workspace, assignment *kilnv1.Assignment, result *kilnv1.Result) {
 	if result.GetState() != kilnv1.State_STATE_FAILED {
 		return
@@ -24,7 +24,8 @@ func (a *agent) keepIfFailed(ctx context.Context, w *workspace.Workspace, assign
 	})
 }
 
-// failures count as older by as much as they are kept shorter. So they expire in time, and are the first to go when room is short.
+// failures lists the saved workspaces of failed attempts for the janitor.
+// Their times are moved back by the difference between KeepFor and KeepFailed, so they expire on time and are evicted first.
 func (j *janitor) failures() (all []evictable) {
 	shorter := max(0, j.config.KeepFor-j.config.KeepFailed)
 	for _, kept := range j.shelf.List() {

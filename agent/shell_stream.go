@@ -10,13 +10,13 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// shellStream is a shell's way to its user. Several may send at once.
+// shellStream carries a shell's output to its user. Several goroutines may send at once.
 type shellStream struct {
 	sending sync.Mutex
 	stream  kilnv1.ShellService_ServeShellClient
 }
 
-// send leaves a failure to Recv, whose caller ends the shell.
+// send ignores errors. Recv fails too, and its caller ends the shell.
 func (s *shellStream) send(request *kilnv1.ServeShellRequest) {
 	s.sending.Lock()
 	defer s.sending.Unlock()
@@ -31,7 +31,7 @@ func (s *shellStream) notify(line string) {
 	s.report(&kilnv1.ShellOutput{Message: &kilnv1.ShellOutput_Notice{Notice: line}})
 }
 
-// chunkWriter is given bytes that it may keep.
+// chunkWriter is an io.Writer that passes its function a copy of each write.
 type chunkWriter func([]byte)
 
 func (w chunkWriter) Write(p []byte) (int, error) {

@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// quietFor outlasts the gap between queued jobs, which would only allocate the same again.
+// quietFor is longer than the gap between queued jobs, which would only allocate the same memory again.
 const quietFor = 3 * time.Second
 
-// There is one heap, and so one timer.
+// The timer is global because the process has one heap.
 var shrinkTimer = sync.OnceValue(func() *time.Timer {
 	return time.AfterFunc(quietFor, func() {
 		runtime.GC() // Pooled coders outlive one collection.

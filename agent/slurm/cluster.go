@@ -16,7 +16,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// cluster is this user's Slurm jobs of one name. The comment of each is OFFER/KEY.
+// cluster manages this user's Slurm jobs that have one job name. Each job's comment is OFFER/KEY.
 type cluster struct {
 	jobName string
 	// remotes are the clusters that sbatch has named in its answers. squeue and scancel see those only with --clusters.
@@ -58,7 +58,7 @@ func (c *cluster) submit(ctx context.Context, job *kilnv1.ClusterJob, options []
 // submittedID is a line of ID or ID;CLUSTER. A site's wrapper may print others.
 var submittedID = regexp.MustCompile(`(?m)^(\d+)(?:;(\S*))?\s*$`)
 
-// jobs lists those that wait or run, the oldest first on each cluster.
+// jobs lists the pending and running jobs, the oldest first on each cluster.
 func (c *cluster) jobs(ctx context.Context) (all []*kilnv1.ClusterJob, _ error) {
 	places := map[string]string{}
 	for _, remote := range append(slices.Clone(c.remotes), "") {
@@ -126,11 +126,12 @@ func endOf(ctx context.Context, id string) (time.Time, error) {
 	return time.Unix(seconds, 0), err
 }
 
-// passedOn are the variables that Slurm's commands get. Slurm stores sbatch's with the job, so they must hold
-// no secret; and a user's SQUEUE_STATES or SCANCEL_PARTITION would hide jobs from the pool.
+// passedOn are the only variables that Slurm's commands get.
+// Slurm stores sbatch's environment with the job, so it must hold no secret.
+// A user's SQUEUE_STATES or SCANCEL_PARTITION would also hide jobs from the pool.
 var passedOn = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|TZ|LD_LIBRARY_PATH|KRB5CCNAME|MODULEPATH|MODULESHOME|LMOD_(CMD|DIR|PKG)|SLURM_CONF(_SERVER)?|SBATCH_(ACCOUNT|PARTITION|QOS))=`)
 
-// run returns a command's output, or else what it said, in one line.
+// run returns a command's output. If the command fails, the error has its message in one line.
 func run(ctx context.Context, input, name string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()

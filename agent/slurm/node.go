@@ -30,7 +30,7 @@ func RunAgent(ctx context.Context, config agent.Config, ticketFile string) error
 	if err != nil { // Some sites keep Slurm's commands off their compute nodes.
 		end = time.Now().Add(t.Time)
 	}
-	// The probe counts cores by this. Without cgroups, nothing else holds the agent to its share.
+	// The probe counts cores by GOMAXPROCS. Without cgroups, nothing else limits the agent to its share.
 	if cpus, err := strconv.Atoi(os.Getenv("SLURM_CPUS_ON_NODE")); err == nil {
 		runtime.GOMAXPROCS(min(cpus, runtime.GOMAXPROCS(0)))
 	}
@@ -50,7 +50,7 @@ func RunAgent(ctx context.Context, config agent.Config, ticketFile string) error
 	return agent.Run(ctx, config)
 }
 
-// freeDataDir takes the first directory that no other allocation on this node has, so that its workspaces are warm.
+// freeDataDir returns the first data directory that no other allocation on this node uses. Reusing directories keeps workspaces warm.
 func freeDataDir(prefix string) (string, *flock.Flock, error) {
 	for i := 0; ; i++ {
 		dir := fmt.Sprint(prefix, ".", i)

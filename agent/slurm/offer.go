@@ -52,7 +52,7 @@ func (o *offer) keys() fields {
 	}
 }
 
-// named returns a copy, into whose maps more can be read.
+// named returns a copy of the offer under a name. The copy has its own maps, so more keys can be read into it.
 func (o *offer) named(name string) *offer {
 	named := *o
 	named.name, named.labels, named.sdks, named.compilers = name, maps.Clone(o.labels), maps.Clone(o.sdks), maps.Clone(o.compilers)
@@ -95,7 +95,7 @@ func (o *offer) complete() (err error) {
 	return err
 }
 
-// declaration is what the coordinator is told.
+// declaration returns the offer as the coordinator gets it.
 func (o *offer) declaration() *kilnv1.Offer {
 	machine := &kilnv1.Machine{Arch: o.arch, Os: o.os, Cores: int32(o.cpus), MemoryBytes: int64(o.memory), Slots: int32(o.slots), Labels: o.labels}
 	for _, name := range slices.Sorted(maps.Keys(o.sdks)) {

@@ -11,7 +11,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// submit asks Slurm for an allocation. The coordinator hears of a refusal, and decides when to try again.
+// submit asks Slurm for an allocation. A refusal is reported to the coordinator, which decides when to try again.
 func (p *pool) submit(ctx context.Context, order *kilnv1.Order) {
 	job := &kilnv1.ClusterJob{Offer: order.GetOffer(), Key: order.GetKey(), Pending: true}
 	id, err := p.sbatch(ctx, job, order.GetToken())
@@ -53,7 +53,7 @@ func (p *pool) sbatch(ctx context.Context, job *kilnv1.ClusterJob, token string)
 	return id, err
 }
 
-// cancel ends the unwanted jobs: at once if they wait, and else if their agents do not leave by themselves.
+// cancel ends the unwanted jobs. It cancels a pending job at once, and a running one only if its agent does not exit by itself.
 func (p *pool) cancel(ctx context.Context, unwanted []string) {
 	var jobs []*kilnv1.ClusterJob
 	var ids []string

@@ -35,18 +35,19 @@ type pool struct {
 	cluster     cluster
 	state       stateDir
 
-	// jobs are those of the last look at Slurm's queue, and those submitted since.
+	// jobs are the jobs that Slurm's queue last showed, and those submitted since.
 	jobs []*kilnv1.ClusterJob
-	// ended are those that the coordinator has yet to hear of.
+	// ended are the finished jobs that have not been reported to the coordinator yet.
 	ended []*kilnv1.ClusterJob
 	// cancelAt has, by key, when an unwanted job is next cancelled.
 	cancelAt map[string]time.Time
-	// Slurm is asked often after a change, and ever less often while there is none.
+	// The pool polls Slurm often after a change, and less and less often while nothing changes.
 	changedAt, lookedAt time.Time
 }
 
-// Run serves the coordinator of token until ctx ends. It then cancels the allocations that still wait;
-// those that run finish their jobs. It outlasts a lost coordinator, and a Slurm that stops answering.
+// Run serves the coordinator that token names until ctx ends.
+// It then cancels the pending allocations, and lets the running ones finish their jobs.
+// It keeps trying while the coordinator or Slurm does not answer.
 func Run(ctx context.Context, config *Config, token transport.Token, log *zap.Logger) error {
 	conn, err := transport.Dial(token, "")
 	if err != nil {
@@ -91,7 +92,7 @@ func (p *pool) open(ctx context.Context, token transport.Token) error {
 	} else if err != nil {
 		return err
 	}
-	// With the CA in it, the name is not that of a pool of another farm.
+	// The name includes the CA, so that it differs from that of another farm's pool.
 	p.instance, p.cluster.jobName = reply.GetPool().GetInstance(), fmt.Sprintf("kiln-%s-%x", reply.GetPool().GetName(), token.CAHash[:4])
 	p.state = stateDir(filepath.Join(p.config.State, p.cluster.jobName))
 	if err := makePrivate(string(p.state)); err != nil {
@@ -125,7 +126,7 @@ func (p *pool) lookIfDue(ctx context.Context) {
 	}
 }
 
-// look reads Slurm's queue. If it cannot, no job is taken to have ended.
+// look reads Slurm's queue. If that fails, it assumes that no job has ended.
 func (p *pool) look(ctx context.Context) error {
 	jobs, err := p.cluster.jobs(ctx)
 	if p.lookedAt = time.Now(); err != nil {
@@ -146,7 +147,7 @@ func (p *pool) look(ctx context.Context) error {
 	return nil
 }
 
-// sync tells the coordinator what Slurm holds, and does as it says.
+// sync reports Slurm's jobs to the coordinator, and carries out the orders in its answer.
 func (p *pool) sync(ctx context.Context, closing bool) error {
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()

@@ -66,7 +66,7 @@ func (d stateDir) saveRemotes(names []string) error {
 	return disk.Publish(d.remotesFile(), []byte(strings.Join(names, "\n")+"\n"), 0o600)
 }
 
-// tidy removes the tickets of all jobs but these, and the oldest of their logs.
+// tidy removes the tickets of all jobs except the given ones, and the oldest logs of those jobs.
 func (d stateDir) tidy(jobs []*kilnv1.ClusterJob) error {
 	entries, err := os.ReadDir(string(d))
 	var logs []os.FileInfo
@@ -91,7 +91,7 @@ func hasKey(jobs []*kilnv1.ClusterJob, key string) bool {
 	return slices.ContainsFunc(jobs, func(job *kilnv1.ClusterJob) bool { return job.GetKey() == key })
 }
 
-// lastWords returns the last line of an allocation's log, and where the rest is.
+// lastWords returns the last line of an allocation's log, and the log's path.
 func (d stateDir) lastWords(key string) string {
 	log, err := os.Open(d.path(key, logSuffix))
 	if err != nil {
@@ -105,7 +105,7 @@ func (d stateDir) lastWords(key string) string {
 	return fmt.Sprintf("%.300s (%s)", cmp.Or(text[strings.LastIndex(text, "\n")+1:], "its log is empty"), log.Name())
 }
 
-// makePrivate makes a directory that is this user's alone. In /tmp, another may have got there first.
+// makePrivate creates a directory that only this user can access. In /tmp, another user may have created it first.
 func makePrivate(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err

@@ -153,7 +153,7 @@ func (e *expansion) spec(s *settings) (*kilnv1.JobSpec, error) {
 	if s.system == "" && s.configureScript != "" {
 		system = Autotools
 	}
-	// That another target lists a step does not take it from one that defines the step itself.
+	// A target that defines a step itself still runs it, even if another target lists that step.
 	listed := maps.Clone(e.recipe.listed)
 	maps.DeleteFunc(listed, func(name string, _ bool) bool { return s.commands[name] != e.top.commands[name] })
 	steps, err := s.stepSpecs(system, listed, e.overrides.GetUntil())

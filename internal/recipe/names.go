@@ -47,7 +47,7 @@ var (
 
 // CheckName refuses a name that would not be safe as a directory's, or as one word of a command.
 func CheckName(name string) error {
-	// As {0,99} in the pattern, the length would cost each start of kiln milliseconds to compile.
+	// The length is checked here, because {0,99} in the pattern would take milliseconds to compile at each start of kiln.
 	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > 100 {
 		return fmt.Errorf("%.120q is not a name; use up to 100 letters, digits and _.+@- and start with a letter or digit", name)
 	}
@@ -124,7 +124,7 @@ func HomeVariable(sdk string) string {
 
 var bareVariable = regexp.MustCompile(`(?:^|[^$\\])\$([A-Za-z_]\w*)`)
 
-// checkBraces refuses a $NAME that was surely meant to expand: kiln's own, an SDK's, or own, which is being set.
+// checkBraces refuses a $NAME without braces that was surely meant to expand: one of kiln's, an SDK's, or own, the variable being set.
 func checkBraces(text, own string) error {
 	for _, match := range bareVariable.FindAllStringSubmatch(text, -1) {
 		if name := match[1]; name == own || strings.HasPrefix(name, "KILN_") || strings.HasSuffix(name, "_HOME") {

@@ -11,7 +11,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// override lays a command line over a target's settings, but for its architectures.
+// override applies the command line's options to a target's settings, except for the architectures.
 func (s *settings) override(o *kilnv1.Overrides) error {
 	if err := s.addConfigureArgs(o.GetConfigureArgs()); err != nil {
 		return &Error{Cause: "the arguments for configure: " + err.Error()}

@@ -62,7 +62,8 @@ func (s *settings) stepSpecs(system string, listed map[string]bool, until string
 	return steps, nil
 }
 
-// defaultStepNames also has the commands that no `steps` names, which would otherwise never run, and the check of --until check.
+// defaultStepNames returns the steps of a recipe that lists none.
+// It adds the commands that no `steps` names, which would otherwise never run, and check for --until check.
 func (s *settings) defaultStepNames(system string, listed map[string]bool, until string) []string {
 	unlisted := func(name string) bool { _, defined := s.commands[name]; return defined && !listed[name] }
 	names := slices.DeleteFunc(slices.Clone(builtinSteps), func(name string) bool {
@@ -79,7 +80,7 @@ func (s *settings) defaultStepNames(system string, listed map[string]bool, until
 	return names
 }
 
-// lastStep returns the step after which a job stops, or "" if it runs them all. To ask for the tests takes no other check away.
+// lastStep returns the step after which a job stops, or "" if it runs them all. --until check does not skip the audit.
 func (s *settings) lastStep(steps []*kilnv1.StepSpec, until string, listed map[string]bool) string {
 	i := slices.IndexFunc(steps, isNamed(until))
 	if until == StepCheck && i >= 0 {

@@ -76,7 +76,7 @@ func usePairs(p pair) ([]pair, error) {
 // Uses reports whether any target has a use of that name.
 func (r *Recipe) Uses(name string) bool { return r.used[name] }
 
-// usesOf lays the command line's over a target's. One that the recipe does not know goes to every target.
+// usesOf applies the command line's uses to a target's. A use that the recipe does not name is added to every target.
 func (e *expansion) usesOf(s *settings) ([]Use, error) {
 	for name, from := range e.overrides.GetUses() {
 		use := Use{strings.ToLower(name), from}
@@ -142,7 +142,7 @@ func entriesOf(job Job) map[string]string {
 	return entries
 }
 
-// JobOf returns a stored job as Counterpart takes it. One that has passed is for the architecture that it ran on.
+// JobOf converts a stored job for Counterpart. A job that has passed gets the architecture that it ran on.
 func JobOf(record *kilnv1.Job) Job {
 	r := record.GetRequirements()
 	wanted := &kilnv1.Requirements{Arch: r.GetArch(), Os: r.GetOs(), Compiler: r.GetCompiler(), Sdks: r.GetSdks()}

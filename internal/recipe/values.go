@@ -60,7 +60,7 @@ func duration(p pair) (time.Duration, error) {
 var durationUnits = strings.NewReplacer(" ", "", "hours", "h", "hour", "h", "minutes", "m", "minute", "m",
 	"mins", "m", "min", "m", "seconds", "s", "second", "s", "secs", "s", "sec", "s")
 
-// size wants a unit, since 16 means bytes to one tool and megabytes to Slurm. G and GB are GiB, as they are for memory.
+// size reads a size. It requires a unit, since 16 means bytes to one tool and megabytes to Slurm. G and GB mean GiB, as usual for memory.
 func size(p pair) (int64, error) {
 	const smallest, largest = 1 << 20, 1 << 50
 	bytes, err := humanize.ParseBytes(sizeUnit.ReplaceAllString(p.value.Value, "${1}iB"))
@@ -72,7 +72,7 @@ func size(p pair) (int64, error) {
 
 var sizeUnit = regexp.MustCompile(`(?i)([kmgt])i?b?$`)
 
-// items returns the scalars of a list. One scalar is a list of itself.
+// items returns the scalars of a list. A single scalar counts as a list of one.
 func items(p pair) ([]*yaml.Node, error) {
 	nodes := []*yaml.Node{}
 	for _, node := range flatten(p.value) {
@@ -89,7 +89,7 @@ func items(p pair) ([]*yaml.Node, error) {
 	return nodes, nil
 }
 
-// names is items for lists of single words, which one scalar may hold between spaces or commas.
+// names is like items, but also splits a single scalar at spaces and commas.
 func names(p pair) ([]*yaml.Node, error) {
 	nodes, err := items(p)
 	words := []*yaml.Node{}
@@ -101,7 +101,7 @@ func names(p pair) ([]*yaml.Node, error) {
 	return words, err
 }
 
-// words is items for arguments, which one scalar may hold as a shell would.
+// words is like items, but also splits a single scalar as a shell would.
 func words(p pair) ([]string, error) {
 	nodes, err := items(p)
 	if err != nil || len(nodes) == 0 {
@@ -123,7 +123,7 @@ func words(p pair) ([]string, error) {
 	return values(nodes), nil
 }
 
-// patterns is words for globs of relative paths.
+// patterns is like words, for globs of relative paths.
 func patterns(p pair) ([]string, error) {
 	globs, err := words(p)
 	for i, glob := range globs {

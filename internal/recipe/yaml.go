@@ -23,7 +23,7 @@ func inFile(file string, err error) error {
 	return err
 }
 
-// load returns the one document in text; for none, a null.
+// load returns the only document in text, or a null node if the text has none.
 func load(text []byte) (*yaml.Node, error) {
 	root := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))

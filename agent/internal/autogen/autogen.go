@@ -1,7 +1,7 @@
-// Package autogen tells when autogen would give another job, or another node, the same result.
+// Package autogen decides when the autogen step would give the same result in another job or on another node.
 //
-// The jobs of a matrix differ in their environment, and their nodes in what is installed, and little of
-// that concerns autogen. So beside the autotools themselves, only what its scripts and macros name counts.
+// The jobs of a matrix have different environments and their nodes have different packages, but little of that affects autogen.
+// So only the autotools themselves count, and whatever autogen's scripts and macros name.
 package autogen
 
 import (
@@ -23,7 +23,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Setting is where autogen is about to run.
+// Setting is the environment in which autogen is about to run.
 type Setting struct {
 	// Command is the same for the same work, wherever the workspace lies.
 	Command []string
@@ -34,14 +34,14 @@ type Setting struct {
 }
 
 var (
-	// toolVariable is read by the autotools, or by what scripts usually run.
+	// toolVariable matches the variables that the autotools read, or the programs that scripts usually run.
 	toolVariable = regexp.MustCompile(`^(ACLOCAL|AUTO|LIBTOOL|_lt_|M4|PERL|PYTHON|CONFIG_|GIT_|LC_|LANG|(TZ|WARNINGS|SOURCE_DATE_EPOCH|POSIXLY_CORRECT)$)`)
-	// plainProgram reads no variable beside those, unless a script names it. pkg-config, make and compilers read many.
+	// plainProgram matches the programs that read no other variables, unless a script names them. pkg-config, make and compilers read many.
 	plainProgram = regexp.MustCompile(`^((aclocal|auto(conf|header|m4te|make|reconf|point)|libtoolize|perl|python|m4)[-\d.]*|ld(64)?[-.].*|.*\.so[\d.]*|` +
 		`(da|ba)?sh|git|[gm]?awk|sed|[ef]?grep|find|xargs|cmp|diff|patch|tar|gzip|which(\.debianutils)?|env|coreutils|` +
 		`basename|cat|chmod|cp|cut|date|dirname|echo|expr|false|head|install|ln|ls|mkdir|mktemp|mv|nproc|printf|pwd|readlink|realpath|` +
 		`rm|rmdir|sleep|sort|stat|tail|tee|test|touch|tr|true|uname|uniq|wc)$`)
-	// placeVariables differ by node, and say only where things lie.
+	// placeVariables differ from node to node, but only hold locations.
 	placeVariables = []string{"PATH", "HOME", "TMPDIR", "GIT_CEILING_DIRECTORIES", "KILN_SOURCE", "KILN_JOBS"}
 )
 
@@ -53,14 +53,14 @@ func (s Setting) Key() blob.Digest {
 	return blob.Digest(hash.Sum(nil))
 }
 
-// Surroundings digests the variables, the tools and the node's macros that the command and the files which it read name.
-// All variables count if one of the programs that it ran is not known to ignore them.
+// Surroundings digests the variables, tools and system macros that are named by the command or by the files that it read.
+// If autogen ran a program that may read any variable, all variables count.
 func (s Setting) Surroundings(read iter.Seq2[string, []byte], programs []string) blob.Digest {
 	scripts, macros := words{}, words{}
 	scripts.add(fmt.Append(nil, s.Command))
 	for name, text := range read {
 		macros.add(text)
-		// The shell code in these is for configure and make to run, but for what m4 runs at once.
+		// The shell code in these files runs later, in configure and make. Only the commands that m4 runs count here.
 		if slices.Contains([]string{".ac", ".m4", ".m4sh", ".am", ".in", ".mk"}, path.Ext(name)) {
 			text = commandsOfM4(text)
 		}
@@ -80,8 +80,8 @@ func (s Setting) Surroundings(read iter.Seq2[string, []byte], programs []string)
 	return blob.Digest(hash.Sum(nil))
 }
 
-// hashTools takes the system's tools by the versions that the agent has probed, since their binaries differ
-// by architecture. Any other directory of the PATH, such as a module's, counts with each program that is named.
+// hashTools identifies the system's tools by their probed versions, since their binaries differ by architecture.
+// For any other directory on the PATH, such as a module's, it hashes each program that is named.
 func (s Setting) hashTools(hash io.Writer, named words) {
 	for _, tool := range s.Machine.GetTools() {
 		if named[tool.GetName()] {

@@ -14,7 +14,7 @@ import (
 	"github.com/kiln/kiln/internal/cas/blob"
 )
 
-// autotools are scripts, so their content is the same on every architecture. Each has the pattern of its data, in share/.
+// autotools maps each tool to the pattern of its data directory in share/. The tools are scripts, and so the same on every architecture.
 var autotools = []struct{ program, data string }{
 	{"autoreconf", ""}, {"autom4te", ""}, {"autoheader", ""}, {"autoconf", "autoconf*"},
 	{"automake", "automake*"}, {"aclocal", "aclocal-*"}, {"libtoolize", "libtool"},
@@ -75,7 +75,7 @@ type macroFile struct {
 	used    bool
 }
 
-// hashMacros hashes the node's files that define a macro in named, or one that those use. It adds to named.
+// hashMacros hashes the node's files that define a macro in named, directly or through other macros. It adds those macros to named.
 func (s Setting) hashMacros(hash io.Writer, named words) {
 	var files []*macroFile
 	for _, dir := range s.macroDirs() {

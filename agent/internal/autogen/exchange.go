@@ -23,20 +23,20 @@ import (
 
 // Farm is what an exchange needs of the coordinator.
 type Farm interface {
-	// ClaimAutogen waits while another job runs the same autogen. ShareAutogen must follow it.
+	// ClaimAutogen waits while another job runs the same autogen. The caller must call ShareAutogen afterwards.
 	ClaimAutogen(ctx context.Context, key blob.Digest) ([]*kilnv1.SharedAutogen, error)
 	FetchAutogen(ctx context.Context, key, outputs blob.Digest) error
 	// ShareAutogen returns at once. checkpoint may be nil.
 	ShareAutogen(key blob.Digest, checkpoint *kilnv1.Checkpoint)
 }
 
-// Exchange is one job's part in running autogen once for many. It needs no coordinator: a job goes on while that is away.
+// Exchange lets several jobs share one run of autogen. If the coordinator is unreachable, the job runs autogen itself.
 type Exchange struct {
 	Setting
 	Farm  Farm
 	Blobs *blob.Store
 	Trees *tree.Reader
-	// Tree is the job's, and Files its workspace's.
+	// Tree is the job's source tree, and Files are those of its workspace.
 	Tree  blob.Digest
 	Files workspace.Files
 	Notef func(format string, args ...any)
@@ -44,7 +44,7 @@ type Exchange struct {
 	key blob.Digest
 }
 
-// offer is a checkpoint's inputs. Its record's times count from the delivery of the tree.
+// offer holds the inputs of a shared result. The times in its record are relative to the delivery of the tree.
 type offer struct {
 	Arch   string
 	Record *reuse.Record
@@ -53,7 +53,7 @@ type offer struct {
 // offerFormat is part of the key, so that only agents that write the same records exchange them.
 const offerFormat = "trace 1"
 
-// Borrow returns another job's result if that job's autogen found all that this one's would.
+// Borrow returns another job's result if that job's autogen had the same inputs as this one would.
 func (e *Exchange) Borrow(ctx context.Context, world reuse.World) (record *reuse.Record, origin string) {
 	e.key = blob.Sum(fmt.Append(nil, offerFormat, e.Key()))
 	for _, shared := range e.claim(ctx) {
@@ -71,7 +71,7 @@ func (e *Exchange) Borrow(ctx context.Context, world reuse.World) (record *reuse
 	return nil, ""
 }
 
-// claim gives up on another job's autogen after a while, since that may hang.
+// claim waits only a limited time for another job's autogen, which may hang.
 func (e *Exchange) claim(ctx context.Context) (offers []*kilnv1.SharedAutogen) {
 	const longestWait = 15 * time.Minute
 	ctx, cancel := context.WithTimeout(ctx, longestWait)
@@ -90,8 +90,8 @@ func (e *Exchange) claim(ctx context.Context) (offers []*kilnv1.SharedAutogen) {
 	return offers
 }
 
-// systemDirs hold programs and libraries that cannot be the same on another architecture.
-// There, the key and the surroundings stand for them: the autotools by their content, and other tools by their versions.
+// systemDirs hold programs and libraries that always differ between architectures.
+// Across architectures, the key and the surroundings are compared instead: the autotools by content, and other tools by version.
 var systemDirs = []string{"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/sys"}
 
 func (e *Exchange) fits(o offer, world reuse.World) bool {
@@ -116,7 +116,7 @@ func shifted(outputs reuse.Outputs, by int64) reuse.Outputs {
 	return moved
 }
 
-// Lend lets the jobs that wait for this one go on, with record if that is of use elsewhere. Its outputs are on disk.
+// Lend releases the jobs that wait for this one, and offers them record if it is portable. The record's outputs must be on disk.
 func (e *Exchange) Lend(ctx context.Context, record *reuse.Record) {
 	var checkpoint *kilnv1.Checkpoint
 	if record != nil {

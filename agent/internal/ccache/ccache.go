@@ -1,4 +1,4 @@
-// Package ccache puts the node's ccache between a job and its compilers, so that building from nothing is cheap.
+// Package ccache puts the node's ccache between a job and its compilers, so that a build in a new workspace is fast.
 package ccache
 
 import (
@@ -25,10 +25,10 @@ var preprocessScript []byte
 //go:embed compile.sh
 var compileScript []byte
 
-// Caches are a node's, one for each user. It is safe for concurrent use.
+// Caches are a node's compiler caches, one for each user. It is safe for concurrent use.
 type Caches struct {
 	dir, program, cpu string
-	// compilers are the names of the node's own.
+	// compilers are the names of the node's compilers.
 	compilers []string
 	sandboxed bool
 	maxBytes  int64
@@ -52,25 +52,25 @@ func Open(dir string, machine *kilnv1.Machine, cpu string, maxBytes int64) (*Cac
 	return c, disk.RemoveAll(dir + "/kits")
 }
 
-// Job is who compiles, and with what.
+// Job describes the job that needs a cache.
 type Job struct {
 	Owner, Recipe string
-	// Identity changes with the environment, which can steer a compiler in ways that ccache does not know.
+	// Identity changes with the environment, which can affect a compiler in ways that ccache does not know.
 	Identity blob.Digest
 	// Path is the job's PATH, and Commands are its CC and CXX.
 	Path     string
 	Commands []string
-	// Clean has the job fill the cache, and take nothing from it.
+	// Clean makes the job fill the cache but take nothing from it.
 	Clean bool
 }
 
-// Use is how one job's processes reach their cache. Its paths are as they see them.
+// Use tells one job's processes how to reach their cache. Its paths are as those processes see them.
 type Use struct {
 	// Env and Binds are for every step, since CMake and Meson note at configure that there is a ccache.
-	// Env turns it off. It is for a step that has begun an Epoch to turn it on.
+	// Env turns ccache off. A step turns it on once it has begun an Epoch.
 	Env   []*kilnv1.Variable
 	Binds []sandbox.Bind
-	// Shared is the program, which may lie in a home.
+	// Shared is the path of ccache itself, which the sandbox must show even if it is in a home directory.
 	Shared string
 	// Compilers goes in front of the PATH of the steps that compile. configure must not
 	// find them there: it would write their paths into what is installed.
@@ -81,7 +81,7 @@ type Use struct {
 	Release func()
 
 	kit string
-	// epochs starts the paths of the job's epochs. clean is true until a clean build has dropped them.
+	// epochs is the common prefix of the paths of the job's epochs. clean is true until a clean build has dropped them.
 	epochs string
 	clean  bool
 }
@@ -126,7 +126,7 @@ func (c *Caches) For(job Job, top string) (*Use, error) {
 	return use, nil
 }
 
-// cacheable leaves nvcc out, since makefiles find the toolkit by where `which nvcc` points.
+// cacheable matches the compilers that get a wrapper. nvcc does not, since makefiles find the toolkit from `which nvcc`.
 var cacheable = regexp.MustCompile(`^([\w.-]+-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?$`)
 
 // kit returns a directory of the files that ccache needs for a job, made once for each identity.

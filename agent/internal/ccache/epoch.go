@@ -17,15 +17,16 @@ import (
 // epochsKept lets a user go back and forth between a few toolchains or ignore lists.
 const epochsKept = 4
 
-// Epoch is a part of a cache whose objects were all made with the same files beside their sources and headers: the
-// compiler's parts, the assembler, the system's headers, a sanitizer's ignore list. ccache hashes those in part or not at all, but it does hash the epoch's name.
+// Epoch is a part of a cache whose objects were all made with the same hidden inputs: the compiler's parts, the
+// assembler, the system's headers, a sanitizer's ignore list. ccache hashes those in part or not at all, so kiln has
+// it hash the epoch's name.
 //
-// An epoch is on disk only while no step uses it. So objects of which it is not known what made them are never found again.
+// An epoch is on disk only while no step uses it. If a step dies, its epoch is lost, and so are the objects with unknown inputs.
 type Epoch struct {
 	Name string
-	// Inputs has those files, as the traces of all misses have shown them.
+	// Inputs has the hidden inputs, as the traces of all cache misses have shown them.
 	Inputs map[string]reuse.State
-	// Unfit is true once the build has made such a file itself. It could change while the step runs, so nothing is cached.
+	// Unfit is true once the build has made one of those inputs itself. That could change while the step runs, so nothing is cached.
 	Unfit bool
 
 	path string
@@ -69,7 +70,7 @@ func (e *Epoch) fits(world reuse.World) bool {
 	return true
 }
 
-// End learns from a step's misses, and adds to its trace what its hits stand for. A nil Epoch does nothing.
+// End records the inputs of a step's cache misses, and adds the epoch's inputs to the trace of each hit. A nil Epoch does nothing.
 func (e *Epoch) End(t *trace.Trace, seen func(trace.File, trace.How) reuse.State, outputs reuse.Outputs) {
 	if e == nil || t.Incomplete != "" {
 		return

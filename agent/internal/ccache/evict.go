@@ -39,12 +39,12 @@ func (c *Caches) Evict(kept Kept) (evicted bool, err error) {
 	return true, errors.Join(disk.RemoveAll(kept.Dir), disk.RemoveAll(c.epochsOf(kept.Dir)))
 }
 
-// epochsOf returns the directory for a cache's epochs. It lies apart, where no job can write.
+// epochsOf returns the directory for a cache's epochs. It is outside the cache, where no job can write.
 func (c *Caches) epochsOf(cache string) string {
 	return filepath.Join(c.dir, "epochs", filepath.Base(cache))
 }
 
-// hold makes a cache if it must, and keeps it from Evict until release.
+// hold creates a cache if needed, and protects it from Evict until release is called.
 func (c *Caches) hold(dir string) (release func(), err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -10,8 +10,8 @@ import (
 	"github.com/kiln/kiln/agent/internal/sandbox"
 )
 
-// realNvcc stays beside its profile, by which it finds the rest of the toolkit.
-// It signs its messages with its name up to the dot. preprocess.sh knows the name too.
+// realNvcc is the sandbox's name for the real nvcc. It stays beside nvcc.profile, by which it finds the rest of the toolkit.
+// nvcc prefixes its messages with its name up to the dot, so they do not change. preprocess.sh uses this name too.
 const realNvcc = "nvcc.real"
 
 func nvccScript(ccache string) []byte {

@@ -9,7 +9,7 @@ import (
 // StatsVariable names a file to which ccache 4.4 and later add the outcome of each call.
 const StatsVariable = "CCACHE_STATSLOG"
 
-// Count reads that file. It returns nil if nothing was compiled.
+// Count counts the hits and misses in that file's text. It returns nil if nothing was compiled.
 func Count(statsLog string) *kilnv1.CompilerCache {
 	counts := &kilnv1.CompilerCache{}
 	for line := range strings.Lines(statsLog) {

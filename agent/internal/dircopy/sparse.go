@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// copyContent leaves the holes of a sparse file out, since written in full they can be larger than the disk.
+// copyContent skips the holes of a sparse file, which could be larger than the disk if they were written out.
 func copyContent(to, from *os.File) error {
 	var st unix.Stat_t
 	const blockSize = 512

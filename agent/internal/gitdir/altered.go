@@ -13,7 +13,7 @@ import (
 
 var errAltered = errors.New("a file is not as it was delivered")
 
-// isAltered reports whether a step has changed or removed a file of the tree that lies in dir. In doubt it says yes.
+// isAltered reports whether a step has changed or removed a file of the tree in dir. It returns true if it cannot tell.
 func isAltered(dir string, root blob.Digest, trees *tree.Reader) bool {
 	type file struct {
 		path   string
@@ -35,7 +35,8 @@ func isAltered(dir string, root blob.Digest, trees *tree.Reader) bool {
 		}
 		return nil
 	})
-	// A tree is delivered with one time, so only the files with another need be read. In a small one, that time may not be the commonest.
+	// A tree's files are delivered with one common time, so only files with another time need to be read.
+	// In a small tree, that time may not be the most frequent one.
 	const smallTree = 100
 	if len(byTime[commonTime]) > smallTree {
 		delete(byTime, commonTime)

@@ -20,26 +20,26 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// gate is a `git` that comes first on a process's PATH. It runs this program again, which
-// refuses a question that would be answered wrongly, and hands any other to the real git.
+// gate is a `git` script that comes first on a process's PATH and starts the agent's program again.
+// That refuses any git command that would give a wrong answer, and passes the others to the real git.
 type gate struct {
-	// Tree is as the process sees it.
+	// Tree is the source directory, as the process sees it.
 	Tree      string
 	Checkouts []checkout
 	Full      bool
-	// HistoryCanFollow lets through what needs the history, since a Supervisor then stops the process.
+	// HistoryCanFollow allows commands that need the history, because a Supervisor will stop the process and fetch it.
 	HistoryCanFollow bool
 }
 
 const (
-	// gateDir is in the process's temporary directory. It holds the script git, and the gate in gateFile.
+	// gateDir is in the process's temporary directory. It holds the git script, and its settings in gateFile.
 	gateDir, gateFile = ".kiln-git", "gate"
 	gateArgument      = "--kiln-git-gate"
-	// exitRefused is that of git's own fatal errors.
+	// exitRefused is the exit code that git uses for its own fatal errors.
 	exitRefused = 128
 )
 
-// It is not left to main, since any program may embed an agent.
+// This happens in init and not in main, since any program may embed an agent.
 func init() {
 	if len(os.Args) > 2 && os.Args[1] == gateArgument {
 		fmt.Fprintln(os.Stderr, "kiln:", runGate(os.Args[2], os.Args[3:]))

@@ -1,7 +1,7 @@
-// Package gitdir gives a tree on an agent its .git directories, and sees to it that git gives no wrong answer in them.
+// Package gitdir writes the .git directories of a tree on an agent, and makes sure that git gives no wrong answer in them.
 //
-// A source comes without its history until a build needs that. Its .git is then a stub, which knows only HEAD and the
-// nearest tags. A Supervisor follows what a step asks of git, and stops the step at a question that the stub gets wrong.
+// A source comes without its history until a build needs it. Its .git is then a stub, which knows only HEAD and the nearest tags.
+// A Supervisor watches the git commands ("questions") of a step, and stops the step at one that the stub would answer wrongly.
 package gitdir
 
 import (
@@ -29,17 +29,17 @@ type State struct {
 
 // Dir is one .git. Its three digests change when git's answers may, other than by a change to the tree's files.
 type Dir struct {
-	// Path is that of the checkout, from the top of the tree, and "" for the top itself.
+	// Path is the checkout's directory relative to the top of the tree, or "" for the top itself.
 	Path string
-	// Head stands for the commit, its branch and its nearest tags. It is the same with and without the history.
+	// Head digests the commit, its branch and its nearest tags. It is the same with and without the history.
 	Head blob.Digest
-	// Index stands for whether the checkout is dirty, and for what is staged. It too is the same with and without.
+	// Index digests whether the checkout is dirty, and what is staged. It is also the same with and without the history.
 	Index blob.Digest
-	// History stands for what only a full .git has beside the commits: all tags, the shallow state, excludes and settings.
-	// It is zero for a stub. What a stub has answered does not depend on it.
+	// History digests what only a full .git has beside the commits: all tags, the shallow state, excludes and settings.
+	// It is zero for a stub, whose answers do not depend on it.
 	History blob.Digest
 
-	// Input stands for all that the directory was written from, and Written for its files as Write left them.
+	// Input digests everything that the directory was written from, and Written digests its files as Write left them.
 	Input, Written blob.Digest
 	// Packs has the content of each file in objects/pack, so that a new commit does not copy the old ones again.
 	Packs map[string]blob.Digest
@@ -63,7 +63,7 @@ func (s State) find(path string) (Dir, bool) {
 	return Dir{}, false
 }
 
-// Write gives the tree in sourceDir the .git directories of source. It leaves alone what is still as last says.
+// Write creates the .git directories of source in sourceDir. It skips those that are unchanged since last, the previous result.
 // The tree's files must have their final times, and trees must hold the source's history, if it has one.
 // After an error, the tree is in no known state.
 func Write(sourceDir string, source *kilnv1.Source, trees *tree.Reader, last State) (State, error) {

@@ -16,7 +16,7 @@ import (
 // QuestionsFile is in a step's temporary directory. GIT_TRACE has git add a line to it before it starts on a command.
 const QuestionsFile = ".kiln-git-questions"
 
-// unknownQuestion stands for what git was asked if that cannot be read.
+// unknownQuestion replaces a git command that cannot be read from the file.
 var unknownQuestion = []string{"..."}
 
 // questions reads a QuestionsFile as it grows.
@@ -63,7 +63,7 @@ func (q *questions) next() (asked [][]string) {
 	return asked
 }
 
-// parseTraceLine returns nil for a line that is no built-in command. Aliases and git's own scripts all come down to those.
+// parseTraceLine returns nil for a line that is not a built-in command. Aliases and git's own scripts all run built-in commands.
 func parseTraceLine(line string) []string {
 	_, quoted, isCommand := strings.Cut(line, "trace: built-in: git ")
 	if !isCommand {

@@ -10,7 +10,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// checkout is what decides which questions can be answered for one repository. It can be encoded with gob.
+// checkout holds the facts that decide which git commands can be answered for one repository. It can be encoded with gob.
 type checkout struct {
 	Path, Commit, Branch                          string
 	Tags                                          []tag
@@ -38,7 +38,7 @@ func anyOf(patterns ...string) *regexp.Regexp {
 	return regexp.MustCompile(`^(?s:` + strings.Join(patterns, "|") + `)$`)
 }
 
-// digits is the length of an abbreviated hash. A shorter one may be ambiguous at home, and so be made longer there.
+// digits is the length of an abbreviated hash. A shorter one may be ambiguous in the user's checkout, where git would lengthen it.
 const digits = `([7-9]|[1-9]\d)`
 
 var (
@@ -53,25 +53,25 @@ var (
 		"--no-(show-signature|color|decorate|notes)", "--color=never")
 	onlyOneCommit = anyOf("-1", "-n=?1", "--max-count=1")
 	noPatch       = anyOf("-s", "-q", "--quiet", "--no-patch")
-	// unknownPlaceholder finds those of a format that show parents, refs, signatures, notes or the reflog.
+	// unknownPlaceholder matches the placeholders of a format that show parents, refs, signatures, notes or the reflog.
 	unknownPlaceholder = regexp.MustCompile(`%[-+ ]?[pPdDGNSg(]`)
 
 	symbolicRefArgument = anyOf("HEAD", "-q", "--quiet", "--short")
 	branchOption        = anyOf("--show-current", "--no-color", "--color=never")
 	refreshOption       = anyOf("-q", "--refresh")
 	usesIndex           = anyOf("--index", "--cached", "--3way", "-3", "-N", "--intent-to-add", "--build-fake-ancestor.*")
-	// submoduleArgument is no path, and so concerns all submodules.
+	// submoduleArgument matches an argument that is not a path, and so applies to all submodules.
 	submoduleArgument = anyOf("-.*", "list", "status", "init", "update", "update-clone", "sync")
 
 	// takesValue are the options whose value may be the next argument.
 	takesValue = anyOf("--match", "--git-path", "-n", "--max-count", "--date")
-	// versionPattern are those for which the client looks past other tags.
+	// versionPattern matches the tag patterns for which the client skips other tags when it looks for the nearest.
 	versionPattern = anyOf(`v?\[0-9\]\*`)
 	versionTag     = regexp.MustCompile(`^v?\d`)
 )
 
-// stubAnswers reports whether a stub answers a git command, with its arguments, as the checkout itself does.
-// In doubt it says no, which only costs sending the history.
+// stubAnswers reports whether a stub gives the same answer to a git command as the user's checkout.
+// It returns false if it is unsure, which only costs sending the history.
 func (c checkout) stubAnswers(question []string) bool {
 	command, args := question[0], joinValues(question[1:])
 	switch command {
@@ -123,7 +123,7 @@ func (c checkout) allOptionsOrHead(args []string, options ...*regexp.Regexp) boo
 	})
 }
 
-// stubShowsHead is for a log of HEAD alone, whose parents the stub has made up.
+// stubShowsHead accepts only a log of HEAD alone, because the stub's parent commits are made up.
 func (c checkout) stubShowsHead(args []string) bool {
 	format := "medium"
 	for _, arg := range args {
@@ -138,8 +138,8 @@ func (c checkout) stubShowsHead(args []string) bool {
 	return c.allOptionsOrHead(args, logOption, onlyOneCommit, noPatch) && (isOwnFormat || format == "oneline" || namesParents && !c.IsMerge)
 }
 
-// stubDescribes reports whether the tag that git would choose at home is one that the stub has, and would choose.
-// A pattern changes nothing if it lets all of the stub's tags through, since these are the nearest.
+// stubDescribes reports whether git describe chooses the same tag in the stub as in the user's checkout.
+// A pattern makes no difference if it matches all of the stub's tags, since those are the nearest.
 func (c checkout) stubDescribes(args []string) bool {
 	var patterns []string
 	for _, arg := range args {
@@ -153,7 +153,7 @@ func (c checkout) stubDescribes(args []string) bool {
 		if !t.Annotated && !slices.Contains(args, "--tags") || onlyVersions && !versionTag.MatchString(t.Name) {
 			continue
 		}
-		// Two tags at one distance may be on two branches at home. The stub has them on one commit.
+		// Two tags at the same distance may be on two branches in the user's checkout, but the stub has them on one commit.
 		if distances[t.Distance] || len(patterns) > 0 && !slices.ContainsFunc(patterns, t.matches) {
 			return false
 		}
@@ -162,7 +162,7 @@ func (c checkout) stubDescribes(args []string) bool {
 	return true
 }
 
-// matches may say no where git says yes, but not the other way round.
+// matches may return false for a tag that git would match, but never true for one that git would not.
 func (t tag) matches(pattern string) bool {
 	matched, _ := path.Match(pattern, t.Name)
 	return matched && !strings.ContainsAny(pattern, "!:")

@@ -10,7 +10,7 @@ import (
 
 var (
 	aboutRefs = anyOf("describe", "tag", "branch", "for-each-ref", "show-ref", "merge-base", "name-rev", "symbolic-ref", "remote")
-	// revision cannot be taken for a path, as far as its spelling tells.
+	// revision matches an argument that, by its spelling, cannot be a path.
 	revision     = anyOf(`(HEAD|@|[0-9a-f]{7,}|v?\d[\w.-]*)([~^]\d*)*`, `[^./:][^:]*\.\.[^/:][^:]*`, `[^./:][^:]*\.\.`)
 	commitOption = anyOf(`-\d+`, `-n=?\d+`, "--(max-count|skip|since|until|after|before|author|grep|max-parents|min-parents)=.*",
 		"--(count|reverse|first-parent|merges|no-merges|parents|tags|all|decorate|topo-order|date-order)")

@@ -23,7 +23,7 @@ import (
 // Place is a directory of a job, as the agent sees it and as the job's processes do.
 type Place struct{ OnHost, InJob string }
 
-// Supervisor keeps git's wrong answers from the processes of one tree.
+// Supervisor keeps the processes of one tree from acting on a wrong answer from git.
 type Supervisor struct {
 	Source *kilnv1.Source
 	// Full says that Write has been given the source's history.
@@ -46,7 +46,7 @@ func (e *UnanswerableError) Error() string { return e.Question + " " + subdirect
 const subdirectoryRefusal = "cannot be answered, since the project is a subdirectory of its repository, and only that is sent; " +
 	"build from the repository's top"
 
-// Run has run start a step's process, and stops that at the first question that git answers wrongly.
+// Run calls run to start a step's process, and stops the process at the first git command that would be answered wrongly.
 // No output that follows such a question reaches the process's Output.
 func (s Supervisor) Run(ctx context.Context, process sandbox.Process, run func(context.Context, sandbox.Process) (sandbox.Exit, error)) (sandbox.Exit, error) {
 	checkouts := s.checkouts()
@@ -78,7 +78,7 @@ func (s Supervisor) Run(ctx context.Context, process sandbox.Process, run func(c
 	return exit, err
 }
 
-// Restrict has git in a shell refuse what it would answer wrongly. A shell cannot be run again as a step can.
+// Restrict makes git in a shell refuse the commands that it would answer wrongly. Unlike a step, a shell cannot be run again.
 func (s Supervisor) Restrict(process *sandbox.Process) error {
 	checkouts := s.checkouts()
 	if !slices.ContainsFunc(checkouts, func(c checkout) bool { return !s.Full || c.IsSubdirectory }) {
@@ -87,7 +87,7 @@ func (s Supervisor) Restrict(process *sandbox.Process) error {
 	return s.addGate(process, gate{Checkouts: checkouts, Full: s.Full})
 }
 
-// Forget takes what Run has added out of the environment that a step has left.
+// Forget removes the variables that Run added from the environment that a step has left.
 func (s Supervisor) Forget(env map[string]string) {
 	if env[traceVariable] == s.Temp.InJob+"/"+QuestionsFile {
 		delete(env, traceVariable)
@@ -122,8 +122,8 @@ type watch struct {
 	wrong     error
 }
 
-// Write passes output on unless it may rest on a wrong answer. git notes a question before it
-// answers, so the question is in the file by the time that anything has been printed of the answer.
+// Write passes output on unless it may depend on a wrong answer. git logs a command before it runs it, so the command
+// is in the file before any of its answer is printed.
 func (w *watch) Write(output []byte) (int, error) {
 	if w.check() != nil {
 		return len(output), nil //nolint:nilerr // Run reports it.
@@ -131,7 +131,7 @@ func (w *watch) Write(output []byte) (int, error) {
 	return w.output.Write(output)
 }
 
-// poll stops a process that works on in silence.
+// poll checks the questions periodically, for a process that prints nothing.
 func (w *watch) poll(ctx context.Context) {
 	const interval = 100 * time.Millisecond
 	for ticks := time.Tick(interval); w.check() == nil; {
@@ -160,7 +160,7 @@ func (w *watch) check() error {
 	return w.wrong
 }
 
-// judge needs every checkout to answer rightly, since git's trace does not say which one was asked.
+// judge requires a right answer from every checkout, since git's trace does not say which one was asked.
 func (w *watch) judge(question []string, altered func() bool) error {
 	for _, c := range w.checkouts {
 		if w.Full && !c.fullAnswers(question) {

@@ -22,8 +22,8 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// fileTime is the modification time of all that is in a .git. It is older than any file of the tree. git does not
-// trust what an index says of a file that is newer than the index, so it finds an edit that has kept a file's time and size.
+// fileTime is the modification time of every file in a .git, and is older than any file of the tree. git rereads a
+// file that is newer than the index, so it notices even an edit that kept the file's time and size.
 var fileTime = time.Date(1999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // copiedFile matches what a source's history may put into a .git as it is.
@@ -39,7 +39,7 @@ type writer struct {
 	checkout   string
 	repository *kilnv1.Repository
 	trees      *tree.Reader
-	// history is the repository's directory in the source's, if there is one.
+	// history is this repository's directory in the source's history, if the source has one.
 	history tree.Entry
 }
 
@@ -67,7 +67,7 @@ func (w writer) update(last Dir) (Dir, error) {
 	return dir, err
 }
 
-// rewrite writes all but the index, and returns the packs. Those in present are known to be there.
+// rewrite writes everything except the index, and returns the packs. It does not write the packs in present again.
 func (w writer) rewrite(present map[string]blob.Digest) (packs map[string]blob.Digest, _ error) {
 	if !w.isFull() {
 		if err := disk.RemoveAll(w.gitDir()); err != nil {
@@ -109,7 +109,7 @@ func (w writer) rewrite(present map[string]blob.Digest) (packs map[string]blob.D
 	return packs, err
 }
 
-// removeAllBut leaves only some packs.
+// removeAllBut empties the .git, except for the given packs.
 func (w writer) removeAllBut(kept map[string]bool) error {
 	if len(kept) == 0 {
 		return disk.RemoveAll(w.gitDir())
@@ -140,8 +140,8 @@ func (w writer) historyFile(name string) ([]byte, error) {
 	return content.Bytes(), err
 }
 
-// updateIndex is apart from the rest, since `git status` rewrites the index, and since that holds the times of the tree's files.
-// Without those, `git diff-index` would call every file changed.
+// updateIndex is a separate step because `git status` rewrites the index, and because the index holds the times of the tree's files.
+// Without those times, `git diff-index` would report every file as changed.
 func (w writer) updateIndex() error {
 	hash := gitindex.HashOf(w.repository.GetCommit())
 	index, err := w.historyFile("index")
@@ -183,7 +183,7 @@ func backdate(gitDir string) error {
 	})
 }
 
-// digestFiles changes with any write to a .git other than to its index, since that moves a time off fileTime.
+// digestFiles returns a digest that changes with any write to a .git except to its index, since a write changes a file's time.
 // It leaves out the times of directories, which git's lock files change.
 func digestFiles(gitDir string) (blob.Digest, error) {
 	hash := sha256.New()

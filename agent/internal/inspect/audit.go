@@ -22,7 +22,7 @@ import (
 type auditNotes struct {
 	Allow  []string
 	Report elfcheck.Report
-	// Libraries has the ctime of each library outside the tree that the report counts on.
+	// Libraries has the ctime of each library outside the tree that the report depends on.
 	Libraries map[string]int64
 }
 
@@ -92,7 +92,7 @@ func (in *Inspector) auditStaged(ctx context.Context, prefix string) (elfcheck.R
 	if err != nil || !slices.ContainsFunc(report.Needs, func(need elfcheck.Need) bool { return need.ResolvedIn == "" }) {
 		return report, err
 	}
-	// The link found every library somewhere. Before one counts as missing, the build's own files are asked where.
+	// The linker found every library somewhere. Before one is reported missing, look in the directories that the build's own files name.
 	wider := in.libraryDirs(in.buildFiles())
 	if slices.Equal(wider, options.LibraryDirs) {
 		return report, nil

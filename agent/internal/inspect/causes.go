@@ -21,7 +21,7 @@ import (
 )
 
 // Conclude sets the findings of a job that has come to a verdict. err is its failure, if any.
-// stopped is the tree of processes that its last step had when it was ended by force.
+// stopped lists the processes that the last step had, if it was killed.
 func (in *Inspector) Conclude(err error, stopped []string) {
 	failure, _ := errors.AsType[*verdict.Failure](err)
 	step := in.FailedStep()
@@ -50,7 +50,7 @@ func (in *Inspector) Conclude(err error, stopped []string) {
 	finding.Sort(in.Result.GetFindings())
 }
 
-// FailedStep returns nil if none has failed.
+// FailedStep returns the step that failed, or nil.
 func (in *Inspector) FailedStep() *kilnv1.Step {
 	for _, step := range in.Result.GetSteps() {
 		if step.GetState() == kilnv1.StepState_STEP_STATE_FAILED {
@@ -74,7 +74,7 @@ func (in *Inspector) readConfigureLogs() {
 
 var linkedLibrary = regexp.MustCompile(`(?:^|[\s'"])-l([\w+.-]*\w)|\blib([\w+-]+)`)
 
-// blameSDK joins a fault of an SDK that was left unrepaired with the failure that it explains: one cause is one finding.
+// blameSDK merges an unrepaired fault of an SDK into the failure that it explains, so that one cause gives one finding.
 func (in *Inspector) blameSDK(causes []*kilnv1.Finding) {
 	if len(causes) == 0 || !in.Env.Spec.GetNoRepair() {
 		return

@@ -15,7 +15,7 @@ const largestHeader = 4 << 20
 var (
 	definition = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)(?:[ \t]+(.*))?\r?$`)
 	zero       = regexp.MustCompile(`^\(*\s*(0x)?0+[uUlL]*\s*\)*$`)
-	// comment also matches a string, in which no comment starts, and a simple #if 0.
+	// comment matches a C comment and a simple #if 0. It also matches a string, because no comment can start inside one.
 	comment = regexp.MustCompile(`(?s)"(?:[^"\\\n]|\\.)*"|/\*.*?\*/|//[^\n]*|#[ \t]*if[ \t]+0\s.*?#[ \t]*(?:endif|else)`)
 )
 
@@ -30,7 +30,7 @@ func (in *Inspector) readDefines() {
 	}
 }
 
-// addDefines lets a macro that is on in one header stay on, as where a nested package has it off.
+// addDefines adds a header's macros. A macro that one header turns on stays on, even if a nested package's header has it off.
 func addDefines(defines map[string]string, header string) {
 	code := comment.ReplaceAllStringFunc(header, func(match string) string {
 		if match[0] == '"' {
@@ -45,7 +45,7 @@ func addDefines(defines map[string]string, header string) {
 	}
 }
 
-// isDefined judges NAME, which must not be 0, or NAME=VALUE.
+// isDefined checks an expectation of the form NAME, whose value must not be 0, or NAME=VALUE.
 func isDefined(defines map[string]string, expectation string) bool {
 	name, want, hasValue := strings.Cut(expectation, "=")
 	value, defined := defines[name]

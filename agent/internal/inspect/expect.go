@@ -22,7 +22,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// CheckExpectations checks each as soon as a step has settled it, so that nobody waits for a make that is beside the point.
+// CheckExpectations checks each expectation right after the step that decides it, so that a job fails before a pointless make.
 func (in *Inspector) CheckExpectations(ctx context.Context, after string) error {
 	switch {
 	case after == recipe.StepConfigure && in.Env.Spec.GetSystem() == recipe.Autotools, after == recipe.StepMake:
@@ -33,7 +33,7 @@ func (in *Inspector) CheckExpectations(ctx context.Context, after string) error 
 	return nil
 }
 
-// unmet fails the job, if there are findings.
+// unmet records the findings and returns a failure, if there are any.
 func (in *Inspector) unmet(findings []*kilnv1.Finding) error {
 	if len(findings) == 0 {
 		return nil
@@ -49,7 +49,7 @@ func (in *Inspector) unmet(findings []*kilnv1.Finding) error {
 // CheckDefines checks the macros that the recipe expects, unless that has been done.
 func (in *Inspector) CheckDefines() error {
 	expect := in.Env.Spec.GetExpect()
-	// Autotools' results are recorded in any case.
+	// The macros of an autotools project are recorded even if the recipe expects none.
 	if in.defines != nil || in.Env.Spec.GetSystem() != recipe.Autotools && len(expect.GetDefines())+len(expect.GetNoDefines()) == 0 {
 		return nil
 	}
@@ -87,7 +87,7 @@ func (in *Inspector) missingDefine(defines map[string]string, wanted string) *ki
 	return f
 }
 
-// configureSaid returns configure's last words about what a macro like HAVE_CUDA stands for.
+// configureSaid returns configure's last lines about the feature of a macro such as HAVE_CUDA.
 func (in *Inspector) configureSaid(macro string) []string {
 	const mostLines, shortestWord = 4, 3
 	words := slices.DeleteFunc(strings.Split(strings.ToLower(macro), "_"), func(word string) bool {

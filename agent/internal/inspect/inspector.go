@@ -16,13 +16,13 @@ import (
 
 // Inspector looks at one pass through a job's steps.
 type Inspector struct {
-	// Env is replaced as the job learns more of it.
+	// Env is replaced whenever the job adds to its environment.
 	Env       jobenv.Env
 	Log       *joblog.Log
 	Workspace *workspace.Workspace
 	// Result has the steps so far.
 	Result *kilnv1.Result
-	// Made returns what they have left in the workspace.
+	// Made returns the outputs that those steps have left in the workspace.
 	Made func() reuse.Outputs
 	// Installed is true once the stage holds the job's install.
 	Installed bool

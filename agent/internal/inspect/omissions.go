@@ -18,7 +18,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// This file warns of what a build that passes has left out without a word.
+// This file warns of what a passing build has silently left out.
 
 func (in *Inspector) warn(kind, subject, summary, remedy string) {
 	in.findings = append(in.findings, &kilnv1.Finding{Kind: kind, Severity: finding.Warning, Subject: subject, Summary: summary, Remedy: remedy,
@@ -26,10 +26,10 @@ func (in *Inspector) warn(kind, subject, summary, remedy string) {
 	in.Log.Notef("warning: %s", summary)
 }
 
-// onlyMakeSpeaks matches output in which no command has said a word.
+// onlyMakeSpeaks matches output that has only make's own messages.
 var onlyMakeSpeaks = regexp.MustCompile(`\A(make(\[\d+\])?: .*\n)*\z`)
 
-// WarnOfNoTests follows a check that has passed.
+// WarnOfNoTests warns if a check step passed without running a test.
 func (in *Inspector) WarnOfNoTests(spec *kilnv1.StepSpec, step *kilnv1.Step) {
 	count, known := in.Log.Analyzer().TestsRun()
 	// automake always prints a summary of the tests that it has run. Other makefiles need not.
@@ -40,7 +40,7 @@ func (in *Inspector) WarnOfNoTests(spec *kilnv1.StepSpec, step *kilnv1.Step) {
 	}
 }
 
-// WarnOfUnusedSDKs follows the last step, if make was among them.
+// WarnOfUnusedSDKs warns of SDKs that the build ignored. It is called after the last step, if make has run.
 func (in *Inspector) WarnOfUnusedSDKs(ctx context.Context) error {
 	for _, view := range in.Env.SDKs {
 		name := view.GetName()
@@ -58,7 +58,7 @@ func (in *Inspector) WarnOfUnusedSDKs(ctx context.Context) error {
 	return nil
 }
 
-// hasUsed looks for the signs in the order of their cost.
+// hasUsed reports whether the build used an SDK. It tries the cheapest evidence first.
 func (in *Inspector) hasUsed(ctx context.Context, view *jobenv.SDK) (bool, error) {
 	resolved, _ := filepath.EvalSymlinks(view.GetPath())
 	homes := []string{view.GetPath(), view.Home, cmp.Or(resolved, view.Home)}
@@ -66,7 +66,7 @@ func (in *Inspector) hasUsed(ctx context.Context, view *jobenv.SDK) (bool, error
 	isInside := func(path string) bool {
 		return slices.ContainsFunc(homes, func(home string) bool { return disk.Within(path, home) })
 	}
-	// Of a make that was not traced, it cannot be said that it has used nothing.
+	// If make was not traced, there is no proof that it ignored the SDK.
 	if record.Untraced != "" || record.HasRead(isInside) || slices.ContainsFunc(homes, in.Log.Mentions) || in.definesSupportFor(view.GetName()) {
 		return true, nil
 	}
@@ -89,7 +89,7 @@ func (in *Inspector) definesSupportFor(sdk string) bool {
 	return false
 }
 
-// WarnOfHiddenModules is for software that lies in a home, where the build would pass it over for the system's.
+// WarnOfHiddenModules warns of a module in a home directory. The sandbox hides it, so the build would use the system's software instead.
 func (in *Inspector) WarnOfHiddenModules(earlierPath, path string) {
 	if len(in.Env.Spec.GetModules()) == 0 {
 		return

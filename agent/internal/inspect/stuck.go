@@ -15,9 +15,9 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// This file tells of steps that hang, or that had to be stopped.
+// This file makes the findings for steps that hang, or that had to be stopped.
 
-// ReportSilence runs while the step does. A silent step may be a long link, so it goes on.
+// ReportSilence reports a running step that has printed nothing for long. The step continues, since it may be a long link.
 func (in *Inspector) ReportSilence(step string, quiet time.Duration, processes []string) {
 	f := &kilnv1.Finding{
 		Kind: finding.Silence, Severity: finding.Warning, Subject: step, Summary: fmt.Sprintf("%s printed nothing for %v.", step, quiet),
@@ -35,7 +35,7 @@ func (in *Inspector) ReportSilence(step string, quiet time.Duration, processes [
 func (in *Inspector) timeoutFinding(step *kilnv1.Step, stopped []string, failure *verdict.Failure) *kilnv1.Finding {
 	const mostLines = 3
 	name := cmp.Or(step.GetName(), "the job")
-	// What make says of the TERM is no evidence.
+	// make's own messages about the TERM signal are not evidence.
 	lines := slices.DeleteFunc(strings.Split(strings.TrimSpace(string(in.Log.Tail(step))), "\n"), func(line string) bool {
 		return line == "" || strings.HasSuffix(line, "Terminated") || strings.HasPrefix(line, "kiln: ")
 	})
@@ -64,7 +64,7 @@ func (in *Inspector) processesFinding(step *kilnv1.Step, stopped []string, failu
 	}
 }
 
-// printableLines keeps their indentation.
+// printableLines cleans lines for a finding, and keeps their indentation.
 func printableLines(lines []string) []string {
 	clean := make([]string, len(lines))
 	for i, line := range lines {

@@ -9,7 +9,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Warnings returns those that make would print in a clean build: each once, whichever run has printed it.
+// Warnings returns the warnings that a clean build would print. Each appears once, whichever run printed it.
 func (in *Inspector) Warnings() (list []*kilnv1.Warning) {
 	all := in.Workspace.Record(recipe.StepMake).Warnings()
 	slices.SortFunc(all, func(a, b diagnose.Warning) int {

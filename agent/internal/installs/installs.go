@@ -18,7 +18,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Shelf has a directory for each tree and user, which never changes. It is safe for concurrent use.
+// Shelf keeps a directory for each installed tree and user. The directories never change. It is safe for concurrent use.
 type Shelf struct {
 	dir   string
 	trees *tree.Reader
@@ -27,7 +27,7 @@ type Shelf struct {
 
 const scratchPrefix = "scratch"
 
-// Open clears what a crash has left in dir.
+// Open opens the cache in dir, and removes what a crash has left there.
 func Open(dir string, trees *tree.Reader) (*Shelf, error) {
 	err := os.MkdirAll(dir, 0o700)
 	entries, _ := os.ReadDir(dir)
@@ -39,15 +39,15 @@ func Open(dir string, trees *tree.Reader) (*Shelf, error) {
 	return &Shelf{dir: dir, trees: trees}, err
 }
 
-// Request is for one tree.
+// Request asks for one installed tree.
 type Request struct {
 	Owner string
 	Use   *kilnv1.Use
-	// InPlace has the tree corrected for the directory that it lies in, since it cannot be shown at its prefix.
+	// InPlace rewrites the tree's paths for the directory that it is in, because it cannot be mounted at its prefix.
 	InPlace bool
 }
 
-// Provide returns a tree's directory. If it must write that, it first calls fetch for the blobs.
+// Provide returns a tree's directory. If the tree is not cached, Provide first calls fetch to get its blobs.
 func (s *Shelf) Provide(request Request, fetch func() error) (string, error) {
 	root, err := blob.Parse(request.Use.GetInstalledTree())
 	if err != nil {
@@ -97,13 +97,13 @@ func (s *Shelf) touch(dir string) bool {
 	return os.Chtimes(dir, time.Now(), time.Now()) == nil
 }
 
-// Kept is a tree on the shelf.
+// Kept is a tree in the cache.
 type Kept struct {
 	Dir    string
 	UsedAt time.Time
 }
 
-// List returns them all.
+// List returns all cached trees.
 func (s *Shelf) List() (all []Kept) {
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {

@@ -46,7 +46,7 @@ func (p *pass) addCcache(step *warm.Step, d descriptor) (err error) {
 	return nil
 }
 
-// nvccBinds are for a tree with CUDA sources. CMake and Meson call ccache by themselves.
+// nvccBinds returns the mounts that put ccache in front of nvcc, if the tree has CUDA sources. CMake and Meson call ccache by themselves.
 func (p *pass) nvccBinds() []sandbox.Bind {
 	cuda := slices.IndexFunc(p.env.SDKs, func(view *jobenv.SDK) bool { return view.GetName() == "cuda" })
 	if cuda < 0 || p.env.System.OutOfTree {
@@ -63,7 +63,7 @@ func (p *pass) nvccBinds() []sandbox.Bind {
 	return p.cache.InPlaceOfNvcc(p.env.SDKs[cuda].Home)
 }
 
-// releaseCcache also counts what it did.
+// releaseCcache releases the job's cache, and adds its hits and misses to the result.
 func (p *pass) releaseCcache() {
 	if p.cache != nil {
 		stats, _ := readLeftFile(p.env.Dirs.Temp(), statsLog) // An old ccache writes none.

@@ -10,14 +10,14 @@ import (
 	"github.com/kiln/kiln/agent/internal/jobenv"
 )
 
-// DeviceLocks keeps an attempt off a device that another still uses: the coordinator
-// books it anew as soon as it has given that one up. It is safe for concurrent use.
+// DeviceLocks keeps an attempt from using a device that another attempt still uses.
+// The coordinator assigns a device again as soon as it has given up on the earlier attempt. It is safe for concurrent use.
 type DeviceLocks struct {
 	mu   sync.Mutex
 	held map[string]chan struct{}
 }
 
-// tryLock takes all of the devices, or returns a channel that closes when one that is in the way is free.
+// tryLock locks all of the devices. If one is busy, it locks none, and returns a channel that closes when that one is free.
 func (l *DeviceLocks) tryLock(ids []string) (busy <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -14,7 +14,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// PermanentError is one of the farm that another attempt would meet too.
+// PermanentError is an error of the farm that another attempt would meet too.
 type PermanentError struct{ Reason string }
 
 func (e *PermanentError) Error() string { return e.Reason }
@@ -30,7 +30,7 @@ func gitSupervisor(env jobenv.Env, source *kilnv1.Source) gitdir.Supervisor {
 		Tree: gitdir.Place{OnHost: env.Dirs.Source(), InJob: env.Places.Source}, Temp: gitdir.Place{OnHost: env.Dirs.Temp(), InJob: env.Places.Temp}}
 }
 
-// fetchHistory follows a step that was stopped for want of the history.
+// fetchHistory gets the git history after a step was stopped because it needed that.
 func (j *Job) fetchHistory(ctx context.Context, need *gitdir.NeedsHistoryError) error {
 	j.log.Notef("%v, so that is fetched, and the step starts again", need)
 	history, err := j.Farm.FetchHistory(ctx)
@@ -42,7 +42,7 @@ func (j *Job) fetchHistory(ctx context.Context, need *gitdir.NeedsHistoryError) 
 	return nil
 }
 
-// prepareGit gives a shell the history, if the coordinator has it, and has git refuse what it cannot answer.
+// prepareGit gives a shell the history if the coordinator has it, and makes git refuse the commands that it cannot answer.
 func (s Shell) prepareGit(env jobenv.Env, process *sandbox.Process) error {
 	source := s.Spec.GetSource()
 	if len(source.GetHistory()) > 0 {

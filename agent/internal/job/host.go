@@ -25,7 +25,7 @@ type host struct {
 	step *kilnv1.Step
 	// showsCommand is false for a command that the user wrote, and showsReason for a step that always runs.
 	showsCommand, showsReason bool
-	// prepare, if set, comes before each process.
+	// prepare, if set, is called before each process starts.
 	prepare func() error
 }
 
@@ -83,10 +83,10 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 	return err
 }
 
-// judge returns the error for a step's process, which is nil if that passed.
+// judge returns the error for the way a step's process ended, or nil if it passed.
 func (h *host) judge(ctx context.Context, exit sandbox.Exit, err error) error {
 	step, node := h.step.GetName(), h.pass.job.Node
-	// make exits with 2 for a signal as for anything else, so the context is asked before the exit code.
+	// make exits with 2 after a signal as after any failure, so the context is checked before the exit code.
 	switch cause, shortage := context.Cause(ctx), h.pass.job.room.Check(); {
 	case exit.TooManyProcesses:
 		return &verdict.Failure{Reason: fmt.Sprintf("%s went past the cap of %d processes and threads", step, node.Sandbox.MaxProcesses), Kind: finding.TooManyProcesses}

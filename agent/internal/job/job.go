@@ -46,14 +46,14 @@ type Job struct {
 	// Outputs can be read from the end of Run until the workspace is released.
 	Outputs outputs.Collection
 
-	// env has the job's directories. Each pass has a fuller one.
+	// env has only the job's directories. Each pass makes a copy with SDKs and variables.
 	env      jobenv.Env
 	log      *joblog.Log
 	pace     joblog.Pace
 	overhead overhead
 	room     *room.Watcher
 	result   *kilnv1.Result
-	// hasRunProcess is true once one of the job's own has been started.
+	// hasRunProcess is true once one of the job's own processes has been started.
 	hasRunProcess bool
 }
 
@@ -83,7 +83,7 @@ func (j *Job) Run(ctx context.Context) *kilnv1.Result {
 	return j.result
 }
 
-// finish explains a verdict and collects the outputs, either of which can still change it.
+// finish diagnoses the verdict and collects the outputs. Either can still change the verdict.
 func (j *Job) finish(ctx context.Context, p *pass, err error, memory room.Memory) error {
 	p.inspector.Conclude(err, p.stopped)
 	if nodeErr := j.failureOfNode(err, memory); nodeErr != nil {
@@ -109,7 +109,7 @@ func (j *Job) newLog() *joblog.Log {
 		Exists: func(path string) bool { return env.Delivered(path) != 0 }}, sdks)
 }
 
-// build returns the last pass through the steps, however far that came.
+// build runs the steps, and returns the last pass through them, even if that ended early.
 func (j *Job) build(ctx context.Context) (*pass, error) {
 	p := j.newPass()
 	if j.env.System.Commands == nil {

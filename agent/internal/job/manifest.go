@@ -12,12 +12,12 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// SnapshotName is what the workspace that an attempt has left is found by.
+// SnapshotName returns the name by which a shell finds the workspace that an attempt left.
 func SnapshotName(ref *kilnv1.AttemptRef) string {
 	return fmt.Sprintf("%d-%d-%d-%d", ref.GetBuildId(), ref.GetJob(), ref.GetAttempt(), ref.GetStarted())
 }
 
-// saveManifest may fail without a word: then the job has no shell.
+// saveManifest records what a shell needs. It ignores errors, which only mean that no shell can be opened in this job.
 func (p *pass) saveManifest() {
 	if p.env.Vars == nil {
 		return

@@ -22,16 +22,16 @@ type Node struct {
 	Digests *nodefiles.Digests
 	// Ccaches is nil on a node that has no ccache.
 	Ccaches *ccache.Caches
-	// Rules are nil for the built-in ones.
+	// Rules are the diagnosis rules, or nil for only the built-in ones.
 	Rules   *diagnose.Rules
 	Devices *DeviceLocks
 }
 
 // Farm is what a job needs of the coordinator.
 type Farm interface {
-	// FetchSource gets the blobs of the job's tree, but for those of the trees that it is given.
+	// FetchSource downloads the blobs of the job's tree, except those that the given trees have.
 	FetchSource(ctx context.Context, have ...blob.Digest) error
-	// FetchHistory has the git history of the job's source sent, gets its blobs, and returns it as kilnv1.Source has it.
+	// FetchHistory requests the git history of the job's source, downloads its blobs, and returns it in the form of kilnv1.Source.
 	// If nobody can send it, the error is a *PermanentError.
 	FetchHistory(ctx context.Context) ([]byte, error)
 	// FetchUse gets the blobs of one of the job's uses.

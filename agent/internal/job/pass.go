@@ -17,21 +17,21 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// pass is one way through a job's steps. A job needs a second only if a step turns out to need the git history,
-// or the workspace to be in disorder.
+// pass is one run through a job's steps.
+// A job needs a second pass only if a step turns out to need the git history, or if the workspace turns out to be inconsistent.
 type pass struct {
 	job *Job
-	// env gets its SDKs and its variables on the way.
+	// env gets its SDKs and its variables in prepare.
 	env       jobenv.Env
 	builder   *warm.Builder
 	inspector *inspect.Inspector
 	// cache is nil until a step has needed it, and on a node that has no ccache.
 	cache *ccache.Use
-	// timeout starts anew with each pass, so that a job which kiln starts again has as long as a clean one.
+	// timeout restarts with each pass, so that a job which kiln starts again has as much time as a clean build.
 	timeout timeout
-	// warnings are make's.
+	// warnings are those of the make step.
 	warnings []*kilnv1.Warning
-	// stopped is the tree of processes that the last step had when it was ended by force.
+	// stopped lists the processes that the last step had, if it was killed.
 	stopped []string
 }
 

@@ -20,7 +20,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// plan returns a step as the builder takes it.
+// plan turns a step's spec into a step for the builder.
 func (p *pass) plan(spec *kilnv1.StepSpec, d descriptor) (warm.Step, *host, error) {
 	h := &host{pass: p, step: p.step(spec.GetName()), showsCommand: spec.GetCommand() == "", showsReason: d.kind == warm.Script || d.kind == warm.Recipes}
 	step := warm.Step{Name: spec.GetName(), Kind: d.kind, Host: h}
@@ -68,7 +68,7 @@ func (p *pass) argv(spec *kilnv1.StepSpec, commands buildsystem.Job) []string {
 	if spec.GetCommand() == "" {
 		return p.env.System.Commands[spec.GetName()](commands)
 	}
-	// With a trap, bash waits on TERM for the command that it is running, which can then clean up.
+	// The trap makes bash wait for its running command after TERM, so that the command can clean up.
 	return slices.Concat([]string{"bash", "-eo", "pipefail", "-c", "trap 'exit 143' TERM; " + spec.GetCommand(), spec.GetName()},
 		p.env.System.Arguments(spec.GetName(), commands))
 }
@@ -92,8 +92,8 @@ func digestOfVariables(variables jobenv.Variables) blob.Digest {
 	return jobenv.DigestOf(variables.List())
 }
 
-// moduleBookkeeping matches the variables that a module system keeps for itself. Some hold timings, and
-// some name directories of modulefiles. What a module does to a build shows in the others.
+// moduleBookkeeping matches the variables that a module system keeps for itself, such as timings and directories of modulefiles.
+// A module's effect on a build shows in the other variables.
 var moduleBookkeeping = regexp.MustCompile(`^(_ModuleTable|__LMOD_|__MODULES_|_LMFILES_|MODULEPATH)`)
 
 func (p *pass) exchange(spec *kilnv1.StepSpec) *autogen.Exchange {

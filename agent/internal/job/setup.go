@@ -12,14 +12,15 @@ import (
 	"github.com/kiln/kiln/internal/recipe"
 )
 
-// A site's scripts are written for a shell that goes on after an error, so only each line's own status counts.
+// A site's scripts expect a shell that continues after an error, so only the status of each setup line counts.
 const setupScript = `kiln_dump=$1; shift; kiln_lines=("$@"); set --
 for kiln_line in "${kiln_lines[@]}"; do eval "$kiln_line" || exit; done
 /usr/bin/env -0 >"$kiln_dump"`
 
 const environmentDump = ".kiln-environment"
 
-// runSetup loads the recipe's modules and runs its setup lines in one shell. It returns the variables that they leave, or on an error those given.
+// runSetup loads the recipe's modules and runs its setup lines in one shell.
+// It returns the resulting variables, or the given ones after an error.
 func (p *pass) runSetup(ctx context.Context, variables jobenv.Variables) (jobenv.Variables, error) {
 	modules, err := p.env.ModuleLines()
 	if err != nil {

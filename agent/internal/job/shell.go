@@ -18,16 +18,16 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Shell is a user's process in the place of a step.
+// Shell is a user's process that runs in the same environment as a job's steps.
 type Shell struct {
 	Node *Node
 	Spec *kilnv1.ShellSpec
 	Loan *snapshots.Loan
-	// Notify tells the user what is not as the job had it.
+	// Notify tells the user how the environment differs from the job's.
 	Notify func(line string)
 }
 
-// Process prepares the loan, and returns what is to run in it.
+// Process prepares the copy of the workspace, and returns the process to run in it.
 func (s Shell) Process() (sandbox.Process, error) {
 	if s.Spec.GetAttempt() == nil {
 		return s.onNode()
@@ -69,7 +69,7 @@ func (s Shell) onNode() (sandbox.Process, error) {
 	return s.process(env, variables, nil, `\h`), nil
 }
 
-// env returns that of a job before its setup.
+// env returns a job's environment as it is before the setup lines have run.
 func (s Shell) env(assignment *kilnv1.Assignment) (jobenv.Env, error) {
 	assignment.Gpus, assignment.RdmaDevices = nil, nil
 	if s.Spec.GetReserved() {
@@ -113,10 +113,10 @@ func showPrefix(env jobenv.Env, left *snapshots.JobInfo) ([]sandbox.Bind, error)
 	return env.PrefixBinds(true), nil
 }
 
-// process is for the place that the prompt names.
+// process returns the shell's process. Its prompt names the build or the host.
 func (s Shell) process(env jobenv.Env, variables jobenv.Variables, binds []sandbox.Bind, place string) sandbox.Process {
 	command := s.Spec.GetCommand()
-	// bash reads no file at its start, since a system's would set its own PATH and prompt.
+	// bash reads no startup file, since the system's would set its own PATH and prompt.
 	argv := []string{"/bin/sh", "-c", `command -v bash >/dev/null && PS1=$1 exec bash --norc; exec /bin/sh`, "sh", "[" + place + `] \W \$ `}
 	if len(command.GetArgv()) > 0 {
 		argv = nil

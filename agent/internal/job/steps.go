@@ -16,20 +16,20 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// descriptor is what sets a step apart from the others.
+// descriptor describes how a step differs from the others.
 type descriptor struct {
 	kind warm.Kind
 	// inTree is true if it runs at the top of the tree, and not in the build directory.
 	inTree bool
 	// variables are added for it.
 	variables jobenv.Variables
-	// compiles puts ccache's stand-ins for the compilers on its PATH.
+	// compiles puts ccache's compiler wrappers on the step's PATH.
 	compiles bool
 	// isShared is true if other workspaces can take its result.
 	isShared bool
 	// installs is true if it fills the stage.
 	installs bool
-	// after, if set, follows it whether it ran or was reused. It returns the step's error.
+	// after, if set, is called after the step has run or been reused. It returns the step's error.
 	after func(p *pass, spec *kilnv1.StepSpec, err error) error
 }
 
@@ -98,7 +98,7 @@ func (p *pass) whySkipped(spec *kilnv1.StepSpec) string {
 	return ""
 }
 
-// settle ends a step for which no process counts.
+// settle ends a step whose result does not come from a process.
 func (p *pass) settle(step *kilnv1.Step, state kilnv1.StepState, reason string) {
 	step.State, step.Reason = state, reason
 	if reason != "" {

@@ -14,7 +14,7 @@ import (
 // defaultTimeout frees the slot of a job that hangs, and whose recipe sets no limit.
 const defaultTimeout = 12 * time.Hour
 
-// timeout counts only the time in which the job's own work runs, and none in which it waits for the farm.
+// timeout counts only the time in which the job's own work runs, and not the time in which it waits for the farm.
 type timeout struct {
 	limit time.Duration
 	spent stopwatch

@@ -19,12 +19,12 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// This file tells what is the node's doing from what is the tree's.
+// This file decides whether the node or the source tree caused an error.
 
-// void returns the error of a step that has met a shortage. It follows the step's name.
+// void returns the error for a step during which the node ran short of a resource. Its text is shown after the step's name.
 func void(shortage error) error { return fmt.Errorf("is void, since %w", shortage) }
 
-// missingMountError voids a step that has looked into a mount which it could not use.
+// missingMountError invalidates a step that tried to use a mount which was not available.
 type missingMountError struct{ sandbox.MissingMount }
 
 func (e *missingMountError) Error() string {
@@ -34,13 +34,13 @@ func (e *missingMountError) Error() string {
 	return e.Point + " was mounted while the step ran"
 }
 
-// failureOfNode returns an error if a failure may be the node's doing after all, though no look at the node has found it short of room.
+// failureOfNode returns an error if the node may have caused a failure, even though no check has found a shortage.
 func (j *Job) failureOfNode(err error, memory room.Memory) error {
 	failure, failed := errors.AsType[*verdict.Failure](err)
 	if !failed || failure.Kind != "" {
 		return nil
 	}
-	// One large write can fail while some room is left.
+	// One large write can fail while some space is still free.
 	const plenty = 2 << 30
 	saysFull := slices.ContainsFunc(j.result.GetFindings(), func(f *kilnv1.Finding) bool { return f.GetKind() == finding.DiskFull })
 	if free := disk.Free(j.Node.Disk.Dir); saysFull && free < plenty {
@@ -62,8 +62,8 @@ func (j *Job) failureOfTree(err error) error {
 	return err
 }
 
-// isBlameless reports whether an error says nothing of the node's health. A job's processes can cause errors
-// in many ways, so once one has run, the node is blamed only if it cannot run an empty step either.
+// isBlameless reports whether an error says nothing about the node's health.
+// A job's processes can cause errors in many ways, so once one has run, the node is blamed only if it cannot run an empty step either.
 func (j *Job) isBlameless(ctx context.Context, err error) bool {
 	if _, isShortage := errors.AsType[*room.ShortageError](err); isShortage || disk.IsFull(err) {
 		return true

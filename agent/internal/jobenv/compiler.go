@@ -29,7 +29,7 @@ func (e Env) compilers() Variables {
 	return paths
 }
 
-// AddCompilers names them in v. It also puts a toolset on the PATH, for the assembler and the linker that belong to it.
+// AddCompilers sets CC, CXX and FC in v. It also puts a gcc-toolset on the PATH, so that its assembler and linker are used.
 func (e Env) AddCompilers(v Variables, notef func(format string, args ...any)) error {
 	tool := e.Assignment.GetCompiler()
 	if tool == nil {
@@ -50,7 +50,7 @@ func (e Env) AddCompilers(v Variables, notef func(format string, args ...any)) e
 	return nil
 }
 
-// shortenCompilers names a compiler without its directory where the PATH leads to it, for only then can ccache come between.
+// shortenCompilers drops a compiler's directory if the PATH finds the same program, since only then can ccache intercept it.
 func (e Env) shortenCompilers(v Variables) {
 	for variable, path := range e.compilers() {
 		if name := filepath.Base(path); v[variable] == path && probe.LookPath(v["PATH"], name) == path {

@@ -11,7 +11,7 @@ import (
 
 const rdmaVariable = "KILN_RDMA_DEVICES"
 
-// Devices returns those that the job was given.
+// Devices returns the devices that the job was assigned.
 func (e Env) Devices() []*kilnv1.Device {
 	return slices.Concat(e.Assignment.GetGpus(), e.Assignment.GetRdmaDevices())
 }
@@ -24,7 +24,7 @@ func IDsOf(devices []*kilnv1.Device) (ids []string) {
 	return ids
 }
 
-// DeviceVariables are added for each process, and are no part of Vars: which device a job got does not change what it builds.
+// DeviceVariables are added to each process, but are not in Vars, because the choice of device does not change what a job builds.
 func (e Env) DeviceVariables() Variables {
 	v := Variables{}
 	if len(e.Node.Machine.GetGpus()) > 0 || e.Node.Host.HasGPUDriver() {
@@ -53,7 +53,7 @@ func (e Env) deviceNodes() []string {
 	return slices.Sorted(maps.Keys(nodes))
 }
 
-// GPUModels are what configure, or -arch=native, may find out about the job's GPUs.
+// GPUModels returns the models of the job's GPUs, which configure or -arch=native may detect.
 func (e Env) GPUModels() (models []string) {
 	for _, gpu := range e.Assignment.GetGpus() {
 		models = append(models, gpu.GetModel())

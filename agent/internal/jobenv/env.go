@@ -1,4 +1,4 @@
-// Package jobenv is the world of a job's processes: their directories, SDKs, variables and devices. Steps and shells share it.
+// Package jobenv builds the environment of a job's processes: directories, SDKs, variables and devices. Steps and shells share it.
 package jobenv
 
 import (
@@ -20,7 +20,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Node is what all jobs on a node share, and its Machine as it was when one of them started.
+// Node is what all jobs on a node share. Its Machine is as it was when the job started.
 type Node struct {
 	Host     probe.Host
 	Machine  *kilnv1.Machine
@@ -30,13 +30,13 @@ type Node struct {
 	Installs *installs.Shelf
 }
 
-// Env never changes. The methods whose names start with With return a fuller copy.
+// Env is a job's environment. It is immutable: the methods whose names start with With return a copy with more in it.
 type Env struct {
 	Node       *Node
 	Assignment *kilnv1.Assignment
 	Spec       *kilnv1.JobSpec
 	System     buildsystem.System
-	// Dirs are on the node, and Places as the processes see them.
+	// Dirs are the directories as the node sees them, and Places as the job's processes see them.
 	Dirs   workspace.Dirs
 	Places Places
 	// SDKs are set by WithSDKs.
@@ -74,13 +74,13 @@ func (e Env) WithSDKs(fetch func(*kilnv1.Use) error) (Env, error) {
 	return e, nil
 }
 
-// BaseVariables returns kiln's own and the SDKs'. They take nothing from the agent's but its PATH.
+// BaseVariables returns kiln's own variables and those of the SDKs. Of the agent's environment, only PATH is passed on.
 func (e Env) BaseVariables() Variables {
 	v := Variables{
 		"PATH": cmp.Or(e.Node.Host.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin"),
 		"HOME": e.Places.Home, "TMPDIR": e.Places.Temp, "USER": "kiln", "LOGNAME": "kiln", "SHELL": "/bin/sh", "TERM": "dumb",
 		"LC_ALL": "C",
-		// Else a tree with no repository finds the one that the agent's data lies in.
+		// Without this, git in a tree with no repository would find one that contains the agent's data directory.
 		"GIT_CEILING_DIRECTORIES": filepath.Dir(e.Places.Source),
 		"KILN_SOURCE":             e.Places.Source, "KILN_PREFIX": e.Places.Prefix, "KILN_JOBS": strconv.Itoa(e.parallelism()),
 	}
@@ -92,7 +92,7 @@ func (e Env) BaseVariables() Variables {
 	return v
 }
 
-// WithVariables takes over the variables that the recipe's setup has left, adds the recipe's env, and expands its arguments.
+// WithVariables takes the variables that the recipe's setup has left, adds the recipe's env, and expands the recipe's arguments.
 func (e Env) WithVariables(v Variables) (_ Env, err error) {
 	if err := v.assign(e.Spec.GetEnv()); err != nil {
 		return e, err
@@ -132,13 +132,13 @@ func (e Env) Tree() blob.Digest {
 	return root
 }
 
-// Delivered tells what the source tree has at a path.
+// Delivered returns the kind of file that the source tree has at a path.
 func (e Env) Delivered(path string) tree.Kind {
 	entry, _ := e.Node.Trees.Lookup(e.Tree(), path) // The workspace has just read this tree.
 	return entry.Kind
 }
 
-// Process returns one of the job's, with no output set.
+// Process returns a process in the job's environment, with no output set.
 func (e Env) Process(v Variables, dir string, binds []sandbox.Bind, argv []string) sandbox.Process {
 	return sandbox.Process{
 		Argv: argv, Env: e.withDevices(v).List(), Dir: dir, Devices: e.deviceNodes(),
@@ -152,7 +152,7 @@ func (e Env) Hidden() func(path string) bool {
 	return e.Node.Sandbox.HiddenFrom(sandbox.Process{Shared: e.SDKDirs()})
 }
 
-// IsAccountedFor is true for paths that are the job's own, an SDK's, or out of its sight.
+// IsAccountedFor is true for paths that belong to the job or to an SDK, or that the job cannot see.
 func (e Env) IsAccountedFor(path string) bool {
 	own := []string{SandboxTop, "/dev", "/proc", "/sys", e.Dirs.Dir()}
 	return path == e.Places.Prefix || path == e.Places.Temp ||

@@ -11,10 +11,10 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// The kernel takes no longer argument or variable.
+// This is the kernel's limit on the length of one argument or variable.
 const longestValue = 128<<10 - 512
 
-// reference matches ${NAME} and ${NAME:-DEFAULT}; with a second $ in front, each stands for its text.
+// reference matches ${NAME} and ${NAME:-DEFAULT}. A second $ in front escapes either.
 // A bare $NAME, as in $ORIGIN, is left alone.
 var reference = regexp.MustCompile(`\$?\$\{[A-Za-z_][A-Za-z0-9_]*(:-[^{}]*)?\}`)
 
@@ -64,7 +64,7 @@ func (v Variables) lookup(name string) (string, bool, error) {
 	return value, set, nil
 }
 
-// assign sets a recipe's variables. One may use another, in any order; its own name is its earlier value.
+// assign sets a recipe's variables. They may refer to each other in any order. A reference to itself gives a variable's earlier value.
 func (v Variables) assign(variables []*kilnv1.Variable) error {
 	a := assignment{base: v, variables: variables, values: map[int]string{}, definitions: map[string][]int{}, underWay: map[int]bool{}}
 	for i, variable := range variables {

@@ -7,8 +7,9 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// addHPCX does what HPC-X's hpcx_load would for a build. Its Open MPI needs OPAL_PREFIX, having been moved,
-// and any other would take that for its own. So a job that has another gets only HPCX_MPI_DIR of it.
+// addHPCX sets the variables that HPC-X's hpcx_load would set for a build.
+// Its Open MPI is relocated and needs OPAL_PREFIX, which would mislead any other Open MPI. So a job that has another
+// one gets only HPCX_MPI_DIR for MPI.
 func (e Env) addHPCX(v Variables, home string) {
 	v["HPCX_DIR"] = home
 	for _, part := range []string{"sharp", "hcoll", "ucc", "ucx", "ompi"} {

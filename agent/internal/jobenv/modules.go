@@ -10,7 +10,7 @@ import (
 //go:embed modules.sh
 var moduleLoader string
 
-// ModuleLines come before the recipe's setup lines, in the same shell.
+// ModuleLines returns the shell lines that load the recipe's modules. They run before its setup lines, in the same shell.
 func (e Env) ModuleLines() ([]string, error) {
 	if len(e.Spec.GetModules()) == 0 {
 		return nil, nil

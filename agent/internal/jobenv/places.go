@@ -15,7 +15,7 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// SandboxTop holds the workspace in every sandbox. One fixed path keeps the node's own out of what is built.
+// SandboxTop is where every sandbox has the workspace. A fixed path keeps the node's real paths out of what is built.
 const SandboxTop = "/kiln"
 
 // Places are a job's directories, as its steps see them.
@@ -23,7 +23,7 @@ type Places struct {
 	Source, Build, Stage, Home, Temp, Prefix string
 	// HostBuild is Build, as the agent sees it.
 	HostBuild string
-	// Tops has the directory for each of trace.Tops. Build may lie in the tree instead.
+	// Tops has the directory for each of trace.Tops. Build may be inside the source tree instead.
 	Tops  map[string]string
 	binds []sandbox.Bind
 }
@@ -52,7 +52,7 @@ func (e Env) findPlaces() Places {
 // stagedPrefix is where an install into the stage puts the prefix.
 func (e Env) stagedPrefix() string { return path.Join(e.Dirs.Stage(), e.Places.Prefix) }
 
-// CheckStaged keeps the agent from following what a job left in the place of a prefix.
+// CheckStaged returns an error if a job has replaced the staged prefix with something that the agent must not follow, such as a symlink.
 func (e Env) CheckStaged(prefix string) error {
 	if !workspace.IsRealDir(e.Dirs.Stage(), prefix) {
 		return verdict.Failf("install replaced its prefix %s with a file or a symlink", prefix)
@@ -79,7 +79,7 @@ func (e Env) CreatePrefix() error {
 	return os.MkdirAll(e.stagedPrefix(), 0o777)
 }
 
-// ShowPrefix must come before a process that has PrefixBinds. Without a sandbox, it links the prefix to the stage.
+// ShowPrefix must be called before a process that has PrefixBinds. Without a sandbox, it links the prefix to the stage.
 func (e Env) ShowPrefix() error {
 	if err := e.CheckStaged(e.Places.Prefix); err != nil || e.Node.Sandbox.Enabled() {
 		return err
@@ -115,7 +115,7 @@ func (e Env) visiblePrefix() string {
 	return e.Places.Prefix
 }
 
-// AddPrefixTo has a process find what was installed.
+// AddPrefixTo adds the installed tree to the search paths in a process's variables.
 func (e Env) AddPrefixTo(env Variables) {
 	env.Prepend("PATH", e.visiblePrefix()+"/bin")
 	env.Prepend("LD_LIBRARY_PATH", e.visiblePrefix()+"/lib", e.visiblePrefix()+"/lib64")

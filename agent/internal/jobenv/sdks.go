@@ -33,9 +33,9 @@ type SDK struct {
 	*kilnv1.Sdk
 	// Identity changes with its files.
 	Identity blob.Digest
-	// dir holds the corrected files; it is empty for an SDK that is used as it is.
+	// dir holds the corrected files. It is empty for an SDK that needs no repair.
 	dir string
-	// Use is set for what another build has installed.
+	// Use is set if the SDK is what another build has installed.
 	Use *kilnv1.Use
 	sdk.Repair
 }
@@ -45,12 +45,12 @@ func NewSDKViews(dir string, canMount bool) (*SDKViews, error) {
 	return &SDKViews{dir: dir, canMount: canMount, views: map[blob.Digest]*SDK{}}, disk.RemoveAll(dir)
 }
 
-// SDKHost is what decides, of a machine, whether an SDK has faults there.
+// SDKHost returns the facts about a machine that decide whether an SDK has faults there.
 func SDKHost(machine *kilnv1.Machine) sdk.Host {
 	return sdk.Host{Arch: machine.GetArch(), Tools: machine.GetTools()}
 }
 
-// repairFacts change with the GNU compilers and with the GPU driver, for which a view may stand in.
+// repairFacts returns the facts that a repair depends on: the GNU compilers and the GPU driver.
 func repairFacts(machine *kilnv1.Machine) string {
 	facts := strconv.FormatBool(len(machine.GetGpus()) > 0)
 	for _, tool := range machine.GetTools() {

@@ -26,7 +26,8 @@ func (e Env) viewUse(use *kilnv1.Use, fetch func() error) (*SDK, error) {
 	return view, nil
 }
 
-// canMount reports whether a use's prefix is free in the job's sandbox. One that was built with none has a prefix in some workspace.
+// canMount reports whether a use's prefix is free in the job's sandbox.
+// A use that was built without a sandbox has its prefix inside some workspace.
 func (e Env) canMount(use *kilnv1.Use) bool {
 	prefix := use.GetPrefix()
 	taken := []string{e.Places.Prefix}
@@ -37,8 +38,8 @@ func (e Env) canMount(use *kilnv1.Use) bool {
 		!slices.ContainsFunc(taken, func(dir string) bool { return disk.Within(dir, prefix) || disk.Within(prefix, dir) })
 }
 
-// addUseTo names the usual directories whether or not they are there. Otherwise the first file in one would change
-// the environment, and so have everything built again.
+// addUseTo adds the usual directories even if they do not exist.
+// Otherwise the first file in one of them would change the environment, and everything would be built again.
 func (s *SDK) addUseTo(v Variables) {
 	pkgConfigDirs := []string{s.Home + "/lib/pkgconfig", s.Home + "/lib64/pkgconfig", s.Home + "/share/pkgconfig"}
 	for _, dir := range probe.PkgConfigDirs(s.Sdk) {

@@ -16,7 +16,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// An error's next lines, which often tell its cause, have come by then.
+// diagnosisDelay leaves time for the lines after an error, which often give its cause.
 const diagnosisDelay = 250 * time.Millisecond
 
 // Log passes a job's output to its spool, and diagnoses it on the way.
@@ -34,7 +34,7 @@ type Log struct {
 	forecast   *Forecast
 	forecastAt time.Time
 	stepBytes  int64
-	// mentions has the SDKs' directories, and whether a step of the recipe's own has printed each. Those steps are not traced.
+	// mentions records, for each SDK's directory, whether one of the recipe's own steps has printed it. Those steps are not traced.
 	mentions  map[string]bool
 	isOwnStep bool
 }
@@ -48,7 +48,7 @@ func New(spool *spool.Spool, options diagnose.Options, watched []string) *Log {
 	return l
 }
 
-// Analyzer returns what has read the last step's output. It may be used only between steps.
+// Analyzer returns the analyzer that has read the last step's output. It may be used only between steps.
 func (l *Log) Analyzer() *diagnose.Analyzer { return l.analyzer }
 
 // Mentions reports whether a step of the recipe's own has printed a path below a watched directory.
@@ -64,7 +64,8 @@ func (l *Log) Tail(step *kilnv1.Step) []byte {
 	return data
 }
 
-// Printable makes a short line of text that came from a job.
+// Printable turns a job's output into a short line for a finding.
+// Unlike finding.Printable, which marks every control code with "?", it removes colours and surrounding space.
 func Printable(text string) string {
 	return fmt.Sprintf("%.300s", strings.TrimSpace(strings.ToValidUTF8(ansi.Strip(text), "?")))
 }
@@ -99,7 +100,7 @@ func (l *Log) Notef(format string, args ...any) {
 	_, _ = l.Write([]byte(line))
 }
 
-// StartStep also publishes the job's progress.
+// StartStep begins a step's part of the log, and publishes the job's progress.
 func (l *Log) StartStep(name, dir string, progress *kilnv1.Result, forecast *Forecast) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -116,7 +117,7 @@ func (l *Log) publishForecast() {
 	l.spool.SetProgress(l.progress)
 }
 
-// SetReason shows followers what is the matter with the running step.
+// SetReason publishes a note on the state of the running step.
 func (l *Log) SetReason(name, reason string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -10,12 +10,12 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Pace is how each step went when it last passed for one job on one node.
+// Pace records how long each step took when it last passed, for one job on one node.
 type Pace struct {
-	// Started is when the attempt arrived, and Until is its last step, if not all run.
+	// Started is when the attempt arrived. Until is its last step, or "" if all steps run.
 	Started time.Time
 	Until   string
-	// FromNothing tells a make that starts from nothing from one after an edit.
+	// FromNothing is true for a full build, whose make is timed separately from that of an incremental one.
 	FromNothing bool
 
 	laps map[string]lap
@@ -33,13 +33,13 @@ func (p *Pace) lapName(step string) string {
 	return step
 }
 
-// Load takes what Save returned in an earlier attempt, or nothing.
+// Load reads what Save returned in an earlier attempt. The data may be empty.
 func (p *Pace) Load(data []byte) {
 	p.laps = map[string]lap{}
 	_ = json.Unmarshal(data, &p.laps) // The first run has none.
 }
 
-// Save adds the steps that have passed. It returns nil if that is not worth keeping.
+// Save adds the steps that have passed, and returns the encoded timings. It returns nil if they are not worth keeping.
 func (p *Pace) Save(steps []*kilnv1.Step) []byte {
 	if len(p.laps) == 0 && time.Since(p.Started) < time.Second { // Nobody watches the progress of that.
 		return nil
@@ -53,7 +53,8 @@ func (p *Pace) Save(steps []*kilnv1.Step) []byte {
 	return data
 }
 
-// Forecast is for the step that starts now. It is nil unless that step, and make if it is to come, have run before.
+// Forecast returns the forecast for the step that starts now.
+// It is nil unless that step has run before, and make too if make is still to come.
 func (p *Pace) Forecast(steps []*kilnv1.Step, current string) *Forecast {
 	f := &Forecast{attemptStart: p.Started, stepStart: time.Now()}
 	var known, isAhead bool
@@ -77,12 +78,12 @@ func (p *Pace) Forecast(steps []*kilnv1.Step, current string) *Forecast {
 // Forecast says how long an attempt should take in all, while one of its steps runs.
 type Forecast struct {
 	attemptStart, stepStart time.Time
-	// step is the last run of the current step, and later the time of those after it.
+	// step is the last run of the current step, and later is the total time of the steps after it.
 	step  lap
 	later time.Duration
 }
 
-// Total goes by the last run's time at first, and ever more by the rate at which this one prints the same output.
+// Total estimates the attempt's duration. It starts from the last run's time, and relies more on the rate of output as the step advances.
 func (f *Forecast) Total(now time.Time, logBytes int64) *durationpb.Duration {
 	if f == nil {
 		return nil

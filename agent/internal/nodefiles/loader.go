@@ -11,7 +11,7 @@ import (
 // readLoaderCache returns a function that digests the paths which glibc's ld.so.cache has for a library's name.
 // If the cache is not in the form that glibc has written since 2.2, every name depends on all of it.
 func readLoaderCache(path string) func(name string) blob.Digest {
-	// A header, and then entries that each hold the offsets of a name and of a path. An older form may come first.
+	// The file has a header, and then entries that each hold the offsets of a name and a path. An older format may precede it.
 	const magic, countAt, headerSize, entrySize, nameAt, pathAt = "glibc-ld.so.cache1.1", 20, 48, 24, 4, 8
 	whole, _ := os.ReadFile(path) // musl has none.
 	start := bytes.Index(whole, []byte(magic))

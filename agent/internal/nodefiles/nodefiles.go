@@ -1,5 +1,5 @@
-// Package nodefiles tells what a job finds at a path of the node. It goes by content, so a package that
-// is installed again costs nothing, and a header that is replaced by an older one is noticed.
+// Package nodefiles reports what a job finds at a path of the node.
+// It compares content, so reinstalling a package rebuilds nothing, and a header that is replaced by an older one is noticed.
 package nodefiles
 
 import (
@@ -20,10 +20,11 @@ import (
 )
 
 const (
-	// largestHashed leaves out data sets. Those go by their stamps.
+	// largestHashed keeps data sets from being hashed. Larger files are compared by their stamps.
 	largestHashed = 1 << 30
 	mostDigests   = 30_000
-	// clockTick is longer than any file system's. A file that has changed more recently can change again with the same stamp.
+	// clockTick is longer than the time resolution of any file system.
+	// A file that has changed more recently can change again and keep its stamp.
 	clockTick = 2 * time.Second
 )
 
@@ -71,7 +72,7 @@ type View struct {
 	libraries func(name string) blob.Digest
 }
 
-// View returns one for a process with these origins.
+// View returns the view of a process whose files have these origins.
 func (d *Digests) View(origins sandbox.Origins) *View { return &View{digests: d, origins: origins} }
 
 // State implements reuse.World.
@@ -92,7 +93,7 @@ func (v *View) Seen(file trace.File, how trace.How) reuse.State {
 	return state
 }
 
-// look returns no stamp where the step's cannot be compared with the host's.
+// look returns the state and the stamp of a path. It returns no stamp if the step's stamp cannot be compared with the host's.
 func (v *View) look(path string, how trace.How) (reuse.State, *trace.Stamp) {
 	if name, isLibrary := strings.CutPrefix(path, trace.LibraryPrefix); isLibrary {
 		if v.libraries == nil {
@@ -107,7 +108,7 @@ func (v *View) look(path string, how trace.How) (reuse.State, *trace.Stamp) {
 	}
 	stat, err := disk.Lstat(host)
 	stamp := &trace.Stamp{Inode: stat.Inode, Size: stat.Size, Mtime: stat.Mtime, Ctime: stat.Ctime, IsDir: stat.IsDir()}
-	// The kernel's files change by the moment, and those that describe the hardware stay until a restart, which ends all reuse.
+	// The kernel's files either change constantly, or describe the hardware and last until a restart, which ends all reuse anyway.
 	isKernels := disk.Within(path, "/sys")
 	var state reuse.State
 	switch {

@@ -15,7 +15,7 @@ import (
 	"github.com/kiln/kiln/internal/cas/tree"
 )
 
-// Match matches patterns in the build directory, and in the tree. It finds no more once ctx has ended.
+// Match returns the files that match patterns in the build directory and in the tree. It stops early if ctx ends.
 func Match(ctx context.Context, env jobenv.Env, patterns []string, unmatched func(pattern string)) []tree.Member {
 	found := artifactSet{isFile: map[string]bool{}, added: map[string]bool{}}
 	for _, pattern := range patterns {
@@ -57,7 +57,7 @@ func (s *artifactSet) addMatches(ctx context.Context, dir, pattern string) (matc
 			return nil
 		}
 		matched = true
-		// A directory brings what is in it.
+		// A directory that matches adds everything in it.
 		return filepath.WalkDir(dir+"/"+match, func(onDisk string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
 				s.add(path.Clean(onDisk[len(dir)+1:]), path.Clean(onDisk))
@@ -68,7 +68,7 @@ func (s *artifactSet) addMatches(ctx context.Context, dir, pattern string) (matc
 	return matched
 }
 
-// add leaves a file out if it is there already, or if one from the other directory has its place.
+// add skips a file that is in the set already, or whose path a file from the other directory has taken.
 func (s *artifactSet) add(name, onDisk string) {
 	if _, taken := s.isFile[name]; taken || s.added[onDisk] {
 		return

@@ -1,4 +1,4 @@
-// Package outputs collects what a job hands in: the installed tree, the artifacts, and the record of its defines and warnings.
+// Package outputs collects what a job uploads: the installed tree, the artifacts, and the record of its defines and warnings.
 package outputs
 
 import (
@@ -24,7 +24,7 @@ type Request struct {
 	Env jobenv.Env
 	// Staged is nil unless the stage holds the job's install.
 	Staged *workspace.Staged
-	// WithConfigureLogs adds those to the recipe's artifacts.
+	// WithConfigureLogs adds configure's logs to the recipe's artifacts.
 	WithConfigureLogs bool
 	Record            *kilnv1.Record
 	Notef             func(format string, args ...any)
@@ -76,7 +76,7 @@ func findArtifacts(ctx context.Context, request Request) []tree.Member {
 	})
 }
 
-// collectInstalled also returns what lies outside the prefix.
+// collectInstalled collects the installed tree, and returns what was installed outside the prefix.
 func (c *Collection) collectInstalled(ctx context.Context, request Request, result *kilnv1.Result) (outside []tree.Member, err error) {
 	if request.Staged == nil {
 		return nil, nil

@@ -11,7 +11,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Installed sorts what the stage holds by the prefix that the install really used.
+// Installed splits the stage's content into what is inside and outside the prefix that the install really used.
 func Installed(env jobenv.Env) (prefix string, inside, outside []tree.Member, err error) {
 	staged, err := tree.List(env.Dirs.Stage())
 	prefix = actualPrefix(env, staged)

@@ -26,7 +26,7 @@ type Request struct {
 }
 
 // Drop gives the data directory to the user, and makes this process that user for good.
-// If the way to one of the paths is closed to the user, the program first starts again, in a mount namespace of its own.
+// If the user cannot reach one of the paths, the program first restarts in a mount namespace of its own.
 func Drop(r Request) error {
 	if err := r.handOverData(); err != nil {
 		return err
@@ -40,17 +40,18 @@ func Drop(r Request) error {
 		return fmt.Errorf("becoming user %d: %w", r.User.UID, err)
 	}
 	go keepParentDeathSignal()
-	// The change of user has turned this off, and without it no child can set a user namespace up.
+	// Changing user has turned this flag off, and without it no child can set up a user namespace.
 	return unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
 }
 
-// parentDeathSignal is what the kernel is to send when the agent's parent ends. Only the first thread has it, on which this runs.
+// parentDeathSignal is the signal that the kernel sends when the agent's parent ends.
+// Only the first thread has it, and this initializer runs on that thread.
 var parentDeathSignal = func() (signal int32) {
 	_, _, _ = unix.Syscall(unix.SYS_PRCTL, unix.PR_GET_PDEATHSIG, uintptr(unsafe.Pointer(&signal)), 0) //nolint:gosec // It has no wrapper.
 	return signal
 }()
 
-// keepParentDeathSignal asks for it again after a change of user, on a thread that never ends.
+// keepParentDeathSignal requests that signal again after a change of user, on a thread that never ends.
 func keepParentDeathSignal() {
 	if parentDeathSignal != 0 {
 		runtime.LockOSThread()
@@ -59,7 +60,7 @@ func keepParentDeathSignal() {
 	}
 }
 
-// handOverData changes the top last, so that a run which was cut off is done again.
+// handOverData changes the owner of the top directory last, so that an interrupted run is repeated at the next start.
 func (r Request) handOverData() error {
 	top, err := filepath.EvalSymlinks(r.DataDir)
 	if err != nil {

@@ -19,8 +19,8 @@ type User struct {
 // ErrOnlyRoot says that this is a user namespace, as in a rootless container, which has no other user to become.
 var ErrOnlyRoot = errors.New("this user namespace has no user but root")
 
-// Choose returns the user that is named, by name or by number. With no name it returns the owner of dataDir,
-// or if that is root a user of the agent's own: one like nobody is shared with other services, which could then read its data.
+// Choose returns the user with a name or number. With no name it returns the owner of dataDir.
+// If that is root, it returns a dedicated user, because other services that run as nobody could read the agent's data.
 func Choose(name, dataDir string) (User, error) {
 	if name == "" && !hasOtherUsers() {
 		return User{}, ErrOnlyRoot

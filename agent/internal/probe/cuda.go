@@ -47,7 +47,7 @@ func toolkitOf(ctx context.Context, nvcc string) string {
 	return ""
 }
 
-// cudaVersion does not ask nvcc, whose third number is not the patch level.
+// cudaVersion reads the version from the toolkit's files. It does not ask nvcc, whose third number is not the patch level.
 func cudaVersion(root string) string {
 	if root == "" {
 		return ""

@@ -27,7 +27,7 @@ type smiGPU struct {
 	MIG   string `xml:"mig_mode>current_mig"`
 }
 
-// gpus leaves out those that MIG has split, which CUDA cannot use whole.
+// gpus returns the GPUs that jobs may use. It omits those that MIG has split, which CUDA cannot use whole.
 func (h Host) gpus(ctx context.Context) (devices []*kilnv1.Device) {
 	smi := LookPath(h.Getenv("PATH"), "nvidia-smi")
 	if smi == "" {
@@ -50,7 +50,8 @@ func (h Host) gpus(ctx context.Context) (devices []*kilnv1.Device) {
 	return devices
 }
 
-// allotted reads VisibleGPUs as CUDA does: indexes or beginnings of UUIDs, up to the first that is neither.
+// allotted returns the GPUs that VisibleGPUs selects.
+// As in CUDA, the entries are indexes or prefixes of UUIDs, and the first invalid one ends the list.
 // Slurm leaves it unset for a job that was given no GPU.
 func (h Host) allotted(all []smiGPU) (gpus []smiGPU) {
 	list, isSet := h.LookupEnv(VisibleGPUs)
@@ -71,10 +72,11 @@ func (h Host) allotted(all []smiGPU) (gpus []smiGPU) {
 	return gpus
 }
 
-// HasGPUDriver is also true on a host whose GPUs are all someone else's.
+// HasGPUDriver reports whether the NVIDIA driver is loaded, even if the agent may use none of the GPUs.
 func (h Host) HasGPUDriver() bool { return disk.Exists(filepath.Join(h.Root, gpuControl)) }
 
-// PrepareGPUs does what the first CUDA program after a boot would, with a setuid helper that cannot work in a sandbox.
+// PrepareGPUs creates the device node that the first CUDA program after a boot would.
+// That takes a setuid helper, which cannot work in a sandbox.
 func (h Host) PrepareGPUs(ctx context.Context) {
 	if helper := LookPath(h.Getenv("PATH"), "nvidia-modprobe"); helper != "" && !disk.Exists(filepath.Join(h.Root, unifiedMemory)) {
 		ask(ctx, helper, "--unified-memory", "--create-nvidia-device-file=0")
@@ -95,7 +97,7 @@ func noUnifiedMemory() *kilnv1.Finding {
 
 const verbsDevices = "sys/class/infiniband_verbs/uverbs*"
 
-// rdmaDevices also wants the device node, since a container sees all of its host's /sys.
+// rdmaDevices returns the RDMA devices. It requires a device node for each, since a container sees all of its host's /sys.
 func (h Host) rdmaDevices() (devices []*kilnv1.Device) {
 	for _, dir := range glob(h.Root, verbsDevices) {
 		name, node := strings.TrimSpace(readText(dir+"/ibdev")), "/dev/infiniband/"+filepath.Base(dir)

@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// Sickness runs a site's health command in a shell. It returns why that failed, or "".
+// Sickness runs a site's health command in a shell. It returns why the command failed, or "" if it passed.
 func Sickness(ctx context.Context, command string, limit time.Duration) string {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()

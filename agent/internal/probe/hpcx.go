@@ -16,7 +16,7 @@ var hpcx = sdkKind{
 	},
 }
 
-// isHPCX does not insist on hpcx-init.sh, which some container images leave out.
+// isHPCX does not require hpcx-init.sh, which some container images leave out.
 func isHPCX(root string) bool {
 	return len(glob(root, "ucx/lib", "ompi/lib")) > 0 && (len(glob(root, "hpcx-init.sh")) > 0 || statedHPCXVersion(root) != "")
 }

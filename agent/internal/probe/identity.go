@@ -15,7 +15,7 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// A package's headers and libraries change together with one of these.
+// packageDatabases change whenever a package's headers or libraries do.
 var packageDatabases = []string{
 	"var/lib/dpkg/status", "var/lib/rpm/Packages", "var/lib/rpm/Packages.db", "var/lib/rpm/rpmdb.sqlite",
 	"usr/lib/sysimage/rpm/rpmdb.sqlite", "var/lib/pacman/local", "lib/apk/db/installed", "usr/include",
@@ -39,7 +39,7 @@ func (h Host) ToolchainIdentity(searchPath string, commands ...string) blob.Dige
 	return id.sum()
 }
 
-// distinctDirs shortens a PATH, on which each of some forty tools is about to be looked for.
+// distinctDirs drops missing and duplicate directories from a PATH, because some forty tools are about to be searched for on it.
 func distinctDirs(searchPath string) string {
 	var seen []os.FileInfo
 	return strings.Join(slices.DeleteFunc(filepath.SplitList(searchPath), func(dir string) bool {

@@ -1,6 +1,6 @@
 package probe
 
-// moduleInits are where packages and sites put what defines `module`. Those of a login shell come first, since they set MODULEPATH too.
+// moduleInits are the scripts that define `module`. The login shell's scripts come first, since they set MODULEPATH too.
 var moduleInits = []string{
 	"etc/profile.d/z00_lmod.sh", "etc/profile.d/lmod.sh", "etc/profile.d/modules.sh",
 	"usr/share/lmod/lmod/init/profile", "opt/apps/lmod/lmod/init/profile", "usr/share/[Mm]odules/init/bash",

@@ -38,7 +38,7 @@ func Local() Host {
 	return Host{Root: "/", Arch: arch, LookupEnv: os.LookupEnv}
 }
 
-// Cores counts those that the agent may use. GOMAXPROCS follows a cgroup's CPU quota, and NumCPU the affinity mask.
+// Cores counts the cores that the agent may use. GOMAXPROCS follows a cgroup's CPU quota, and NumCPU the affinity mask.
 func Cores() int { return min(runtime.NumCPU(), runtime.GOMAXPROCS(0)) }
 
 // Machine describes the host.
@@ -83,7 +83,7 @@ func (h Host) operatingSystem() string {
 	return strings.TrimSuffix(id+"-"+firstGroup(`(?m)^VERSION_ID=["']?([\w.-]+)`, release), "-")
 }
 
-// memory is the host's, or less where a cgroup says so, as in a container or under Slurm.
+// memory returns the host's memory, or a cgroup's limit if that is lower, as in a container or under Slurm.
 func (h Host) memory() int64 {
 	kibibytes, _ := strconv.ParseInt(firstGroup(`(?m)^MemTotal:\s*(\d+) kB`, h.read("proc/meminfo")), 10, 64)
 	total, groups := kibibytes<<10, h.read("proc/self/cgroup")

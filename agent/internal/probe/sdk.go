@@ -12,7 +12,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// SDKAt describes the SDK that someone says is in dir.
+// SDKAt describes the SDK in a directory that a user has named.
 func SDKAt(name, dir string) (*kilnv1.Sdk, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -33,7 +33,7 @@ func SDKAt(name, dir string) (*kilnv1.Sdk, error) {
 	return sdk, nil
 }
 
-// Distinct drops each SDK that an earlier one of its name leads to, through a symlink or not.
+// Distinct drops each SDK that has the same name and the same real directory as an earlier one.
 func Distinct(sdks []*kilnv1.Sdk) []*kilnv1.Sdk {
 	seen := map[[2]string]bool{}
 	return slices.DeleteFunc(sdks, func(sdk *kilnv1.Sdk) bool {
@@ -77,7 +77,7 @@ func versionIn(dir, pattern string, files ...string) string {
 	return ""
 }
 
-// glob matches patterns below dir, whose own name is no pattern.
+// glob matches patterns below dir. Special characters in dir itself are taken literally.
 func glob(dir string, patterns ...string) []string {
 	var paths []string
 	for _, pattern := range patterns {

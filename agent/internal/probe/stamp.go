@@ -10,7 +10,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Stamp changes when another look at the host is likely to find something else than known. It runs no program.
+// Stamp returns a digest that changes when a new probe is likely to differ from known. It runs no program.
 // sdkDirs are further places in which an SDK may come and go.
 func (h Host) Stamp(known *kilnv1.Machine, sdkDirs []string) blob.Digest {
 	id := newIdentity()

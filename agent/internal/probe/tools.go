@@ -85,7 +85,7 @@ func toolVersion(ctx context.Context, tool *kilnv1.Tool) string {
 	return cmp.Or(firstGroup(`\bV(\d+(?:\.\d+)+)`, said), firstGroup(`(?:^|\s)(\d+(?:\.\d+)+)`, said))
 }
 
-// ask returns what a program prints, whether or not it succeeds.
+// ask runs a program and returns what it prints, whether or not it succeeds.
 func ask(ctx context.Context, path string, args ...string) string {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()

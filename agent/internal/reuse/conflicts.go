@@ -15,7 +15,7 @@ type conflict struct {
 }
 
 // Distrust says why the outputs may differ from a clean build's, or is empty if they cannot.
-// If a runner's rules might settle that, it returns the question for them instead.
+// If the rules of a make or ninja could decide that, it returns a question for that runner instead.
 func (r *Record) Distrust() (reason string, open *Question) {
 	if r.Surprise != "" {
 		return r.Surprise, nil
@@ -79,7 +79,7 @@ func (g *graph) conflictsAt(u user, path string) (found []conflict) {
 	return found
 }
 
-// ranFirst reports whether a user last ran before a writer did.
+// ranFirst reports whether a command that uses a path last ran before the one that writes it.
 func (g *graph) ranFirst(u user, writer *Command) bool {
 	if g.isBelow(writer, u.Command) {
 		return writer.Undone || u.Last.Start < writer.Last.Start
@@ -87,7 +87,7 @@ func (g *graph) ranFirst(u user, writer *Command) bool {
 	return writer.Undone || u.Last.End < writer.Last.Start
 }
 
-// isFileOrdered requires that a clean build has an order for the two, and that they last ran in it.
+// isFileOrdered reports whether a clean build runs the two commands in a fixed order, and they last ran in that order.
 func (g *graph) isFileOrdered(u user, writer *Command, _ string) bool {
 	switch {
 	case g.touchesAhead(u, writer):
@@ -98,18 +98,18 @@ func (g *graph) isFileOrdered(u user, writer *Command, _ string) bool {
 	return g.before(writer, u.Command) && !writer.Undone && writer.Last.End < u.Last.Start
 }
 
-// isDirOrdered takes a command that tests for a directory before it writes there to be one that would create it.
+// isDirOrdered assumes that a command which tests for a directory before it writes there would create it if it were missing.
 func (g *graph) isDirOrdered(u user, writer *Command, dir string) bool {
 	return slices.ContainsFunc(g.users[dir], func(other user) bool { return other.Command == u.Command }) || g.touchesAfter(u, writer)
 }
 
-// isEntryOrdered lets a listing show what a clean build makes at the same time, but not what it makes later.
+// isEntryOrdered allows a listing to show a file that a clean build makes concurrently, but not one that it makes later.
 func (g *graph) isEntryOrdered(u user, writer *Command, path string) bool {
 	_, stands := g.Outputs[path]
 	return !stands || !g.touchesAhead(u, writer) || g.ranFirst(u, writer)
 }
 
-// isMakefileOrdered is for a generated file that make or its $(shell) has read.
+// isMakefileOrdered checks the order for a generated file that make or its $(shell) has read.
 func (g *graph) isMakefileOrdered(u user, writer *Command, path string) bool {
 	output, stands := g.Outputs[path]
 	return !stands || output.Content == DependencyList || g.isBelow(writer, g.runnerOf(u.Command)) || g.touchesAfter(u, writer)

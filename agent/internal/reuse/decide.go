@@ -11,18 +11,18 @@ import (
 
 // Decision says what to undo before a step runs.
 type Decision struct {
-	// Stale has the commands whose outputs must go.
+	// Stale has the commands whose outputs must be removed.
 	Stale map[*Command]bool
-	// Doubted has the runners that may want other commands now. The value is true if their makefiles have changed.
+	// Doubted has the runners (makes and ninjas) that may now run different commands. The value is true if their makefiles have changed.
 	Doubted map[*Command]bool
 	// OwnFiles has the files that those runners wrote themselves, as with $(file). They write them again if they still want to.
 	OwnFiles []string
 }
 
-// WhyRun says why a step cannot be reused. It is empty if its outputs stand.
+// WhyRun says why a step cannot be reused. It is empty if its outputs are still valid.
 func WhyRun(r *Record, changes Changes) string {
 	if len(changes.Paths) > 0 {
-		// What was read is more likely the user's own edit than what was only listed or looked for.
+		// Prefer a file that was read: it is more likely the user's own edit than one that was only listed or looked for.
 		rank := func(i int) int {
 			return slices.IndexFunc([]trace.How{trace.Read, trace.Look, trace.Measure, trace.List}, func(how trace.How) bool { return changes.Paths[i].Ways&how != 0 })
 		}
@@ -129,15 +129,15 @@ func (d *decider) doubt(runner *Command, rewritten bool) {
 	}
 }
 
-// dependsOnMarks is true for a recipe on which a "-" or a special target such as .PHONY or .SECONDARY has borne.
-// Those do not show in the commands that make runs.
+// dependsOnMarks is true for a recipe that was affected by a "-" prefix, or by a special target such as .PHONY or
+// .SECONDARY. Those do not show in the commands that make runs.
 func (g *graph) dependsOnMarks(c *Command) bool {
 	_, stands := g.Outputs[c.Target]
 	isIntermediate := !stands && len(g.writers[c.Target]) > 1
 	return c.Role == trace.Recipe && (c.Failed || c.Preexisting || isIntermediate)
 }
 
-// reenter makes sure that make gets to a command again: a stamp that stands for a sub-make must go.
+// reenter makes sure that make reaches a command again, by undoing any stamp file that stands for its sub-make.
 func (d *decider) reenter(c *Command) {
 	for above := d.parent[c]; above != nil; above = d.parent[above] {
 		if above.Role == trace.Recipe && slices.Contains(d.writers[above.Target], above) {
@@ -146,7 +146,7 @@ func (d *decider) reenter(c *Command) {
 	}
 }
 
-// markStale marks a command, and all that cannot stay when it runs again.
+// markStale marks a command as stale, and with it every command whose outputs cannot stay when it runs again.
 func (d *decider) markStale(c *Command) {
 	if d.Stale[c] || c.Undone || c.Rules != nil {
 		return
@@ -197,7 +197,8 @@ func (d *decider) markLaterWriters(u user, path string) {
 	}
 }
 
-// markLaterEntries is markLaterWriters for the names in a directory. Those that a clean build makes at the same time may stay.
+// markLaterEntries does for the names in a directory what markLaterWriters does for a file.
+// Names that a clean build makes concurrently may stay.
 func (d *decider) markLaterEntries(u user, dir string) {
 	for _, path := range d.entries[dir] {
 		for _, writer := range d.writers[path] {
@@ -208,7 +209,7 @@ func (d *decider) markLaterEntries(u user, dir string) {
 	}
 }
 
-// drop marks a command that will not run again, and those that miss its files.
+// drop marks a command that will not run again, and the commands that used its files.
 func (d *decider) drop(top *Command) {
 	for c := range top.all() {
 		d.markStale(c)

@@ -31,7 +31,7 @@ func (m *merger) followChanges(g *graph) {
 	m.questionNewcomers(g)
 }
 
-// questionNewcomers looks at the makes and the recipes that the record did not have before.
+// questionNewcomers checks the makes and the recipes that are new in the record.
 func (m *merger) questionNewcomers(g *graph) {
 	for c, old := range m.fresh {
 		if c.Role == trace.Make && !old.Role.IsRunner() {
@@ -51,7 +51,7 @@ func (m *merger) isKept(c *Command) bool {
 	return c.builds() && !isFresh && !c.Undone
 }
 
-// precedesAll reports whether a clean build would show a user nothing of what the run did to a path.
+// precedesAll reports whether, in a clean build, a command uses a path before all of this run's changes to it.
 func (m *merger) precedesAll(g *graph, u user, path string) bool {
 	writers := g.writers[path]
 	return len(writers) > 0 && !slices.ContainsFunc(writers, func(w *Command) bool { return !g.before(u.Command, w) })
@@ -88,7 +88,7 @@ func (m *merger) followListing(g *graph, u user, dir string) {
 	}
 }
 
-// steers reports whether the coming or going of a generated file can change which commands a runner wants.
+// steers reports whether creating or removing a generated file can change which commands a runner starts.
 // make reads its makefiles before its own recipes have made anything, but a later recipe may call $(shell) or $(wildcard).
 func (m *merger) steers(g *graph, u user, path string) bool {
 	if u.Role == trace.Query {
@@ -107,7 +107,7 @@ func (m *merger) steers(g *graph, u user, path string) bool {
 	})
 }
 
-// explain requires that a recipe which is new or different is one that a clean build would run.
+// explain requires proof that a clean build would also run a new or changed recipe.
 // make may have come to it through a $(wildcard) that met an output of the last build.
 func (m *merger) explain(runner, recipe *Command) {
 	answer := runner.Rules.Answer
@@ -121,7 +121,7 @@ func (m *merger) explain(runner, recipe *Command) {
 	}
 }
 
-// Unsettled says why the step must run once more: its last run has outdated a command. It is empty if all stand.
+// Unsettled says why the step must run once more: its last run has outdated a command. It is empty if none is outdated.
 func (r *Record) Unsettled() string {
 	for c := range r.Root.all() {
 		if c.Stale != "" {

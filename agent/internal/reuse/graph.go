@@ -7,7 +7,7 @@ import (
 	"github.com/kiln/kiln/internal/cas/tree"
 )
 
-// graph indexes a record: who started whom, and who touched what. It is right until the record's commands change.
+// graph indexes a record: which command started which, and which touched each path. It is valid until the record's commands change.
 type graph struct {
 	*Record
 	commands []*Command
@@ -52,8 +52,8 @@ func (r *Record) graph() *graph {
 	return g
 }
 
-// meet returns the closest command that is, or has started, both a and b; and its children on the way to each.
-// That child is nil for the one that is the common command itself.
+// meet returns the closest common ancestor of a and b, which may be one of them, and its children that lead to each.
+// A child is nil if that command is the ancestor itself.
 func (g *graph) meet(a, b *Command) (common, toA, toB *Command) {
 	for a != b {
 		if g.depth[a] >= g.depth[b] {
@@ -86,7 +86,8 @@ func (g *graph) before(a, b *Command) bool {
 	return !common.Rules.Rewritten && end != 0 && end < start || g.waitsFor(common, toB, toA)
 }
 
-// cleanSpan returns when a command ran in the build from nothing; or, for a later one, when the closest above it did, up to top.
+// cleanSpan returns when a command ran in the first, full build.
+// For a command that came later, it returns the span of its closest ancestor that ran then, up to top.
 func (g *graph) cleanSpan(c, top *Command) Span {
 	for c.Clean == (Span{}) && c != top {
 		c = g.parent[c]
@@ -122,7 +123,7 @@ func (g *graph) targetsOf(runner, recipe *Command) []string {
 	return slices.Collect(g.written(recipe))
 }
 
-// touchesAhead reports whether, in a clean build, a user touches a path before a writer writes it.
+// touchesAhead reports whether, in a clean build, a command uses a path before the writer writes it.
 func (g *graph) touchesAhead(u user, writer *Command) bool {
 	if g.isBelow(writer, u.Command) {
 		return u.use.has(early)
@@ -130,7 +131,7 @@ func (g *graph) touchesAhead(u user, writer *Command) bool {
 	return g.before(u.Command, writer)
 }
 
-// touchesAfter reports whether, in a clean build, a user touches a path only after a writer has written it.
+// touchesAfter reports whether, in a clean build, a command uses a path only after the writer has written it.
 func (g *graph) touchesAfter(u user, writer *Command) bool {
 	if g.isBelow(writer, u.Command) {
 		return !u.use.has(early)

@@ -35,12 +35,12 @@ func (g *graph) remakesMakefile(runner, recipe *Command) bool {
 
 const countsRestarts = "the makefiles use MAKE_RESTARTS"
 
-// mayCountRestarts is true for a make that cannot be asked: in a rehearsal it never starts again.
+// mayCountRestarts is true for a make that cannot be queried, because a dry run never restarts.
 func (c *Command) mayCountRestarts() bool {
 	return c.Rules.CountsRestarts && slices.ContainsFunc(c.Children, func(recipe *Command) bool { return recipe.Volatile })
 }
 
-// keepRestarts has a make that counts its restarts remake its makefiles in every run. It returns their recipes.
+// keepRestarts forces a make that counts its restarts to remake its makefiles in every run. It returns their recipes.
 func (g *graph) keepRestarts(runner *Command) (recipes []*Command) {
 	for _, c := range runner.Children {
 		if runner.Rules.CountsRestarts && g.remakesMakefile(runner, c) {

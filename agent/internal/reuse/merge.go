@@ -8,7 +8,7 @@ import (
 	"github.com/kiln/kiln/internal/cas/tree"
 )
 
-// Start makes a run from nothing the whole of the record, which Clear has emptied.
+// Start fills the record from a run that had no earlier outputs. Clear must have emptied the record.
 func (r *Record) Start(run Run) {
 	commands, _ := r.importRun(run)
 	inheritVolatile(r.Root, commands[0])
@@ -23,7 +23,7 @@ func (r *Record) Start(run Run) {
 			g.keepRestarts(c)
 		}
 	}
-	// What a build from nothing does is right by definition, its races too.
+	// A full build is correct by definition, even if it has races.
 	for conflict := range g.conflicts() {
 		if conflict.user.Raced == nil {
 			conflict.user.Raced = map[string]bool{}
@@ -67,16 +67,16 @@ func byKey(commands []*Command) map[commandKey]*Command {
 // merger joins the commands of a warm run with those that were kept.
 type merger struct {
 	*Record
-	// before has the outputs that the run started with, and changed the paths at which it has left something else.
+	// before has the outputs that the run started with. changed has the paths at which it has left something different.
 	before  Outputs
 	changed map[string]bool
-	// renamed has the paths that have come or gone for good, and reshaped the same by their directories.
+	// renamed has the paths that the run has created or removed for good. reshaped has the same paths by directory.
 	renamed     map[string]bool
 	reshaped    map[string][]string
 	mkdirFailed map[*Command]bool
 	// touched has the paths that the run has written, if only for a moment.
 	touched map[string]bool
-	// fresh has the commands whose place in the record is from this run, with those that they replace.
+	// fresh maps each command that this run has put into the record to the command that it replaces.
 	fresh map[*Command]*Command
 }
 
@@ -130,7 +130,7 @@ func (m *merger) findChanges() {
 	}
 }
 
-// merge returns what stands for a command that has just run. old is nil if it is new.
+// merge returns the command to record for one that has just run. old is its earlier record, or nil if it is new.
 func (m *merger) merge(old, fresh *Command) *Command {
 	if old == nil {
 		old = &Command{Undone: true, Rules: fresh.Rules}
@@ -140,7 +140,7 @@ func (m *merger) merge(old, fresh *Command) *Command {
 	if !m.Passed && fresh.failedWithin(old.Lines) { // It is the same recipe, and make need not be asked about it.
 		fresh.Digest = old.Digest
 	}
-	// Until the step first passes, its runs together are the build from nothing.
+	// Until the step first passes, all its runs together count as the first, full build.
 	if !m.EverPassed && old.Clean == (Span{}) {
 		fresh.Clean = fresh.Last
 	} else if !m.EverPassed && old.Failed {
@@ -172,7 +172,7 @@ func (m *merger) merge(old, fresh *Command) *Command {
 	return fresh
 }
 
-// reinvoke is for a runner that has other flags, variables or makefiles than the last time.
+// reinvoke updates a runner whose flags, variables or makefiles differ from the last time.
 func (m *merger) reinvoke(runner *Command) {
 	runner.Rules.doubt(true)
 	for _, c := range runner.Children {
@@ -212,7 +212,7 @@ func (m *merger) mergeChildren(old, fresh *Command) []*Command {
 	return children
 }
 
-// isRepeat reports whether a kept command has run again to no effect. What it did the first time then stands.
+// isRepeat reports whether a kept command has run again and changed nothing. Its earlier record then stays.
 func (m *merger) isRepeat(old, fresh *Command) bool {
 	return old.Digest == fresh.Digest && old.Failed == fresh.Failed && !m.wroteChanged(old) && !m.wroteChanged(fresh) && !m.sawChanged(old)
 }
@@ -229,7 +229,7 @@ func (m *merger) sawChanged(c *Command) bool {
 	})
 }
 
-// succeed passes an undone command's directories on to its next run. They stayed because they hold other commands' outputs.
+// succeed gives an undone command's directories to its next run. They were kept because they hold other commands' outputs.
 func (m *merger) succeed(old, fresh *Command) {
 	var stayed string
 	for _, u := range old.Uses {
@@ -260,7 +260,7 @@ func (m *merger) isStillOwed(path string) bool {
 	return owed && !isBack
 }
 
-// settleDebts follows a run that passed. What was undone and has not run again must not be missed.
+// settleDebts checks, after a run that passed, that no command needs an output which was undone and not made again.
 func (m *merger) settleDebts() {
 	var settle func(c *Command)
 	settle = func(c *Command) {

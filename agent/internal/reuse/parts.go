@@ -19,7 +19,8 @@ func isScratch(name string) bool {
 	return path.Base(name) == "config.log" || strings.Contains(name+"/", "/autom4te.cache/")
 }
 
-// findSeparable marks the parts that share no output with the rest of the step, and whose inputs it has left as they were.
+// findSeparable marks the parts that can run by themselves: they share no output with the rest of the step, which has
+// not changed their inputs.
 func (r *Record) findSeparable(t *trace.Trace, commands []*Command) {
 	if !slices.ContainsFunc(commands, func(c *Command) bool { return c.Role.IsPart() }) {
 		return
@@ -49,7 +50,7 @@ func (r *Record) findSeparable(t *trace.Trace, commands []*Command) {
 	}
 }
 
-// StaleParts returns those that can run in the place of the whole step, or none.
+// StaleParts returns the parts that can run instead of the whole step, or none.
 func StaleParts(r *Record, changes Changes) (stale []*Command) {
 	if !r.Passed || len(changes.Lost) > 0 || len(changes.Retimed) > 0 {
 		return nil

@@ -12,7 +12,7 @@ import (
 // Question asks a make or a ninja what it would run in a clean build.
 type Question struct {
 	Runner *Command
-	// Hide has the outputs that it must not see meanwhile, since a clean build has not made them when it starts.
+	// Hide has the outputs to hide from the runner while it is asked, since a clean build has not made them when it starts.
 	Hide map[string]bool
 	// RemakesMakefiles is true if one of its recipes has made a makefile for it. The answer must then cover the rules for those.
 	RemakesMakefiles bool
@@ -20,17 +20,17 @@ type Question struct {
 
 // Answer is what a runner would do.
 type Answer struct {
-	// Recipes has the lines of each, by name. Those of ninja need none: their names stand for their commands.
+	// Recipes has the lines of each recipe, by name. ninja's recipes have no lines, because their names identify their commands.
 	Recipes map[string][]blob.Digest
 	// Prerequisites are by target: make's names, or for ninja the paths of a trace.
 	Prerequisites map[string][]string
 	// Removed has the paths that make would remove itself, as it does with intermediate files.
 	Removed map[string]bool
-	// Early is true if it was given while outputs were missing. A recipe that runs a missing program does not show.
+	// Early is true if the answer was given while outputs were missing. A recipe that runs a missing program is then not in it.
 	Early bool
 }
 
-// Questions returns those that are open. A doubted runner with nothing at stake is not asked.
+// Questions returns the questions that must be answered. A doubted runner is not asked if no output depends on its answer.
 func (r *Record) Questions() (questions []Question) {
 	if !r.Root.includes(func(c *Command) bool { return c.Rules != nil && c.Rules.Doubted }) {
 		return nil
@@ -48,7 +48,7 @@ func (r *Record) Questions() (questions []Question) {
 	return questions
 }
 
-// dependsOnRules is false for a phony recipe with no outputs. The step's next run shows what becomes of that.
+// dependsOnRules is false for a phony recipe with no outputs. The step's next run shows whether make still runs it.
 func (g *graph) dependsOnRules(c *Command) bool {
 	return c.Role == trace.Recipe && (!c.Phony || g.firstOf(c, g.Outputs) != "")
 }
@@ -141,8 +141,8 @@ func (c *Command) failedWithin(lines []blob.Digest) bool {
 	return c.Failed && len(c.Lines) > 0 && slices.Contains(lines, c.Lines[len(c.Lines)-1])
 }
 
-// undoGeneratedSources is for a make that has been misled by what the last build left. Most often that
-// is a $(wildcard) which has met a generated source. Those are undone before each run from now on.
+// undoGeneratedSources handles a make that was misled by the last build's outputs, usually by a $(wildcard) that
+// matched a generated source. From now on, generated sources are undone before each run.
 func (r *Record) undoGeneratedSources(runner *Command) {
 	for _, c := range runner.Children {
 		c.Volatile = c.Volatile || r.Outputs[c.Target].Kind == tree.File && !r.compiles(c)

@@ -21,7 +21,7 @@ import (
 
 // Record is what is known of one step's work in a workspace. Its zero value is that of a step that has not run.
 type Record struct {
-	// Conditions are what all of it was made under.
+	// Conditions are the conditions under which all of the outputs were made.
 	Conditions []Condition
 	// Untraced says why it is not known what the step read. Root is then its only command.
 	Untraced string
@@ -35,11 +35,11 @@ type Record struct {
 	Owed Outputs
 	// Orphans are directories among the outputs that no command creates any more.
 	Orphans []string
-	// Passed is about the last run.
+	// Passed says whether the last run passed.
 	Passed, EverPassed bool
 	// Now is the end of the last run. Each run's times follow those of the one before.
 	Now trace.Time
-	// Surprise says what the last run did that shows it to differ from a clean one.
+	// Surprise says how the last run is known to have differed from a clean one, if it did.
 	Surprise string
 }
 
@@ -53,11 +53,11 @@ type Condition struct {
 // Path is one that some command has touched.
 type Path struct {
 	Name string
-	// How is all the ways in which it was touched.
+	// How is the union of all the ways in which the path was touched.
 	How trace.How
-	// Was is what the node, or the tree and the earlier steps, had there.
+	// Was is the state of the path before the step: on the node, or in the tree with the earlier steps' outputs.
 	Was State
-	// Program is one that read it.
+	// Program is one of the programs that read the path.
 	Program string
 }
 
@@ -66,7 +66,7 @@ type Command struct {
 	Role   trace.Role
 	Name   string
 	Target string
-	// Digest is of the whole, as far as that is known. Lines has those of a recipe's lines that have run.
+	// Digest covers the whole command, as far as it is known. Lines has the digests of those lines of a recipe that have run.
 	Digest     blob.Digest
 	Lines      []blob.Digest
 	Invocation trace.Invocation
@@ -75,8 +75,7 @@ type Command struct {
 	Children []*Command
 	Warnings []diagnose.Warning
 
-	// Clean is when it ran in the build that started from nothing. It is zero for a command that came later.
-	// Last is when it made its present outputs.
+	// Clean is when the command ran in the first, full build, or zero if it came later. Last is when it made its present outputs.
 	Clean, Last Span
 	Failed      bool
 	// RanOwnProgram is true if it ran a compiled program from the workspace.
@@ -86,23 +85,23 @@ type Command struct {
 	// Preexisting is true for a recipe whose target was there before the step. Whether make runs it depends on .PHONY and on times.
 	Preexisting bool
 	// Separable is true for a part of a script that can run again by itself.
-	// Reply is a call of git's exit code then, and what it prints, unless it is Unheard.
+	// Reply digests the exit code of a call of git, and also its output unless the call is Unheard.
 	Separable bool
 	Unheard   bool
 	Reply     blob.Digest
-	// Overlapping is true if its children ran side by side, though it is no runner.
+	// Overlapping is true if its children ran concurrently, though it is not a runner.
 	Overlapping bool
-	// Raced has the paths that it shared with a command that ran beside it in the build from nothing.
+	// Raced has the paths that it shared with a concurrent command in the first, full build.
 	Raced map[string]bool
 	// Untracked says why it must run in every build.
 	Untracked string
 	// Volatile is true if it must be undone whenever the step runs.
 	Volatile bool
 
-	// Stale says why it must be undone. Dropped is true if, what is more, no clean build would run it.
+	// Stale says why it must be undone. Dropped is true if, in addition, a clean build would no longer run it.
 	Stale   string
 	Dropped bool
-	// Unexplained is true for a recipe that has run in a new way, until make has said that a clean build would run it so.
+	// Unexplained is true for a recipe that has run in a new way, until make confirms that a clean build would run it the same way.
 	Unexplained bool
 	// Undone is true from when its outputs were removed until it runs again.
 	Undone bool
@@ -114,13 +113,13 @@ type Command struct {
 // Span is from a command's start to its end.
 type Span struct{ Start, End trace.Time }
 
-// Rules is what is known of a make's or a ninja's.
+// Rules is what is known of the rules of one make or ninja.
 type Rules struct {
-	// Doubted is true if it may want other commands now than those that it has run.
+	// Doubted is true if the runner may now start different commands than it did.
 	Doubted bool
 	// Due is true if it must run before the step can count as done.
 	Due bool
-	// Rewritten is true once its makefiles have changed. The order of the build from nothing then proves nothing.
+	// Rewritten is true once its makefiles have changed. The order of the first, full build then proves nothing.
 	Rewritten bool
 	// CountsRestarts is true if its makefiles can tell how often it has started again after it remade one of them.
 	CountsRestarts bool
@@ -144,7 +143,7 @@ func (c *Command) includes(test func(*Command) bool) bool {
 	return !c.walk(func(c *Command) bool { return !test(c) })
 }
 
-// builds is false for the commands that only steer a build, and that are trusted to keep their own files right.
+// builds is false for the commands that only control a build. They are trusted to keep their own files up to date.
 func (c *Command) builds() bool {
 	return c.Role == trace.Step || c.Role == trace.Recipe || c.Role.IsPart()
 }
@@ -178,7 +177,7 @@ func (r *Record) compiles(c *Command) bool {
 	})
 }
 
-// Warnings returns those of the commands whose outputs stand. Two commands may have the same one.
+// Warnings returns the warnings of the commands whose outputs are still valid. Two commands may have the same warning.
 func (r *Record) Warnings() (all []diagnose.Warning) {
 	for c := range r.Root.all() {
 		if !c.Undone {

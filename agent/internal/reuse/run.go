@@ -13,7 +13,7 @@ import (
 	"github.com/kiln/kiln/internal/analysis/diagnose"
 )
 
-// Run is one run of a step.
+// Run is the result of one run of a step.
 type Run struct {
 	Trace  *trace.Trace
 	Passed bool
@@ -21,7 +21,7 @@ type Run struct {
 	Stopped bool
 	// Outputs are all that the step has left, those of its earlier runs too.
 	Outputs Outputs
-	// Warnings are those in its log.
+	// Warnings are the warnings in the run's log.
 	Warnings []diagnose.Warning
 	// Inputs tells what the step found at one of the trace's files.
 	Inputs func(file trace.File, how trace.How) State
@@ -37,7 +37,7 @@ type importer struct {
 }
 
 // importRun adds the trace's paths to the record, and returns its commands in the trace's order.
-// mkdirFailed has those that failed on a directory that was there.
+// mkdirFailed has the commands that failed to create a directory because it existed.
 func (r *Record) importRun(run Run) (commands []*Command, mkdirFailed map[*Command]bool) {
 	im := importer{Record: r, Run: run, indexes: make(map[string]int, len(r.Paths)), touchers: make([]int, len(run.Trace.Files))}
 	for i, p := range r.Paths {
@@ -190,8 +190,8 @@ func (im *importer) readersOf(file string, commands []*Command) (readers []*Comm
 	return readers
 }
 
-// failLastRecipes counts the recipes that may have been stopped between two of their lines as failed.
-// make starts a recipe's next line as soon as it learns that the last has ended, which may be after it has started one other.
+// failLastRecipes marks as failed the recipes that may have been stopped between two of their lines. make starts a
+// recipe's next line when it learns that the last has ended, and may start one other recipe before that.
 func failLastRecipes(commands []*Command) {
 	for _, runner := range commands {
 		if runner.Role != trace.Make || !runner.Failed {

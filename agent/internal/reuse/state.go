@@ -13,7 +13,7 @@ import (
 const (
 	// Special is a pipe, a socket or a device.
 	Special tree.Kind = 's'
-	// Unknown differs from everything, itself too. It is the state of a file that changed while a step read it.
+	// Unknown differs from every state, even from itself. It is the state of a file that changed while a step read it.
 	Unknown tree.Kind = '?'
 )
 

@@ -57,12 +57,12 @@ func (r *Record) keepParents() {
 	}
 }
 
-// IsEmpty reports whether nothing that a recipe made is left, so that the step may as well start from nothing.
+// IsEmpty reports whether no output of any recipe is left, so that the step may as well start from nothing.
 func (r *Record) IsEmpty() bool {
 	return !r.Root.includes(func(c *Command) bool { return c.builds() && r.hasOutputs(c) })
 }
 
-// Clear forgets all but what the commands have shown of themselves. The step then starts from nothing.
+// Clear empties the record, except for what was learnt about the commands' behaviour. The step then starts from nothing.
 func (r *Record) Clear() {
 	for c := range r.Root.all() {
 		*c = Command{Role: c.Role, Name: c.Name, Volatile: c.Volatile, Children: c.Children, Undone: true}
@@ -70,7 +70,7 @@ func (r *Record) Clear() {
 	*r = Record{Conditions: r.Conditions, Root: r.Root}
 }
 
-// KeepOnlyPrograms has every test run again: only what compiles, and what that needs, is kept from one check to the next.
+// KeepOnlyPrograms makes every test run again. Only the commands that compile, and what they need, are kept between checks.
 func (r *Record) KeepOnlyPrograms() {
 	g, kept := r.graph(), map[*Command]bool{}
 	var keep func(c *Command)

@@ -42,7 +42,7 @@ func union(a, b []Use) []Use {
 // Uses are those of one command, in the order of their paths.
 type Uses []Use
 
-// GobEncode is several times as quick as gob's own way with a list.
+// GobEncode is several times as fast as gob's default encoding of a slice.
 func (uses Uses) GobEncode() ([]byte, error) {
 	data := make([]byte, 0, 4*len(uses))
 	for _, u := range uses {

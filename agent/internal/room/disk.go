@@ -13,28 +13,29 @@ import (
 // Disk is the file system that jobs write to.
 type Disk struct {
 	Dir string
-	// Floor is the room that the agent wants before it takes a job.
+	// Floor is the free space that the agent needs before it accepts a job.
 	Floor int64
 }
 
-// fullBelow is the room at which the disk counts as full. It is not 0, since a writer may remove its file right after it has failed.
+// fullBelow is the free space at which the disk counts as full.
+// It is not 0, since a writer may remove its file right after a write fails.
 func (d Disk) fullBelow() int64 { return max(min(d.Floor/4, 512<<20), min(d.Floor/2, 4<<20), 64<<10) }
 
 func diskFull(free int64) error {
 	return &ShortageError{fmt.Sprintf("the node's disk is full: %s was free in the agent's data directory", humanize.IBytes(uint64(free)))}
 }
 
-// pauseAt is how long the fastest of writers takes to use up so much room.
+// pauseAt returns how long the fastest writer would take to fill the given free space.
 func pauseAt(free int64) time.Duration {
 	const bytesPerMillisecond, longest = 8 << 20, 500 * time.Millisecond
 	return min(longest, time.Millisecond*time.Duration(1+free/bytesPerMillisecond))
 }
 
-// diskTrend finds the least room that a disk may have had, also between two looks: on a busy node, a look can come late.
+// diskTrend estimates the least free space that a disk has had between two checks, since a check can be late on a busy node.
 type diskTrend struct {
 	lowest, free int64
 	at           time.Time
-	// fallPerSecond is that between the last two looks.
+	// fallPerSecond is the rate at which free space fell between the last two checks.
 	fallPerSecond float64
 }
 
@@ -50,7 +51,7 @@ func (t *diskTrend) add(free int64, now time.Time) {
 	t.free, t.at, t.fallPerSecond = free, now, float64(t.free-free)/seconds
 }
 
-// checkQuota asks for some room, since a user's quota does not show in the free space.
+// checkQuota tries to allocate some space, since a user's quota does not show in the free space.
 func (d Disk) checkQuota() error {
 	fd, err := unix.Open(d.Dir, unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
 	if err == nil {

@@ -1,7 +1,7 @@
 // Package room notices when a node runs out of what its jobs share: disk, processes and memory.
 //
-// A step that meets such a shortage proves nothing, whatever it prints: configure takes a failed write or fork for a "no".
-// kiln cannot see those failures, so it watches the node while the step runs.
+// The result of a step that meets such a shortage cannot be trusted: configure takes a failed write or fork for a
+// "no". kiln cannot see those failures, so it watches the node while the step runs.
 package room
 
 import (
@@ -26,7 +26,7 @@ type Watcher struct {
 	trend diskTrend
 }
 
-// Run calls found with the first shortage, unless ctx ends before that.
+// Run watches the node until ctx ends, or until it finds a shortage, which it passes to found.
 func (w *Watcher) Run(ctx context.Context, found func(error)) {
 	taskLooks, quotaLooks := time.Tick(LongestTaskPause), time.Tick(2*time.Second)
 	diskLook := time.NewTimer(0)
@@ -51,7 +51,7 @@ func (w *Watcher) Run(ctx context.Context, found func(error)) {
 	}
 }
 
-// Check looks now, as at the end of a step.
+// Check checks for a shortage now, for example at the end of a step.
 func (w *Watcher) Check() error {
 	_, err := w.lookAtDisk()
 	return cmp.Or(err, w.Disk.checkQuota(), checkTasks())
@@ -62,7 +62,7 @@ func CheckFit(disk Disk) error {
 	return cmp.Or(disk.checkQuota(), checkLimits(taskLimits(), AllTasks(), reserveForNewJobs))
 }
 
-// lookAtDisk also returns when the next look is due.
+// lookAtDisk checks the free space, and returns when the next check is due.
 func (w *Watcher) lookAtDisk() (next time.Duration, _ error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

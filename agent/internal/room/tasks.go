@@ -31,7 +31,7 @@ const (
 
 func (l taskLimit) less(r reserve) int { return l.most - l.most/int(r) }
 
-// taskLimits has the user's first.
+// taskLimits returns the limits that apply to the agent, the user's own first.
 var taskLimits = sync.OnceValue(func() []taskLimit {
 	var user unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NPROC, &user)
@@ -46,7 +46,7 @@ var taskLimits = sync.OnceValue(func() []taskLimit {
 	}, cgroupLimits()...)
 })
 
-// cgroupLimits returns those of the agent's cgroup and of the ones above it, such as systemd's TasksMax.
+// cgroupLimits returns the task limits of the agent's cgroup and of those above it, such as systemd's TasksMax.
 func cgroupLimits() (limits []taskLimit) {
 	groups, _ := os.ReadFile("/proc/self/cgroup")
 	for line := range strings.Lines(string(groups)) {
@@ -72,7 +72,7 @@ func numberIn(file string, otherwise int) int {
 	return otherwise
 }
 
-// AllTasks counts those of the whole machine.
+// AllTasks counts the tasks of the whole machine.
 func AllTasks() (count int) {
 	text, _ := os.ReadFile("/proc/loadavg") // LOAD LOAD LOAD RUNNING/ALL LAST-PID
 	_, rest, _ := strings.Cut(string(text), "/")
@@ -94,7 +94,7 @@ func tasksOfUser() (count int) {
 // checkTasks returns an error if a fork may fail.
 func checkTasks() error { return checkLimits(taskLimits(), AllTasks(), reserveForAgent) }
 
-// checkLimits counts more closely only where the machine has enough tasks to reach a limit.
+// checkLimits counts the tasks under a limit only if the whole machine has enough tasks to reach it.
 func checkLimits(limits []taskLimit, all int, r reserve) error {
 	for _, limit := range limits {
 		if all >= limit.less(r) && limit.used() >= limit.less(r) {
@@ -107,13 +107,13 @@ func checkLimits(limits []taskLimit, all int, r reserve) error {
 // LongestTaskPause is the time between two counts while there is plenty of room.
 const LongestTaskPause = 200 * time.Millisecond
 
-// TaskPause is how long a program takes to start so many threads, which is the fastest way to make tasks.
+// TaskPause is how long a program takes to start the given number of threads, which is the fastest way to create tasks.
 func TaskPause(tasks int) time.Duration {
 	const perThread = 15 * time.Microsecond
 	return min(LongestTaskPause, max(time.Millisecond, time.Duration(tasks)*perThread))
 }
 
-// SharedTaskLimit is the RLIMIT_NPROC for a job whose tasks the kernel counts together with the agent's. To reach it is a shortage.
+// SharedTaskLimit is the RLIMIT_NPROC for a job whose tasks the kernel counts together with the agent's. Reaching it is a shortage.
 func SharedTaskLimit() int { return taskLimits()[0].less(reserveForAgent) }
 
 // TaskShare returns how many tasks each of a node's jobs may have, so that none can take another's.
@@ -121,7 +121,7 @@ func TaskShare(slots, cores int) int {
 	const least, perCore = 4096, 512
 	share := max(least, perCore*cores)
 	for _, limit := range taskLimits() {
-		// A job can pass its cap by a third before it is stopped, and a quarter of the limit is left for all else.
+		// A job can exceed its cap by a third before it is stopped, and a quarter of the limit is left for everything else.
 		share = min(share, limit.most/16*9/slots)
 	}
 	return share

@@ -16,15 +16,15 @@ import (
 	"github.com/creack/pty"
 )
 
-// Console is a user's ends of a process's streams: pipes, or a terminal. It serves one process.
+// Console holds the user's ends of a process's streams, which are pipes or a terminal. It serves one process.
 type Console struct {
 	input *os.File
 	// outputs are stdout and stderr, or the terminal alone.
 	outputs []*os.File
 	process stdio
-	// ends are the files of process.
+	// ends are the process's ends of the streams.
 	ends []*os.File
-	// mu keeps Close from a Resize, which goes by the bare descriptor.
+	// mu keeps Close from running during a Resize, which uses the raw descriptor.
 	mu sync.Mutex
 }
 
@@ -50,24 +50,24 @@ func OpenTerminal() (*Console, error) {
 	return &Console{input: master, outputs: []*os.File{master}, process: stdio{in: tty, out: tty, err: tty, terminal: true}, ends: []*os.File{tty}}, nil
 }
 
-// Type waits until the process has room for the input. What it no longer wants is dropped.
+// Type writes input to the process, and blocks until it is accepted. Input is dropped once the process has closed its end.
 func (c *Console) Type(input []byte) { _, _ = c.input.Write(input) }
 
-// EndInput does nothing to a terminal, which has a key for that.
+// EndInput closes the process's input. It does nothing to a terminal, where the user types Ctrl-D.
 func (c *Console) EndInput() {
 	if !c.process.terminal {
 		_ = c.input.Close()
 	}
 }
 
-// Resize does nothing to pipes.
+// Resize sets the terminal's size. It does nothing to pipes.
 func (c *Console) Resize(columns, rows uint16) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_ = pty.Setsize(c.input, &pty.Winsize{Cols: columns, Rows: rows})
 }
 
-// Close may be called more than once.
+// Close closes the streams. It may be called more than once.
 func (c *Console) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -93,7 +93,7 @@ func (s *Sandbox) Attach(ctx context.Context, p Process, console *Console, stdou
 
 	var copying sync.WaitGroup
 	for i, output := range console.outputs {
-		// A terminal's output ends with an error, and a writer that fails has lost its user.
+		// Errors are ignored: a terminal's output always ends with one, and a writer fails only when its user has gone.
 		copying.Go(func() { _, _ = io.Copy([]io.Writer{stdout, stderr}[i], output) })
 	}
 	stopHangingUp := context.AfterFunc(ctx, func() { s.hangUp(child) })
@@ -115,14 +115,14 @@ func (s *Sandbox) Attach(ctx context.Context, p Process, console *Console, stdou
 	return exit, s.checkStarted(ctx, child, exit)
 }
 
-// hangUp is for an interactive shell, which ignores TERM.
+// hangUp sends HUP, because an interactive shell ignores TERM.
 func (s *Sandbox) hangUp(c *child) {
 	for _, p := range s.processesOf(c) {
 		_ = syscall.Kill(p.pid, syscall.SIGHUP) // It may have ended since.
 	}
 }
 
-// takeTerminal has the command start a session inside the sandbox. In that of bwrap, Ctrl-C would end bwrap too.
+// takeTerminal makes the command start its own session inside the sandbox. In bwrap's session, Ctrl-C would end bwrap too.
 func (c *child) takeTerminal() error {
 	setsid, err := exec.LookPath("setsid")
 	if err != nil {

@@ -16,7 +16,7 @@ const cgroupMount = "/sys/fs/cgroup"
 
 var unifiedCgroup = regexp.MustCompile(`(?m)^0::(/.+)$`)
 
-// ownCgroup returns "" where the agent has none of version 2.
+// ownCgroup returns the agent's version 2 cgroup, or "" if it has none.
 func ownCgroup() string {
 	if match := unifiedCgroup.FindSubmatch(procFile(os.Getpid(), "cgroup")); match != nil {
 		return cgroupMount + string(match[1])
@@ -33,7 +33,8 @@ func HandOverCgroup(uid, gid int) {
 	}
 }
 
-// claimCgroup returns the cgroup that was delegated to the agent, ready for a child with a memory cap for each step; or "".
+// claimCgroup prepares the cgroup that was delegated to the agent, so that each step can have a child with a memory cap.
+// It returns "" if there is none.
 func claimCgroup() string {
 	dir, self := ownCgroup(), strconv.Itoa(os.Getpid())
 	words := func(file string) []string {
@@ -43,14 +44,14 @@ func claimCgroup() string {
 	if !isDelegated(dir) || !slices.Contains(words("cgroup.controllers"), "memory") || !slices.Equal(words("cgroup.procs"), []string{self}) {
 		return ""
 	}
-	// A cgroup that shares memory out can hold no process itself.
+	// A cgroup that enables the memory controller for its children cannot hold a process itself.
 	if os.MkdirAll(dir+"/agent", 0o755) != nil || setCgroup(dir+"/agent", "cgroup.procs", self) != nil || setCgroup(dir, "cgroup.subtree_control", "+memory") != nil {
 		return ""
 	}
 	return dir
 }
 
-// isDelegated takes systemd's mark for root, who owns every cgroup.
+// isDelegated reports whether a cgroup is the agent's to manage. Root owns every cgroup, so for root it looks for systemd's mark.
 func isDelegated(dir string) bool {
 	var st unix.Stat_t
 	_, unmarked := unix.Getxattr(dir, "user.delegate", nil)
@@ -69,7 +70,7 @@ func newCgroup(parent string, limit int64) (*cgroup, error) {
 	}
 	_ = setCgroup(dir, "memory.swap.max", "0") // A kernel with no swap accounting lacks it.
 	file, err := os.Open(dir)
-	// All die together: make must not go on without a compiler that was killed.
+	// Kill all processes together: make must not continue after a compiler was killed.
 	if err = errors.Join(err, setCgroup(dir, "memory.max", strconv.FormatInt(limit, 10)), setCgroup(dir, "memory.oom.group", "1")); err != nil {
 		return nil, errors.Join(fmt.Errorf("capping the step's memory: %w", err), file.Close(), os.Remove(dir))
 	}
@@ -78,7 +79,7 @@ func newCgroup(parent string, limit int64) (*cgroup, error) {
 
 var hitItsCap = regexp.MustCompile(`(?ms)^oom [1-9].*^oom_kill [1-9]`)
 
-// wasExceeded is false where the node, and not the step, ran out of memory.
+// wasExceeded reports whether the step reached its own cap. It is false if the whole node ran out of memory.
 func (g *cgroup) wasExceeded() bool {
 	if g == nil {
 		return false

@@ -20,7 +20,7 @@ type child struct {
 	cmd    *exec.Cmd
 	output *os.File
 	status *os.File // bwrap's reports; nil without it
-	// lifeline is a pipe whose end has the reaper, or bwrap's guard, kill the step.
+	// lifeline is a pipe. When it closes, the reaper or bwrap's guard kills the step.
 	lifeline *os.File
 	cgroup   *cgroup
 	// supervisors is how many levels of kiln's own processes lie between cmd and the job's.
@@ -48,7 +48,7 @@ func (s *Sandbox) start(p Process) (*child, error) {
 type stdio struct {
 	in       io.Reader
 	out, err *os.File
-	// terminal says that they are one, which is to control the command's session.
+	// terminal says that the streams are a terminal, which becomes the command's controlling terminal.
 	terminal bool
 }
 
@@ -114,7 +114,7 @@ func (s *Sandbox) confine(c *child, p Process, terminal bool) (err error) {
 }
 
 // freezeMounts keeps the host's later mounts out of the sandbox, where they would be writable.
-// bwrap always lets them in, so it starts in a namespace that gets none: Go makes the mounts of an unshared one private.
+// bwrap always accepts new mounts, so it starts in a namespace that gets none. Go makes the mounts of an unshared namespace private.
 func (c *child) freezeMounts() {
 	attributes, uid, gid := c.cmd.SysProcAttr, os.Getuid(), os.Getgid()
 	attributes.Cloneflags, attributes.Unshareflags = syscall.CLONE_NEWUSER, syscall.CLONE_NEWNS
@@ -130,8 +130,9 @@ func (c *child) supervise(taskLimit int) error {
 	return err
 }
 
-// wrap puts bwrap around the command. The job's environment is among the options, which go by a file:
-// in bwrap's own environment an LD_PRELOAD would run outside the sandbox, and its arguments are public.
+// wrap puts bwrap around the command.
+// The job's environment is passed as options in a file, because an LD_PRELOAD in bwrap's own environment would run
+// outside the sandbox, and because every user can read its arguments.
 func (c *child) wrap(bwrap string, options []string) error {
 	fd, err := unix.MemfdCreate("bwrap", unix.MFD_CLOEXEC)
 	if err != nil {
@@ -168,7 +169,7 @@ func (s *Sandbox) bwrapOptions(p Process) []string {
 	return options
 }
 
-// ranCommand reports whether bwrap came as far as the command. Its own failures exit with 1 too.
+// ranCommand reports whether bwrap started the command. The exit code cannot tell, since bwrap's own failures exit with 1 too.
 func (c *child) ranCommand() bool {
 	for decoder := json.NewDecoder(c.status); ; {
 		var report struct {

@@ -15,7 +15,7 @@ import (
 // The agent's own program is the first to run inside the sandbox. It sets the limits that bwrap cannot, and then becomes the step.
 const (
 	entryName = "kiln-entry"
-	// entryFD is the program, which the sandbox may not show by its path.
+	// entryFD is the open file of the agent's program, whose path may not be visible in the sandbox.
 	entryFD = 6
 	// variablePrefix keeps the job's variables, such as GODEBUG and LD_PRELOAD, from acting on the program.
 	variablePrefix = "KILN_STEP_"
@@ -23,14 +23,14 @@ const (
 
 const cannotStart = 126
 
-// entryLimits are what the entry sets.
+// entryLimits are the limits that the agent's program sets inside the sandbox.
 type entryLimits struct {
 	// Tasks is RLIMIT_NPROC, or 0 to leave that alone.
 	Tasks    int
 	Landlock landlockRules
 }
 
-// It is not left to main, since any program may embed an agent.
+// This happens in init and not in main, since any program may embed an agent.
 func init() {
 	if len(os.Args) > 3 && strings.HasPrefix(os.Args[0], "/proc/self/fd/") && os.Args[1] == entryName {
 		fmt.Fprintln(os.Stderr, "kiln: cannot start the step:", enter(os.Args[2], os.Args[3:]))

@@ -9,7 +9,7 @@ import (
 // enough: the sandbox's init asks for its signal only after it has started the step, and misses a death before that.
 const guardScript = `( (read -r _ <&5; kill -s KILL 0) >/dev/null 2>&1 3<&- 4>&- & ) && exec "$@" 5<&-`
 
-// guard has the sandbox end with the agent, however early that dies. The command has two extra files before it.
+// guard makes the sandbox end with the agent, however early the agent dies. The command must already have two extra files.
 func (c *child) guard() error {
 	held, lifeline, err := os.Pipe()
 	c.lifeline, c.cmd.ExtraFiles = lifeline, append(c.cmd.ExtraFiles, held)

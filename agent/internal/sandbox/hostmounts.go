@@ -21,7 +21,7 @@ const mountPatience = 3 * time.Second
 // bwrap fails or hangs on those, so a sandbox leaves them out. It is safe for concurrent use.
 type hostMounts struct {
 	mu sync.Mutex
-	// asked has the questions that are still open, by mount point. One to a hung server may stay open for ever.
+	// asked has the checks that have not returned yet, by mount point. A check of a hung server may never return.
 	asked map[string]*mountQuestion
 	dead  []string
 }
@@ -32,7 +32,7 @@ type mountQuestion struct {
 	isDead   bool
 }
 
-// listMounts leaves out the kernel's own.
+// listMounts lists the host's mounts, except the root and the kernel's own.
 func listMounts() []*mountinfo.Info {
 	mounts, _ := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) {
 		return m.Mountpoint == "/" || withinAny(m.Mountpoint, "/proc", "/sys", "/dev"), false
@@ -100,7 +100,7 @@ func (q *mountQuestion) await() (isDead bool) {
 	}
 }
 
-// lastDead returns those that the last check has found.
+// lastDead returns the dead mounts that the last check found.
 func (h *hostMounts) lastDead() []string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -118,10 +118,10 @@ func (s *Sandbox) DeadMountOf(paths []string) (point, path string) {
 	return "", ""
 }
 
-// MissingMount is one of the host's that a process could not use.
+// MissingMount is a mount of the host that a process could not use.
 type MissingMount struct {
 	Point string
-	// IsDead is false for one that an automounter has made too late for the process.
+	// IsDead is false for a mount that an automounter made too late for the process.
 	IsDead bool
 }
 
@@ -142,7 +142,7 @@ func automountedSince(before, now []*mountinfo.Info) (points []string) {
 	return points
 }
 
-// missingMounts follows the end of a child.
+// missingMounts returns the mounts that a child which has ended could not use.
 func (s *Sandbox) missingMounts(c *child) (missing []MissingMount) {
 	if !s.Enabled() {
 		return nil

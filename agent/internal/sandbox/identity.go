@@ -10,7 +10,7 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// The number is one that a site's directory service is unlikely to have another name for.
+// The fixed id is one that a site's directory service is unlikely to have another name for.
 const fixedName, fixedID = "kiln", "54321"
 
 var identityOptions = []string{"--unshare-user", "--uid", fixedID, "--gid", fixedID, "--hostname", fixedName}
@@ -18,7 +18,7 @@ var identityOptions = []string{"--unshare-user", "--uid", fixedID, "--gid", fixe
 // CanFixIdentity reports whether Process.FixedIdentity has its effect.
 func (s *Sandbox) CanFixIdentity() bool { return s.identity != nil }
 
-// prepareIdentity tries it out, since a bwrap that is setuid may work with no user namespace.
+// prepareIdentity tests whether the identity can be fixed, since a setuid bwrap may work without a user namespace.
 func (s *Sandbox) prepareIdentity(ctx context.Context) {
 	if !s.Enabled() || s.IdentityDir == "" {
 		return

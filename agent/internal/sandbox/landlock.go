@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// landlockVersion is that of the kernel's interface, or 0 where there is none.
+// landlockVersion is the version of the kernel's Landlock interface, or 0 if it has none.
 type landlockVersion int
 
 func findLandlock() landlockVersion {
@@ -32,7 +32,7 @@ type landlockRules struct {
 	Version landlockVersion
 	// Writable are the directories below which the step may write.
 	Writable []string
-	// Sockets are the host's that it may connect to. It can always reach its own.
+	// Sockets are the host's sockets that the step may connect to. It can always reach its own.
 	Sockets []string
 }
 

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// memoryWatch ticks when a step that no cgroup caps is due for a look.
+// memoryWatch ticks when the memory of a step that no cgroup caps should be checked.
 func (c *child) memoryWatch(limit int64) <-chan time.Time {
 	if limit == 0 || c.cgroup != nil {
 		return nil
@@ -14,7 +14,7 @@ func (c *child) memoryWatch(limit int64) <-chan time.Time {
 	return time.Tick(200 * time.Millisecond)
 }
 
-// ownMemory leaves out mapped files, which the kernel can drop, and shares what forks have in common between them.
+// ownMemory leaves out mapped files, which the kernel can drop, and divides shared pages between the processes that share them.
 var ownMemory = regexp.MustCompile(`(?m)^Pss_(?:Anon|Shmem):\s+(\d+) kB`)
 
 // exceeds reports whether processes use more memory than limit.

@@ -33,7 +33,7 @@ type mount struct {
 	path  string
 	layer layer
 	args  []string
-	// from is the host's path that shows there, if any.
+	// from is the host's path that is visible at the mount point, if any.
 	from string
 }
 
@@ -58,7 +58,7 @@ func (s *Sandbox) view(p Process) *view {
 		shared = append(shared, "/etc/resolv.conf") // It is often a link into /run.
 	}
 	secrets := slices.Concat(s.Secrets, s.neighbours.found())
-	// A secret can lie in what is shared, and what a job uses lies in the agent's data, which is one.
+	// A secret can be inside a shared directory. What a job uses is inside the agent's data directory, which is itself a secret.
 	for _, paths := range [][]string{shared, p.Shared} {
 		for _, path := range paths {
 			v.share(path)
@@ -108,7 +108,8 @@ func (v *view) open(dir string, except ...string) {
 	v.showEntries(dir, except...)
 }
 
-// showAroundDead reports whether a path is a dead mount, which is shown empty, or has one below it.
+// showAroundDead handles a path that is a dead mount, which is shown empty, or that has one below it.
+// It reports whether the path is such.
 func (v *view) showAroundDead(path string) bool {
 	switch {
 	case !slices.ContainsFunc(v.dead, func(point string) bool { return disk.Within(point, path) }):
@@ -148,7 +149,7 @@ func (v *view) cover(dir string, layer layer) {
 	}
 }
 
-// share shows a path again that lies in something covered, and what it leads to.
+// share makes a path inside a covered directory visible again, together with the targets of its symlinks.
 func (v *view) share(path string) {
 	resolved, ok := v.resolve(path)
 	if !ok {
@@ -161,7 +162,7 @@ func (v *view) share(path string) {
 	}
 }
 
-// bind makes a place for the mount point if it must: nothing can be created in a read-only directory of the host.
+// bind adds a mount, and makes room for its mount point if needed, since nothing can be created in a read-only directory of the host.
 func (v *view) bind(bind Bind) {
 	existing, missing := bind.To, ""
 	for withinAny(existing, v.dead...) || !disk.Exists(existing) {
@@ -218,7 +219,7 @@ func (v *view) args() []string {
 	return args
 }
 
-// writable returns the directories that are the process's own, and have none of the host's below them. Its /tmp may have.
+// writable returns the directories that belong to the process and have no directory of the host below them. Its /tmp may have some.
 func (v *view) writable() []string {
 	dirs := []string{"/dev", "/proc"}
 	for _, m := range v.mounts {

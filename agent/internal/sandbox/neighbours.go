@@ -10,17 +10,17 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// neighbours finds the data directories of the coordinators and agents that the agent's user runs on this host. A job could
-// read their tokens. Each holds a lock on a file there, by which it is found. It is safe for concurrent use.
+// neighbours finds the data directories of the coordinators and agents that the agent's user runs on this host,
+// because a job could read their tokens. Each is found by a lock that it holds on a file there. It is safe for concurrent use.
 type neighbours struct {
 	mu sync.Mutex
-	// dirs keeps those of daemons that have stopped since.
+	// dirs also keeps the directories of daemons that have stopped.
 	dirs []string
 }
 
 var lockHolder = regexp.MustCompile(`(?m)^\d+: FLOCK +ADVISORY +WRITE +(\d+) `)
 
-// lockedFiles has, for the file that a daemon locks, another that only its data directory has beside it.
+// lockedFiles maps the file that a daemon locks to a second file, which only a data directory has beside it.
 var lockedFiles = map[string]string{"kiln.db": "ca.key", "lock": "credential.json"}
 
 func (n *neighbours) look() {

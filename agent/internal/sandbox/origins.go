@@ -13,7 +13,7 @@ type Origins struct {
 	opened map[string]bool
 }
 
-// Origins returns those of a process.
+// Origins returns the origins of a process's files.
 func (s *Sandbox) Origins(p Process) Origins {
 	if !s.Enabled() {
 		return Origins{}
@@ -26,8 +26,9 @@ func (s *Sandbox) Origins(p Process) Origins {
 	return o
 }
 
-// Of returns the host's path for one that the process sees, which has no symlink on the way; or "" if
-// the sandbox hides it. same is false where the process sees a copy: a symlink, or a directory that holds mount points.
+// Of returns the host's path for a path that the process sees, or "" if the sandbox hides it.
+// The path must contain no symlink. same is false if the process sees a copy, which happens to symlinks and to
+// directories that hold mount points.
 func (o Origins) Of(path string) (host string, same bool) {
 	if o.from == nil {
 		return path, true

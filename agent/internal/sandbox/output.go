@@ -11,7 +11,7 @@ import (
 
 // copyOutput passes the output on until its end, and reports each long silence: at first after s.Silence, then ever less often.
 func (s *Sandbox) copyOutput(c *child, p Process) error {
-	// Large bites have a process that prints fast wake the agent, and the coordinator, less often.
+	// Large reads keep a process that prints fast from waking the agent and the coordinator often.
 	buffer := make([]byte, 256<<10)
 	if pipe, err := c.output.SyscallConn(); err == nil {
 		_ = pipe.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, len(buffer)) }) // The usual size works too.

@@ -58,7 +58,7 @@ func readProcess(pid int) (running, bool) {
 		cpu: time.Duration(number(userTicks)+number(systemTicks)) * tick, resident: number(residentPages) * int64(os.Getpagesize())}, true
 }
 
-// below returns the descendants of a process, each before its own.
+// below returns the descendants of a process, each parent before its children.
 func (t processTable) below(pid int) (found []running) {
 	var add func(parent, depth int)
 	add = func(parent, depth int) {
@@ -74,7 +74,8 @@ func (t processTable) below(pid int) (found []running) {
 	return found
 }
 
-// processesOf returns a step's own: not bwrap and its init, the reaper or the tracer, whose end would kill the rest at once.
+// processesOf returns a step's own processes.
+// It omits bwrap and its init, the reaper and the tracer, since ending those would kill the rest at once.
 func (s *Sandbox) processesOf(c *child) (own []running) {
 	for _, p := range readProcessTable().below(c.cmd.Process.Pid) {
 		if p.depth -= c.supervisors; p.depth >= 0 {
@@ -100,7 +101,7 @@ func describe(processes []running) []string {
 }
 
 // publicCommand returns a process's program, and those of its arguments that name a file below its directory.
-// Every viewer reads it, and any other argument may hold a secret from the recipe's commands or env.
+// Every viewer can read the result, and any other argument may hold a secret from the recipe's commands or env.
 func publicCommand(pid int) string {
 	const hidden, mostArguments = "...", 200
 	arguments := strings.Split(strings.TrimSuffix(string(procFile(pid, "cmdline")), "\x00"), "\x00")

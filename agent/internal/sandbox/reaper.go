@@ -21,7 +21,7 @@ const (
 	lifelineFD = 3
 )
 
-// It is not left to main, since any program may embed an agent.
+// This happens in init and not in main, since any program may embed an agent.
 func init() {
 	if len(os.Args) > 2 && os.Args[0] == reaperName {
 		taskLimit, _ := strconv.Atoi(os.Args[1]) // The agent has written it.
@@ -56,7 +56,7 @@ func reap(taskLimit int, argv []string) int {
 		case pid == step:
 			code, ended = ExitCode(status), true
 		}
-		// A child may have forked since the last look. Its end brings this loop round again.
+		// A child may have forked since the last scan. When it exits, this loop runs again.
 		if ended && hasChildren() {
 			killDescendants()
 		}

@@ -30,11 +30,11 @@ type Process struct {
 	FixedIdentity bool
 	// Memory caps what its processes use together; 0 for no cap.
 	Memory int64
-	// Files are open in it, from the descriptor FirstFile on.
+	// Files are passed to the process as descriptors, starting at FirstFile.
 	Files []*os.File
-	// Supervised says that its first process is kiln's own, and starts the job's. Argv then begins with a path.
+	// Supervised says that the first process is kiln's own, and that it starts the job's. Argv must then begin with a path.
 	Supervised bool
-	// Silent, if set, is told of a long silence, with the tree of processes. It is never called during a write to Output.
+	// Silent, if set, is called after a long silence, with the tree of processes. It is never called during a write to Output.
 	Silent func(quiet time.Duration, processes []string)
 }
 
@@ -53,14 +53,14 @@ type Exit struct {
 	OverMemory bool
 	// TooManyProcesses is true if it was killed for passing Options.MaxProcesses.
 	TooManyProcesses bool
-	// MissingMounts are those that it may have needed.
+	// MissingMounts are the unavailable mounts that the process may have needed.
 	MissingMounts []MissingMount
 	// Processes is the tree of those that had to be stopped, if any.
 	Processes []string
 }
 
-// Run runs a process to its end, and leaves none of its children. When ctx ends, they get TERM,
-// and KILL after the grace. An error means that there is no exit to judge by.
+// Run runs a process to its end, and leaves none of its children running.
+// When ctx ends, they get TERM, and KILL after the grace period. An error means that there is no exit status.
 func (s *Sandbox) Run(ctx context.Context, p Process) (Exit, error) {
 	// The signal for the parent's death is sent when the thread that started the child ends.
 	runtime.LockOSThread()
@@ -89,7 +89,7 @@ func (s *Sandbox) Run(ctx context.Context, p Process) (Exit, error) {
 	if err := <-copied; err != nil {
 		return exit, fmt.Errorf("writing the log: %w", err)
 	}
-	// A trace will tell which of them the step has looked into. With none, only a failure is put down to a mount, and only to a late one.
+	// A trace will show which of these mounts the step used. Without a trace, only a failure is blamed on a mount, and only on a late one.
 	exit.MissingMounts = slices.DeleteFunc(s.missingMounts(child), func(m MissingMount) bool { return !p.Supervised && (m.IsDead || exit.Code == 0) })
 	return exit, s.checkStarted(ctx, child, exit)
 }

@@ -13,13 +13,13 @@ import (
 	"time"
 )
 
-// Options are what every job on a node sees, and does not.
+// Options configure the sandbox for every job on a node.
 type Options struct {
 	// Secrets are directories and files that no job may read.
 	Secrets []string
 	// Mounts are shown read-only, though they lie in a home or in /tmp.
 	Mounts []string
-	// IdentityDir is where the files for Process.FixedIdentity are kept. Without it there is none.
+	// IdentityDir is where the files for Process.FixedIdentity are kept. If it is empty, the identity is not fixed.
 	IdentityDir string
 	// Disabled runs jobs with all of the agent's rights.
 	Disabled bool
@@ -27,7 +27,7 @@ type Options struct {
 	MaxProcesses int
 	// Grace is how long a process has between TERM and KILL.
 	Grace time.Duration
-	// Silence is how long a process may print nothing before that is reported; 0 for ever.
+	// Silence is how long a process may print nothing before that is reported; 0 for no limit.
 	Silence time.Duration
 }
 
@@ -36,7 +36,7 @@ type Sandbox struct {
 	Options
 	bwrap       string
 	unavailable string
-	// cgroups is where steps with a memory cap get theirs. Without one, their processes are watched.
+	// cgroups is the parent of the cgroups of steps with a memory cap. If it is empty, their memory is polled.
 	cgroups string
 	// identity has the files that name the fixed user and host. It is nil if they cannot be fixed.
 	identity []Bind
@@ -51,7 +51,7 @@ type Sandbox struct {
 	countsTasksApart bool
 }
 
-// New tries bubblewrap out, since namespaces may be turned off. Unavailable tells whether it works.
+// New tests bubblewrap, since namespaces may be turned off. Unavailable tells whether it works.
 func New(ctx context.Context, options Options) *Sandbox { return newWith(ctx, options, findLandlock()) }
 
 func newWith(ctx context.Context, options Options, landlock landlockVersion) *Sandbox {

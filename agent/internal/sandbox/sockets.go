@@ -15,7 +15,7 @@ func isSocket(path string) bool {
 	return err == nil && info.Mode().Type() == fs.ModeSocket
 }
 
-// allowedSockets are those that Options.Mounts names one by one.
+// allowedSockets returns the sockets that Options.Mounts names explicitly.
 func (s *Sandbox) allowedSockets(v *view) (paths []string) {
 	for _, path := range s.Mounts {
 		if resolved, ok := v.resolve(path); ok && isSocket(resolved) {
@@ -28,7 +28,7 @@ func (s *Sandbox) allowedSockets(v *view) (paths []string) {
 // boundPath matches the last column of /proc/net/unix.
 var boundPath = regexp.MustCompile(`(?m)^\S+:(?: +\w+){6} (/.*)$`)
 
-// coverSockets puts nothing usable over each of the host's that shows. A read-only mount does not keep a process from connecting.
+// coverSockets hides each visible socket of the host, since a read-only mount does not keep a process from connecting.
 func (v *view) coverSockets(allowed []string) {
 	table, _ := os.ReadFile("/proc/net/unix")
 	seen := map[string]bool{}

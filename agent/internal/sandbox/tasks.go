@@ -9,7 +9,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/room"
 )
 
-// taskLimit returns the RLIMIT_NPROC of a step. The kernel holds a step there until the next look finds it past its cap.
+// taskLimit returns the RLIMIT_NPROC of a step. The kernel enforces it until the next count finds the step over its cap.
 func (s *Sandbox) taskLimit() int {
 	if s.MaxProcesses == 0 {
 		return 0
@@ -31,13 +31,14 @@ func kernelCountsTasksByNamespace() bool {
 // taskCounter follows how many tasks a step has. It counts threads, and kiln's own processes around the step, as the kernel does.
 type taskCounter struct {
 	pid, most int
-	// own is the last count, which was taken at countedAt, when the machine had all.
+	// own is the step's last count, taken at countedAt. all is the machine's total at that time.
 	own, all  int
 	countedAt time.Time
 }
 
-// look reports whether the step is past its cap, and else when to look again: before the step can have run into
-// its RLIMIT_NPROC, where a fork would fail unseen. A count reads all of /proc, so the machine's total stands in for most.
+// look reports whether the step is over its cap.
+// If not, it returns when to look again, which is before the step can reach its RLIMIT_NPROC, where a fork would fail unnoticed.
+// A count reads all of /proc, so most calls use only the machine's total.
 func (t *taskCounter) look() (isPastCap bool, next time.Duration) {
 	if t.most == 0 {
 		return false, time.Hour

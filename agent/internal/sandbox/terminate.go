@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// terminate sends TERM to a step's processes, and waits out the grace at most.
+// terminate sends TERM to a step's processes, and waits for at most the grace period.
 func (s *Sandbox) terminate(c *child, exited <-chan struct{}) {
 	grace := time.After(s.Grace)
 	for !s.signal(c) { // The sandbox is still being set up.

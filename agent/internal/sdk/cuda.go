@@ -16,7 +16,7 @@ import (
 
 var gccGuard = regexp.MustCompile(`(?m)^\s*#\s*if\s+(__GNUC__\s*>\s*(\d+)).*\s+#\s*error.*unsupported GNU version`)
 
-// newestGCCs serves a toolkit whose header cannot be read.
+// newestGCCs is the fallback for a toolkit whose header cannot be read.
 var newestGCCs = []struct {
 	cuda string
 	gcc  int
@@ -29,7 +29,7 @@ type refusedCompiler struct {
 	gcc      *kilnv1.Tool
 	newest   int
 	evidence string
-	// older is the newest g++ of the host that will do; nil if there is none.
+	// older is the host's newest g++ that nvcc accepts, or nil.
 	older *kilnv1.Tool
 }
 
@@ -38,7 +38,7 @@ func (r *Report) isCUDA() bool {
 		"include/crt/host_config.h", "lib*/stubs/libcuda.so")) > 0
 }
 
-// refusedCompiler judges the gcc on PATH, which nvcc runs whatever CC says.
+// refusedCompiler checks the gcc on PATH, which nvcc runs whatever CC says.
 func (r *Report) refusedCompiler() *refusedCompiler {
 	newest, evidence := r.newestGCC()
 	at := slices.IndexFunc(r.host.Tools, func(tool *kilnv1.Tool) bool { return tool.GetName() == "gcc" })

@@ -54,8 +54,8 @@ func (r *Report) driverFault() fault {
 	}
 }
 
-// linkDriver keeps the linker's names apart from the loader's. A build makes run paths only of
-// directories that it links from, and in that one the loader finds nothing to take for the driver.
+// linkDriver puts the linker's names and the loader's names into separate directories.
+// A build makes run paths only of directories that it links from, so the loader never takes a stub for the driver.
 func (r *Report) linkDriver(dir string) ([]SearchPath, error) {
 	var paths []SearchPath
 	for _, use := range []struct{ variable, dir, suffix string }{{"LIBRARY_PATH", "link", ""}, {"LD_LIBRARY_PATH", "load", ".1"}} {

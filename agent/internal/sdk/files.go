@@ -26,7 +26,7 @@ type inventory struct {
 	byBase map[string][]string
 }
 
-// takeInventory follows no symlink: what one leads to is met by its own name, or is not the SDK's to correct.
+// takeInventory follows no symlink. A target inside the SDK is found under its own name, and one outside must not be corrected.
 func takeInventory(root string) inventory {
 	found, entries := inventory{byBase: map[string][]string{}}, 0
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/kiln/kiln/internal/recipe"
 )
 
-// layout is where an SDK keeps what configure scripts look for in lib/ and include/. Names are relative to it.
+// layout is where an SDK keeps the files that configure scripts look for in lib/ and include/. Names are relative to the SDK.
 type layout struct {
 	libraryDir string
 	// includeDir is empty if the headers are in include/.
@@ -58,7 +58,7 @@ func (r *Report) oddLayout(isCUDA bool) *layout {
 	return nil
 }
 
-// notIn returns the files that match and have no namesake in any of dirs.
+// notIn returns the files that match, and for which none of dirs has a file of the same name.
 func (r *Report) notIn(dirs []string, patterns ...string) []string {
 	return slices.DeleteFunc(r.glob(patterns...), func(name string) bool {
 		return slices.ContainsFunc(dirs, func(dir string) bool { return r.has(filepath.Join(dir, filepath.Base(name))) })

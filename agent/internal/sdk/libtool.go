@@ -62,7 +62,7 @@ func (a *archive) judge() staleFile {
 	return file
 }
 
-// correct returns what stands for a word of dependency_libs here. A directory that is simply gone is left out.
+// correct returns the replacement for a word of dependency_libs on this node. A directory that no longer exists is dropped.
 func (a *archive) correct(word string) (_ []dependency, isStale bool) {
 	if flag := word[:min(len(word), 2)]; flag == "-L" || flag == "-R" {
 		if dir := strings.TrimPrefix(word[2:], "="); isGone(dir) {
@@ -81,8 +81,9 @@ func (a *archive) correct(word string) (_ []dependency, isStale bool) {
 	return []dependency{{flag: word}}, false
 }
 
-// withoutArchive names the library of a lost .la file directly. If that is not to be had either, a shared
-// library does without: it records its own needs, and naming one that is not installed would fail the link.
+// withoutArchive replaces a missing .la file with its library.
+// If the library is missing too, a shared library drops the dependency: it records its own needs, and naming a
+// library that is not installed would fail the link.
 func (a *archive) withoutArchive(stem string) []dependency {
 	link := dependency{flag: "-l" + strings.TrimPrefix(filepath.Base(stem), "lib")}
 	if disk.Exists(stem + ".so") {

@@ -25,7 +25,7 @@ func (p *pkgConfig) lostDirs() (options []string) {
 	return options
 }
 
-// lostDirFaults are only notes, since compilers and linkers pass over a directory that does not exist.
+// lostDirFaults are only notes, since compilers and linkers ignore a directory that does not exist.
 func (r *Report) lostDirFaults() (faults []fault) {
 	for _, format := range []struct{ extension, kind string }{{".la", finding.LibtoolStalePath}, {".pc", finding.PkgConfigStalePath}} {
 		f := fault{

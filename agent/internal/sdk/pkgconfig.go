@@ -60,7 +60,7 @@ func prefixOf(dir string) string {
 	return filepath.Dir(dir)
 }
 
-// judge minds only the paths that it can find in the SDK. Others, such as a sysconfdir, need never have existed.
+// judge checks only the paths that it can find in the SDK. Others, such as a sysconfdir, may never have existed.
 func (p *pkgConfig) judge() staleFile {
 	file := staleFile{name: p.name, original: p.text, lostDirs: p.lostDirs()}
 	corrected := pkgConfigFlags.ReplaceAllStringFunc(p.text, func(line string) string {

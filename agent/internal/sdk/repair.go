@@ -13,16 +13,16 @@ import (
 
 // Repair is how a job gets a corrected view of an SDK.
 type Repair struct {
-	// Home is the value for NAME_HOME: the SDK's own path, or a shadow of it if corrected files cannot be mounted.
+	// Home is the value for NAME_HOME. It is the SDK's own path, or a shadow (a copy made of symlinks) if corrected files cannot be mounted.
 	Home     string
 	Overlays []Overlay
 	// SearchPaths has each variable once. They add to a project's flags, where LDFLAGS would replace its defaults.
 	SearchPaths []SearchPath
-	// Defaults are to be set unless the recipe does.
+	// Defaults are variables to set unless the recipe sets them.
 	Defaults []*kilnv1.Variable
 	// Findings say what was repaired, and what could not be. None is an error.
 	Findings []*kilnv1.Finding
-	// Made has the summaries of those that were repaired.
+	// Made has the summaries of the faults that were repaired.
 	Made []string
 }
 

@@ -1,4 +1,4 @@
-// Package sdk finds what is wrong with an SDK before a build trips over it, and gives jobs a corrected view.
+// Package sdk finds the faults of an SDK before they break a build, and gives jobs a corrected view of it.
 // Only Report.Fix changes the SDK.
 package sdk
 
@@ -36,7 +36,7 @@ type Report struct {
 	stubs []string
 }
 
-// Examine looks at an SDK, whose name may be anything. What it cannot read, it does not judge.
+// Examine finds the faults of an SDK of any name. It skips files that it cannot read.
 func Examine(sdk *kilnv1.Sdk, host Host) *Report {
 	host.Root = cmp.Or(host.Root, "/")
 	r := &Report{host: host, path: sdk.GetPath()}
@@ -57,7 +57,7 @@ func Examine(sdk *kilnv1.Sdk, host Host) *Report {
 	return r
 }
 
-// Findings returns the faults as they stand, errors first.
+// Findings returns the faults without any repair, errors first.
 func (r *Report) Findings() []*kilnv1.Finding {
 	var findings []*kilnv1.Finding
 	for _, f := range r.faults() {

@@ -10,7 +10,7 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// staleFile is a .la or .pc file that names places of another machine.
+// staleFile is a .la or .pc file that names paths of another machine.
 type staleFile struct {
 	// name is relative to the SDK.
 	name, original string
@@ -25,7 +25,7 @@ type staleFile struct {
 type relocation struct {
 	*Report
 	inventory
-	// moves leads from an old directory to names in the SDK. Packages that shared a prefix give it several.
+	// moves maps an old directory to names in the SDK. It has several names if several packages shared a prefix.
 	moves map[string][]string
 }
 
@@ -76,7 +76,7 @@ func (l *relocation) locate(old string) (string, bool) {
 	return "", false
 }
 
-// locateFile falls back on the file's name, and among its namesakes on the one nearest to the file that asks.
+// locateFile is like locate, but falls back on the file's name. Among files of that name, it picks the one nearest to the referring file.
 func (l *relocation) locateFile(old, asker string) (string, bool) {
 	if name, found := l.locate(old); found {
 		return name, true

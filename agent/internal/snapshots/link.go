@@ -19,7 +19,7 @@ type linker struct {
 	realDirs map[string]bool
 }
 
-// link reports whether from is as it was, and to is now its copy.
+// link creates the path to as a hard link into the earlier copy, if the file at from is unchanged. It reports whether it did.
 func (l *linker) link(from, to string) bool {
 	path := strings.TrimPrefix(from, l.manifest.Origin)
 	now, _ := disk.Lstat(from)

@@ -11,17 +11,17 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// ErrGone says that nothing is as an attempt left it.
+// ErrGone says that no workspace or snapshot has the files that an attempt left.
 var ErrGone = errors.New("the workspace is gone")
 
-// Loan is a workspace for one shell. No build ever uses what it holds.
+// Loan is a private copy of a workspace for one shell. No build ever uses its files.
 type Loan struct {
 	workspace.Dirs
 	// Job describes the attempt that left the files. It is nil for an empty workspace, and for one that an earlier release kept.
 	Job *JobInfo
 
 	shelf *Shelf
-	// origin is the workspace whose path the loan has taken, if any. Its content is at parked meanwhile.
+	// origin is the workspace whose path the copy has taken, if any. That workspace's own files are at parked meanwhile.
 	origin *workspace.Workspace
 	parked string
 }
@@ -29,10 +29,10 @@ type Loan struct {
 // LoanRequest asks for a copy of what an attempt left.
 type LoanRequest struct {
 	Key, Attempt string
-	// InPlace has the copy lie where the attempt ran. Without a sandbox that path is in the makefiles,
-	// and a make in a copy elsewhere would write to the workspace itself.
+	// InPlace puts the copy at the path where the attempt ran.
+	// Without a sandbox that path is in the makefiles, so make in a copy elsewhere would write to the workspace itself.
 	InPlace bool
-	// Waiting is called whenever someone else holds what is needed.
+	// Waiting is called whenever the request has to wait for a directory that is in use.
 	Waiting func()
 }
 
@@ -51,7 +51,7 @@ func (s *Shelf) LendEmpty() (*Loan, error) {
 	return l, nil
 }
 
-// Lend returns a copy of what an attempt left, from the shelf or from a workspace that has not been used since.
+// Lend returns a copy of what an attempt left, taken from a snapshot or from a workspace that has not been used since.
 func (s *Shelf) Lend(ctx context.Context, request LoanRequest) (*Loan, error) {
 	original, err := s.await(ctx, request, func() (string, error) { return s.find(request) })
 	if err != nil {
@@ -71,7 +71,7 @@ func (s *Shelf) Lend(ctx context.Context, request LoanRequest) (*Loan, error) {
 	return l, nil
 }
 
-// find looks on the shelf last, since that is where an attempt's manifest goes from its workspace.
+// find returns the directory with an attempt's files. It looks at the snapshots last, since a manifest moves there from its workspace.
 func (s *Shelf) find(request LoanRequest) (dir string, _ error) {
 	s.parking.Lock()
 	defer s.parking.Unlock()
@@ -133,7 +133,7 @@ func (s *Shelf) putInPlace(ctx context.Context, l *Loan, request LoanRequest, di
 	return nil
 }
 
-// Return removes the copy, and puts back what it has displaced.
+// Return deletes the copy, and puts back the workspace that it displaced.
 func (l *Loan) Return() error {
 	if l.origin != nil {
 		l.origin.Closing()

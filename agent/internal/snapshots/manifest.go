@@ -9,14 +9,14 @@ import (
 	"github.com/kiln/kiln/internal/cas/blob"
 )
 
-// manifest says which attempt left a directory as it is. It lies there until another attempt begins.
+// manifest says which attempt last used a directory. It is removed when another attempt begins.
 type manifest struct {
 	Attempt string
 	// Origin is the workspace in which the attempt ran.
 	Origin string
 	// Job is nil in a manifest of an earlier release.
 	Job *JobInfo
-	// CopiedAt is the time of a copy that was set aside: a file of Origin with a later ctime may differ from it.
+	// CopiedAt is when the snapshot was taken. A file of Origin with a later ctime may differ from the snapshot's.
 	CopiedAt int64
 }
 

@@ -1,4 +1,4 @@
-// Package snapshots keeps copies of the workspaces of failed attempts, and lends copies to shells.
+// Package snapshots keeps copies of the workspaces of failed attempts, and makes private copies of them for shells.
 package snapshots
 
 import (
@@ -17,24 +17,24 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// failuresKept is how many failed attempts of one key stay on the shelf.
+// failuresKept is how many snapshots are kept for one key.
 const failuresKept = 3
 
 // ErrNoRoom says that a copy would take the disk below its floor.
 var ErrNoRoom = errors.New("the node's disk has no room for a copy of the workspace")
 
-// Shelf keeps the workspaces of failed attempts, and lends copies to shells. It is safe for concurrent use.
-// What is on it never changes, so its copies share the files that they have in common.
+// Shelf keeps snapshots of the workspaces of failed attempts. It is safe for concurrent use.
+// A snapshot never changes, so snapshots share their common files through hard links.
 type Shelf struct {
 	pool *workspace.Pool
-	// failed has what is kept, and scratch what is being copied or is lent.
+	// failed is the directory of the snapshots. scratch holds the copies that are being made, or that shells are using.
 	failed, scratch string
 	floor           int64
-	// parking keeps a search from missing a workspace that is being moved for a loan.
+	// parking keeps a search from missing a workspace that is being moved aside for a shell.
 	parking sync.Mutex
 }
 
-// OpenShelf opens the shelf in dataDir, on the pool's file system. No copy leaves less than floor bytes free.
+// OpenShelf opens the snapshots in dataDir, which must be on the pool's file system. No copy leaves less than floor bytes free.
 func OpenShelf(pool *workspace.Pool, dataDir string, floor int64) (*Shelf, error) {
 	dataDir, err := filepath.EvalSymlinks(dataDir)
 	if err != nil {
@@ -44,8 +44,8 @@ func OpenShelf(pool *workspace.Pool, dataDir string, floor int64) (*Shelf, error
 	return s, errors.Join(os.MkdirAll(s.failed, 0o700), disk.RemoveAll(s.scratch), os.Mkdir(s.scratch, 0o700))
 }
 
-// Keep sets aside a workspace that has a manifest, and with which its attempt has finished. It is meant for the
-// time in which the user reads the error: the next build of the workspace has to wait for it.
+// Keep takes a snapshot of a workspace that has a manifest, after its attempt has finished.
+// The next build of the workspace has to wait for it, so it is meant to run while the user reads the error.
 func (s *Shelf) Keep(ctx context.Context, w *workspace.Workspace) error {
 	if err := w.Save(); err != nil {
 		return err
@@ -104,7 +104,7 @@ func (s *Shelf) linkerFor(w *workspace.Workspace) func(from, to string) bool {
 	return nil
 }
 
-// List returns what is kept, the newest first.
+// List returns the snapshots, the newest first.
 func (s *Shelf) List() (all []workspace.Kept) {
 	entries, _ := os.ReadDir(s.failed)
 	for _, entry := range entries {

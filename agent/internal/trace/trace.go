@@ -49,7 +49,7 @@ type How uint8
 
 // The ways to touch a path.
 const (
-	// Look tests whether something is there, and of which kind.
+	// Look tests whether a path exists, and what kind of file it is.
 	Look How = 1 << iota
 	// Measure also learns a file's size.
 	Measure
@@ -108,7 +108,7 @@ type Command struct {
 	Role Role
 	// Parent is an index into the trace's commands.
 	Parent int
-	// Name tells it from its siblings, in this run and in later ones. A make recipe has its target.
+	// Name distinguishes it from its siblings, in this run and in later ones. A make recipe is named after its target.
 	Name string
 	// Target is the path that a make recipe's name stands for, if that is in the workspace.
 	Target string
@@ -124,7 +124,7 @@ type Command struct {
 	Failed bool
 	// MkdirFailed is true if one of its processes failed after trying to create a directory that was there.
 	MkdirFailed bool
-	// Untracked names what it depends on or changes that is no file, such as the network.
+	// Untracked names something other than a file that it depends on or changes, such as the network.
 	Untracked string
 	// Installs is true if it wrote to the stage.
 	Installs bool

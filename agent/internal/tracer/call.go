@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// call is a system call that is about to run. Each listener fills its own anew for each.
+// call is a system call that is about to run. Each listener reuses one for all the calls that it handles.
 type call struct {
 	thread  int
 	number  uint32
@@ -22,7 +22,7 @@ type call struct {
 	memory   memory
 }
 
-// Whether a call goes on to what a symlink at the end of its path leads to.
+// These say whether a call follows a symlink at the end of its path.
 const (
 	followLink = true
 	keepLink   = false
@@ -40,7 +40,7 @@ func (c *call) absolute(path string) string {
 	return joinTo(c.process.workingDir(c.thread), path)
 }
 
-// pathAt is path for an argument that is relative to the descriptor in another.
+// pathAt is like path, for an argument that is relative to the descriptor in another argument.
 func (c *call) pathAt(dirArg, arg int) string {
 	path := c.memory.text(c.args[arg])
 	if path == "" || path[0] == '/' || int32(c.args[dirArg]) == unix.AT_FDCWD {
@@ -49,7 +49,7 @@ func (c *call) pathAt(dirArg, arg int) string {
 	return joinTo(c.file(dirArg), path)
 }
 
-// pathOrFile is pathAt for the first two arguments of a call that means the descriptor itself if it is given no path.
+// pathOrFile is like pathAt for a call's first two arguments, but an empty path means the descriptor itself.
 func (c *call) pathOrFile() string {
 	if path := c.pathAt(0, 1); path != "" {
 		return path
@@ -82,7 +82,7 @@ func (c *call) incomplete(what string) {
 }
 
 func (c *call) setUpRing() {
-	// Their libuv sets a ring up for its event loop, and sends no file operation through it.
+	// These programs use libuv, which sets up a ring for its event loop but sends no file operation through it.
 	if c.process.program != "cmake" && c.process.program != "ctest" {
 		c.incomplete("used io_uring")
 	}

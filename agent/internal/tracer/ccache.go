@@ -23,11 +23,11 @@ const (
 type compile struct {
 	process *process
 	argv    []string
-	// touched has how each of the two phases has touched a file.
+	// touched records how each of the two phases has touched a file.
 	touched [compiling + 1]map[*file]trace.How
 }
 
-// followCompile updates what a process that calls exec is to ccache.
+// followCompile updates the role that a process has in a run of ccache, when the process calls exec.
 func (c *call) followCompile(l launch, next *inherited) {
 	p := c.process
 	switch {

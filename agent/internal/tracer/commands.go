@@ -17,8 +17,8 @@ import (
 
 // This file decides where one command ends and the next begins.
 
-// TargetsMakefile has make tell each recipe its target, so that the lines of one recipe can be told from those
-// of another. Every make reads it first if the variable MAKEFILES names it. It leaves MAKEFILE_LIST as it would be.
+// TargetsMakefile makes make tell each recipe its target, so that the tracer can group lines by recipe.
+// Every make reads it first if the variable MAKEFILES names it. It does not change MAKEFILE_LIST.
 const TargetsMakefile = "$(MAKEFILE_LIST): ;\nMAKEFILE_LIST :=\noverride " + targetVariable + " = $@\nexport " + targetVariable + "\n"
 
 const targetVariable = "KILN_TARGET"
@@ -27,7 +27,7 @@ var (
 	runners = map[string]trace.Role{"make": trace.Make, "gmake": trace.Make, "ninja": trace.Ninja, "ninja-build": trace.Ninja}
 	// generator matches the programs whose only effect on the script that runs them is their files and their exit status.
 	generator = regexp.MustCompile(`^(automake(-[\d.]+)?|config\.status)$`)
-	// cmakeChore matches what CMake's makefiles run to keep CMake's own records, and cmakeProgress what they run to count.
+	// cmakeChore matches what CMake's makefiles run to keep CMake's own records, and cmakeProgress what they run to show progress.
 	cmakeChore    = regexp.MustCompile(`cmake3?"? (-E cmake_depends |-S.* --check-build-system )`)
 	cmakeProgress = regexp.MustCompile(`cmake3?"? -E cmake_(echo_color|progress_start|progress_report) `)
 )
@@ -49,7 +49,7 @@ func (c *call) commandFor(l launch) *command {
 	}
 	role, isRunner := runners[name]
 	switch {
-	// A make that is fed or read stays a part of its command: doing only some of its work, it would print something else.
+	// A make whose input or output is redirected stays part of its parent command, since an incremental run would print something different.
 	case r.options.Recipes && isRunner && l.isCompiled && (current.Role == trace.Step || current.Role == trace.Recipe) &&
 		streamsOf(c.thread).inherit(current.streams):
 		return c.startProgram(current, role, l)
@@ -68,7 +68,8 @@ func streamsOf(thread int) streams {
 	return streams{procLink(thread, "fd/0"), procLink(thread, "fd/1"), procLink(thread, "fd/2")}
 }
 
-// inherit reports whether a program has the streams of the command that starts it, which then neither feeds it nor reads what it prints.
+// inherit reports whether a program has the same streams as the command that starts it, which then neither feeds it
+// input nor reads its output.
 func (s streams) inherit(from streams) bool {
 	return !slices.ContainsFunc(s[:], func(stream string) bool { return stream != os.DevNull && !slices.Contains(from[:], stream) })
 }
@@ -133,7 +134,7 @@ func (c *call) startLine(runner *command, line trace.Invocation) *command {
 	return started
 }
 
-// head makes the exit status of a process that of a command. It needs the recorder's lock.
+// head makes a process's exit status count as that of a command. The caller must hold the recorder's lock.
 func (p *process) head(c *command) {
 	p.heads = append(p.heads, c)
 	c.running++
@@ -159,7 +160,7 @@ func WithoutJobs(words []string) (kept []string) {
 var incidental = regexp.MustCompile(`^(MAKEFLAGS|MFLAGS|GNUMAKEFLAGS|MAKE_RESTARTS|MAKE_TERM...|_|OLDPWD|SHLVL|GIT_TRACE|KILN_JOBS|KILN_RDMA_DEVICES|CUDA_VISIBLE_DEVICES|` +
 	`CCACHE_\w+|_ModuleTable\w*|__LMOD_\w*|__MODULES_\w*|_LMFILES_\w*|MODULEPATH\w*)$`)
 
-// IsIncidental reports whether a variable has no bearing on what a command makes.
+// IsIncidental reports whether a variable has no effect on what a command makes.
 func IsIncidental(name string) bool { return incidental.MatchString(name) }
 
 func digestOf(earlier blob.Digest, invocation trace.Invocation) blob.Digest {

@@ -26,7 +26,7 @@ const (
 	special
 )
 
-// area is what a path counts as.
+// area is the class of a path, which decides how accesses to it are recorded.
 type area uint8
 
 const (
@@ -42,7 +42,7 @@ type file struct {
 	// path is as the step sees it, and name as the trace has it.
 	path, name string
 	area       area
-	// changing is set where the step writes. What is there is then looked up each time, unless it is a directory.
+	// changing is set for paths that the step can write. They are looked up on every access, except for directories.
 	changing atomic.Bool
 	known    atomic.Pointer[place]
 	// stamp is from the first look.
@@ -54,7 +54,7 @@ type file struct {
 	uncached bool
 }
 
-// place is a file with what is there now.
+// place is a file with its current state.
 type place struct {
 	file *file
 	kind kind
@@ -62,7 +62,7 @@ type place struct {
 	target string
 }
 
-// resolution is where a path leads, and through which symlinks, and which directories that it leaves again.
+// resolution is where a path leads, with the symlinks that it follows and the directories that it enters and leaves again.
 type resolution struct {
 	place
 	passed []*file
@@ -79,7 +79,7 @@ type files struct {
 
 	mu     sync.RWMutex
 	byPath map[string]*file
-	// resolved has the paths that lead through the node alone, which is most of them.
+	// resolved caches the paths that involve only the node's files, which is most of them.
 	resolved map[lookup]resolution
 }
 
@@ -131,7 +131,7 @@ func (f *files) classify(path string) (name string, _ area) {
 	return name, inWorkspace
 }
 
-// standIn returns the file that an access to one in a .git directory counts as.
+// standIn returns the file under which an access to a file in a .git directory is recorded.
 func (f *files) standIn(inside *file) (standIn *file, below string) {
 	dir := f.options.Repositories[slices.IndexFunc(f.options.Repositories, func(dir string) bool { return disk.Within(inside.name, dir) })]
 	below = inside.name[len(dir):]
@@ -180,7 +180,7 @@ func (f *files) forget(file *file) {
 	file.known.Store(nil)
 }
 
-// resolve follows an absolute path. From a directory that is missing on, it takes the rest as it is written.
+// resolve follows an absolute path. After a missing directory, it takes the rest of the path literally.
 func (f *files) resolve(path string, follow bool, thread int) resolution {
 	key := lookup{path, follow}
 	f.mu.RLock()
@@ -198,7 +198,7 @@ func (f *files) resolve(path string, follow bool, thread int) resolution {
 	return r
 }
 
-// walk also reports whether the path leads through nothing that the step changes.
+// walk resolves a path, and reports whether it involves nothing that the step changes.
 func (f *files) walk(rest string, follow bool, thread int) (r resolution, steady bool) {
 	const mostLinks = 40
 	dir, steady, links := "", true, 0

@@ -25,7 +25,7 @@ const (
 
 const cannotStart = 126
 
-// It is not left to main, since any program may embed an agent.
+// This happens in init and not in main, since any program may embed an agent.
 func init() {
 	if len(os.Args) != 2 || !strings.HasPrefix(os.Args[0], "/proc/self/") || os.Args[1] != tracerName && os.Args[1] != traceeName {
 		return
@@ -51,7 +51,7 @@ func init() {
 func traceStep(r request, exchange *os.File) (int, error) {
 	// The step gets these signals itself. The tracer must outlive it, to write the trace.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
-	// Many kernels let a process read the memory of its descendants alone, so orphans must stay those.
+	// Many kernels let a process read only its descendants' memory, so orphans must remain the tracer's descendants.
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return 0, err
 	}

@@ -12,10 +12,10 @@ import (
 // chunkSize divides every page size, so a chunk is either readable as a whole or not at all.
 const chunkSize = 1024
 
-// memory reads a stopped thread's. It keeps the last chunk, since a command's arguments lie side by side.
+// memory reads the memory of a stopped thread. It caches the last chunk, since a command's arguments are adjacent.
 type memory struct {
 	thread int
-	// refused is set when the kernel does not let the tracer look. A bad address is the caller's own fault.
+	// refused is set when the kernel denies the tracer access. It is not set for a bad address, which is the traced program's fault.
 	refused bool
 
 	chunkAt uint64
@@ -39,7 +39,7 @@ func (m *memory) from(address uint64) []byte {
 	return m.chunk[address-start:]
 }
 
-// transfer is a raw call, which spares Go's scheduler: it does not block, and is made millions of times.
+// transfer uses a raw system call to bypass Go's scheduler. The call does not block, and is made millions of times.
 func (m *memory) transfer(number uintptr, address uint64, data []byte) error {
 	local := unix.Iovec{Base: &data[0], Len: uint64(len(data))}
 	remote := unix.RemoteIovec{Base: uintptr(address), Len: len(data)}

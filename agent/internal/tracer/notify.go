@@ -55,7 +55,7 @@ func startFiltered(r request, recorder *recorder) (step int, _ error) {
 	const coresPerListener, mostListeners, gcPercent = 4, 16, 200
 	listeners := min(mostListeners, 1+runtime.NumCPU()/coresPerListener)
 	// This thread cannot be preempted until its child has called exec, which a listener must answer.
-	// So the listeners need processors of their own, and no collection may stop them meanwhile.
+	// So the listeners need processors of their own, and no garbage collection may stop them meanwhile.
 	runtime.GOMAXPROCS(listeners + 1)
 	debug.SetGCPercent(-1)
 	defer debug.SetGCPercent(gcPercent)
@@ -121,7 +121,7 @@ func serve(listener int, recorder *recorder) {
 
 // resume lets a call run.
 func resume(listener int, id uint64, isSameCaller bool) (errno syscall.Errno) {
-	// Another caller than the last may have a core of its own. Woken on this one, it would leave that idle.
+	// A different caller may have a core of its own, which would stay idle if the caller were woken on this one.
 	if !isSameCaller {
 		keepOnOneCore(listener, false)
 		defer keepOnOneCore(listener, true)

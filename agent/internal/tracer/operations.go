@@ -36,8 +36,9 @@ func (c *call) look(path string, follow bool) {
 	}
 }
 
-// measurers print a file's size without opening it. To other programs in a script, it matters only
-// whether a file is empty: configure tests for a source, and must not run again for each edit to that.
+// measurers are programs that print a file's size without opening it.
+// For other programs in a script, only whether a file is empty counts: configure tests for a source file, and must
+// not run again after each edit to it.
 var measurers = []string{"stat", "ls", "du", "find", "wc"}
 
 func (c *call) stat(path string, follow bool) {
@@ -113,7 +114,7 @@ func (c *call) chdir(path string) {
 	c.process.dir.Store(nil)
 }
 
-// create is for the calls that fail if something is there. It reports whether something was.
+// create records a call that fails if the path exists. It reports whether the path existed.
 func (c *call) create(path string) (existed bool) {
 	p, ok := c.find(path, keepLink)
 	switch {
@@ -132,7 +133,7 @@ func (c *call) mkdir(path string) {
 	}
 }
 
-// alter is for the calls that change a part of what is there.
+// alter records a call that changes part of an existing file.
 func (c *call) alter(path string, follow bool) {
 	if p, ok := c.find(path, follow); ok && p.kind == absent {
 		c.touch(p, trace.Look)

@@ -17,7 +17,7 @@ type process struct {
 	inherited
 	// heads are the commands whose exit status is this process's.
 	heads []*command
-	// forkedByRunner is true from make's or ninja's fork until the exec that shows what it is for.
+	// forkedByRunner is true between a fork by make or ninja and the exec that shows what the child is for.
 	forkedByRunner bool
 	// isOrphan is true if its parent ended before it was seen, so that its command is not known.
 	isOrphan bool
@@ -31,7 +31,7 @@ type process struct {
 // inherited is what a process passes on to its children.
 type inherited struct {
 	command *command
-	// program is what a user would call it: the driver for a part of a compiler, and the script for a shell.
+	// program is the name that a user would know: the driver for a part of a compiler, and the script for a shell.
 	program         string
 	isShell, isDash bool
 	// isUnloggedGit is true for a git, or a program with libgit2, whose questions the agent cannot follow.
@@ -54,12 +54,12 @@ func (p *process) workingDir(thread int) string {
 
 type thread struct {
 	process *process
-	// startedAt tells it from a later one with the same id, and heardAt is when it was last known to be the same.
+	// startedAt distinguishes it from a later process with the same id. heardAt is when it was last known to be the same process.
 	startedAt string
 	heardAt   time.Duration
 }
 
-// processes finds the process behind a call. The kernel tells of no fork, so a new one is looked up in /proc.
+// processes finds the process that made a call. The kernel does not report forks, so a new process is looked up in /proc.
 type processes struct {
 	self  int
 	began time.Time
@@ -70,10 +70,10 @@ type processes struct {
 	started bool
 }
 
-// reuseTakes is less than the time in which a kernel can run through all process ids.
+// reuseTakes is less than the time that a kernel needs to run through all process ids.
 const reuseTakes = 100 * time.Millisecond
 
-// of returns nil for a process that has ended.
+// of returns the process of a thread, or nil if it has ended.
 func (ps *processes) of(id int) *process {
 	now := time.Since(ps.began)
 	ps.mu.Lock()
@@ -139,7 +139,7 @@ func (ps *processes) remove(id int) {
 	delete(ps.threads, id)
 }
 
-// forgetDirs is for when a directory is moved, which may be a process's working directory.
+// forgetDirs drops the cached working directories. It is called when a directory is moved.
 func (ps *processes) forgetDirs() {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()

@@ -32,7 +32,7 @@ type recorder struct {
 	incomplete, disturbed, unloggedGit string
 }
 
-// command is a trace.Command in the making.
+// command is a trace.Command that is still being recorded.
 type command struct {
 	trace.Command
 	index    int
@@ -61,7 +61,7 @@ func newRecorder(options Options) *recorder {
 	return r
 }
 
-// addCommand needs the lock.
+// addCommand adds a command to the trace. The caller must hold the lock.
 func (r *recorder) addCommand(parent *command, role trace.Role, name string) *command {
 	r.now++
 	c := &command{index: len(r.commands), accesses: map[*file]access{}, children: map[childKey]*command{}}

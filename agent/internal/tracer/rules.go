@@ -8,7 +8,7 @@ import (
 
 // rule says what a system call means.
 type rule struct {
-	// only, if set, lets the other calls of this number pass unseen.
+	// only, if set, limits the rule to some calls of this number. The others are not traced.
 	only *condition
 	note func(*call)
 }

@@ -51,7 +51,7 @@ type Options struct {
 	Ignored []string
 	// Recipes has each recipe of make and ninja recorded as a command. Otherwise each generator is.
 	Recipes bool
-	// Warnings has what each command prints kept, as far as that may be a warning.
+	// Warnings keeps the part of each command's output that may hold warnings.
 	Warnings bool
 	// Rehearse kills each line of a recipe before it starts. The trace then shows what make would run, and what it would remove.
 	Rehearse bool
@@ -75,7 +75,7 @@ const (
 
 const largestTrace = 2 << 30
 
-// Run is box.Run with a trace. If the tracer was killed, that is an empty and incomplete one.
+// Run is like box.Run, but also returns a trace. If the tracer was killed, the trace is empty and marked incomplete.
 func Run(ctx context.Context, box *sandbox.Sandbox, p sandbox.Process, options Options) (sandbox.Exit, *trace.Trace, error) {
 	program, err := os.Open("/proc/self/exe")
 	if err != nil {

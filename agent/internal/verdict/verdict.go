@@ -1,4 +1,4 @@
-// Package verdict tells a build that failed from a farm that did.
+// Package verdict distinguishes a failure of the build from an error of the farm.
 package verdict
 
 import (
@@ -11,7 +11,7 @@ import (
 // Failure is a verdict: the build failed, and would fail again. Any other error is the node's.
 type Failure struct {
 	Reason string
-	// Kind is that of a finding. It is set when the cause is known without a look at the log.
+	// Kind is the kind of finding to report. It is set when the cause is known without reading the log.
 	Kind string
 }
 

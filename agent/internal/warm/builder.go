@@ -48,7 +48,7 @@ type Step struct {
 	Outdated string
 	// Stage has the directories that it installs to, as it sees them.
 	Stage []string
-	// IsLast says that no later step will need its outputs.
+	// IsLast says that no later step will need this one's outputs.
 	IsLast bool
 	// Cache and Lender may be nil.
 	Cache  *ccache.Use
@@ -58,11 +58,11 @@ type Step struct {
 
 // Host is the job's side of a step.
 type Host interface {
-	// RunClock is for a process that does not go through Execute. Its time counts towards the job's timeout until pause is called.
+	// RunClock counts time towards the job's timeout until pause is called. It is for a process that does not go through Execute.
 	RunClock(ctx context.Context) (_ context.Context, pause func())
 	// Execute runs one of the step's processes into the log. It returns nil if that passed, and a *verdict.Failure if it failed.
 	Execute(ctx context.Context, launch Launch) error
-	// Warnings returns those that the last process printed.
+	// Warnings returns the warnings that the last process printed.
 	Warnings() []diagnose.Warning
 	Notef(format string, args ...any)
 }
@@ -71,18 +71,18 @@ type Host interface {
 type Launch struct {
 	// Reason says why the step runs.
 	Reason string
-	// Process has an Output only if it is to run aside. It then shows neither in the log nor in the result.
+	// Process has an Output only if it must appear neither in the log nor in the result.
 	Process sandbox.Process
 	// IsPart is true for a part of a script that runs in the place of the whole.
 	IsPart bool
 	Run    func(context.Context, sandbox.Process) (sandbox.Exit, error)
 }
 
-// Lender has the results that a script has had in other workspaces.
+// Lender exchanges a script's results with other workspaces.
 type Lender interface {
-	// Borrow returns one that fits world, with its files among the node's blobs; or nil. origin says whose it is.
+	// Borrow returns a result that is valid in world, or nil. Its files are among the node's blobs, and origin says which job made it.
 	Borrow(ctx context.Context, world reuse.World) (record *reuse.Record, origin string)
-	// Lend must follow a Borrow that returned nil. record is nil if there is nothing to offer.
+	// Lend must be called after a Borrow that returned nil. record is nil if there is nothing to offer.
 	Lend(ctx context.Context, record *reuse.Record)
 }
 
@@ -109,12 +109,12 @@ type Options struct {
 type Builder struct {
 	Options
 	files workspace.Files
-	// done has the outputs of the steps so far. position counts those that were no make.
+	// done has the outputs of the steps so far. position counts those steps, except the ones that run make.
 	done     reuse.Outputs
 	position int
-	// hasMade is true once a step with recipes is among them.
+	// hasMade is true once a step with recipes has run.
 	hasMade bool
-	// isShown is true if the disk holds just what they left.
+	// isShown is true if the disk holds exactly the outputs in done.
 	isShown bool
 }
 
@@ -124,7 +124,7 @@ func New(options Options) *Builder {
 	return &Builder{Options: options, files: options.Workspace.Files(), done: reuse.Outputs{}}
 }
 
-// ErrDiscarded says that the workspace is in disorder. The steps can start again after its next update.
+// ErrDiscarded says that the workspace is inconsistent. The steps can start again after its next update.
 var ErrDiscarded = errors.New("the workspace cannot be reused")
 
 // Outcome is how a step was done.
@@ -165,7 +165,7 @@ func (b *Builder) AddDir(path string) bool {
 	return kind == 0 || kind == tree.Directory
 }
 
-// Outputs returns those of the steps so far. The caller must not change them.
+// Outputs returns the outputs of the steps so far. The caller must not change them.
 func (b *Builder) Outputs() reuse.Outputs { return b.done }
 
 // Finish leaves on disk what the steps so far have made, and nothing that other steps made in an earlier build.
@@ -178,7 +178,7 @@ func (b *Builder) Finish() error {
 	return err
 }
 
-// show has the disk hold the steps so far, with more over them.
+// show makes the disk hold the outputs of the steps so far, with further outputs over them.
 func (b *Builder) show(more reuse.Outputs) error {
 	wanted := maps.Clone(b.done)
 	maps.Copy(wanted, more)

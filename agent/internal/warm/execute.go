@@ -18,10 +18,10 @@ import (
 	"github.com/kiln/kiln/agent/internal/verdict"
 )
 
-// execution is a process that has come to an end which can be recorded.
+// execution is a process that has ended in a way that can be recorded.
 type execution struct {
 	reuse.Run
-	// err is the host's: nil, a failure, or why the job was stopped.
+	// err comes from the host. It is nil, a failure, or the reason why the job was stopped.
 	err error
 }
 
@@ -39,7 +39,7 @@ func (r *run) traceOptions(p sandbox.Process) tracer.Options {
 	return options
 }
 
-// execute runs a process over what is shown, and finds what it has done. program is set for a part of the step.
+// execute runs a process on the files that are on disk now, and finds what it has changed. program is set for a part of the step.
 func (r *run) execute(ctx context.Context, launch Launch, program string) (execution, error) {
 	p := &launch.Process
 	t := &trace.Trace{Incomplete: cmp.Or(r.whyUntraced(), "it did not start")}
@@ -81,7 +81,8 @@ func (r *run) execute(ctx context.Context, launch Launch, program string) (execu
 	return execution{run, err}, nil //nolint:nilerr // A failure is recorded like a pass.
 }
 
-// prepareTracing returns the environment for a traced process. ccache is on only there: its hits are checked against traces.
+// prepareTracing returns the environment for a traced process.
+// Only traced processes use ccache, because its hits are checked against traces.
 func (r *run) prepareTracing(env []string, options tracer.Options) (_ []string, epoch *ccache.Epoch, err error) {
 	if !options.Recipes {
 		return env, nil, nil
@@ -116,7 +117,7 @@ func (r *run) observe(t *trace.Trace) error {
 	return unreadable(r.Builder, err)
 }
 
-// unreadable is for an error in looking at a step's outputs. What the step has locked away fails its job, and not the node.
+// unreadable classifies an error in reading a step's outputs. If the step made them unreadable, the job fails and the node is not blamed.
 func unreadable(b *Builder, err error) error {
 	if err == nil {
 		return nil

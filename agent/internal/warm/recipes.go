@@ -9,7 +9,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/reuse"
 )
 
-// mostRounds bounds how often a step runs over kept outputs. One round can show what a second must undo, but seldom more.
+// mostRounds limits how often a step runs over kept outputs. One round can show what a second must undo, but more are rarely needed.
 const mostRounds = 3
 
 // runRecipes undoes what is stale, and has make remake what is then missing.

@@ -18,7 +18,7 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// ask finds out what a runner would do in a clean build. If it cannot say, it wants nothing, and all its recipes are undone.
+// ask finds out what a runner would do in a clean build. If that fails, the answer is empty, so all of the runner's recipes are undone.
 func (r *run) ask(ctx context.Context, record *reuse.Record, question reuse.Question) error {
 	visible := maps.Clone(record.Outputs)
 	maps.DeleteFunc(visible, func(path string, _ reuse.Output) bool { return question.Hide[path] })
@@ -41,7 +41,7 @@ func (r *run) ask(ctx context.Context, record *reuse.Record, question reuse.Ques
 // The makefiles must not see the MAKE_RESTARTS that askMake sets.
 const rehearsalMakefile = tracer.TargetsMakefile + ".DEFAULT: ;\noverride undefine MAKE_RESTARTS\n"
 
-// rehearse starts a runner as it was started before, with other arguments, and lets it run no recipe. It returns what that prints.
+// rehearse starts a runner again with other arguments, and lets it run no recipe. It returns the runner's output.
 func (r *run) rehearse(ctx context.Context, invocation trace.Invocation, argv []string) (*trace.Trace, []byte, error) {
 	var output boundedBuffer
 	flags := tracer.WithoutJobs(strings.Split(environ.Get(invocation.Env, "MAKEFLAGS"), " "))
@@ -190,7 +190,7 @@ func prerequisitesOfNinja(graph []byte, pathOf func(file string) string) map[str
 	return prerequisites
 }
 
-// boundedBuffer drops what is past its limit. An answer that is cut short only has more undone.
+// boundedBuffer drops what exceeds its limit. A truncated answer is safe, since it only causes more to be undone.
 type boundedBuffer []byte
 
 func (b *boundedBuffer) Write(p []byte) (int, error) {

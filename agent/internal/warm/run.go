@@ -33,7 +33,8 @@ func (b *Builder) newRun(step Step) *run {
 	return r
 }
 
-// conditions returns all that a record must have been made under. Without a trace, that is the whole tree and the whole node.
+// conditions returns what a record must have been made under to be valid.
+// Without a trace, that includes the whole tree and the whole node.
 func (r *run) conditions(traced bool) []reuse.Condition {
 	all := slices.Clone(r.Conditions)
 	if r.Kind == Script { // The times of its outputs follow from its position.
@@ -148,7 +149,7 @@ func (r *run) finishRecord(record *reuse.Record) {
 	}
 }
 
-// runAfresh runs a step of which nothing is kept. What the last step wrote is found only after the verdict.
+// runAfresh runs a step whose outputs are not kept. If it is the last step, its files are scanned only after the verdict.
 func (r *run) runAfresh(ctx context.Context) error {
 	if err := r.Finish(); err != nil {
 		return err

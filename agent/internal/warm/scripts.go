@@ -15,7 +15,8 @@ import (
 	"github.com/kiln/kiln/internal/cas/tree"
 )
 
-// runScript runs only the stale parts if that will do, or else takes another workspace's result, or else runs the script.
+// runScript runs only the stale parts of a script if that is enough.
+// Otherwise it takes another workspace's result, or runs the whole script.
 func (r *run) runScript(ctx context.Context, record *reuse.Record, changes reuse.Changes, isUsable bool) (Outcome, error) {
 	if parts := reuse.StaleParts(record, changes); isUsable && len(parts) > 0 {
 		if sufficed, err := r.runParts(ctx, record, changes, parts); sufficed || err != nil {
@@ -39,7 +40,7 @@ func (r *run) runScript(ctx context.Context, record *reuse.Record, changes reuse
 
 func isGenerator(c *reuse.Command) bool { return c.Role == trace.Generator }
 
-// runWholeScript then repeats the script's calls of git, to learn their answers.
+// runWholeScript runs the script, and then repeats its calls of git to record their answers.
 func (r *run) runWholeScript(ctx context.Context, record *reuse.Record) error {
 	if err := r.runFromNothing(ctx, record); err != nil {
 		return err
@@ -62,7 +63,7 @@ func (r *run) runWholeScript(ctx context.Context, record *reuse.Record) error {
 }
 
 func (r *run) runParts(ctx context.Context, record *reuse.Record, changes reuse.Changes, parts []*reuse.Command) (sufficed bool, _ error) {
-	// The answers come first: if one has changed, no generator need run by itself.
+	// The calls of git run first. If an answer has changed, the whole script runs, and no generator needs to run by itself.
 	slices.SortStableFunc(parts, func(a, b *reuse.Command) int { return cmp.Compare(b.Role, a.Role) })
 	for _, part := range parts {
 		former := record.UndoPart(part, changes)
@@ -91,7 +92,7 @@ type partResult struct {
 	reply blob.Digest
 }
 
-// runPart returns an error only if the part has not come to its end.
+// runPart runs one part of a script. It returns an error only if the part did not run to its end.
 func (r *run) runPart(ctx context.Context, part *reuse.Command) (partResult, error) {
 	launch := Launch{Process: r.Process, IsPart: true}
 	launch.Process.Dir, launch.Process.Argv, launch.Process.Env = part.Invocation.Dir, part.Invocation.Argv, part.Invocation.Env
@@ -113,7 +114,7 @@ func (r *run) runPart(ctx context.Context, part *reuse.Command) (partResult, err
 	return partResult{result.Run, blob.Digest(printed.Sum(nil))}, nil
 }
 
-// adopt makes another workspace's record this one's. It has the node's files as they are here.
+// adopt takes over another workspace's record, and updates the states of the node's files in it to those on this node.
 func (r *run) adopt(record, borrowed *reuse.Record) {
 	*record = *borrowed
 	for i, p := range record.Paths {
@@ -128,8 +129,9 @@ func (r *run) adopt(record, borrowed *reuse.Record) {
 	r.finishRecord(record)
 }
 
-// setUp runs the recipe's setup lines. They come before all else, so they should find the tree alone. But most only
-// set variables, and it takes time to set all outputs aside. So they are traced, and run again if that was needed.
+// setUp runs the recipe's setup lines. They run first, so they should see only the source tree.
+// But hiding all outputs takes time, and most setups only set variables.
+// So they are traced, and run again without the outputs if they touched any.
 func (r *run) setUp(ctx context.Context) error {
 	habits := r.Workspace.Habits(r.Name)
 	if habits.UsesOutputs || r.Tracing == tracer.Off {

@@ -23,7 +23,7 @@ func (w world) State(path string, how trace.How) reuse.State {
 	return w.node.State(path, how)
 }
 
-// seen is State for a file of a trace that has just ended.
+// seen is like State, for a file in a trace that has just ended.
 func (w world) seen(file trace.File, how trace.How) reuse.State {
 	if trace.InWorkspace(file.Path) {
 		return w.workspace.State(file.Path, how)
@@ -34,7 +34,7 @@ func (w world) seen(file trace.File, how trace.How) reuse.State {
 // changes compares a record with the world.
 func (r *run) changes(record *reuse.Record) reuse.Changes {
 	changes := reuse.Changes{Paths: reuse.Compare(record, r.world), Lost: map[string]bool{}}
-	// make goes by the files' times. So may a script that regenerates a delivered file, as autoreconf does.
+	// make depends on the files' times. So may a script that regenerates a delivered file, as autoreconf does.
 	goesByTimes := r.Kind == Recipes && !r.hasMade || r.Kind == Script && record.ReplacesInput()
 	if edited := r.world.workspace.Edited(record.Paths); goesByTimes && !slices.Equal(edited, record.Edited) {
 		changes.Retimed = slices.Concat(edited, record.Edited)

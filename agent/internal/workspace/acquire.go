@@ -21,11 +21,11 @@ const branchFile = "branch"
 // Request asks for a workspace.
 type Request struct {
 	Key string
-	// Seed is the key of someone else's workspaces, of which the first of Key's may start as a copy.
+	// Seed is the key of another owner's workspaces. The first workspace of Key may start as a copy of one of them.
 	Seed string
-	// Branch is the tree's. Each keeps a workspace, so that going back to it rebuilds nothing.
+	// Branch is the tree's git branch. Each branch keeps a workspace, so that switching back to it rebuilds nothing.
 	Branch string
-	// Copyable says that the job sees every workspace at the same path, and will use what one holds.
+	// Copyable says that the job sees every workspace at the same path and will reuse its content, so a copy of another one is useful.
 	Copyable bool
 }
 
@@ -57,7 +57,8 @@ func (p *Pool) Acquire(ctx context.Context, request Request) (*Workspace, error)
 	}
 }
 
-// startAsCopy returns the copy, or if there is no room for one the donor itself, unless that is someone else's.
+// startAsCopy fills w from another workspace and returns it.
+// If the copy fails, it returns the other one instead, unless that has a different owner.
 func (p *Pool) startAsCopy(ctx context.Context, w, donor *Workspace) *Workspace {
 	if os.Mkdir(w.Dir(), 0o700) != nil || w.copyFrom(ctx, donor) != nil {
 		_ = disk.RemoveAll(w.Dir()) // What stays has no state, and is emptied by its next user.
@@ -69,7 +70,7 @@ func (p *Pool) startAsCopy(ctx context.Context, w, donor *Workspace) *Workspace 
 	return w
 }
 
-// copyFrom fills the workspace with what another holds. The state comes last, so a copy that is cut short has none.
+// copyFrom copies another workspace into w. The state is copied last, so an interrupted copy has none and is not reused.
 func (w *Workspace) copyFrom(ctx context.Context, donor *Workspace) error {
 	names := slices.Concat(ContentDirs, []string{parkedDir, savedDir, recordsFile})
 	if disk.Exists(donor.Private(auditFile)) {
@@ -86,7 +87,7 @@ func (w *Workspace) copyFrom(ctx context.Context, donor *Workspace) error {
 // idleWorkspace is one that no attempt holds.
 type idleWorkspace struct {
 	dir, branch string
-	// usedAt is zero for one that was left in disorder.
+	// usedAt is zero for a workspace that has no state.
 	usedAt int64
 }
 
@@ -113,8 +114,8 @@ func (p *Pool) claim(request Request) (w, donor *Workspace) {
 	return hold(idle[len(idle)-1].dir), nil
 }
 
-// holdSeed returns the seed's workspace for the same branch, or else the last used one for any, or nil.
-// One with no branch is a tag's or a bisection's, and so further from anyone's work.
+// holdSeed holds the seed's workspace for the same branch, or else its most recently used one. It returns nil if there is none.
+// A workspace with no branch is the last choice, since it built a tag or a bisection, which is further from anyone's work.
 func (p *Pool) holdSeed(request Request) *Workspace {
 	if request.Seed == "" || !request.Copyable {
 		return nil
@@ -133,7 +134,7 @@ func (p *Pool) holdSeed(request Request) *Workspace {
 	return p.held[dir]
 }
 
-// workspacesOf returns a key's idle workspaces, the last used first, those that are held, and a place for one more.
+// workspacesOf returns a key's idle workspaces with the most recently used first, its held ones, and a free path for a new one.
 func (p *Pool) workspacesOf(key string) (idle []idleWorkspace, held []*Workspace, unused string) {
 	for n := 0; n < branchesKept || unused == ""; n++ {
 		switch dir := filepath.Join(p.dir, fmt.Sprintf("%s.%d", key, n)); {

@@ -9,8 +9,8 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// tick returns a time of the file system's own clock that is after every change so far, and not after any to come.
-// That clock is coarser than the kernel's, and on NFS it is another machine's.
+// tick returns a file system time that is later than every change so far, and not later than any future change.
+// The file system's clock is coarser than the kernel's, and on NFS it is another machine's.
 func tick(dir string) (int64, error) {
 	var first int64
 	for try := 0; ; try++ {

@@ -16,7 +16,7 @@ const stageDir = "stage"
 // ContentDirs hold all that a job's steps can write.
 var ContentDirs = append([]string{stageDir}, trace.Tops...)
 
-// ManifestFile says which attempt left a workspace as it is. It lies there until another attempt begins.
+// ManifestFile says which attempt last used a workspace. It is removed when another attempt begins.
 const ManifestFile = "manifest"
 
 // Dir returns the directory that holds the others.
@@ -25,7 +25,7 @@ func (d Dirs) Dir() string { return string(d) }
 // Source is where the tree lies.
 func (d Dirs) Source() string { return d.Private(trace.Source) }
 
-// Build is for the build systems that work beside the tree.
+// Build is the directory for out-of-tree builds.
 func (d Dirs) Build() string { return d.Private(trace.Build) }
 
 // Stage is the DESTDIR.
@@ -34,13 +34,13 @@ func (d Dirs) Stage() string { return d.Private(stageDir) }
 // Home is the job's HOME. It holds only what the job's own steps have put there.
 func (d Dirs) Home() string { return d.Private(trace.Home) }
 
-// Temp is the job's /tmp, of which the same holds.
+// Temp is the job's /tmp. Like Home, it holds only what the job's own steps have put there.
 func (d Dirs) Temp() string { return d.Private(trace.Temp) }
 
 // Prefix is a place for the installed tree of a job that has no sandbox to mount it elsewhere.
 func (d Dirs) Prefix() string { return d.Private("prefix") }
 
-// Private returns the path of a file in the directory. No step sees any but ContentDirs.
+// Private returns the path of a file in the directory. Steps see only the ContentDirs.
 func (d Dirs) Private(name string) string { return string(d) + "/" + name }
 
 // IsRealDir reports whether path is a directory below top, with no symlink on the way.
@@ -59,7 +59,7 @@ type realDirs struct {
 
 func (d Dirs) realDirs() realDirs { return realDirs{d, map[string]bool{"": true}} }
 
-// hold reports whether the directory of a path is a real one.
+// hold reports whether a path's parent is a directory with no symlink on the way.
 func (r realDirs) hold(path string) bool {
 	dir := filepath.Dir(path)
 	if dir == "." || r.known[dir] {

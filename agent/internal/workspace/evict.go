@@ -33,7 +33,7 @@ func (p *Pool) List() []Kept {
 	return all
 }
 
-// Evict removes a workspace, unless it is in use, and with a key's last one its memos.
+// Evict removes a workspace, unless it is in use. With a key's last workspace it also removes the key's memos.
 func (p *Pool) Evict(kept Kept) (evicted bool, err error) {
 	w := p.TryHold(kept.Key, kept.Dir)
 	if w == nil {
@@ -53,7 +53,7 @@ func (p *Pool) Evict(kept Kept) (evicted bool, err error) {
 	return true, nil
 }
 
-// Trees returns the trees among the node's blobs that idle workspaces count on.
+// Trees returns the source trees whose blobs the idle workspaces need.
 func (p *Pool) Trees() (trees []blob.Digest) {
 	for _, kept := range p.List() {
 		w := &Workspace{pool: p, key: kept.Key, Dirs: Dirs(kept.Dir)}

@@ -16,8 +16,9 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// parkedDir has the outputs that are kept and not shown. savedDir has a copy of each that is text or small,
-// by its content, since a later step may write over it: make does that to the dependency lists that configure leaves.
+// parkedDir holds the outputs that are kept but currently hidden from the steps. savedDir holds a copy of each text
+// or small output, named by its digest, since a later step may overwrite it.
+// For example, make overwrites the dependency lists that configure leaves.
 const parkedDir, savedDir = "parked", "saved"
 
 var errMisplaced = errors.New("a step has replaced a directory")
@@ -72,7 +73,7 @@ func (f Files) at(outputs reuse.Outputs, path string) reuse.Output {
 	return delivered
 }
 
-// differing returns the paths at which two sets of outputs give the workspace something else, in order.
+// differing returns the sorted paths at which two sets of outputs give the workspace different files.
 func (f Files) differing(a, b reuse.Outputs) (paths []string) {
 	differ := func(x, y reuse.Output) bool { return !x.SameAs(y) || x.Mtime != y.Mtime }
 	for path, output := range a {
@@ -89,7 +90,7 @@ func (f Files) differing(a, b reuse.Outputs) (paths []string) {
 	return paths
 }
 
-// Over returns what is on disk, as far as that differs from lower.
+// Over returns the outputs on disk that differ from lower.
 func (f Files) Over(lower reuse.Outputs) reuse.Outputs {
 	outputs := reuse.Outputs{}
 	for _, path := range f.differing(f.state.Shown, lower) {
@@ -111,7 +112,7 @@ func (f Files) Has(path string, output reuse.Output) bool {
 		f.state.Parked[parkedName(path, output)] || f.entry(path).Digest == output.Digest
 }
 
-// Show makes the disk hold the tree with wanted over it. After an error, the workspace must be discarded.
+// Show makes the disk hold the source tree with the wanted outputs over it. After an error, the workspace must be discarded.
 func (f Files) Show(wanted reuse.Outputs) error {
 	paths, dirs := f.differing(f.state.Shown, wanted), f.realDirs()
 	var removed []string
@@ -160,7 +161,7 @@ func (f Files) isKept(path string, output reuse.Output) bool {
 	return false
 }
 
-// put leaves next at a path, from which Show has removed what was shown, unless that is the same but for its mode or its time.
+// put places next at a path. Show has already removed the old file, unless that differs from next only in mode or time.
 func (f Files) put(path string, shown, next reuse.Output) (err error) {
 	onDisk := f.Private(path)
 	switch {
@@ -201,7 +202,7 @@ func (f Files) bringBack(path string, output reuse.Output) error {
 	return createFrom(f.Private(path), saved)
 }
 
-// WriteOwn writes one of kiln's own files, through no symlink that a step has left in its place.
+// WriteOwn writes one of kiln's own files. It does not follow a symlink that a step has left at the path.
 func (f Files) WriteOwn(path, text string) error {
 	_ = os.RemoveAll(f.Private(path)) // If it stays, the next call fails.
 	return createFrom(f.Private(path), strings.NewReader(text))
@@ -218,7 +219,7 @@ func createFrom(path string, content io.Reader) error {
 
 func (f Files) savedPath(d blob.Digest) string { return f.Private(savedDir + "/" + d.String()) }
 
-// Text returns the content of an output that is no machine code, whether or not that is shown. It returns nil if there is no copy.
+// Text returns the content of an output that is not machine code, even if it is hidden. It returns nil if there is no saved copy.
 func (f Files) Text(output reuse.Output) []byte {
 	if !output.Kind.IsFile() {
 		return nil
@@ -266,10 +267,10 @@ func (f Files) prune() (err error) {
 	return err
 }
 
-// Differ reports whether two sets of outputs give the workspace something else.
+// Differ reports whether two sets of outputs give the workspace different files.
 func (f Files) Differ(a, b reuse.Outputs) bool { return len(f.differing(a, b)) > 0 }
 
-// NewDir returns a directory as mkdir makes it.
+// NewDir returns the output that mkdir would create.
 func (f Files) NewDir() reuse.Output {
 	return reuse.Output{State: reuse.State{Kind: tree.Directory}, Mode: f.state.Permissions}
 }

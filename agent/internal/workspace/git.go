@@ -24,5 +24,5 @@ func (f Files) gitFacts() map[string]blob.Digest {
 	return facts
 }
 
-// HasHistory reports whether the .git directories are full ones, and no stubs.
+// HasHistory reports whether the .git directories have the full history, and are not stubs.
 func (f Files) HasHistory() bool { return f.state.Git.Full }

@@ -25,13 +25,13 @@ import (
 )
 
 const (
-	// largestText and largestData bound the outputs of which there is a copy.
+	// largestText and largestData limit the size of the text and binary outputs that get a saved copy.
 	largestText, largestData = 64 << 20, 64 << 10
-	// largestHashed bounds those that are read at all. A larger one counts as changed whenever it is written.
+	// largestHashed limits the size of the outputs that are read at all. A larger one counts as changed whenever it is written.
 	largestHashed = 512 << 20
 )
 
-// Begin must come before a step's process starts. Observe or Scan then finds what that has changed.
+// Begin must be called before a step's process starts. Observe or Scan then finds what the process has changed.
 func (f Files) Begin() (err error) {
 	f.state.Since, err = tick(f.Dir())
 	f.state.Unscanned = true
@@ -230,7 +230,7 @@ func (o *observer) read(path string, output *reuse.Output) error {
 	return nil
 }
 
-// keepCopy may fail without a word. An output that is then lost is made again.
+// keepCopy saves a copy of an output. It ignores errors, since an output that is lost is only made again.
 func (o *observer) keepCopy(d blob.Digest, text []byte) {
 	o.mu.Lock()
 	isNew := !o.state.Saved[d]

@@ -1,7 +1,8 @@
 // Package workspace turns a tree into a directory to build in, and keeps it for the next build.
 //
-// Over the delivered tree lie the outputs of each step. A workspace can show the tree with any of them, and sets
-// the others aside meanwhile, so that a step which runs again finds only what it would find in a clean build.
+// The outputs of each step are layered over the source tree.
+// A workspace can show the tree with any set of outputs and hide the others, so that a step which runs again finds
+// only what it would find in a clean build.
 package workspace
 
 import (

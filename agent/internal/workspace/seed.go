@@ -5,8 +5,9 @@ import (
 	"github.com/kiln/kiln/internal/cas/tree"
 )
 
-// hasNearlyAll reports whether one tree has nearly all the files of another. Only then may its owner start from the other's
-// workspace: what was built there tells of its source, which may be private, and anyone can name a recipe like a guard's.
+// hasNearlyAll reports whether one tree has nearly all the files of another.
+// Only then may its owner start from the other's workspace.
+// A build's outputs reveal its source, which may be private, and anyone can give a recipe the same name as a guard's.
 func hasNearlyAll(trees *tree.Reader, own, other blob.Digest) bool {
 	has := map[blob.Digest]bool{}
 	ownErr := trees.Walk(own, func(_ string, e tree.Entry) error {

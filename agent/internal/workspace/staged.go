@@ -29,16 +29,16 @@ type Staged struct {
 	install *install
 }
 
-// Clear empties it for an install.
+// Clear empties the stage for a new install.
 func (s Staged) Clear() error {
 	*s.install = install{}
 	return empty(s.dirs.Stage())
 }
 
-// Seal follows an install that has passed.
+// Seal records the stage's content after an install has passed.
 func (s Staged) Seal() { s.install.Listing = s.list() }
 
-// list digests the names, sizes, modes and times of what it holds.
+// list digests the names, sizes, modes and times of the stage's files.
 func (s Staged) list() blob.Digest {
 	hash, top := sha256.New(), s.dirs.Stage()
 	_ = filepath.WalkDir(top, func(path string, _ fs.DirEntry, _ error) error { // Collecting them reports what cannot be read.
@@ -52,7 +52,7 @@ func (s Staged) list() blob.Digest {
 	return blob.Digest(hash.Sum(nil))
 }
 
-// IsIntact reports whether it holds just what the last install left.
+// IsIntact reports whether the stage holds exactly what the last install left.
 func (s Staged) IsIntact() bool {
 	if s.install.Listing.IsZero() || s.install.Listing != s.list() {
 		*s.install = install{}
@@ -60,10 +60,10 @@ func (s Staged) IsIntact() bool {
 	return !s.install.Listing.IsZero()
 }
 
-// Digest returns what SetDigest was given for its present content, or zero.
+// Digest returns the digest that SetDigest saved for the stage's present content, or zero.
 func (s Staged) Digest() blob.Digest { return s.install.Digest }
 
-// SetDigest saves a reused install from being read again.
+// SetDigest saves the digest of the installed tree, so that a reused install need not be read again.
 func (s Staged) SetDigest(d blob.Digest) { s.install.Digest = d }
 
 // Audit returns the report that SetAudit saved for the stage's present content, or nil.

@@ -17,25 +17,26 @@ const stateVersion = 3
 
 const stateFile, recordsFile = "state", "records"
 
-// state is what is known of a workspace's content. It is on disk only while no attempt holds
-// the workspace, so one that an attempt left in disorder has none, and is not reused.
+// state is what is known of a workspace's content. It is on disk only while no attempt holds the workspace.
+// So after a crash the workspace has no state, and is not reused.
 type state struct {
 	Version int
 	Boot    string
 	// Discarded says why the next build must start from nothing.
 	Discarded string
 
-	// Key is that of the workspace in which Tree was built. In a new copy of a seed, it is the seed's.
+	// Key is the key of the workspace in which Tree was built. In a new copy of a seed, it is the seed's key.
 	Key  string
 	Tree blob.Digest
-	// DeliveredAt is the time of the tree's files, whenever they arrive. Edited has those that are slightly later, in their order.
+	// DeliveredAt is the modification time of the tree's files, whenever they arrive.
+	// Edited ranks the edited files, which get slightly later times.
 	DeliveredAt int64
 	Edited      map[string]int
 	// Permissions are those of a new directory.
 	Permissions uint32
 	Git         gitdir.State
 
-	// Shown is all that differs from the tree on disk.
+	// Shown has everything on disk that differs from the source tree.
 	Shown reuse.Outputs
 	// Since is a time before the last step started, and Unscanned is true while what that step wrote is yet to be found.
 	Since     int64
@@ -47,7 +48,7 @@ type state struct {
 	Habits  map[string]*Habits
 }
 
-// Habits are what a step has shown of itself.
+// Habits are what earlier runs have revealed about a step.
 type Habits struct {
 	// Untraceable says why it must run untraced.
 	Untraceable string
@@ -81,7 +82,7 @@ func (w *Workspace) takeState() error {
 	return os.Remove(w.statePath())
 }
 
-// Save writes down what is known of the workspace. Nothing may change there afterwards.
+// Save writes the workspace's state to disk. Nothing in the workspace may change afterwards.
 func (w *Workspace) Save() error {
 	if w.saved {
 		return nil

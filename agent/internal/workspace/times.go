@@ -23,7 +23,7 @@ const (
 	nextFile    = time.Microsecond
 )
 
-// longAgo is the time of what a compiler made on the client. If there is a rule for it, make runs that.
+// longAgo is the time given to files that were compiled on the client, so that make rebuilds them if it has a rule.
 var longAgo = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
 
 // deliveryTime returns the time of the tree's file at a path.
@@ -69,5 +69,5 @@ func (f Files) Backdate(outputs reuse.Outputs, position int) {
 	}
 }
 
-// DeliveredAt returns the time from which those of all outputs up to make count.
+// DeliveredAt returns the time of the tree's files. The times of all outputs up to make are relative to it.
 func (f Files) DeliveredAt() int64 { return f.state.DeliveredAt }

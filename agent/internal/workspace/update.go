@@ -103,7 +103,7 @@ func (f Files) edit(root blob.Digest, changes []tree.Change, edited map[string]i
 	return nil
 }
 
-// clearWay sets aside the outputs that lie where the tree is about to change.
+// clearWay hides the outputs at the paths where the tree is about to change.
 func (f Files) clearWay(changes []tree.Change, retimed []string) error {
 	touched := map[string]bool{}
 	for _, path := range retimed {

@@ -22,7 +22,7 @@ type View struct {
 	entries map[string][]string
 }
 
-// View returns one of outputs, which must not change while it is in use.
+// View returns the view of the tree with outputs over it. The outputs must not change while the view is in use.
 func (f Files) View(outputs reuse.Outputs) *View {
 	return &View{files: f, outputs: outputs, git: f.gitFacts()}
 }
@@ -74,7 +74,7 @@ func (v *View) names(dir string) []string {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return v.at(dir+"/"+name).Kind == 0 })
 }
 
-// Conditions describe all that it holds, for a step of which it is not known what it reads.
+// Conditions describe everything in the view. They are for a step whose inputs are unknown.
 func (v *View) Conditions() []reuse.Condition {
 	var made []byte
 	for _, name := range slices.Sorted(maps.Keys(v.outputs)) {

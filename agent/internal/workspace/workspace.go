@@ -28,7 +28,7 @@ type Workspace struct {
 	saved bool
 }
 
-// Key returns that of the request.
+// Key returns the key that the workspace was requested with.
 func (w *Workspace) Key() string { return w.key }
 
 // Tree returns the tree that the workspace last held, or zero.
@@ -37,13 +37,13 @@ func (w *Workspace) Tree() blob.Digest { return w.state.Tree }
 // WhyNew says why this attempt had to start from nothing. It is empty if it did not.
 func (w *Workspace) WhyNew() string { return w.whyNew }
 
-// Files returns what the steps have made of the tree.
+// Files returns the source tree with the steps' outputs.
 func (w *Workspace) Files() Files { return Files{w.Dirs, w.pool, w.state, w.records} }
 
 // Staged returns the DESTDIR with what is known of its content.
 func (w *Workspace) Staged() Staged { return Staged{w.Dirs, &w.state.Install} }
 
-// Record returns a step's, which the caller may only read.
+// Record returns a step's record, which the caller must not change.
 func (w *Workspace) Record(step string) *reuse.Record {
 	if w.records[step] == nil {
 		w.records[step] = &reuse.Record{}
@@ -51,13 +51,13 @@ func (w *Workspace) Record(step string) *reuse.Record {
 	return w.records[step]
 }
 
-// EditRecord returns a step's, for the caller to change.
+// EditRecord returns a step's record, for the caller to change.
 func (w *Workspace) EditRecord(step string) *reuse.Record {
 	w.recordsChanged = true
 	return w.Record(step)
 }
 
-// Habits returns what a step has shown of itself, for the caller to read and change.
+// Habits returns what earlier runs have revealed about a step, for the caller to read and change.
 func (w *Workspace) Habits(step string) *Habits {
 	if w.state.Habits[step] == nil {
 		w.state.Habits[step] = &Habits{}
@@ -85,13 +85,13 @@ func (w *Workspace) DropManifest() error {
 	return disk.RemoveAll(w.Private(ManifestFile))
 }
 
-// Memo returns what SetMemo was last given in any workspace of this key, or nil. A crash may have cut it short.
+// Memo returns the data that SetMemo last saved in any workspace of this key, or nil. A crash may have truncated it.
 func (w *Workspace) Memo(name string) []byte {
 	data, _ := os.ReadFile(w.memoPath(name))
 	return data
 }
 
-// SetMemo keeps what saves time, and outlasts a start from nothing. It may fail without a word.
+// SetMemo saves data that survives when the workspace is emptied. It ignores errors, so the data must be optional.
 func (w *Workspace) SetMemo(name string, data []byte) {
 	if os.WriteFile(w.Private(name), data, 0o600) == nil {
 		_ = os.Rename(w.Private(name), w.memoPath(name))
@@ -100,17 +100,17 @@ func (w *Workspace) SetMemo(name string, data []byte) {
 
 func (w *Workspace) memoPath(name string) string { return w.pool.dir + "/" + w.key + "." + name }
 
-// Discard has the next Update start from nothing.
+// Discard makes the next Update start from an empty workspace.
 func (w *Workspace) Discard(reason string) {
 	if w.state.Discarded == "" {
 		w.state.Discarded = reason
 	}
 }
 
-// IsDiscarded reports whether it will.
+// IsDiscarded reports whether the next Update will start from an empty workspace.
 func (w *Workspace) IsDiscarded() bool { return w.state.Discarded != "" }
 
-// Empty discards the workspace, and frees its room at once.
+// Empty discards the workspace, and frees its disk space at once.
 func (w *Workspace) Empty(reason string) {
 	w.Discard(reason)
 	_ = errors.Join(w.DropManifest(), w.emptyAll()) // The next build tries again.
@@ -126,7 +126,7 @@ func (w *Workspace) emptyAll() (err error) {
 // Closing says that no more steps will run, so that the next job waits for this workspace and does not make another.
 func (w *Workspace) Closing() { w.closing.Store(true) }
 
-// Staying takes Closing back.
+// Staying undoes Closing.
 func (w *Workspace) Staying() {
 	w.closing.Store(false)
 	w.pool.released.Notify()
