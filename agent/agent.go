@@ -17,7 +17,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/ccache"
 	"github.com/kiln/kiln/agent/internal/installs"
 	"github.com/kiln/kiln/agent/internal/job"
-	"github.com/kiln/kiln/agent/internal/room"
+	"github.com/kiln/kiln/agent/internal/resources"
 	"github.com/kiln/kiln/agent/internal/snapshots"
 	"github.com/kiln/kiln/agent/internal/workspace"
 	"github.com/kiln/kiln/internal/cas/blob"
@@ -28,15 +28,15 @@ import (
 )
 
 type agent struct {
-	config     Config
-	log        *zap.Logger
-	node       *job.Node
-	blobs      *blob.Store
-	workspaces *workspace.Pool
-	shelf      *snapshots.Shelf
-	janitor    *janitor
-	lookout    *lookout
-	fitness    fitness
+	config         Config
+	log            *zap.Logger
+	node           *job.Node
+	blobs          *blob.Store
+	workspaces     *workspace.Pool
+	snapshotStore  *snapshots.Store
+	janitor        *janitor
+	machineMonitor *machineMonitor
+	nodeStatus     nodeStatus
 	// instance identifies this process, so that the coordinator can tell a reconnect from a restart.
 	instance string
 
@@ -64,7 +64,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	if err := leaveRoot(ctx, config); err != nil {
+	if err := dropRoot(ctx, config); err != nil {
 		return err
 	}
 	unlock, err := claimDataDir(config.DataDir)
@@ -77,15 +77,15 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	if config.Allocation != nil {
-		return a.runOnLoan(ctx)
+		return a.runInAllocation(ctx)
 	}
 	return a.run(ctx)
 }
 
 func (a *agent) run(ctx context.Context) error {
-	member, err := loadMember(a.config, a.persist)
+	member, err := loadMember(a.config, a.retry)
 	if err == nil {
-		err = member.establish(ctx)
+		err = member.ensureJoined(ctx)
 	}
 	if err != nil {
 		return unlessDone(ctx, err)
@@ -136,18 +136,18 @@ func newAgent(ctx context.Context, config Config) (*agent, error) {
 	if a.workspaces, err = workspace.OpenPool(filepath.Join(config.DataDir, "workspaces"), a.blobs, trees); err != nil {
 		return nil, err
 	}
-	if a.shelf, err = snapshots.OpenShelf(a.workspaces, config.DataDir, a.janitor.floor); err != nil {
+	if a.snapshotStore, err = snapshots.OpenStore(a.workspaces, config.DataDir, a.janitor.floor); err != nil {
 		return nil, err
 	}
 	if a.node, err = describeNode(ctx, config); err != nil {
 		return nil, err
 	}
-	a.node.Blobs, a.node.Trees, a.node.Disk = a.blobs, trees, room.Disk{Dir: config.DataDir, Floor: a.janitor.floor}
-	a.lookout = &lookout{agent: a}
+	a.node.Blobs, a.node.Trees, a.node.Disk = a.blobs, trees, resources.Disk{Dir: config.DataDir, Floor: a.janitor.floor}
+	a.machineMonitor = &machineMonitor{agent: a}
 	if a.node.Installs, err = installs.Open(filepath.Join(config.DataDir, "installs"), trees); err != nil {
 		return nil, err
 	}
-	a.fitness.setMachine(a.node.Machine)
+	a.nodeStatus.setMachine(a.node.Machine)
 	if a.node.Ccaches, err = ccache.Open(filepath.Join(config.DataDir, "ccache"), a.node.Machine, a.node.Host.CPUIdentity(), config.CcacheSize); err != nil {
 		return nil, err
 	}
@@ -183,9 +183,9 @@ func (a *agent) serve(ctx context.Context, conn *grpc.ClientConn) error {
 	tidying, stopTidying := context.WithCancel(ctx)
 	a.janitor.judge()
 	a.running.Go(func() { a.janitor.run(tidying) })
-	a.lookout.checkHealth(ctx)
-	a.running.Go(func() { a.lookout.run(tidying) })
-	err := a.persist(ctx, "session", func() error { return a.session(ctx, lifetime) })
+	a.machineMonitor.checkHealth(ctx)
+	a.running.Go(func() { a.machineMonitor.run(tidying) })
+	err := a.retry(ctx, "session", func() error { return a.session(ctx, lifetime) })
 	stopTidying()
 	a.endAllocation(lifetime, conn)
 	a.mu.Lock()

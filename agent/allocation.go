@@ -30,20 +30,20 @@ func (l *Allocation) message() *kilnv1.Allocation {
 	return &kilnv1.Allocation{Id: l.ID, EndsAt: timestamppb.New(l.EndsAt)}
 }
 
-// runOnLoan runs the agent until the coordinator releases the node, or until the node has been idle for too long without being released.
-func (a *agent) runOnLoan(ctx context.Context) error {
+// runInAllocation runs the agent until the coordinator releases the node, or until the node has been idle for too long without being released.
+func (a *agent) runInAllocation(ctx context.Context) error {
 	a.lastBusy, a.leaving = time.Now(), make(chan struct{})
 	wanted, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	patience := a.config.Allocation.Idle + time.Minute
+	idleLimit := a.config.Allocation.Idle + time.Minute
 	go func() {
-		a.awaitIdleness(wanted, patience)
+		a.awaitIdleness(wanted, idleLimit)
 		giveUp()
 	}()
 	err := a.run(wanted)
 	switch {
 	case wanted.Err() != nil && ctx.Err() == nil:
-		return fmt.Errorf("no word from the coordinator for %v; check that the compute nodes can reach it, or set server in the pool's file", patience)
+		return fmt.Errorf("no word from the coordinator for %v; check that the compute nodes can reach it, or set server in the pool's file", idleLimit)
 	case status.Code(err) == codes.Unauthenticated:
 		a.log.Info("the coordinator has let this node go")
 		return nil
@@ -52,10 +52,10 @@ func (a *agent) runOnLoan(ctx context.Context) error {
 }
 
 // awaitIdleness returns when the agent has held no attempt or shell for so long, or when ctx ends.
-func (a *agent) awaitIdleness(ctx context.Context, patience time.Duration) {
+func (a *agent) awaitIdleness(ctx context.Context, idleLimit time.Duration) {
 	for ticks := time.Tick(time.Second); ctx.Err() == nil; {
 		a.mu.Lock()
-		idle := len(a.attempts)+a.openShells == 0 && time.Since(a.lastBusy) > patience
+		idle := len(a.attempts)+a.openShells == 0 && time.Since(a.lastBusy) > idleLimit
 		a.mu.Unlock()
 		if idle {
 			return

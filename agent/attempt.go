@@ -80,8 +80,8 @@ func (a *agent) attempt(lifetime, running context.Context, assignment *kilnv1.As
 	d := delivery{agent: a, ref: assignment.GetAttempt()}
 	started := time.Now()
 	if a.janitor.isFull() {
-		if obstacle := a.janitor.makeRoom(running); obstacle != "" {
-			return d.giveUp(lifetime, errors.New(obstacle))
+		if diskProblem := a.janitor.makeRoom(running); diskProblem != "" {
+			return d.giveUp(lifetime, errors.New(diskProblem))
 		}
 	}
 	d.spool = spool.Create(a.spoolDir(), assignment.GetLogLimit())
@@ -95,7 +95,7 @@ func (a *agent) attempt(lifetime, running context.Context, assignment *kilnv1.As
 			a.log.Warn("a workspace cannot be kept", zap.Error(err))
 		}
 	}()
-	farm, awaitSharing := a.farmFor(running, assignment)
+	farm, awaitSharing := a.clientFor(running, assignment)
 	d.job = &job.Job{Node: a.currentNode(), Assignment: assignment, Workspace: workspace, Spool: d.spool, Farm: farm, Started: started}
 	var reporting sync.WaitGroup
 	reporting.Go(func() { _ = d.report(lifetime) }) // What it fails to send, finish asks for again.
@@ -123,9 +123,9 @@ func (a *agent) examineAfterError(running, lifetime context.Context, w *workspac
 		w.Empty("the node's disk was full")
 	}
 	a.janitor.makeRoom(lifetime)
-	a.lookout.checkMounts()
-	a.lookout.look(running) // It may have missed an SDK or a device that is still on offer.
-	if a.fitness.whyUnfit() != "" {
+	a.machineMonitor.checkMounts()
+	a.machineMonitor.probeMachine(running) // It may have missed an SDK or a device that is still on offer.
+	if a.nodeStatus.whyUnfit() != "" {
 		const headStart = 500 * time.Millisecond // That news takes another stream than the result.
 		select {
 		case <-time.After(headStart):
@@ -166,7 +166,7 @@ func (a *agent) fetchTree(ctx context.Context, request *kilnv1.FetchSourceReques
 	a.mu.Unlock()
 	if !slices.Contains(have, root) {
 		request.HaveTrees = blob.Fields(have)
-		if err := a.persist(ctx, "fetch", func() error { return a.receiveSource(ctx, request) }); err != nil {
+		if err := a.retry(ctx, "fetch", func() error { return a.receiveSource(ctx, request) }); err != nil {
 			return err
 		}
 	}

@@ -105,7 +105,8 @@ func (c Config) withDefaults() (Config, error) {
 	if min(c.CheckEvery, c.HealthTimeout) < 100*time.Millisecond {
 		return c, misconfigured("--check-every and --health-timeout take at least 100ms")
 	}
-	if c.KeepFailed = cmp.Or(c.KeepFailed, DefaultKeepFailed); c.KeepFailed < time.Second {
+	c.KeepFailed = cmp.Or(c.KeepFailed, DefaultKeepFailed)
+	if c.KeepFailed < time.Second {
 		return c, misconfigured("--keep-failed takes at least 1s")
 	}
 	c.Tracing = cmp.Or(c.Tracing, "auto")

@@ -28,7 +28,7 @@ type delivery struct {
 
 // report sends the log and the progress until the spool has ended.
 func (d *delivery) report(ctx context.Context) error {
-	return d.agent.persist(ctx, "report", func() error {
+	return d.agent.retry(ctx, "report", func() error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		stream, err := d.agent.coordinator.Report(ctx)
@@ -91,8 +91,8 @@ func (d *delivery) send(ctx context.Context, stream kilnv1.AgentService_ReportCl
 
 // finish sends the result to the coordinator. If that is impossible, the attempt ends as an error.
 func (d *delivery) finish(ctx context.Context, result *kilnv1.Result) (*kilnv1.Result, error) {
-	defer shrinkWhenQuiet()
-	err := d.agent.persist(ctx, "finish", func() error { return d.tryFinish(ctx, result) })
+	defer freeMemoryWhenIdle()
+	err := d.agent.retry(ctx, "finish", func() error { return d.tryFinish(ctx, result) })
 	if err == nil || ctx.Err() != nil || status.Code(err) == codes.Aborted {
 		return result, err
 	}
@@ -101,7 +101,7 @@ func (d *delivery) finish(ctx context.Context, result *kilnv1.Result) (*kilnv1.R
 	result.InstalledTree, result.ArtifactTree, result.RecordTree = nil, nil, nil
 	_, result.Blameless = status.FromError(err)
 	result.Reason = strings.ToValidUTF8("delivering the outputs: "+status.Convert(err).Message(), "?")
-	return result, d.handIn(ctx, result)
+	return result, d.sendResult(ctx, result)
 }
 
 func (d *delivery) tryFinish(ctx context.Context, result *kilnv1.Result) error {
@@ -139,11 +139,11 @@ func (d *delivery) upload(ctx context.Context, snapshot *tree.Snapshot) error {
 func (d *delivery) giveUp(ctx context.Context, cause error) (*kilnv1.Result, error) {
 	result := &kilnv1.Result{State: kilnv1.State_STATE_ERRORED, Reason: strings.ToValidUTF8("the job cannot start: "+cause.Error(), "?"),
 		Blameless: d.agent.janitor.isFull() || errors.Is(cause, errShutdown)}
-	return result, d.handIn(ctx, result)
+	return result, d.sendResult(ctx, result)
 }
 
-func (d *delivery) handIn(ctx context.Context, result *kilnv1.Result) error {
-	return d.agent.persist(ctx, "finish", func() error {
+func (d *delivery) sendResult(ctx context.Context, result *kilnv1.Result) error {
+	return d.agent.retry(ctx, "finish", func() error {
 		_, err := d.agent.coordinator.Finish(ctx, &kilnv1.FinishRequest{Attempt: d.ref, Result: result})
 		return err
 	})

@@ -11,9 +11,9 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-func (f farmOfAttempt) FetchHistory(ctx context.Context) ([]byte, error) {
+func (f attemptClient) FetchHistory(ctx context.Context) ([]byte, error) {
 	var history []byte
-	err := f.agent.persist(ctx, "history", func() error {
+	err := f.agent.retry(ctx, "history", func() error {
 		reply, err := f.agent.coordinator.AwaitHistory(ctx, &kilnv1.AwaitHistoryRequest{Attempt: f.assignment.GetAttempt()})
 		history = reply.GetHistory()
 		return err

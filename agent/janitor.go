@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 
-	"github.com/kiln/kiln/agent/internal/room"
+	"github.com/kiln/kiln/agent/internal/resources"
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
 )
@@ -42,18 +42,18 @@ func (j *janitor) run(ctx context.Context) {
 	const longestPause, pauseWhileFull = 10 * time.Minute, 2 * time.Second
 	for due := time.Now(); ctx.Err() == nil; {
 		if !time.Now().Before(due) {
-			j.tidy(ctx, true)
+			j.evictUnused(ctx, true)
 			due = time.Now().Add(min(longestPause, j.config.KeepFor/4, j.config.KeepFailed/4))
 			j.judge()
 		}
-		obstacle, changed := j.fitness.current()
+		diskProblem, changed := j.nodeStatus.current()
 		pause := time.Until(due)
-		if obstacle != "" {
+		if diskProblem != "" {
 			pause = min(pause, pauseWhileFull)
 		}
 		select {
 		case <-time.After(pause):
-			if obstacle != "" {
+			if diskProblem != "" {
 				j.judge()
 			}
 		case <-changed:
@@ -67,25 +67,25 @@ func (j *janitor) isFull() bool { return int64(disk.Free(j.config.DataDir)) < j.
 // makeRoom runs before and after each attempt. It returns why the node cannot accept jobs, or "".
 func (j *janitor) makeRoom(ctx context.Context) string {
 	if full := j.isFull(); full || j.config.KeepSize > 0 {
-		j.tidy(ctx, full)
+		j.evictUnused(ctx, full)
 	}
 	return j.judge()
 }
 
-func (j *janitor) judge() (obstacle string) {
+func (j *janitor) judge() (diskProblem string) {
 	if j.isFull() {
-		obstacle = fmt.Sprintf("its disk is full: less than %s is free in %s", humanize.IBytes(uint64(j.floor)), j.config.DataDir)
-	} else if err := room.CheckFit(j.node.Disk); err != nil {
-		obstacle = err.Error()
+		diskProblem = fmt.Sprintf("its disk is full: less than %s is free in %s", humanize.IBytes(uint64(j.floor)), j.config.DataDir)
+	} else if err := resources.CheckFit(j.node.Disk); err != nil {
+		diskProblem = err.Error()
 	}
-	if j.fitness.set(obstacle) && obstacle != "" {
-		j.log.Warn("taking no work until there is room", zap.String("reason", obstacle))
+	if j.nodeStatus.set(diskProblem) && diskProblem != "" {
+		j.log.Warn("taking no work until there is room", zap.String("reason", diskProblem))
 	}
-	return obstacle
+	return diskProblem
 }
 
-// tidy evicts the least recently used caches for as long as they are too old or take too much space.
-func (j *janitor) tidy(ctx context.Context, blobsToo bool) {
+// evictUnused evicts the least recently used caches for as long as they are too old or take too much space.
+func (j *janitor) evictUnused(ctx context.Context, blobsToo bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.isFull() {
@@ -114,7 +114,7 @@ func (j *janitor) candidates() (all []evictable) {
 		all = append(all, evictable{kept.Dir, kept.UsedAt, func() (bool, error) {
 			evicted, err := j.workspaces.Evict(kept)
 			if evicted && !slices.Contains(j.workspaces.Keys(), kept.Key) {
-				j.fitness.evicted(kept.Key)
+				j.nodeStatus.evicted(kept.Key)
 			}
 			return evicted, err
 		}})
@@ -136,7 +136,8 @@ func (j *janitor) measure(candidates []evictable) (total int64) {
 	}
 	sizes := map[string]measured{}
 	for _, c := range candidates {
-		if sizes[c.dir] = j.sizes[c.dir]; !sizes[c.dir].usedAt.Equal(c.usedAt) {
+		sizes[c.dir] = j.sizes[c.dir]
+		if !sizes[c.dir].usedAt.Equal(c.usedAt) {
 			sizes[c.dir] = measured{c.usedAt, disk.Usage(c.dir)}
 		}
 		total += sizes[c.dir].bytes

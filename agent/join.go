@@ -34,13 +34,13 @@ type membership struct {
 // member gets and keeps the node's own credential.
 type member struct {
 	membership
-	config  Config
-	path    string
-	persist func(ctx context.Context, what string, try func() error) error
+	config Config
+	path   string
+	retry  func(ctx context.Context, what string, try func() error) error
 }
 
-func loadMember(config Config, persist func(context.Context, string, func() error) error) (*member, error) {
-	m := &member{config: config, path: filepath.Join(config.DataDir, "credential.json"), persist: persist}
+func loadMember(config Config, retry func(context.Context, string, func() error) error) (*member, error) {
+	m := &member{config: config, path: filepath.Join(config.DataDir, "credential.json"), retry: retry}
 	data, err := os.ReadFile(m.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return m, nil
@@ -49,8 +49,8 @@ func loadMember(config Config, persist func(context.Context, string, func() erro
 	return m, err
 }
 
-// establish joins if the agent has no credential, or was given another token or name.
-func (m *member) establish(ctx context.Context) error {
+// ensureJoined joins if the agent has no credential, or was given another token or name.
+func (m *member) ensureJoined(ctx context.Context) error {
 	switch renamed := m.config.Name != "" && m.config.Name != m.Name; {
 	case m.config.Token != "":
 		before := m.membership
@@ -143,7 +143,7 @@ func (m *member) askToJoin(ctx context.Context) error {
 		return misconfigured("%v", err)
 	}
 	defer conn.Close()
-	if err := m.persist(ctx, "join", func() error {
+	if err := m.retry(ctx, "join", func() error {
 		_, err := kilnv1.NewAgentServiceClient(conn).Join(ctx, &kilnv1.JoinRequest{Name: m.Name, SecretHash: credential.Secret.Hash()})
 		return err
 	}); err != nil {

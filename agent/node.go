@@ -19,7 +19,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/nodefiles"
 	"github.com/kiln/kiln/agent/internal/probe"
-	"github.com/kiln/kiln/agent/internal/room"
+	"github.com/kiln/kiln/agent/internal/resources"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/tracer"
 	"github.com/kiln/kiln/internal/analysis/diagnose"
@@ -33,7 +33,7 @@ import (
 func newSandbox(ctx context.Context, config Config) (*sandbox.Sandbox, error) {
 	box := sandbox.New(ctx, sandbox.Options{
 		Secrets: append([]string{config.DataDir, coordinatorDataDir}, config.Secrets...), Mounts: config.Mounts,
-		MaxProcesses: cmp.Or(config.MaxProcesses, room.TaskShare(config.slots(), runtime.NumCPU())),
+		MaxProcesses: cmp.Or(config.MaxProcesses, resources.TaskShare(config.slots(), runtime.NumCPU())),
 		Disabled:     config.NoSandbox, Grace: config.Grace, Silence: config.Silence, IdentityDir: filepath.Join(config.DataDir, "identity"),
 	})
 	if !box.Enabled() && !config.NoSandbox && !config.Personal {
@@ -88,7 +88,7 @@ func describeNode(ctx context.Context, config Config) (*job.Node, error) {
 		machine.Capabilities = append(machine.Capabilities, kilnv1.CapIdentity)
 	}
 	views, err := jobenv.NewSDKViews(filepath.Join(config.DataDir, "sdks"), box.Enabled())
-	return &job.Node{Node: jobenv.Node{Host: host, Machine: updated(machine, found, config.SDKs), Sandbox: box, SDKViews: views},
+	return &job.Node{Node: jobenv.Node{Host: host, Machine: refreshedMachine(machine, found, config.SDKs), Sandbox: box, SDKViews: views},
 		Tracing: tracing, Digests: &nodefiles.Digests{}, Rules: rules, Devices: &job.DeviceLocks{}}, err
 }
 

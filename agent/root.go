@@ -16,8 +16,8 @@ import (
 // dataEntries are the directories that an agent keeps in its data directory.
 var dataEntries = []string{"blobs", "ccache", "failed", "identity", "installs", "sdks", "shells", "spool", "workspaces"}
 
-// leaveRoot makes an agent that was started as root an ordinary user. As root, a job could read every file that the sandbox shows.
-func leaveRoot(ctx context.Context, config Config) error {
+// dropRoot makes an agent that was started as root an ordinary user. As root, a job could read every file that the sandbox shows.
+func dropRoot(ctx context.Context, config Config) error {
 	if os.Geteuid() != 0 && config.User != "" {
 		return misconfigured("--user is for an agent that is started as root; leave it out")
 	} else if os.Geteuid() != 0 || config.Personal {

@@ -38,8 +38,8 @@ func (a *agent) session(ctx, lifetime context.Context) error {
 		}
 		switch message := response.GetMessage().(type) {
 		case *kilnv1.SessionResponse_Welcome:
-			a.welcomed()
-			go a.keepInTouch(ctx, stream, message.Welcome.GetHeartbeatInterval().AsDuration(), hello.GetMachine())
+			a.onWelcome()
+			go a.sendHeartbeats(ctx, stream, message.Welcome.GetHeartbeatInterval().AsDuration(), hello.GetMachine())
 		case *kilnv1.SessionResponse_Assignment:
 			a.start(lifetime, message.Assignment)
 		case *kilnv1.SessionResponse_Stop:
@@ -53,8 +53,8 @@ func (a *agent) session(ctx, lifetime context.Context) error {
 }
 
 func (a *agent) hello() *kilnv1.Hello {
-	hello := &kilnv1.Hello{Protocol: kilnv1.Protocol, Instance: a.instance, Machine: a.fitness.currentMachine(), Workspaces: a.workspaces.Keys()}
-	hello.Fitness = &kilnv1.Fitness{Obstacle: a.fitness.whyUnfit()}
+	hello := &kilnv1.Hello{Protocol: kilnv1.Protocol, Instance: a.instance, Machine: a.nodeStatus.currentMachine(), Workspaces: a.workspaces.Keys()}
+	hello.Fitness = &kilnv1.Fitness{Obstacle: a.nodeStatus.whyUnfit()}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for id := range a.attempts {
@@ -63,26 +63,26 @@ func (a *agent) hello() *kilnv1.Hello {
 	return hello
 }
 
-func (a *agent) welcomed() {
-	machine := a.fitness.currentMachine()
+func (a *agent) onWelcome() {
+	machine := a.nodeStatus.currentMachine()
 	a.log.Info("connected", zap.String("arch", machine.GetArch()), zap.Int32("slots", machine.GetSlots()), zap.Int("sdks", len(machine.GetSdks())))
 	if a.config.Connected != nil {
 		a.config.Connected()
 	}
 }
 
-// keepInTouch sends heartbeats, and the node's status whenever that changes.
-func (a *agent) keepInTouch(ctx context.Context, stream kilnv1.AgentService_SessionClient, interval time.Duration, told *kilnv1.Machine) {
-	fitness, changed := a.fitness.take(told)
-	request := &kilnv1.SessionRequest{Message: &kilnv1.SessionRequest_Fitness{Fitness: fitness}}
+// sendHeartbeats sends heartbeats, and the node's status whenever that changes.
+func (a *agent) sendHeartbeats(ctx context.Context, stream kilnv1.AgentService_SessionClient, interval time.Duration, told *kilnv1.Machine) {
+	report, changed := a.nodeStatus.take(told)
+	request := &kilnv1.SessionRequest{Message: &kilnv1.SessionRequest_Fitness{Fitness: report}}
 	for ticks := time.Tick(interval); stream.Send(request) == nil; {
 		select {
 		case <-ticks:
 			request = &kilnv1.SessionRequest{Message: &kilnv1.SessionRequest_Heartbeat{Heartbeat: &kilnv1.Heartbeat{}}}
 		case <-changed:
-			told = cmp.Or(fitness.GetMachine(), told)
-			fitness, changed = a.fitness.take(told)
-			request = &kilnv1.SessionRequest{Message: &kilnv1.SessionRequest_Fitness{Fitness: fitness}}
+			told = cmp.Or(report.GetMachine(), told)
+			report, changed = a.nodeStatus.take(told)
+			request = &kilnv1.SessionRequest{Message: &kilnv1.SessionRequest_Fitness{Fitness: report}}
 		case <-ctx.Done():
 			return
 		}

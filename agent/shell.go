@@ -88,12 +88,12 @@ func (s *shell) run(ctx context.Context, end func()) (exit sandbox.Exit, _ error
 	if err := s.fetchHistory(ctx); err != nil {
 		return exit, fmt.Errorf("fetching the git history: %w", err)
 	}
-	loan, err := s.borrow(ctx)
+	shellCopy, err := s.copyWorkspace(ctx)
 	if err != nil {
 		return exit, err
 	}
 	defer func() {
-		if err := loan.Return(); err != nil {
+		if err := shellCopy.Remove(); err != nil {
 			s.log.Warn("cannot remove a shell's files", zap.Error(err))
 		}
 	}()
@@ -101,7 +101,7 @@ func (s *shell) run(ctx context.Context, end func()) (exit sandbox.Exit, _ error
 	if s.spec.GetReserved() && len(node.Machine.GetGpus()) > 0 {
 		node.Host.PrepareGPUs(ctx)
 	}
-	process, err := job.Shell{Node: node, Spec: s.spec, Loan: loan, Notify: s.notify}.Process()
+	process, err := job.Shell{Node: node, Spec: s.spec, Workspace: shellCopy, Notify: s.notify}.Process()
 	if err != nil {
 		return exit, err
 	}
@@ -126,23 +126,23 @@ func openConsole(terminal *kilnv1.Terminal) (*sandbox.Console, error) {
 	return console, err
 }
 
-func (s *shell) borrow(ctx context.Context) (*snapshots.Loan, error) {
+func (s *shell) copyWorkspace(ctx context.Context) (*snapshots.ShellCopy, error) {
 	attempt := s.spec.GetAttempt()
 	if attempt == nil {
-		return s.shelf.LendEmpty()
+		return s.snapshotStore.EmptyForShell()
 	}
 	// Most waits are for a copy, and end too soon to be worth a message.
-	const patience = 2 * time.Second
-	notice := time.AfterFunc(patience, func() { s.notify("Waiting for a build or another shell to finish with the workspace.") })
+	const idleLimit = 2 * time.Second
+	notice := time.AfterFunc(idleLimit, func() { s.notify("Waiting for a build or another shell to finish with the workspace.") })
 	notice.Stop()
 	defer notice.Stop()
-	loan, err := s.shelf.Lend(ctx, snapshots.LoanRequest{Key: s.spec.GetWorkspace(), Attempt: job.SnapshotName(attempt),
-		InPlace: !s.node.Sandbox.Enabled(), Waiting: sync.OnceFunc(func() { notice.Reset(patience) })})
+	shellCopy, err := s.snapshotStore.CopyForShell(ctx, snapshots.CopyRequest{Key: s.spec.GetWorkspace(), Attempt: job.SnapshotName(attempt),
+		InPlace: !s.node.Sandbox.Enabled(), Waiting: sync.OnceFunc(func() { notice.Reset(idleLimit) })})
 	if errors.Is(err, snapshots.ErrGone) {
 		err = fmt.Errorf("the workspace of build %d is no longer kept: a later build has used it, or it was evicted; "+
 			"run 'kiln retry %[1]d', and open a shell in the new build", attempt.GetBuildId())
 	} else if errors.Is(err, snapshots.ErrNoRoom) {
 		err = fmt.Errorf("%w; ask its admin to free some", err)
 	}
-	return loan, err
+	return shellCopy, err
 }

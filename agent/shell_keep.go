@@ -14,11 +14,11 @@ func (a *agent) keepIfFailed(ctx context.Context, w *workspace.Workspace, assign
 	if result.GetState() != kilnv1.State_STATE_FAILED {
 		return
 	}
-	if err := a.shelf.Keep(ctx, w); err != nil && ctx.Err() == nil {
+	if err := a.snapshotStore.Keep(ctx, w); err != nil && ctx.Err() == nil {
 		a.log.Warn("a failed workspace is kept only until its next build", zap.Error(err))
 	}
 	a.running.Go(func() {
-		if err := a.shelf.Trim(assignment.GetWorkspace()); err != nil {
+		if err := a.snapshotStore.Trim(assignment.GetWorkspace()); err != nil {
 			a.log.Warn("cannot evict a failed workspace", zap.Error(err))
 		}
 	})
@@ -28,8 +28,8 @@ func (a *agent) keepIfFailed(ctx context.Context, w *workspace.Workspace, assign
 // Their times are moved back by the difference between KeepFor and KeepFailed, so they expire on time and are evicted first.
 func (j *janitor) failures() (all []evictable) {
 	shorter := max(0, j.config.KeepFor-j.config.KeepFailed)
-	for _, kept := range j.shelf.List() {
-		all = append(all, evictable{kept.Dir, kept.UsedAt.Add(-shorter), func() (bool, error) { return j.shelf.Evict(kept) }})
+	for _, kept := range j.snapshotStore.List() {
+		all = append(all, evictable{kept.Dir, kept.UsedAt.Add(-shorter), func() (bool, error) { return j.snapshotStore.Evict(kept) }})
 	}
 	return all
 }

@@ -49,7 +49,8 @@ func (c *cluster) submit(ctx context.Context, job *kilnv1.ClusterJob, options []
 		return "", fmt.Errorf("sbatch printed %.100q, and no job id", printed)
 	}
 	id, remote := answer[1], answer[2]
-	if c.places[job.GetKey()] = remote; remote != "" && !slices.Contains(c.remotes, remote) {
+	c.places[job.GetKey()] = remote
+	if remote != "" && !slices.Contains(c.remotes, remote) {
 		c.remotes = append(c.remotes, remote)
 	}
 	return id, nil
@@ -126,10 +127,10 @@ func endOf(ctx context.Context, id string) (time.Time, error) {
 	return time.Unix(seconds, 0), err
 }
 
-// passedOn are the only variables that Slurm's commands get.
+// inheritedVariables are the only variables that Slurm's commands get.
 // Slurm stores sbatch's environment with the job, so it must hold no secret.
 // A user's SQUEUE_STATES or SCANCEL_PARTITION would also hide jobs from the pool.
-var passedOn = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|TZ|LD_LIBRARY_PATH|KRB5CCNAME|MODULEPATH|MODULESHOME|LMOD_(CMD|DIR|PKG)|SLURM_CONF(_SERVER)?|SBATCH_(ACCOUNT|PARTITION|QOS))=`)
+var inheritedVariables = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|TZ|LD_LIBRARY_PATH|KRB5CCNAME|MODULEPATH|MODULESHOME|LMOD_(CMD|DIR|PKG)|SLURM_CONF(_SERVER)?|SBATCH_(ACCOUNT|PARTITION|QOS))=`)
 
 // run returns a command's output. If the command fails, the error has its message in one line.
 func run(ctx context.Context, input, name string, args ...string) (string, error) {
@@ -137,7 +138,7 @@ func run(ctx context.Context, input, name string, args ...string) (string, error
 	defer cancel()
 	var complaint strings.Builder
 	command := exec.CommandContext(ctx, name, args...)
-	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return !passedOn.MatchString(variable) })
+	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return !inheritedVariables.MatchString(variable) })
 	command.Stdin, command.Stderr, command.WaitDelay = strings.NewReader(input), &complaint, time.Second
 	printed, err := command.Output()
 	if err != nil {

@@ -120,7 +120,8 @@ func (f fields) read(node *yaml.Node) error {
 
 // eachPair walks a map in its order. No value at all is an empty map.
 func eachPair(node *yaml.Node, visit func(key, value *yaml.Node) error) error {
-	if node = cmp.Or(node.Alias, node); node.Kind == 0 || node.ShortTag() == "!!null" {
+	node = cmp.Or(node.Alias, node)
+	if node.Kind == 0 || node.ShortTag() == "!!null" {
 		return nil
 	} else if node.Kind != yaml.MappingNode {
 		return at(node, "a map is due here, written as key: value")

@@ -66,7 +66,8 @@ func (p *pool) cancel(ctx context.Context, unwanted []string) {
 		if known && now.Before(due) {
 			continue
 		}
-		if p.cancelAt[job.GetKey()], p.changedAt = now.Add(timeToLeave), now; known || job.GetPending() {
+		p.cancelAt[job.GetKey()], p.changedAt = now.Add(exitGrace), now
+		if known || job.GetPending() {
 			jobs, ids = append(jobs, job), append(ids, job.GetId())
 		}
 	}

@@ -23,8 +23,8 @@ import (
 const (
 	syncInterval = 500 * time.Millisecond
 	callTimeout  = 30 * time.Second
-	// timeToLeave is how long an agent that is no longer wanted has to exit by itself.
-	timeToLeave = 15 * time.Second
+	// exitGrace is how long an agent that is no longer wanted has to exit by itself.
+	exitGrace = 15 * time.Second
 )
 
 type pool struct {
@@ -134,7 +134,7 @@ func (p *pool) look(ctx context.Context) error {
 	}
 	for _, job := range p.jobs {
 		if !hasKey(jobs, job.GetKey()) {
-			job.Reason = p.state.lastWords(job.GetKey())
+			job.Reason = p.state.lastLogLine(job.GetKey())
 			p.ended = append(p.ended, job)
 			delete(p.cancelAt, job.GetKey())
 			p.log.Info("allocation ended", zap.String("offer", job.GetOffer()), zap.String("id", job.GetId()))

@@ -91,8 +91,8 @@ func hasKey(jobs []*kilnv1.ClusterJob, key string) bool {
 	return slices.ContainsFunc(jobs, func(job *kilnv1.ClusterJob) bool { return job.GetKey() == key })
 }
 
-// lastWords returns the last line of an allocation's log, and the log's path.
-func (d stateDir) lastWords(key string) string {
+// lastLogLine returns the last line of an allocation's log, and the log's path.
+func (d stateDir) lastLogLine(key string) string {
 	log, err := os.Open(d.path(key, logSuffix))
 	if err != nil {
 		return "it left no log in " + string(d)

@@ -23,7 +23,8 @@ type (
 
 func (c *count) UnmarshalYAML(node *yaml.Node) error {
 	n, err := strconv.ParseInt(node.Value, 10, 16)
-	if *c = count(n); err != nil || n < 1 {
+	*c = count(n)
+	if err != nil || n < 1 {
 		return at(node, "give a number from 1 to 32767")
 	}
 	return nil
@@ -39,7 +40,8 @@ func (p *period) UnmarshalYAML(node *yaml.Node) error {
 		days, _ := strconv.Atoi(match[1])
 		d += time.Duration(days) * 24 * time.Hour
 	}
-	if *p = period(d); err != nil || d <= 0 {
+	*p = period(d)
+	if err != nil || d <= 0 {
 		return at(node, "give a time with its unit, like 90s, 45m or 4h, or as 04:00:00")
 	}
 	return nil
@@ -50,7 +52,8 @@ var sizeUnit = regexp.MustCompile(`(?i)([mgt])i?b?$`)
 // UnmarshalYAML takes G for GiB, as Slurm and recipes do.
 func (s *size) UnmarshalYAML(node *yaml.Node) error {
 	bytes, err := humanize.ParseBytes(sizeUnit.ReplaceAllString(node.Value, "${1}iB"))
-	if *s = size(bytes); err != nil || bytes < 1<<20 || bytes > 1<<50 || !sizeUnit.MatchString(node.Value) {
+	*s = size(bytes)
+	if err != nil || bytes < 1<<20 || bytes > 1<<50 || !sizeUnit.MatchString(node.Value) {
 		return at(node, "give a size with its unit, like 512MiB or 16GiB")
 	}
 	return nil

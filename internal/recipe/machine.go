@@ -31,8 +31,8 @@ var (
 	gpusPattern = regexp.MustCompile(`^(\w[\w .-]*?)\s*(?::\s*(\d+))?$`)
 )
 
-// mostDevices is more than any node has, and less than the number of any model.
-const mostDevices = 64
+// maxDevices is more than any node has, and less than the number of any model.
+const maxDevices = 64
 
 func (s *settings) readOS(p pair) error {
 	nodes, err := items(p)
@@ -93,21 +93,22 @@ func (s *settings) readGPUs(p pair) error {
 func ParseGPUs(text string) (model string, gpus int32, err error) {
 	count, isCount := deviceCount(pair{textNode("gpus", 0), textNode(text, 0)})
 	if match := gpusPattern.FindStringSubmatch(text); !isCount && match != nil {
-		if count, model = 1, match[1]; match[2] != "" {
+		count, model = 1, match[1]
+		if match[2] != "" {
 			count, _ = strconv.ParseInt(match[2], 10, 32) // One that overflows is past the limit.
 		}
 		isCount = count > 0
 	}
-	if !isCount || count > mostDevices {
-		return "", 0, fmt.Errorf(`must be a count up to %d, a model, or both: 1, a100, "a100:2", "4090:1"`, mostDevices)
+	if !isCount || count > maxDevices {
+		return "", 0, fmt.Errorf(`must be a count up to %d, a model, or both: 1, a100, "a100:2", "4090:1"`, maxDevices)
 	}
 	return strings.ToLower(model), int32(count), nil
 }
 
 func (s *settings) readRDMA(p pair) error {
 	count, isCount := deviceCount(p)
-	if !isCount || count > mostDevices {
-		return at(p.value, "rdma must be true, false, or a count of devices up to %d", mostDevices)
+	if !isCount || count > maxDevices {
+		return at(p.value, "rdma must be true, false, or a count of devices up to %d", maxDevices)
 	}
 	s.rdma = int32(count)
 	return nil

@@ -21,8 +21,8 @@ func Select(patterns []string) *Selection {
 
 // Picks reports whether a job is selected.
 func (s *Selection) Picks(target, job string) bool {
-	const mostOffered = 20
-	if len(s.offered) < mostOffered {
+	const maxOffered = 20
+	if len(s.offered) < maxOffered {
 		s.offered = append(s.offered, job)
 	}
 	picked := len(s.patterns) == 0

@@ -156,7 +156,8 @@ func (s *settings) distCommand() string {
 }
 
 func (s *settings) readGit(p pair) error {
-	if s.fullHistory = strings.EqualFold(p.value.Value, "full"); !s.fullHistory && !strings.EqualFold(p.value.Value, "head") {
+	s.fullHistory = strings.EqualFold(p.value.Value, "full")
+	if !s.fullHistory && !strings.EqualFold(p.value.Value, "head") {
 		return at(p.value, "git must be head, or full for the whole history")
 	}
 	return nil

@@ -16,7 +16,7 @@ import (
 // DefaultTarget is the one target of a recipe that has no targets.
 const DefaultTarget = "default"
 
-const mostUses = 32
+const maxUses = 32
 
 // Use is what another recipe installs, for a job to have as an SDK.
 type Use struct {
@@ -86,8 +86,8 @@ func (e *expansion) usesOf(s *settings) ([]Use, error) {
 			s.uses[use.Name] = use
 		}
 	}
-	if len(s.uses) > mostUses {
-		return nil, &Error{File: e.recipe.file, Cause: fmt.Sprintf("a target is past the limit of %d uses", mostUses)}
+	if len(s.uses) > maxUses {
+		return nil, &Error{File: e.recipe.file, Cause: fmt.Sprintf("a target is past the limit of %d uses", maxUses)}
 	}
 	for name := range s.uses {
 		if _, has := s.sdks[name]; has {

@@ -130,28 +130,29 @@ func patterns(p pair) ([]string, error) {
 		if err := checkInsideTree(glob); err != nil {
 			return nil, at(p.value, "%s: %v", p.key.Value, err)
 		}
-		if globs[i] = path.Clean(glob); !doublestar.ValidatePattern(globs[i]) {
+		globs[i] = path.Clean(glob)
+		if !doublestar.ValidatePattern(globs[i]) {
 			return nil, at(p.value, "%s: %q is not a pattern; close its [ or {", p.key.Value, glob)
 		} else if err := CheckPatternCost(globs[i]); err != nil {
 			return nil, at(p.value, "%s: %v", p.key.Value, err)
 		}
 	}
-	const mostPatterns = 256
-	if len(globs) > mostPatterns {
-		return nil, at(p.value, "%s is past the limit of %d patterns; name directories, or use wildcards", p.key.Value, mostPatterns)
+	const maxPatterns = 256
+	if len(globs) > maxPatterns {
+		return nil, at(p.value, "%s is past the limit of %d patterns; name directories, or use wildcards", p.key.Value, maxPatterns)
 	}
 	return globs, err
 }
 
 // CheckPatternCost refuses a glob whose matching could take for ever. Each ** and each {a,b} multiplies the work.
 func CheckPatternCost(glob string) error {
-	const mostDeepWildcards, mostAlternatives = 3, 256
+	const maxDeepWildcards, maxAlternatives = 3, 256
 	alternatives := 1
 	for _, group := range strings.Split(glob, "{")[1:] {
-		alternatives = min(mostAlternatives+1, alternatives*(1+strings.Count(group, ",")))
+		alternatives = min(maxAlternatives+1, alternatives*(1+strings.Count(group, ",")))
 	}
-	if alternatives > mostAlternatives || strings.Count(glob, "**") > mostDeepWildcards {
-		return fmt.Errorf("%.80q is past the limit of %d times ** or %d alternatives; write a simpler pattern", glob, mostDeepWildcards, mostAlternatives)
+	if alternatives > maxAlternatives || strings.Count(glob, "**") > maxDeepWildcards {
+		return fmt.Errorf("%.80q is past the limit of %d times ** or %d alternatives; write a simpler pattern", glob, maxDeepWildcards, maxAlternatives)
 	}
 	return nil
 }

@@ -164,7 +164,8 @@ func mergedPairs(value *yaml.Node) ([]pair, error) {
 // flatten returns a list's items, with those of the lists in it, so that `[*common, --extra]` is one list.
 // Anything else is a list of itself.
 func flatten(node *yaml.Node) []*yaml.Node {
-	if node = resolve(node); node.Kind != yaml.SequenceNode {
+	node = resolve(node)
+	if node.Kind != yaml.SequenceNode {
 		return []*yaml.Node{node}
 	}
 	var items []*yaml.Node

@@ -53,8 +53,8 @@ type offer struct {
 // offerFormat is part of the key, so that only agents that write the same records exchange them.
 const offerFormat = "trace 1"
 
-// Borrow returns another job's result if that job's autogen had the same inputs as this one would.
-func (e *Exchange) Borrow(ctx context.Context, world reuse.World) (record *reuse.Record, origin string) {
+// FetchResult returns another job's result if that job's autogen had the same inputs as this one would.
+func (e *Exchange) FetchResult(ctx context.Context, world reuse.World) (record *reuse.Record, origin string) {
 	e.key = blob.Sum(fmt.Append(nil, offerFormat, e.Key()))
 	for _, shared := range e.claim(ctx) {
 		checkpoint := shared.GetCheckpoint()
@@ -116,8 +116,8 @@ func shifted(outputs reuse.Outputs, by int64) reuse.Outputs {
 	return moved
 }
 
-// Lend releases the jobs that wait for this one, and offers them record if it is portable. The record's outputs must be on disk.
-func (e *Exchange) Lend(ctx context.Context, record *reuse.Record) {
+// ShareResult releases the jobs that wait for this one, and offers them record if it is portable. The record's outputs must be on disk.
+func (e *Exchange) ShareResult(ctx context.Context, record *reuse.Record) {
 	var checkpoint *kilnv1.Checkpoint
 	if record != nil {
 		var err error

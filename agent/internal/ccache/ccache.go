@@ -42,7 +42,8 @@ func Open(dir string, machine *kilnv1.Machine, cpu string, maxBytes int64) (*Cac
 	c := &Caches{dir: dir, cpu: cpu, maxBytes: maxBytes, sandboxed: machine.GetUnsandboxed() == "", inUse: map[string]int{},
 		compilers: []string{"cc", "c++", "gcc", "g++", "clang", "clang++"}}
 	for _, tool := range machine.GetTools() {
-		if c.compilers = append(c.compilers, tool.GetName()); tool.GetName() == "ccache" {
+		c.compilers = append(c.compilers, tool.GetName())
+		if tool.GetName() == "ccache" {
 			c.program, _ = filepath.EvalSymlinks(tool.GetPath())
 		}
 	}
@@ -64,8 +65,8 @@ type Job struct {
 	Clean bool
 }
 
-// Use tells one job's processes how to reach their cache. Its paths are as those processes see them.
-type Use struct {
+// JobCache tells one job's processes how to reach their cache. Its paths are as those processes see them.
+type JobCache struct {
 	// Env and Binds are for every step, since CMake and Meson note at configure that there is a ccache.
 	// Env turns ccache off. A step turns it on once it has begun an Epoch.
 	Env   []*kilnv1.Variable
@@ -80,7 +81,7 @@ type Use struct {
 	// Release must be called when the job's last step has ended.
 	Release func()
 
-	kit string
+	supportDir string
 	// epochs is the common prefix of the paths of the job's epochs. clean is true until a clean build has dropped them.
 	epochs string
 	clean  bool
@@ -93,30 +94,30 @@ const (
 )
 
 // For prepares a job's cache. top is the directory of the sandbox that it may mount below.
-func (c *Caches) For(job Job, top string) (*Use, error) {
+func (c *Caches) For(job Job, top string) (*JobCache, error) {
 	cache := filepath.Join(c.dir, "users", blob.Sum([]byte(job.Owner)).String()[:24])
-	kit, err := c.kit(job)
+	supportDir, err := c.supportDir(job)
 	if err != nil {
 		return nil, err
 	}
-	use := &Use{Shared: c.program, kit: kit, clean: job.Clean,
+	use := &JobCache{Shared: c.program, supportDir: supportDir, clean: job.Clean,
 		epochs: filepath.Join(c.epochsOf(cache), blob.Sum(fmt.Append(nil, job.Recipe, job.Identity)).String()[:24])}
 	if use.Release, err = c.hold(cache); err != nil {
 		return nil, err
 	}
 	if c.sandboxed {
-		use.Binds = []sandbox.Bind{{From: cache, To: top + "/cache", Writable: true}, {From: kit, To: top + "/ccache"}}
-		cache, kit = use.Binds[0].To, use.Binds[1].To
+		use.Binds = []sandbox.Bind{{From: cache, To: top + "/cache", Writable: true}, {From: supportDir, To: top + "/ccache"}}
+		cache, supportDir = use.Binds[0].To, use.Binds[1].To
 	}
-	use.Compilers, use.Dirs = kit+"/bin", []string{cache, kit}
+	use.Compilers, use.Dirs = supportDir+"/bin", []string{cache, supportDir}
 	use.Env = []*kilnv1.Variable{
 		{Name: "CCACHE_DIR", Value: cache},
 		{Name: "CCACHE_MAXSIZE", Value: fmt.Sprintf("%dKi", max(1, c.maxBytes>>10))},
-		{Name: "CCACHE_CONFIGPATH", Value: kit + "/ccache.conf"}, // It is empty, and keeps the site's out.
+		{Name: "CCACHE_CONFIGPATH", Value: supportDir + "/ccache.conf"}, // It is empty, and keeps the site's out.
 		{Name: Disable, Value: "1"},
-		{Name: ExtraFiles, Value: kit + "/identity"},
-		{Name: "CCACHE_PREFIX", Value: kit + "/compile"},
-		{Name: "CCACHE_PREFIX_CPP", Value: kit + "/preprocess"},
+		{Name: ExtraFiles, Value: supportDir + "/identity"},
+		{Name: "CCACHE_PREFIX", Value: supportDir + "/compile"},
+		{Name: "CCACHE_PREFIX_CPP", Value: supportDir + "/preprocess"},
 		{Name: "CCACHE_NODIRECT", Value: "1"},                // The direct mode misses a new header that shadows another.
 		{Name: "CCACHE_SLOPPINESS", Value: "system_headers"}, // Without that mode, this only saves a stat of each.
 	}
@@ -129,8 +130,8 @@ func (c *Caches) For(job Job, top string) (*Use, error) {
 // cacheable matches the compilers that get a wrapper. nvcc does not, since makefiles find the toolkit from `which nvcc`.
 var cacheable = regexp.MustCompile(`^([\w.-]+-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?$`)
 
-// kit returns a directory of the files that ccache needs for a job, made once for each identity.
-func (c *Caches) kit(job Job) (string, error) {
+// supportDir returns a directory of the files that ccache needs for a job, made once for each identity.
+func (c *Caches) supportDir(job Job) (string, error) {
 	identity := fmt.Appendln(nil, job.Identity, c.cpu) // -march=native is only a word to ccache.
 	dir := filepath.Join(c.dir, "kits", blob.Sum(identity).String()[:24])
 	c.mu.Lock()

@@ -33,7 +33,7 @@ type Epoch struct {
 }
 
 // Begin returns an epoch whose inputs are all as they were, or a new one. It returns nil if the step must do without ccache.
-func (u *Use) Begin(world reuse.World) *Epoch {
+func (u *JobCache) Begin(world reuse.World) *Epoch {
 	if u == nil {
 		return nil
 	}

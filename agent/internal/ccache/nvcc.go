@@ -19,15 +19,15 @@ func nvccScript(ccache string) []byte {
 }
 
 // InPlaceOfNvcc returns the mounts that put ccache where a toolkit has nvcc, which makefiles call by its full path.
-func (u *Use) InPlaceOfNvcc(toolkit string) []sandbox.Bind {
+func (u *JobCache) InPlaceOfNvcc(toolkit string) []sandbox.Bind {
 	// A new name in a directory costs a mount for each of its entries, which rules out /usr/bin.
-	const mostEntries = 200
+	const maxEntries = 200
 	nvcc, err := filepath.EvalSymlinks(toolkit + "/bin/nvcc")
 	if err != nil {
 		return nil
 	}
-	if entries, _ := os.ReadDir(filepath.Dir(nvcc)); len(entries) > mostEntries {
+	if entries, _ := os.ReadDir(filepath.Dir(nvcc)); len(entries) > maxEntries {
 		return nil
 	}
-	return []sandbox.Bind{{From: nvcc, To: filepath.Join(filepath.Dir(nvcc), realNvcc)}, {From: u.kit + "/nvcc", To: nvcc}}
+	return []sandbox.Bind{{From: nvcc, To: filepath.Join(filepath.Dir(nvcc), realNvcc)}, {From: u.supportDir + "/nvcc", To: nvcc}}
 }

@@ -55,7 +55,7 @@ func (s Supervisor) Run(ctx context.Context, process sandbox.Process, run func(c
 		return run(ctx, process)
 	}
 	if inSubdirectory {
-		if err := s.addGate(&process, gate{Checkouts: checkouts, Full: s.Full, HistoryCanFollow: true}); err != nil {
+		if err := s.addWrapper(&process, wrapper{Checkouts: checkouts, Full: s.Full, HistoryCanFollow: true}); err != nil {
 			return sandbox.Exit{}, err
 		}
 	}
@@ -84,7 +84,7 @@ func (s Supervisor) Restrict(process *sandbox.Process) error {
 	if !slices.ContainsFunc(checkouts, func(c checkout) bool { return !s.Full || c.IsSubdirectory }) {
 		return nil
 	}
-	return s.addGate(process, gate{Checkouts: checkouts, Full: s.Full})
+	return s.addWrapper(process, wrapper{Checkouts: checkouts, Full: s.Full})
 }
 
 // Forget removes the variables that Run added from the environment that a step has left.
@@ -93,7 +93,7 @@ func (s Supervisor) Forget(env map[string]string) {
 		delete(env, traceVariable)
 	}
 	if path, isSet := env["PATH"]; isSet {
-		env["PATH"] = withoutDir(path, s.Temp.InJob+"/"+gateDir)
+		env["PATH"] = withoutDir(path, s.Temp.InJob+"/"+wrapperDir)
 	}
 }
 
@@ -152,7 +152,8 @@ func (w *watch) check() error {
 	}
 	altered := sync.OnceValue(func() bool { return isAltered(w.Tree.OnHost, blob.Digest(w.Source.GetTree()), w.Trees) })
 	for _, question := range w.questions.next() {
-		if w.wrong = w.judge(question, altered); w.wrong != nil {
+		w.wrong = w.checkQuestion(question, altered)
+		if w.wrong != nil {
 			w.stop()
 			break
 		}
@@ -160,8 +161,8 @@ func (w *watch) check() error {
 	return w.wrong
 }
 
-// judge requires a right answer from every checkout, since git's trace does not say which one was asked.
-func (w *watch) judge(question []string, altered func() bool) error {
+// checkQuestion requires a right answer from every checkout, since git's trace does not say which one was asked.
+func (w *watch) checkQuestion(question []string, altered func() bool) error {
 	for _, c := range w.checkouts {
 		if w.Full && !c.fullAnswers(question) {
 			return &UnanswerableError{quote(question)}

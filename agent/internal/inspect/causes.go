@@ -36,7 +36,7 @@ func (in *Inspector) Conclude(err error, stopped []string) {
 		causes = append(causes, in.processesFinding(step, stopped, failure))
 	case failure.Kind != "": // Its findings are among in.findings.
 	case step == nil:
-		summary, remedy, _ := strings.Cut(joblog.Printable(failure.Reason), "; ")
+		summary, remedy, _ := strings.Cut(joblog.PlainLine(failure.Reason), "; ")
 		causes = append(causes, &kilnv1.Finding{Kind: finding.Unknown, Severity: finding.Error, Summary: summary, Remedy: remedy,
 			Fingerprint: finding.Fingerprint(finding.Unknown, summary)})
 	default:
@@ -44,7 +44,7 @@ func (in *Inspector) Conclude(err error, stopped []string) {
 			in.readConfigureLogs()
 		}
 		causes = in.Log.Analyzer().Findings(diagnose.Failed)
-		in.blameSDK(causes)
+		in.attachSDKFault(causes)
 	}
 	in.Result.Findings = slices.Concat(causes, in.findings)
 	finding.Sort(in.Result.GetFindings())
@@ -74,8 +74,8 @@ func (in *Inspector) readConfigureLogs() {
 
 var linkedLibrary = regexp.MustCompile(`(?:^|[\s'"])-l([\w+.-]*\w)|\blib([\w+-]+)`)
 
-// blameSDK merges an unrepaired fault of an SDK into the failure that it explains, so that one cause gives one finding.
-func (in *Inspector) blameSDK(causes []*kilnv1.Finding) {
+// attachSDKFault merges an unrepaired fault of an SDK into the failure that it explains, so that one cause gives one finding.
+func (in *Inspector) attachSDKFault(causes []*kilnv1.Finding) {
 	if len(causes) == 0 || !in.Env.Spec.GetNoRepair() {
 		return
 	}

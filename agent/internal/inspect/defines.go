@@ -40,7 +40,7 @@ func addDefines(defines map[string]string, header string) {
 	})
 	for _, match := range definition.FindAllStringSubmatch(code, -1) {
 		if !isDefined(defines, match[1]) {
-			defines[match[1]] = joblog.Printable(match[2])
+			defines[match[1]] = joblog.PlainLine(match[2])
 		}
 	}
 }

@@ -33,8 +33,8 @@ func (in *Inspector) CheckExpectations(ctx context.Context, after string) error 
 	return nil
 }
 
-// unmet records the findings and returns a failure, if there are any.
-func (in *Inspector) unmet(findings []*kilnv1.Finding) error {
+// failIfUnmet records the findings and returns a failure, if there are any.
+func (in *Inspector) failIfUnmet(findings []*kilnv1.Finding) error {
 	if len(findings) == 0 {
 		return nil
 	}
@@ -70,7 +70,7 @@ func (in *Inspector) CheckDefines() error {
 			})
 		}
 	}
-	return in.unmet(findings)
+	return in.failIfUnmet(findings)
 }
 
 func (in *Inspector) missingDefine(defines map[string]string, wanted string) *kilnv1.Finding {
@@ -83,13 +83,13 @@ func (in *Inspector) missingDefine(defines map[string]string, wanted string) *ki
 	if nearest, edits := spelling.Nearest(name, slices.Sorted(maps.Keys(defines))); edits > 0 && edits <= 2 {
 		f.Remedy += fmt.Sprintf(" Or does expect mean %s?", nearest)
 	}
-	f.Evidence = in.configureSaid(name)
+	f.Evidence = in.configureLinesAbout(name)
 	return f
 }
 
-// configureSaid returns configure's last lines about the feature of a macro such as HAVE_CUDA.
-func (in *Inspector) configureSaid(macro string) []string {
-	const mostLines, shortestWord = 4, 3
+// configureLinesAbout returns configure's last lines about the feature of a macro such as HAVE_CUDA.
+func (in *Inspector) configureLinesAbout(macro string) []string {
+	const maxLines, shortestWord = 4, 3
 	words := slices.DeleteFunc(strings.Split(strings.ToLower(macro), "_"), func(word string) bool {
 		return len(word) < shortestWord || slices.Contains([]string{"have", "has", "with", "use", "enable", "support", in.Env.Spec.GetRecipeName()}, word)
 	})
@@ -99,11 +99,11 @@ func (in *Inspector) configureSaid(macro string) []string {
 			lower := strings.ToLower(line)
 			if step.GetName() == recipe.StepConfigure && !strings.HasPrefix(line, "config.status") &&
 				slices.ContainsFunc(words, func(word string) bool { return strings.Contains(lower, word) }) {
-				said = append(said, joblog.Printable(line))
+				said = append(said, joblog.PlainLine(line))
 			}
 		}
 	}
-	return said[max(0, len(said)-mostLines):]
+	return said[max(0, len(said)-maxLines):]
 }
 
 func (in *Inspector) checkInstalled(ctx context.Context) error {
@@ -129,7 +129,7 @@ func (in *Inspector) checkInstalled(ctx context.Context) error {
 	}
 	for _, pattern := range expect.GetNoFiles() {
 		if i := match(pattern); i >= 0 {
-			file := joblog.Printable(installed[i].Path)
+			file := joblog.PlainLine(installed[i].Path)
 			findings = append(findings, &kilnv1.Finding{
 				Subject: pattern, File: file, Summary: fmt.Sprintf("%s was installed, which the recipe forbids.", file),
 				Remedy: "Turn that part off with its --without or --disable argument.",
@@ -137,7 +137,7 @@ func (in *Inspector) checkInstalled(ctx context.Context) error {
 		}
 	}
 	needed, err := in.forbiddenNeeds(ctx)
-	return cmp.Or(err, in.unmet(append(findings, needed...)))
+	return cmp.Or(err, in.failIfUnmet(append(findings, needed...)))
 }
 
 func (in *Inspector) forbiddenNeeds(ctx context.Context) ([]*kilnv1.Finding, error) {
@@ -163,14 +163,14 @@ func (in *Inspector) forbiddenNeeds(ctx context.Context) ([]*kilnv1.Finding, err
 }
 
 func forbiddenNeed(needs []elfcheck.Need) *kilnv1.Finding {
-	const mostShown = 5
-	file, library := joblog.Printable(needs[0].File), joblog.Printable(needs[0].Library)
+	const maxShown = 5
+	file, library := joblog.PlainLine(needs[0].File), joblog.PlainLine(needs[0].Library)
 	f := &kilnv1.Finding{
 		Subject: library, File: file, Summary: fmt.Sprintf("%s needs %s, which the recipe forbids.", file, library),
 		Remedy: "Take the library off that link line, or load it with dlopen, so that the file also loads where the library is absent.",
 	}
-	for _, need := range needs[:min(len(needs), mostShown)] {
-		f.Evidence = append(f.Evidence, joblog.Printable(need.File+" needs "+need.Library))
+	for _, need := range needs[:min(len(needs), maxShown)] {
+		f.Evidence = append(f.Evidence, joblog.PlainLine(need.File+" needs "+need.Library))
 	}
 	return f
 }

@@ -26,14 +26,14 @@ func (in *Inspector) warn(kind, subject, summary, remedy string) {
 	in.Log.Notef("warning: %s", summary)
 }
 
-// onlyMakeSpeaks matches output that has only make's own messages.
-var onlyMakeSpeaks = regexp.MustCompile(`\A(make(\[\d+\])?: .*\n)*\z`)
+// onlyMakeOutput matches output that has only make's own messages.
+var onlyMakeOutput = regexp.MustCompile(`\A(make(\[\d+\])?: .*\n)*\z`)
 
 // WarnOfNoTests warns if a check step passed without running a test.
 func (in *Inspector) WarnOfNoTests(spec *kilnv1.StepSpec, step *kilnv1.Step) {
 	count, known := in.Log.Analyzer().TestsRun()
 	// automake always prints a summary of the tests that it has run. Other makefiles need not.
-	silent := !known && spec.GetCommand() == "" && (in.Env.Spec.GetSystem() == recipe.Autotools || onlyMakeSpeaks.Match(in.Log.Tail(step)))
+	silent := !known && spec.GetCommand() == "" && (in.Env.Spec.GetSystem() == recipe.Autotools || onlyMakeOutput.Match(in.Log.Tail(step)))
 	if known && count == 0 || silent {
 		in.warn(finding.NoTests, recipe.StepCheck, "check passed, but shows no sign of having run a test.",
 			"Turn the tests on with configure's argument for them, or give the command that runs them as commands.check.")
@@ -97,7 +97,7 @@ func (in *Inspector) WarnOfHiddenModules(earlierPath, path string) {
 	hidden := in.Env.Hidden()
 	for _, dir := range filepath.SplitList(path) {
 		if filepath.IsAbs(dir) && !slices.Contains(filepath.SplitList(earlierPath), dir) && disk.IsDir(dir) && hidden(dir) {
-			dir = joblog.Printable(dir)
+			dir = joblog.PlainLine(dir)
 			in.warn(finding.FeatureMissing, dir, fmt.Sprintf("The modules put %s on the PATH, but the sandbox hides it.", dir),
 				fmt.Sprintf("Start the agent with --mount %s.", filepath.Dir(dir)))
 		}

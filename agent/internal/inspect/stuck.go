@@ -33,7 +33,7 @@ func (in *Inspector) ReportSilence(step string, quiet time.Duration, processes [
 }
 
 func (in *Inspector) timeoutFinding(step *kilnv1.Step, stopped []string, failure *verdict.Failure) *kilnv1.Finding {
-	const mostLines = 3
+	const maxLines = 3
 	name := cmp.Or(step.GetName(), "the job")
 	// make's own messages about the TERM signal are not evidence.
 	lines := slices.DeleteFunc(strings.Split(strings.TrimSpace(string(in.Log.Tail(step))), "\n"), func(line string) bool {
@@ -43,7 +43,7 @@ func (in *Inspector) timeoutFinding(step *kilnv1.Step, stopped []string, failure
 		Kind: finding.Timeout, Severity: finding.Error, Subject: name, Summary: fmt.Sprintf("The job %s, in %s.", failure.Reason, name),
 		Remedy:      "If its last lines or its processes show it waiting for something, mend that. If it is only slow, raise timeout in the recipe.",
 		Fingerprint: finding.Fingerprint(finding.Timeout, in.Env.Spec.GetRecipeName(), name),
-		Evidence:    printableLines(slices.Concat(lines[max(0, len(lines)-mostLines):], stopped)),
+		Evidence:    printableLines(slices.Concat(lines[max(0, len(lines)-maxLines):], stopped)),
 	}
 }
 
@@ -68,7 +68,7 @@ func (in *Inspector) processesFinding(step *kilnv1.Step, stopped []string, failu
 func printableLines(lines []string) []string {
 	clean := make([]string, len(lines))
 	for i, line := range lines {
-		clean[i] = line[:len(line)-len(strings.TrimLeft(line, " "))] + joblog.Printable(line)
+		clean[i] = line[:len(line)-len(strings.TrimLeft(line, " "))] + joblog.PlainLine(line)
 	}
 	return clean
 }

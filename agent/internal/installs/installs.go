@@ -18,8 +18,8 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Shelf keeps a directory for each installed tree and user. The directories never change. It is safe for concurrent use.
-type Shelf struct {
+// Cache keeps a directory for each installed tree and user. The directories never change. It is safe for concurrent use.
+type Cache struct {
 	dir   string
 	trees *tree.Reader
 	mu    sync.Mutex
@@ -28,7 +28,7 @@ type Shelf struct {
 const scratchPrefix = "scratch"
 
 // Open opens the cache in dir, and removes what a crash has left there.
-func Open(dir string, trees *tree.Reader) (*Shelf, error) {
+func Open(dir string, trees *tree.Reader) (*Cache, error) {
 	err := os.MkdirAll(dir, 0o700)
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -36,7 +36,7 @@ func Open(dir string, trees *tree.Reader) (*Shelf, error) {
 			err = errors.Join(err, disk.RemoveAll(filepath.Join(dir, entry.Name())))
 		}
 	}
-	return &Shelf{dir: dir, trees: trees}, err
+	return &Cache{dir: dir, trees: trees}, err
 }
 
 // Request asks for one installed tree.
@@ -48,7 +48,7 @@ type Request struct {
 }
 
 // Provide returns a tree's directory. If the tree is not cached, Provide first calls fetch to get its blobs.
-func (s *Shelf) Provide(request Request, fetch func() error) (string, error) {
+func (s *Cache) Provide(request Request, fetch func() error) (string, error) {
 	root, err := blob.Parse(request.Use.GetInstalledTree())
 	if err != nil {
 		return "", err
@@ -65,7 +65,8 @@ func (s *Shelf) Provide(request Request, fetch func() error) (string, error) {
 	}
 	defer disk.RemoveAll(scratch) //nolint:errcheck // The next start clears what stays.
 	draft := scratch + "/tree"
-	if err = s.trees.Write(draft, tree.Entry{Kind: tree.Directory, Digest: root}); err == nil && request.InPlace {
+	err = s.trees.Write(draft, tree.Entry{Kind: tree.Directory, Digest: root})
+	if err == nil && request.InPlace {
 		err = relocate.Tree(draft, request.Use.GetPrefix(), dir)
 	}
 	if err == nil {
@@ -91,7 +92,7 @@ func backdate(dir string) error {
 	})
 }
 
-func (s *Shelf) touch(dir string) bool {
+func (s *Cache) touch(dir string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return os.Chtimes(dir, time.Now(), time.Now()) == nil
@@ -104,7 +105,7 @@ type Kept struct {
 }
 
 // List returns all cached trees.
-func (s *Shelf) List() (all []Kept) {
+func (s *Cache) List() (all []Kept) {
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && !strings.HasPrefix(entry.Name(), scratchPrefix) {
@@ -115,7 +116,7 @@ func (s *Shelf) List() (all []Kept) {
 }
 
 // Evict removes a tree, unless a job has asked for it since busySince, and so may be reading it.
-func (s *Shelf) Evict(kept Kept, busySince time.Time) (bool, error) {
+func (s *Cache) Evict(kept Kept, busySince time.Time) (bool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if info, err := os.Stat(kept.Dir); err != nil || !info.ModTime().Before(busySince) {

@@ -18,7 +18,7 @@ import (
 const statsLog = ".kiln-ccache-stats"
 
 // addCcache adds the node's ccache, if it has one, to what a step's process gets.
-func (p *pass) addCcache(step *warm.Step, d descriptor) (err error) {
+func (p *pass) addCcache(step *warm.Step, d stepDescriptor) (err error) {
 	node, vars := p.job.Node, p.env.Vars
 	if node.Ccaches == nil || vars[ccache.Disable] != "" {
 		return nil

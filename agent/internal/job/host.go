@@ -43,7 +43,7 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 	h.pass.job.hasRunProcess = true
 	if launch.Process.Output != nil {
 		exit, err := h.pass.git().Run(ctx, launch.Process, launch.Run)
-		return h.judge(ctx, exit, err)
+		return h.exitError(ctx, exit, err)
 	}
 	if h.prepare != nil {
 		if err := h.prepare(); err != nil {
@@ -61,7 +61,7 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 	}
 	step.State, step.LogStart = kilnv1.StepState_STEP_STATE_RUNNING, j.log.Size()
 	j.result.Overhead = j.overhead.record()
-	j.log.StartStep(step.GetName(), process.Dir, j.result, j.pace.Forecast(j.result.GetSteps(), step.GetName()))
+	j.log.StartStep(step.GetName(), process.Dir, j.result, j.timings.Forecast(j.result.GetSteps(), step.GetName()))
 	process.Output = j.log
 	process.Silent = func(quiet time.Duration, processes []string) {
 		h.pass.inspector.ReportSilence(step.GetName(), quiet, processes)
@@ -71,7 +71,7 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 	j.log.EndStep()
 	h.pass.stopped = exit.Processes
 	step.Duration, step.ExitCode, step.LogEnd = durationpb.New(step.GetDuration().AsDuration()+time.Since(start)), int32(exit.Code), j.log.Size()
-	err = h.judge(ctx, exit, err)
+	err = h.exitError(ctx, exit, err)
 	switch verdict.StateFor(err) {
 	case kilnv1.State_STATE_PASSED:
 		step.State = kilnv1.StepState_STEP_STATE_PASSED
@@ -83,17 +83,17 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 	return err
 }
 
-// judge returns the error for the way a step's process ended, or nil if it passed.
-func (h *host) judge(ctx context.Context, exit sandbox.Exit, err error) error {
+// exitError returns the error for the way a step's process ended, or nil if it passed.
+func (h *host) exitError(ctx context.Context, exit sandbox.Exit, err error) error {
 	step, node := h.step.GetName(), h.pass.job.Node
 	// make exits with 2 after a signal as after any failure, so the context is checked before the exit code.
-	switch cause, shortage := context.Cause(ctx), h.pass.job.room.Check(); {
+	switch cause, shortage := context.Cause(ctx), h.pass.job.watcher.Check(); {
 	case exit.TooManyProcesses:
 		return &verdict.Failure{Reason: fmt.Sprintf("%s went past the cap of %d processes and threads", step, node.Sandbox.MaxProcesses), Kind: finding.TooManyProcesses}
 	case cause != nil && !verdict.IsFailure(cause):
 		return fmt.Errorf("%s %w", step, cause)
 	case shortage != nil:
-		return fmt.Errorf("%s %w", step, void(shortage))
+		return fmt.Errorf("%s %w", step, invalidStepError(shortage))
 	case len(exit.MissingMounts) > 0:
 		return &missingMountError{exit.MissingMounts[0]}
 	case cause != nil:

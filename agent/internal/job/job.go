@@ -18,7 +18,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/joblog"
 	"github.com/kiln/kiln/agent/internal/outputs"
-	"github.com/kiln/kiln/agent/internal/room"
+	"github.com/kiln/kiln/agent/internal/resources"
 	"github.com/kiln/kiln/agent/internal/spool"
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/warm"
@@ -32,7 +32,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-const paceMemo = "pace"
+const timingsMemo = "pace"
 
 // Job is one attempt.
 type Job struct {
@@ -49,9 +49,9 @@ type Job struct {
 	// env has only the job's directories. Each pass makes a copy with SDKs and variables.
 	env      jobenv.Env
 	log      *joblog.Log
-	pace     joblog.Pace
+	timings  joblog.Timings
 	overhead overhead
-	room     *room.Watcher
+	watcher  *resources.Watcher
 	result   *kilnv1.Result
 	// hasRunProcess is true once one of the job's own processes has been started.
 	hasRunProcess bool
@@ -61,16 +61,16 @@ type Job struct {
 func (j *Job) Run(ctx context.Context) *kilnv1.Result {
 	j.env = jobenv.New(&j.Node.Node, j.Assignment, j.Workspace.Dirs)
 	j.result = &kilnv1.Result{Toolchain: j.Node.Machine.GetTools(), Sdks: j.Assignment.GetSdks(), Prefix: j.env.Places.Prefix}
-	j.log, j.pace = j.newLog(), joblog.Pace{Started: j.Started, Until: j.env.Spec.GetUntil()}
-	j.pace.Load(j.Workspace.Memo(paceMemo))
+	j.log, j.timings = j.newLog(), joblog.Timings{Started: j.Started, Until: j.env.Spec.GetUntil()}
+	j.timings.Load(j.Workspace.Memo(timingsMemo))
 	running, stop := context.WithCancelCause(ctx)
-	memory := room.WatchMemory()
-	j.room = &room.Watcher{Disk: j.Node.Disk}
-	go j.room.Run(running, func(shortage error) { stop(void(shortage)) })
+	memory := resources.WatchMemory()
+	j.watcher = &resources.Watcher{Disk: j.Node.Disk}
+	go j.watcher.Run(running, func(shortage error) { stop(invalidStepError(shortage)) })
 	last, err := j.build(running)
 	stop(nil)
 	err = j.failureOfTree(err)
-	j.Workspace.Closing()
+	j.Workspace.MarkClosing()
 	j.result.Overhead = j.overhead.record()
 	var upload stopwatch
 	if err == nil || verdict.IsFailure(err) {
@@ -84,7 +84,7 @@ func (j *Job) Run(ctx context.Context) *kilnv1.Result {
 }
 
 // finish diagnoses the verdict and collects the outputs. Either can still change the verdict.
-func (j *Job) finish(ctx context.Context, p *pass, err error, memory room.Memory) error {
+func (j *Job) finish(ctx context.Context, p *pass, err error, memory resources.Memory) error {
 	p.inspector.Conclude(err, p.stopped)
 	if nodeErr := j.failureOfNode(err, memory); nodeErr != nil {
 		return nodeErr
@@ -130,17 +130,17 @@ func (j *Job) build(ctx context.Context) (*pass, error) {
 		return p, err
 	}
 	defer release()
-	const mostLateMounts = 10
+	const maxLateMounts = 10
 	for lateMounts := 0; ; p = j.newPass() {
 		edits, err := j.updateWorkspace(ctx)
 		if err != nil {
 			return p, fmt.Errorf("preparing the workspace: %w", err)
 		}
-		j.pace.FromNothing = j.Workspace.WhyNew() != ""
+		j.timings.FromNothing = j.Workspace.WhyNew() != ""
 		err = p.run(ctx, edits)
 		missing, _ := errors.AsType[*missingMountError](err)
 		switch need, _ := errors.AsType[*gitdir.NeedsHistoryError](err); {
-		case missing != nil && !missing.IsDead && lateMounts < mostLateMounts:
+		case missing != nil && !missing.IsDead && lateMounts < maxLateMounts:
 			lateMounts++
 			j.Workspace.Discard(missing.Error())
 			j.log.Notef("%v, so the build starts again from nothing", missing)
@@ -148,7 +148,7 @@ func (j *Job) build(ctx context.Context) (*pass, error) {
 			if err := j.fetchHistory(ctx, need); err != nil {
 				return p, err
 			}
-		case errors.Is(err, warm.ErrDiscarded) && !j.pace.FromNothing:
+		case errors.Is(err, warm.ErrDiscarded) && !j.timings.FromNothing:
 			j.log.Notef("%v, so the build starts again from nothing", err)
 		default:
 			return p, err
@@ -193,12 +193,12 @@ func (j *Job) conclude(ctx context.Context, p *pass, err error) {
 		j.Workspace.Discard("the last build here erred")
 		_, refused := status.FromError(err)
 		j.result.Permanent = isPermanent(err)
-		j.result.Blameless = refused || j.result.GetPermanent() || j.isBlameless(ctx, err)
+		j.result.Blameless = refused || j.result.GetPermanent() || j.isNodeBlameless(ctx, err)
 	} else {
 		p.saveManifest()
 	}
-	if pace := j.pace.Save(j.result.GetSteps()); pace != nil {
-		j.Workspace.SetMemo(paceMemo, pace)
+	if timings := j.timings.Save(j.result.GetSteps()); timings != nil {
+		j.Workspace.SetMemo(timingsMemo, timings)
 	}
 	j.result.LogSize = j.Spool.Size()
 }

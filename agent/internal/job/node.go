@@ -7,7 +7,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/ccache"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/nodefiles"
-	"github.com/kiln/kiln/agent/internal/room"
+	"github.com/kiln/kiln/agent/internal/resources"
 	"github.com/kiln/kiln/agent/internal/tracer"
 	"github.com/kiln/kiln/internal/analysis/diagnose"
 	"github.com/kiln/kiln/internal/cas/blob"
@@ -16,7 +16,7 @@ import (
 // Node is what all jobs on a node share.
 type Node struct {
 	jobenv.Node
-	Disk    room.Disk
+	Disk    resources.Disk
 	Blobs   *blob.Store
 	Tracing tracer.Method
 	Digests *nodefiles.Digests

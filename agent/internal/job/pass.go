@@ -26,7 +26,7 @@ type pass struct {
 	builder   *warm.Builder
 	inspector *inspect.Inspector
 	// cache is nil until a step has needed it, and on a node that has no ccache.
-	cache *ccache.Use
+	cache *ccache.JobCache
 	// timeout restarts with each pass, so that a job which kiln starts again has as much time as a clean build.
 	timeout timeout
 	// warnings are those of the make step.

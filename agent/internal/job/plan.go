@@ -21,7 +21,7 @@ import (
 )
 
 // plan turns a step's spec into a step for the builder.
-func (p *pass) plan(spec *kilnv1.StepSpec, d descriptor) (warm.Step, *host, error) {
+func (p *pass) plan(spec *kilnv1.StepSpec, d stepDescriptor) (warm.Step, *host, error) {
 	h := &host{pass: p, step: p.step(spec.GetName()), showsCommand: spec.GetCommand() == "", showsReason: d.kind == warm.Script || d.kind == warm.Recipes}
 	step := warm.Step{Name: spec.GetName(), Kind: d.kind, Host: h}
 	dir, variables := p.env.Places.Build, p.env.Vars.Clone()
@@ -49,7 +49,7 @@ func (p *pass) plan(spec *kilnv1.StepSpec, d descriptor) (warm.Step, *host, erro
 	step.Conditions = p.conditions(spec, variables)
 	step.Process = p.env.Process(variables, dir, binds, p.argv(spec, p.env.Commands))
 	if d.isShared {
-		step.Lender = p.exchange(spec)
+		step.SharedResults = p.exchange(spec)
 		return step, h, nil
 	}
 	return step, h, p.addCcache(&step, d)

@@ -20,9 +20,9 @@ import (
 
 // Shell is a user's process that runs in the same environment as a job's steps.
 type Shell struct {
-	Node *Node
-	Spec *kilnv1.ShellSpec
-	Loan *snapshots.Loan
+	Node      *Node
+	Spec      *kilnv1.ShellSpec
+	Workspace *snapshots.ShellCopy
 	// Notify tells the user how the environment differs from the job's.
 	Notify func(line string)
 }
@@ -32,7 +32,7 @@ func (s Shell) Process() (sandbox.Process, error) {
 	if s.Spec.GetAttempt() == nil {
 		return s.onNode()
 	}
-	left, assignment := s.Loan.Job, &kilnv1.Assignment{}
+	left, assignment := s.Workspace.Job, &kilnv1.Assignment{}
 	if left == nil || proto.Unmarshal(left.Assignment, assignment) != nil {
 		return sandbox.Process{}, errors.New("another version of kiln kept the workspace; build again")
 	} else if left.Sandboxed != s.Node.Sandbox.Enabled() {
@@ -82,7 +82,7 @@ func (s Shell) env(assignment *kilnv1.Assignment) (jobenv.Env, error) {
 		}
 		return gone
 	})
-	return jobenv.New(&s.Node.Node, assignment, s.Loan.Dirs).WithSDKs(func(*kilnv1.Use) error { return errors.New("the node no longer keeps it; build again") })
+	return jobenv.New(&s.Node.Node, assignment, s.Workspace.Dirs).WithSDKs(func(*kilnv1.Use) error { return errors.New("the node no longer keeps it; build again") })
 }
 
 func (s Shell) notTaken(devices []*kilnv1.Device) []*kilnv1.Device {

@@ -16,8 +16,8 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// descriptor describes how a step differs from the others.
-type descriptor struct {
+// stepDescriptor describes how a step differs from the others.
+type stepDescriptor struct {
 	kind warm.Kind
 	// inTree is true if it runs at the top of the tree, and not in the build directory.
 	inTree bool
@@ -34,7 +34,7 @@ type descriptor struct {
 }
 
 var (
-	descriptors = map[string]descriptor{
+	descriptors = map[string]stepDescriptor{
 		// By custom, NOCONFIGURE keeps autogen.sh from running configure.
 		recipe.StepAutogen:   {kind: warm.Script, inTree: true, variables: jobenv.Variables{"NOCONFIGURE": "1"}, isShared: true},
 		recipe.StepConfigure: {kind: warm.Script},
@@ -42,10 +42,10 @@ var (
 		recipe.StepInstall:   {kind: warm.Recipes, installs: true, after: (*pass).afterInstall},
 		recipe.StepCheck:     {kind: warm.Tests, compiles: true, after: (*pass).afterCheck},
 	}
-	ownStep = descriptor{kind: warm.Own}
+	ownStep = stepDescriptor{kind: warm.Own}
 )
 
-func (p *pass) describe(step string) descriptor {
+func (p *pass) describe(step string) stepDescriptor {
 	d, isBuiltIn := descriptors[step]
 	if !isBuiltIn {
 		return ownStep
@@ -58,7 +58,7 @@ func (p *pass) describe(step string) descriptor {
 func (p *pass) runStep(ctx context.Context, spec *kilnv1.StepSpec, isLast bool) error {
 	name := spec.GetName()
 	if reason := p.whySkipped(spec); reason != "" {
-		p.settle(p.step(name), kilnv1.StepState_STEP_STATE_SKIPPED, reason)
+		p.endWithoutProcess(p.step(name), kilnv1.StepState_STEP_STATE_SKIPPED, reason)
 		return nil
 	} else if name == recipe.StepAudit && spec.GetCommand() == "" {
 		return p.runAudit(ctx, p.step(name))
@@ -73,7 +73,7 @@ func (p *pass) runStep(ctx context.Context, spec *kilnv1.StepSpec, isLast bool) 
 	outcome, err := p.builder.Run(ctx, step)
 	p.job.overhead.reuse.total += time.Since(start) - host.step.GetDuration().AsDuration()
 	if outcome.Reused {
-		p.settle(host.step, kilnv1.StepState_STEP_STATE_REUSED, outcome.Origin)
+		p.endWithoutProcess(host.step, kilnv1.StepState_STEP_STATE_REUSED, outcome.Origin)
 	} else if err == nil && d.installs {
 		p.job.Workspace.Staged().Seal()
 	}
@@ -98,8 +98,8 @@ func (p *pass) whySkipped(spec *kilnv1.StepSpec) string {
 	return ""
 }
 
-// settle ends a step whose result does not come from a process.
-func (p *pass) settle(step *kilnv1.Step, state kilnv1.StepState, reason string) {
+// endWithoutProcess ends a step whose result does not come from a process.
+func (p *pass) endWithoutProcess(step *kilnv1.Step, state kilnv1.StepState, reason string) {
 	step.State, step.Reason = state, reason
 	if reason != "" {
 		reason = ", since " + reason
@@ -118,7 +118,7 @@ func (p *pass) afterInstall(spec *kilnv1.StepSpec, err error) error {
 	if err != nil && spec.GetImplied() && p.env.Spec.GetSystem() == recipe.Make &&
 		bytes.Contains(p.job.log.Tail(step), []byte("make: *** No rule to make target 'install'.")) {
 		step.ExitCode = 0
-		p.settle(step, kilnv1.StepState_STEP_STATE_SKIPPED, "the makefile has no install target")
+		p.endWithoutProcess(step, kilnv1.StepState_STEP_STATE_SKIPPED, "the makefile has no install target")
 		return nil
 	}
 	p.inspector.Installed = err == nil
@@ -136,7 +136,7 @@ func (p *pass) runAudit(ctx context.Context, step *kilnv1.Step) error {
 	j, start := p.job, time.Now()
 	step.State = kilnv1.StepState_STEP_STATE_RUNNING
 	progress := proto.CloneOf(j.result)
-	progress.ExpectedDuration = j.pace.Forecast(j.result.GetSteps(), step.GetName()).Total(start, 0)
+	progress.ExpectedDuration = j.timings.Forecast(j.result.GetSteps(), step.GetName()).Total(start, 0)
 	j.Spool.SetProgress(progress)
 	step.LogStart = j.log.Size()
 	ctx, pause := p.timeout.run(ctx)
@@ -147,7 +147,7 @@ func (p *pass) runAudit(ctx context.Context, step *kilnv1.Step) error {
 	case err != nil && files == 0:
 		step.State, step.Reason = kilnv1.StepState_STEP_STATE_SKIPPED, "it was cut off"
 	case reused:
-		p.settle(step, kilnv1.StepState_STEP_STATE_REUSED, "")
+		p.endWithoutProcess(step, kilnv1.StepState_STEP_STATE_REUSED, "")
 	default:
 		j.log.Notef("audit: read %s", english.Plural(files, "ELF file", ""))
 		step.State, step.Duration = kilnv1.StepState_STEP_STATE_PASSED, durationpb.New(time.Since(start))

@@ -27,7 +27,7 @@ type Node struct {
 	Sandbox  *sandbox.Sandbox
 	Trees    *tree.Reader
 	SDKViews *SDKViews
-	Installs *installs.Shelf
+	Installs *installs.Cache
 }
 
 // Env is a job's environment. It is immutable: the methods whose names start with With return a copy with more in it.

@@ -114,7 +114,8 @@ func (a *assignment) value(i int) (string, error) {
 		return value, true, err
 	})
 	const largestEnvironment = 1 << 20
-	if a.size += len(value); a.size > largestEnvironment {
+	a.size += len(value)
+	if a.size > largestEnvironment {
 		return "", verdict.Failf("env is past the limit of 1 MiB once its variables are expanded")
 	}
 	a.values[i] = value

@@ -124,7 +124,8 @@ func (e Env) Repairs() (made []string) {
 func (e Env) SDKDirs() []string {
 	var dirs []string
 	for _, view := range e.SDKs {
-		if dirs = append(dirs, view.GetPath()); view.dir != "" {
+		dirs = append(dirs, view.GetPath())
+		if view.dir != "" {
 			dirs = append(dirs, view.dir)
 		}
 	}

@@ -20,7 +20,8 @@ func (e Env) viewUse(use *kilnv1.Use, fetch func() error) (*SDK, error) {
 		return nil, err
 	}
 	view := &SDK{Sdk: &kilnv1.Sdk{Name: use.GetName(), Path: dir}, Identity: blob.Digest(use.GetInstalledTree()), Use: use}
-	if view.Home = dir; mounted {
+	view.Home = dir
+	if mounted {
 		view.Home, view.Overlays = use.GetPrefix(), []sdk.Overlay{{From: dir, To: use.GetPrefix()}}
 	}
 	return view, nil

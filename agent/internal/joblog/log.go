@@ -64,9 +64,9 @@ func (l *Log) Tail(step *kilnv1.Step) []byte {
 	return data
 }
 
-// Printable turns a job's output into a short line for a finding.
+// PlainLine turns a job's output into a short line for a finding.
 // Unlike finding.Printable, which marks every control code with "?", it removes colours and surrounding space.
-func Printable(text string) string {
+func PlainLine(text string) string {
 	return fmt.Sprintf("%.300s", strings.TrimSpace(strings.ToValidUTF8(ansi.Strip(text), "?")))
 }
 
@@ -85,7 +85,8 @@ func (l *Log) Write(p []byte) (int, error) {
 	if errors := l.analyzer.Errors(); errors != l.errors && l.pending == nil && l.progress != nil {
 		l.pending = time.AfterFunc(diagnosisDelay, l.publishFindings)
 	}
-	if l.stepBytes += int64(n); l.forecast != nil && time.Since(l.forecastAt) > time.Second {
+	l.stepBytes += int64(n)
+	if l.forecast != nil && time.Since(l.forecastAt) > time.Second {
 		l.publishForecast()
 	}
 	return n, err

@@ -22,7 +22,7 @@ import (
 const (
 	// largestHashed keeps data sets from being hashed. Larger files are compared by their stamps.
 	largestHashed = 1 << 30
-	mostDigests   = 30_000
+	maxDigests    = 30_000
 	// clockTick is longer than the time resolution of any file system.
 	// A file that has changed more recently can change again and keep its stamp.
 	clockTick = 2 * time.Second
@@ -55,7 +55,7 @@ func (d *Digests) of(path string, stamp trace.Stamp) blob.Digest {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.known == nil || len(d.known) >= mostDigests {
+	if d.known == nil || len(d.known) >= maxDigests {
 		d.known = map[version]blob.Digest{}
 	}
 	if time.Since(time.Unix(0, stamp.Ctime)) > clockTick {
@@ -121,7 +121,8 @@ func (v *View) look(path string, how trace.How) (reuse.State, *trace.Stamp) {
 	case !stat.IsRegular(), isKernels:
 		return reuse.State{Kind: reuse.Special}, nil
 	default:
-		if state = (reuse.State{Kind: tree.File, Size: stat.Size}); stat.Mode&0o111 != 0 {
+		state = (reuse.State{Kind: tree.File, Size: stat.Size})
+		if stat.Mode&0o111 != 0 {
 			state.Kind = tree.Executable
 		}
 		if how&trace.Read != 0 {

@@ -45,7 +45,8 @@ func (c *Collection) Collect(ctx context.Context, request Request, result *kilnv
 		return fmt.Errorf("collecting the outputs %w", err)
 	}
 	outside, err := c.collectInstalled(ctx, request, result)
-	if artifacts = append(artifacts, outside...); err == nil && len(artifacts) > 0 {
+	artifacts = append(artifacts, outside...)
+	if err == nil && len(artifacts) > 0 {
 		if c.artifacts, err = tree.Scan(ctx, artifacts, tree.DefaultLimit, nil); err == nil {
 			result.ArtifactTree = c.artifacts.Root[:]
 		}

@@ -30,10 +30,10 @@ type Request struct {
 func Drop(r Request) error {
 	if err := r.handOverData(); err != nil {
 		return err
-	} else if err := openWayTo(append([]string{r.DataDir}, r.Paths...), r.User); err != nil {
+	} else if err := makeReachable(append([]string{r.DataDir}, r.Paths...), r.User); err != nil {
 		return err
 	}
-	if here, _ := os.Getwd(); r.User.closedAbove(here+"/file") != "" {
+	if here, _ := os.Getwd(); r.User.firstClosedParent(here+"/file") != "" {
 		_ = os.Chdir("/") // It is always there.
 	}
 	if err := errors.Join(syscall.Setgroups(r.User.Groups), syscall.Setgid(r.User.GID), syscall.Setuid(r.User.UID)); err != nil {

@@ -41,7 +41,7 @@ func toolkitOf(ctx context.Context, nvcc string) string {
 	if root := filepath.Dir(filepath.Dir(nvcc)); cudaVersion(root) != "" {
 		return root
 	}
-	if top := firstGroup(`(?m)^#\$ TOP=(/.*)$`, ask(ctx, nvcc, "-v", "no-such-input")); top != "" {
+	if top := firstGroup(`(?m)^#\$ TOP=(/.*)$`, programOutput(ctx, nvcc, "-v", "no-such-input")); top != "" {
 		return filepath.Clean(top)
 	}
 	return ""

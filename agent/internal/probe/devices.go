@@ -37,11 +37,11 @@ func (h Host) gpus(ctx context.Context) (devices []*kilnv1.Device) {
 		GPUs []smiGPU `xml:"gpu"`
 	}
 	const start = "<nvidia_smi_log"
-	_, text, _ := strings.Cut(ask(ctx, smi, "-q", "-x"), start) // Warnings may come first.
+	_, text, _ := strings.Cut(programOutput(ctx, smi, "-q", "-x"), start) // Warnings may come first.
 	if xml.Unmarshal([]byte(start+text), &report) != nil {
 		return nil
 	}
-	for _, gpu := range h.allotted(report.GPUs) {
+	for _, gpu := range h.visibleGPUs(report.GPUs) {
 		if _, err := strconv.Atoi(gpu.Minor); err == nil && strings.HasPrefix(gpu.UUID, "GPU-") && gpu.MIG != "Enabled" {
 			devices = append(devices, &kilnv1.Device{Id: gpu.UUID, Model: gpu.Model,
 				Paths: []string{"/dev/nvidia" + gpu.Minor, gpuControl, unifiedMemory, unifiedMemory + "-tools"}})
@@ -50,10 +50,10 @@ func (h Host) gpus(ctx context.Context) (devices []*kilnv1.Device) {
 	return devices
 }
 
-// allotted returns the GPUs that VisibleGPUs selects.
+// visibleGPUs returns the GPUs that VisibleGPUs selects.
 // As in CUDA, the entries are indexes or prefixes of UUIDs, and the first invalid one ends the list.
 // Slurm leaves it unset for a job that was given no GPU.
-func (h Host) allotted(all []smiGPU) (gpus []smiGPU) {
+func (h Host) visibleGPUs(all []smiGPU) (gpus []smiGPU) {
 	list, isSet := h.LookupEnv(VisibleGPUs)
 	if !isSet && h.Getenv("SLURM_JOB_ID") == "" {
 		return all
@@ -79,7 +79,7 @@ func (h Host) HasGPUDriver() bool { return disk.Exists(filepath.Join(h.Root, gpu
 // That takes a setuid helper, which cannot work in a sandbox.
 func (h Host) PrepareGPUs(ctx context.Context) {
 	if helper := LookPath(h.Getenv("PATH"), "nvidia-modprobe"); helper != "" && !disk.Exists(filepath.Join(h.Root, unifiedMemory)) {
-		ask(ctx, helper, "--unified-memory", "--create-nvidia-device-file=0")
+		programOutput(ctx, helper, "--unified-memory", "--create-nvidia-device-file=0")
 	}
 }
 

@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// Sickness runs a site's health command in a shell. It returns why the command failed, or "" if it passed.
-func Sickness(ctx context.Context, command string, limit time.Duration) string {
+// CheckHealth runs a site's health command in a shell. It returns why the command failed, or "" if it passed.
+func CheckHealth(ctx context.Context, command string, limit time.Duration) string {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var output tail

@@ -103,8 +103,8 @@ func NamedPathsIdentity(words []string, ignore func(path string) bool) blob.Dige
 
 const (
 	anyDepth = 64
-	// mostEntries keeps a path like /opt from costing each job minutes.
-	mostEntries = 200_000
+	// maxEntries keeps a path like /opt from costing each job minutes.
+	maxEntries = 200_000
 )
 
 // identity hashes what stat says of files. A ctime cannot be set back, so an older file put in place shows too.
@@ -139,7 +139,8 @@ func (id *identity) addPrefix(prefix string) {
 // addTree follows symlinks, as a compiler would.
 func (id *identity) addTree(path string, depth int) {
 	var st syscall.Stat_t
-	if id.entries++; id.entries > mostEntries || syscall.Stat(path, &st) != nil {
+	id.entries++
+	if id.entries > maxEntries || syscall.Stat(path, &st) != nil {
 		return
 	}
 	if st.Mode&syscall.S_IFMT != syscall.S_IFDIR {

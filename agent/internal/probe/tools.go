@@ -81,12 +81,12 @@ func toolVersion(ctx context.Context, tool *kilnv1.Tool) string {
 		flag = "-qversion"
 	}
 	// What stands in parentheses is the distribution's version of its package.
-	said := inParentheses.ReplaceAllString(ask(ctx, tool.GetPath(), flag), "")
+	said := inParentheses.ReplaceAllString(programOutput(ctx, tool.GetPath(), flag), "")
 	return cmp.Or(firstGroup(`\bV(\d+(?:\.\d+)+)`, said), firstGroup(`(?:^|\s)(\d+(?:\.\d+)+)`, said))
 }
 
-// ask runs a program and returns what it prints, whether or not it succeeds.
-func ask(ctx context.Context, path string, args ...string) string {
+// programOutput runs a program and returns what it prints, whether or not it succeeds.
+func programOutput(ctx context.Context, path string, args ...string) string {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, args...)

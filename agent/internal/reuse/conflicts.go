@@ -14,15 +14,15 @@ type conflict struct {
 	path         string
 }
 
-// Distrust says why the outputs may differ from a clean build's, or is empty if they cannot.
+// WhyUnreliable says why the outputs may differ from a clean build's, or is empty if they cannot.
 // If the rules of a make or ninja could decide that, it returns a question for that runner instead.
-func (r *Record) Distrust() (reason string, open *Question) {
+func (r *Record) WhyUnreliable() (reason string, open *Question) {
 	if r.Surprise != "" {
 		return r.Surprise, nil
 	}
 	g := r.graph()
 	for c := range g.conflicts() {
-		if common, toUser, toWriter := g.meet(c.user, c.writer); common.Rules != nil && common.Rules.Answer == nil && toUser != nil && toWriter != nil {
+		if common, toUser, toWriter := g.commonAncestor(c.user, c.writer); common.Rules != nil && common.Rules.Answer == nil && toUser != nil && toWriter != nil {
 			return "", new(g.question(common))
 		}
 		return r.label(c.user) + " uses " + Display(c.path) + ", and no rule says which of them is made first", nil

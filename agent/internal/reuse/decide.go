@@ -151,7 +151,8 @@ func (d *decider) markStale(c *Command) {
 	if d.Stale[c] || c.Undone || c.Rules != nil {
 		return
 	}
-	if d.Stale[c] = true; !c.builds() {
+	d.Stale[c] = true
+	if !c.builds() {
 		return
 	}
 	d.reenter(c)

@@ -75,8 +75,8 @@ func TestAChangedMakefileKeepsTheRecipesThatMakeStillWants(t *testing.T) {
 		t.Errorf("stale are %q", got)
 	}
 	r.Merge(runOf(world, r.Outputs, "app: <a.o >app"))
-	if reason, _ := r.Distrust(); reason != "" || r.Unsettled() != "" || len(r.Outputs) != 2 {
-		t.Errorf("distrust %q, unsettled %q, outputs %v", reason, r.Unsettled(), r.Outputs)
+	if reason, _ := r.WhyUnreliable(); reason != "" || r.WhyRunAgain() != "" || len(r.Outputs) != 2 {
+		t.Errorf("distrust %q, unsettled %q, outputs %v", reason, r.WhyRunAgain(), r.Outputs)
 	}
 }
 
@@ -118,14 +118,14 @@ func TestWhatAWarmRunShows(t *testing.T) {
 			r, world := recordOf(tree1, c.clean...), tree1.with(files{"a.c": "2"})
 			r.undo(world)
 			r.Merge(runOf(world, r.Outputs, c.warm...))
-			distrust, open := r.Distrust()
-			if asks := open != nil && r.Unsettled() == "" || len(r.Questions()) > 0; asks != (c.rules != nil) {
+			distrust, open := r.WhyUnreliable()
+			if asks := open != nil && r.WhyRunAgain() == "" || len(r.Questions()) > 0; asks != (c.rules != nil) {
 				t.Fatalf("make is asked: %v", asks)
 			} else if asks {
 				r.answer(c.rules...)
-				distrust, _ = r.Distrust()
+				distrust, _ = r.WhyUnreliable()
 			}
-			if got := r.Unsettled(); !strings.HasPrefix(got, c.unsettled) || (got == "") != (c.unsettled == "") {
+			if got := r.WhyRunAgain(); !strings.HasPrefix(got, c.unsettled) || (got == "") != (c.unsettled == "") {
 				t.Errorf("unsettled is %q, want %q", got, c.unsettled)
 			}
 			if c.unsettled == "" && (!strings.HasPrefix(distrust, c.distrust) || (distrust == "") != (c.distrust == "")) {
@@ -142,8 +142,8 @@ func TestARecipeThatCannotRunTwiceIsUndoneFromThenOn(t *testing.T) {
 		if got := r.undo(world); got != edit.stale {
 			t.Errorf("edit %s: stale are %q, want %q", edit.text, got, edit.stale)
 		}
-		if r.Merge(runOf(world, r.Outputs, "a.o: <a.c >a.o", "all: >>log")); r.Unsettled() != edit.unsettled {
-			t.Errorf("edit %s: unsettled is %q", edit.text, r.Unsettled())
+		if r.Merge(runOf(world, r.Outputs, "a.o: <a.c >a.o", "all: >>log")); r.WhyRunAgain() != edit.unsettled {
+			t.Errorf("edit %s: unsettled is %q", edit.text, r.WhyRunAgain())
 		}
 	}
 }

@@ -28,11 +28,11 @@ func (m *merger) followChanges(g *graph) {
 		}
 	}
 	m.followMakefiles(g)
-	m.questionNewcomers(g)
+	m.checkNewCommands(g)
 }
 
-// questionNewcomers checks the makes and the recipes that are new in the record.
-func (m *merger) questionNewcomers(g *graph) {
+// checkNewCommands checks the makes and the recipes that are new in the record.
+func (m *merger) checkNewCommands(g *graph) {
 	for c, old := range m.fresh {
 		if c.Role == trace.Make && !old.Role.IsRunner() {
 			g.noteIncluded(c)
@@ -72,7 +72,7 @@ func (m *merger) followPath(g *graph, u user, path string) {
 		m.reinvoke(runner)
 	case u.use.has(trace.Read) && !isList && !now.SameAs(owed):
 		runner.Rules.doubt(u.Rules != nil)
-	case m.renamed[path] && m.steers(g, u, path):
+	case m.renamed[path] && m.affectsRunner(g, u, path):
 		runner.Rules.doubt(false)
 	}
 }
@@ -82,15 +82,15 @@ func (m *merger) followListing(g *graph, u user, dir string) {
 		switch {
 		case m.isKept(u.Command) && !m.precedesAll(g, u, path):
 			u.Stale = cmp.Or(u.Stale, m.label(u.Command)+" depends on the names in "+Display(dir)+", which the run has changed")
-		case g.runnerOf(u.Command) != nil && m.steers(g, u, path):
+		case g.runnerOf(u.Command) != nil && m.affectsRunner(g, u, path):
 			g.runnerOf(u.Command).Rules.doubt(false)
 		}
 	}
 }
 
-// steers reports whether creating or removing a generated file can change which commands a runner starts.
+// affectsRunner reports whether creating or removing a generated file can change which commands a runner starts.
 // make reads its makefiles before its own recipes have made anything, but a later recipe may call $(shell) or $(wildcard).
-func (m *merger) steers(g *graph, u user, path string) bool {
+func (m *merger) affectsRunner(g *graph, u user, path string) bool {
 	if u.Role == trace.Query {
 		return !m.precedesAll(g, u, path)
 	}
@@ -121,8 +121,8 @@ func (m *merger) explain(runner, recipe *Command) {
 	}
 }
 
-// Unsettled says why the step must run once more: its last run has outdated a command. It is empty if none is outdated.
-func (r *Record) Unsettled() string {
+// WhyRunAgain says why the step must run once more: its last run has outdated a command. It is empty if none is outdated.
+func (r *Record) WhyRunAgain() string {
 	for c := range r.Root.all() {
 		if c.Stale != "" {
 			return c.Stale

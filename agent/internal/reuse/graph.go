@@ -40,7 +40,8 @@ func (r *Record) graph() *graph {
 			if p.How&(trace.Write|trace.List) == 0 || !trace.InWorkspace(p.Name) {
 				continue
 			}
-			if g.users[p.Name] = append(g.users[p.Name], user{c, u}); !u.has(trace.Write) {
+			g.users[p.Name] = append(g.users[p.Name], user{c, u})
+			if !u.has(trace.Write) {
 				continue
 			}
 			if g.writers[p.Name] == nil {
@@ -52,9 +53,9 @@ func (r *Record) graph() *graph {
 	return g
 }
 
-// meet returns the closest common ancestor of a and b, which may be one of them, and its children that lead to each.
+// commonAncestor returns the closest common ancestor of a and b, which may be one of them, and its children that lead to each.
 // A child is nil if that command is the ancestor itself.
-func (g *graph) meet(a, b *Command) (common, toA, toB *Command) {
+func (g *graph) commonAncestor(a, b *Command) (common, toA, toB *Command) {
 	for a != b {
 		if g.depth[a] >= g.depth[b] {
 			a, toA = g.parent[a], a
@@ -67,13 +68,13 @@ func (g *graph) meet(a, b *Command) (common, toA, toB *Command) {
 
 // isBelow reports whether outer has started inner, directly or not.
 func (g *graph) isBelow(inner, outer *Command) bool {
-	common, _, _ := g.meet(inner, outer)
+	common, _, _ := g.commonAncestor(inner, outer)
 	return common == outer && inner != outer
 }
 
 // before reports whether a clean build ends a before it starts b. It is false if that cannot be shown, or one has started the other.
 func (g *graph) before(a, b *Command) bool {
-	common, toA, toB := g.meet(a, b)
+	common, toA, toB := g.commonAncestor(a, b)
 	switch {
 	case toA == nil || toB == nil:
 		return false

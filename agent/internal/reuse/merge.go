@@ -91,7 +91,7 @@ func (r *Record) Merge(run Run) {
 	m.findChanges()
 	r.Root = m.merge(r.Root, commands[0])
 	if run.Passed {
-		m.settleDebts()
+		m.checkUndoneOutputs()
 	}
 	r.compact()
 	m.followChanges(r.graph())
@@ -150,13 +150,14 @@ func (m *merger) merge(old, fresh *Command) *Command {
 	case fresh.Rules != nil:
 		old.Rules.CountsRestarts = fresh.Rules.CountsRestarts
 		fresh.Uses, fresh.Rules = union(old.Uses, fresh.Uses), old.Rules
-		if fresh.Rules.Due = false; old.Role.IsRunner() && old.Digest != fresh.Digest {
+		fresh.Rules.Due = false
+		if old.Role.IsRunner() && old.Digest != fresh.Digest {
 			m.reinvoke(fresh)
 		}
 	case fresh.Role == trace.Bookkeeping && !old.Undone:
 		fresh.Uses = union(old.Uses, fresh.Uses)
 	case old.Undone:
-		m.succeed(old, fresh)
+		m.inheritDirs(old, fresh)
 	case m.isRepeat(old, fresh):
 		old.Children, old.Overlapping, old.Warnings = fresh.Children, fresh.Overlapping, fresh.Warnings
 		return old
@@ -197,7 +198,7 @@ func (m *merger) mergeChildren(old, fresh *Command) []*Command {
 			continue
 		}
 		if absent.Role == trace.Query && absent.Undone {
-			m.succeed(absent, &Command{})
+			m.inheritDirs(absent, &Command{})
 			continue
 		}
 		// A script that passes has started all its makes, and a make that passes has run all its phony recipes.
@@ -229,8 +230,8 @@ func (m *merger) sawChanged(c *Command) bool {
 	})
 }
 
-// succeed gives an undone command's directories to its next run. They were kept because they hold other commands' outputs.
-func (m *merger) succeed(old, fresh *Command) {
+// inheritDirs gives an undone command's directories to its next run. They were kept because they hold other commands' outputs.
+func (m *merger) inheritDirs(old, fresh *Command) {
 	var stayed string
 	for _, u := range old.Uses {
 		path := m.Paths[u.path()].Name
@@ -260,8 +261,8 @@ func (m *merger) isStillOwed(path string) bool {
 	return owed && !isBack
 }
 
-// settleDebts checks, after a run that passed, that no command needs an output which was undone and not made again.
-func (m *merger) settleDebts() {
+// checkUndoneOutputs checks, after a run that passed, that no command needs an output which was undone and not made again.
+func (m *merger) checkUndoneOutputs() {
 	var settle func(c *Command)
 	settle = func(c *Command) {
 		if c.Rules != nil && c.Rules.Due {

@@ -105,7 +105,8 @@ func (r *Record) MergePart(part *Command, former Outputs, run Run) bool {
 		default:
 			delete(r.Outputs, name)
 		}
-		if changed[name] |= old.Differences(output.State); stood != stands {
+		changed[name] |= old.Differences(output.State)
+		if stood != stands {
 			changed[name], changed[tree.Parent(name)] = everyWay, changed[tree.Parent(name)]|trace.List
 		}
 	}

@@ -7,7 +7,7 @@
 //  2. Undo takes their outputs out of the record.
 //  3. Where make may want other commands now, it is asked: see Questions and Answer.
 //  4. The step runs, and Merge adds its trace.
-//  5. If Unsettled then names a command, the run goes round again. If Distrust gives a reason, it starts from nothing.
+//  5. If WhyRunAgain then names a command, the run goes round again. If WhyUnreliable gives a reason, it starts from nothing.
 package reuse
 
 import (

@@ -68,7 +68,8 @@ func (r *Record) importRun(run Run) (commands []*Command, mkdirFailed map[*Comma
 		if c.Role.IsRunner() {
 			imported.Rules = &Rules{CountsRestarts: c.CountsRestarts}
 		}
-		if commands = append(commands, imported); i > 0 {
+		commands = append(commands, imported)
+		if i > 0 {
 			commands[c.Parent].adopt(imported)
 		}
 		mkdirFailed[imported], r.Now = c.MkdirFailed, max(r.Now, imported.Last.End)
@@ -213,7 +214,8 @@ func (r *Record) compact() {
 	}
 	kept, moved := r.Paths[:0], make([]int, len(r.Paths))
 	for i, p := range r.Paths {
-		if p.How, moved[i] = hows[i], len(kept); p.How != 0 {
+		p.How, moved[i] = hows[i], len(kept)
+		if p.How != 0 {
 			kept = append(kept, p)
 		}
 	}

@@ -93,11 +93,12 @@ func (s *Sandbox) confine(c *child, p Process, terminal bool) (err error) {
 	if terminal {
 		err = c.takeTerminal()
 	}
-	if p.Binds = slices.Concat(s.account, p.Binds); p.FixedIdentity {
+	p.Binds = slices.Concat(s.account, p.Binds)
+	if p.FixedIdentity {
 		p.Binds = append(p.Binds, s.identity...)
 	}
 	c.mountsAtStart = s.hostMounts.check()
-	s.neighbours.look()
+	s.localDaemons.look()
 	c.view = s.view(p)
 	sockets := s.allowedSockets(c.view)
 	if !s.landlock.guardsSocketFiles() {

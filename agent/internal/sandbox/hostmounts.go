@@ -14,19 +14,19 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// mountPatience is how long a file system has to answer before it counts as dead.
-const mountPatience = 3 * time.Second
+// mountTimeout is how long a file system has to answer before it counts as dead.
+const mountTimeout = 3 * time.Second
 
 // hostMounts knows which of the host's mounts are dead: stale, disconnected, or without an answer.
 // bwrap fails or hangs on those, so a sandbox leaves them out. It is safe for concurrent use.
 type hostMounts struct {
 	mu sync.Mutex
 	// asked has the checks that have not returned yet, by mount point. A check of a hung server may never return.
-	asked map[string]*mountQuestion
+	asked map[string]*mountCheck
 	dead  []string
 }
 
-type mountQuestion struct {
+type mountCheck struct {
 	deadline time.Time
 	answered chan struct{}
 	isDead   bool
@@ -52,7 +52,7 @@ func withinAny(path string, dirs ...string) bool {
 
 // check asks each mount whether it is alive, and returns them all.
 func (h *hostMounts) check() []*mountinfo.Info {
-	mounts, questions := listMounts(), map[string]*mountQuestion{}
+	mounts, questions := listMounts(), map[string]*mountCheck{}
 	for _, m := range mounts {
 		questions[m.Mountpoint] = h.ask(m.Mountpoint)
 	}
@@ -68,13 +68,13 @@ func (h *hostMounts) check() []*mountinfo.Info {
 	return mounts
 }
 
-func (h *hostMounts) ask(point string) *mountQuestion {
+func (h *hostMounts) ask(point string) *mountCheck {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if open := h.asked[point]; open != nil {
 		return open
 	}
-	q := &mountQuestion{deadline: time.Now().Add(mountPatience), answered: make(chan struct{})}
+	q := &mountCheck{deadline: time.Now().Add(mountTimeout), answered: make(chan struct{})}
 	h.asked[point] = q
 	go func() {
 		_, err := os.Lstat(point)
@@ -87,7 +87,7 @@ func (h *hostMounts) ask(point string) *mountQuestion {
 	return q
 }
 
-func (q *mountQuestion) await() (isDead bool) {
+func (q *mountCheck) await() (isDead bool) {
 	select {
 	case <-q.answered:
 	case <-time.After(time.Until(q.deadline)):
@@ -130,7 +130,8 @@ func automountedSince(before, now []*mountinfo.Info) (points []string) {
 	var automounters []string
 	known := map[int]bool{}
 	for _, m := range before {
-		if known[m.ID] = true; m.FSType == "autofs" {
+		known[m.ID] = true
+		if m.FSType == "autofs" {
 			automounters = append(automounters, m.Mountpoint)
 		}
 	}

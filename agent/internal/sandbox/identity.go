@@ -24,7 +24,8 @@ func (s *Sandbox) prepareIdentity(ctx context.Context) {
 		return
 	}
 	s.account = writeAccount(s.IdentityDir + "/own")
-	if s.identity = writeIdentity(s.IdentityDir); s.try(ctx, Process{FixedIdentity: true}) != nil {
+	s.identity = writeIdentity(s.IdentityDir)
+	if s.try(ctx, Process{FixedIdentity: true}) != nil {
 		s.identity = nil
 	}
 }

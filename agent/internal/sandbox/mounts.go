@@ -57,7 +57,7 @@ func (s *Sandbox) view(p Process) *view {
 	if p.Network {
 		shared = append(shared, "/etc/resolv.conf") // It is often a link into /run.
 	}
-	secrets := slices.Concat(s.Secrets, s.neighbours.found())
+	secrets := slices.Concat(s.Secrets, s.localDaemons.found())
 	// A secret can be inside a shared directory. What a job uses is inside the agent's data directory, which is itself a secret.
 	for _, paths := range [][]string{shared, p.Shared} {
 		for _, path := range paths {

@@ -78,7 +78,8 @@ func (t processTable) below(pid int) (found []running) {
 // It omits bwrap and its init, the reaper and the tracer, since ending those would kill the rest at once.
 func (s *Sandbox) processesOf(c *child) (own []running) {
 	for _, p := range readProcessTable().below(c.cmd.Process.Pid) {
-		if p.depth -= c.supervisors; p.depth >= 0 {
+		p.depth -= c.supervisors
+		if p.depth >= 0 {
 			own = append(own, p)
 		}
 	}
@@ -89,13 +90,13 @@ var stateWords = map[byte]string{'R': "running", 'S': "sleeping", 'D': "waiting 
 
 // describe draws processes as a tree, a line for each.
 func describe(processes []running) []string {
-	const mostLines, longestCommand, deepest = 40, 200, 20
+	const maxLines, longestCommand, deepest = 40, 200, 20
 	var lines []string
-	for _, p := range processes[:min(len(processes), mostLines)] {
+	for _, p := range processes[:min(len(processes), maxLines)] {
 		lines = append(lines, fmt.Sprintf("%s%.*s (%s, %v of CPU)", strings.Repeat("  ", min(p.depth, deepest)), longestCommand, publicCommand(p.pid), stateWords[p.state], p.cpu))
 	}
-	if len(processes) > mostLines {
-		lines = append(lines, fmt.Sprintf("and %d more", len(processes)-mostLines))
+	if len(processes) > maxLines {
+		lines = append(lines, fmt.Sprintf("and %d more", len(processes)-maxLines))
 	}
 	return lines
 }
@@ -103,14 +104,14 @@ func describe(processes []running) []string {
 // publicCommand returns a process's program, and those of its arguments that name a file below its directory.
 // Every viewer can read the result, and any other argument may hold a secret from the recipe's commands or env.
 func publicCommand(pid int) string {
-	const hidden, mostArguments = "...", 200
+	const hidden, maxArguments = "...", 200
 	arguments := strings.Split(strings.TrimSuffix(string(procFile(pid, "cmdline")), "\x00"), "\x00")
 	program, _, _ := strings.Cut(arguments[0], " ") // A process can write its title over its arguments.
 	if program == "" {
 		program = strings.TrimSpace(string(procFile(pid, "comm")))
 	}
 	words := []string{filepath.Base(program)}
-	for _, argument := range arguments[1:min(len(arguments), mostArguments)] {
+	for _, argument := range arguments[1:min(len(arguments), maxArguments)] {
 		if !filepath.IsLocal(argument) {
 			argument = hidden
 		} else if _, err := disk.Lstat(fmt.Sprintf("/proc/%d/cwd/%s", pid, argument)); err != nil {

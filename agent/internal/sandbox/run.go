@@ -115,12 +115,14 @@ func (s *Sandbox) wait(ctx context.Context, c *child, memory int64) (exit Exit) 
 		case <-ctx.Done():
 			exit.Processes, waiting = describe(s.processesOf(c)), false
 			// The node may have run out of processes because of this very step.
-			if exit.TooManyProcesses, _ = tasks.look(); !exit.TooManyProcesses {
+			exit.TooManyProcesses, _ = tasks.look()
+			if !exit.TooManyProcesses {
 				s.terminate(c, exited)
 			}
 		case <-taskLook.C:
 			var next time.Duration
-			if exit.TooManyProcesses, next = tasks.look(); exit.TooManyProcesses {
+			exit.TooManyProcesses, next = tasks.look()
+			if exit.TooManyProcesses {
 				exit.Processes, waiting = describe(s.processesOf(c)), false
 			}
 			taskLook.Reset(next)

@@ -43,10 +43,10 @@ type Sandbox struct {
 	// account has the files that name the agent's user, if the host's do not.
 	account []Bind
 	// openNetwork says why processes share the host's network, if they must.
-	openNetwork string
-	landlock    landlockVersion
-	hostMounts  *hostMounts
-	neighbours  neighbours
+	openNetwork  string
+	landlock     landlockVersion
+	hostMounts   *hostMounts
+	localDaemons localDaemons
 	// countsTasksApart is true if RLIMIT_NPROC counts the tasks of one sandbox alone.
 	countsTasksApart bool
 }
@@ -55,7 +55,7 @@ type Sandbox struct {
 func New(ctx context.Context, options Options) *Sandbox { return newWith(ctx, options, findLandlock()) }
 
 func newWith(ctx context.Context, options Options, landlock landlockVersion) *Sandbox {
-	s := &Sandbox{Options: options, cgroups: claimCgroup(), landlock: landlock, hostMounts: &hostMounts{asked: map[string]*mountQuestion{}}}
+	s := &Sandbox{Options: options, cgroups: claimCgroup(), landlock: landlock, hostMounts: &hostMounts{asked: map[string]*mountCheck{}}}
 	s.unavailable = s.findBwrap(ctx)
 	if s.cgroups != "" && s.try(ctx, Process{Memory: 1 << 30}) != nil { // A process can start in a cgroup from Linux 5.7 on.
 		s.cgroups = ""

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kiln/kiln/agent/internal/room"
+	"github.com/kiln/kiln/agent/internal/resources"
 )
 
 // taskLimit returns the RLIMIT_NPROC of a step. The kernel enforces it until the next count finds the step over its cap.
@@ -14,7 +14,7 @@ func (s *Sandbox) taskLimit() int {
 	if s.MaxProcesses == 0 {
 		return 0
 	} else if !s.countsTasksApart {
-		return room.SharedTaskLimit()
+		return resources.SharedTaskLimit()
 	}
 	return s.MaxProcesses + s.MaxProcesses/3
 }
@@ -43,14 +43,14 @@ func (t *taskCounter) look() (isPastCap bool, next time.Duration) {
 	if t.most == 0 {
 		return false, time.Hour
 	}
-	all := room.AllTasks()
+	all := resources.AllTasks()
 	likely := min(all, t.own+max(0, all-t.all))
-	if all > t.most && (likely > t.most || time.Since(t.countedAt) > room.LongestTaskPause) {
+	if all > t.most && (likely > t.most || time.Since(t.countedAt) > resources.LongestTaskPause) {
 		t.own, t.all, t.countedAt = 0, all, time.Now()
 		for _, p := range readProcessTable().below(t.pid) {
 			t.own += p.threads
 		}
 		likely = t.own
 	}
-	return likely > t.most, room.TaskPause(t.most - likely)
+	return likely > t.most, resources.TaskPause(t.most - likely)
 }

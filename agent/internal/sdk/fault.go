@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	mostEvidence = 5
-	longestText  = 1200
+	maxEvidence = 5
+	longestText = 1200
 )
 
 // fault is one thing that is wrong with an SDK.
@@ -27,7 +27,7 @@ func (f fault) finding(severity kilnv1.Severity, outcome string) *kilnv1.Finding
 		Kind: f.kind, Severity: severity, Subject: printable(f.subject), Summary: printable(f.wrong + "; " + outcome + "."),
 		Remedy: printable(f.remedy), Fingerprint: finding.Fingerprint(f.kind, f.traits...),
 	}
-	for _, line := range f.evidence[:min(len(f.evidence), mostEvidence)] {
+	for _, line := range f.evidence[:min(len(f.evidence), maxEvidence)] {
 		result.Evidence = append(result.Evidence, printable(line))
 	}
 	return result

@@ -13,7 +13,7 @@ import (
 const (
 	largestText = 1 << 20
 	deepestFile = 7
-	mostEntries = 200_000
+	maxEntries  = 200_000
 )
 
 // withoutLibraries are the directories that hold most of a large SDK's files, and nothing that a build links.
@@ -31,8 +31,9 @@ func takeInventory(root string) inventory {
 	found, entries := inventory{byBase: map[string][]string{}}, 0
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error {
 		name, _ := filepath.Rel(root, path)
-		switch entries++; {
-		case entry == nil || entries > mostEntries:
+		entries++
+		switch {
+		case entry == nil || entries > maxEntries:
 			return fs.SkipAll
 		case !entry.IsDir():
 			found.add(name, entry)

@@ -52,7 +52,8 @@ func (a *archive) judge() staleFile {
 	var dependencies []dependency
 	for word := range strings.FieldsSeq(a.settings["dependency_libs"]) {
 		replacement, isStale := a.correct(word)
-		if dependencies = append(dependencies, replacement...); isStale {
+		dependencies = append(dependencies, replacement...)
+		if isStale {
 			file.stalePaths = append(file.stalePaths, word)
 		} else if len(replacement) == 0 {
 			file.lostDirs = append(file.lostDirs, word)

@@ -43,7 +43,8 @@ func (r *Report) lostDirFaults() (faults []fault) {
 			}
 			f.evidence = append(f.evidence, file.name+": "+strings.Join(file.lostDirs[:min(len(file.lostDirs), 3)], " "))
 		}
-		if f.traits = []string{f.subject, "search directories"}; f.subject != "" {
+		f.traits = []string{f.subject, "search directories"}
+		if f.subject != "" {
 			faults = append(faults, f)
 		}
 	}

@@ -45,7 +45,8 @@ func (l *relocation) readPkgConfig(name string) *pkgConfig {
 func (p *pkgConfig) expand(value string) string {
 	room := longestPath
 	return os.Expand(strings.ReplaceAll(value, `\ `, " "), func(variable string) string {
-		if room -= len(p.variables[variable]); room < 0 {
+		room -= len(p.variables[variable])
+		if room < 0 {
 			return ""
 		}
 		return p.variables[variable]

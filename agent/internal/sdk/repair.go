@@ -55,7 +55,8 @@ func (r *Report) Repair(dir string, canMount bool) (Repair, error) {
 	}
 	for _, f := range r.faults() {
 		found := f.finding(max(f.severity, finding.Warning), cmp.Or(f.repaired, f.consequence))
-		if repair.Findings = append(repair.Findings, found); f.repaired != "" {
+		repair.Findings = append(repair.Findings, found)
+		if f.repaired != "" {
 			repair.Made = append(repair.Made, found.GetSummary())
 		}
 	}

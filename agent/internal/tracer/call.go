@@ -89,16 +89,16 @@ func (c *call) setUpRing() {
 }
 
 func (c *call) print() {
-	const stdout, longestLine, mostKept = 1, 1024, 1 << 20
+	const stdout, longestLine, maxKept = 1, 1024, 1 << 20
 	if c.args[0] == stdout && c.args[2] > longestLine { // That is data.
 		return
 	}
-	text := c.memory.bytes(c.args[1], int(min(c.args[2], mostKept)))
+	text := c.memory.bytes(c.args[1], int(min(c.args[2], maxKept)))
 	if c.args[0] == stdout && !bytes.Contains(bytes.ToLower(text), []byte("warning")) {
 		return
 	}
 	c.recorder.update(c.process, func(command *command) {
-		command.Printed = append(command.Printed, text[:min(len(text), mostKept-len(command.Printed))]...)
+		command.Printed = append(command.Printed, text[:min(len(text), maxKept-len(command.Printed))]...)
 	})
 }
 

@@ -58,7 +58,8 @@ func (c *compile) finish(of *command) {
 		if how&trace.Write != 0 || !c.isUncached(f, how) {
 			continue
 		}
-		if f.uncached = true; f.area == inWorkspace {
+		f.uncached = true
+		if f.area == inWorkspace {
 			included[filepath.Base(f.path)] = true
 		}
 	}

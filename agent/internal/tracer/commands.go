@@ -27,9 +27,9 @@ var (
 	runners = map[string]trace.Role{"make": trace.Make, "gmake": trace.Make, "ninja": trace.Ninja, "ninja-build": trace.Ninja}
 	// generator matches the programs whose only effect on the script that runs them is their files and their exit status.
 	generator = regexp.MustCompile(`^(automake(-[\d.]+)?|config\.status)$`)
-	// cmakeChore matches what CMake's makefiles run to keep CMake's own records, and cmakeProgress what they run to show progress.
-	cmakeChore    = regexp.MustCompile(`cmake3?"? (-E cmake_depends |-S.* --check-build-system )`)
-	cmakeProgress = regexp.MustCompile(`cmake3?"? -E cmake_(echo_color|progress_start|progress_report) `)
+	// cmakeBookkeeping matches what CMake's makefiles run to keep CMake's own records, and cmakeProgress what they run to show progress.
+	cmakeBookkeeping = regexp.MustCompile(`cmake3?"? (-E cmake_depends |-S.* --check-build-system )`)
+	cmakeProgress    = regexp.MustCompile(`cmake3?"? -E cmake_(echo_color|progress_start|progress_report) `)
 )
 
 // commandFor returns the command that a process belongs to after an exec.
@@ -108,10 +108,10 @@ func (c *call) startLine(runner *command, line trace.Invocation) *command {
 		key.name, line = NinjaName(strings.TrimPrefix(text, "/bin/sh -c ")), trace.Invocation{}
 	case stdout != runner.streams[1] && strings.HasPrefix(stdout, "pipe:"):
 		key = childKey{role: trace.Query}
-	case strings.Contains(text, "cmake") && (cmakeChore.MatchString(text) || cmakeProgress.MatchString(text)):
+	case strings.Contains(text, "cmake") && (cmakeBookkeeping.MatchString(text) || cmakeProgress.MatchString(text)):
 		key = childKey{role: trace.Bookkeeping}
 	}
-	if r.options.Rehearse && key.role != trace.Query {
+	if r.options.DryRun && key.role != trace.Query {
 		defer syscall.Kill(c.process.id, syscall.SIGKILL) //nolint:errcheck // It is stopped in its call, so it is there.
 	}
 	var target string

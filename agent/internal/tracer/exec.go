@@ -129,7 +129,8 @@ func readExecutable(path string) (e executable) {
 		return e
 	}
 	binary, err := elf.NewFile(program)
-	if e.isCompiled = err == nil; !e.isCompiled {
+	e.isCompiled = err == nil
+	if !e.isCompiled {
 		return e
 	}
 	for _, segment := range binary.Progs {

@@ -200,7 +200,7 @@ func (f *files) resolve(path string, follow bool, thread int) resolution {
 
 // walk resolves a path, and reports whether it involves nothing that the step changes.
 func (f *files) walk(rest string, follow bool, thread int) (r resolution, steady bool) {
-	const mostLinks = 40
+	const maxLinks = 40
 	dir, steady, links := "", true, 0
 	for rest != "" {
 		name, after, more := strings.Cut(rest, "/")
@@ -223,7 +223,8 @@ func (f *files) walk(rest string, follow bool, thread int) (r resolution, steady
 		case r.kind == directory:
 			dir = r.file.path
 		case r.kind == symlink && (more || follow):
-			if links++; links > mostLinks {
+			links++
+			if links > maxLinks {
 				return r, steady
 			} else if r.file.area != ignored {
 				r.passed = append(r.passed, r.file)
@@ -231,7 +232,8 @@ func (f *files) walk(rest string, follow bool, thread int) (r resolution, steady
 			if more {
 				rest = "/" + rest
 			}
-			if rest = r.target + rest; filepath.IsAbs(r.target) {
+			rest = r.target + rest
+			if filepath.IsAbs(r.target) {
 				dir = ""
 			}
 		case r.kind == absent && strings.Trim(rest, "/") != "" && !strings.Contains(rest, ".."):

@@ -31,7 +31,8 @@ func (m *memory) from(address uint64) []byte {
 		return nil
 	}
 	if start != m.chunkAt {
-		if m.chunkAt = 0; m.transfer(unix.SYS_PROCESS_VM_READV, start, m.chunk[:]) != nil {
+		m.chunkAt = 0
+		if m.transfer(unix.SYS_PROCESS_VM_READV, start, m.chunk[:]) != nil {
 			return nil
 		}
 		m.chunkAt = start

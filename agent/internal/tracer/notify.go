@@ -44,7 +44,8 @@ func runNotifying(r request, recorder *recorder) (syscall.WaitStatus, error) {
 	for err == nil || errors.Is(err, syscall.EINTR) {
 		var status syscall.WaitStatus
 		var pid int
-		if pid, err = syscall.Wait4(-1, &status, 0, nil); pid == step {
+		pid, err = syscall.Wait4(-1, &status, 0, nil)
+		if pid == step {
 			return status, nil
 		}
 	}
@@ -52,8 +53,8 @@ func runNotifying(r request, recorder *recorder) (syscall.WaitStatus, error) {
 }
 
 func startFiltered(r request, recorder *recorder) (step int, _ error) {
-	const coresPerListener, mostListeners, gcPercent = 4, 16, 200
-	listeners := min(mostListeners, 1+runtime.NumCPU()/coresPerListener)
+	const coresPerListener, maxListeners, gcPercent = 4, 16, 200
+	listeners := min(maxListeners, 1+runtime.NumCPU()/coresPerListener)
 	// This thread cannot be preempted until its child has called exec, which a listener must answer.
 	// So the listeners need processors of their own, and no garbage collection may stop them meanwhile.
 	runtime.GOMAXPROCS(listeners + 1)

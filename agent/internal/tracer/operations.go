@@ -36,16 +36,16 @@ func (c *call) look(path string, follow bool) {
 	}
 }
 
-// measurers are programs that print a file's size without opening it.
+// sizePrinters are programs that print a file's size without opening it.
 // For other programs in a script, only whether a file is empty counts: configure tests for a source file, and must
 // not run again after each edit to it.
-var measurers = []string{"stat", "ls", "du", "find", "wc"}
+var sizePrinters = []string{"stat", "ls", "du", "find", "wc"}
 
 func (c *call) stat(path string, follow bool) {
 	p, ok := c.find(path, follow)
 	switch {
 	case !ok:
-	case slices.Contains(measurers, c.process.program), c.process.command.Role == trace.Recipe && !c.process.isShell:
+	case slices.Contains(sizePrinters, c.process.program), c.process.command.Role == trace.Recipe && !c.process.isShell:
 		c.touch(p, trace.Measure)
 	default:
 		c.touch(p, trace.Look)
@@ -149,7 +149,7 @@ func (c *call) remove(path string) {
 }
 
 func (c *call) takeAway(p place, how trace.How) {
-	if p.kind == absent && !c.recorder.options.Rehearse { // A rehearsal shows what make would remove.
+	if p.kind == absent && !c.recorder.options.DryRun { // A dry run shows what make would remove.
 		c.touch(p, trace.Look)
 		return
 	}

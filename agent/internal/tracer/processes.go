@@ -54,9 +54,9 @@ func (p *process) workingDir(thread int) string {
 
 type thread struct {
 	process *process
-	// startedAt distinguishes it from a later process with the same id. heardAt is when it was last known to be the same process.
-	startedAt string
-	heardAt   time.Duration
+	// startedAt distinguishes it from a later process with the same id. confirmedAt is when it was last known to be the same process.
+	startedAt   string
+	confirmedAt time.Duration
 }
 
 // processes finds the process that made a call. The kernel does not report forks, so a new process is looked up in /proc.
@@ -70,16 +70,16 @@ type processes struct {
 	started bool
 }
 
-// reuseTakes is less than the time that a kernel needs to run through all process ids.
-const reuseTakes = 100 * time.Millisecond
+// minPIDReuseTime is less than the time that a kernel needs to run through all process ids.
+const minPIDReuseTime = 100 * time.Millisecond
 
 // of returns the process of a thread, or nil if it has ended.
 func (ps *processes) of(id int) *process {
 	now := time.Since(ps.began)
 	ps.mu.Lock()
 	known := ps.threads[id]
-	if known != nil && now-known.heardAt < reuseTakes {
-		known.heardAt = now
+	if known != nil && now-known.confirmedAt < minPIDReuseTime {
+		known.confirmedAt = now
 		ps.mu.Unlock()
 		return known.process
 	}

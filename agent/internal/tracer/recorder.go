@@ -120,7 +120,8 @@ func (r *recorder) touch(p *process, at place, how trace.How, removes bool) {
 		return
 	case inRepository:
 		var below string
-		if f, below = r.files.standIn(f); writes && (below == trace.GitHead || strings.HasPrefix(below, "/refs/")) {
+		f, below = r.files.standIn(f)
+		if writes && (below == trace.GitHead || strings.HasPrefix(below, "/refs/")) {
 			r.update(p, func(c *command) { c.Untracked = p.program + ": it changes the git repository" })
 		}
 		if p.isUnloggedGit {
@@ -140,7 +141,8 @@ func (r *recorder) touch(p *process, at place, how trace.How, removes bool) {
 	if !seen {
 		a.first, a.wasAbsent = r.now, at.kind == absent
 	}
-	if a.how |= how | trace.Look; writes {
+	a.how |= how | trace.Look
+	if writes {
 		a.last, a.removed = r.now, removes
 	}
 	p.command.accesses[f], p.command.End = a, r.now
@@ -174,7 +176,8 @@ func (c *call) exit() {
 func (r *recorder) finish(status syscall.WaitStatus) *trace.Trace {
 	r.mu.Lock()
 	t := &trace.Trace{Incomplete: r.incomplete, UnloggedGit: r.unloggedGit, Commands: make([]trace.Command, len(r.commands))}
-	if r.commands[0].Failed = status != 0; status != 0 {
+	r.commands[0].Failed = status != 0
+	if status != 0 {
 		t.Disturbed = r.disturbed
 	}
 	indexes := map[*file]int32{}

@@ -53,8 +53,8 @@ type Options struct {
 	Recipes bool
 	// Warnings keeps the part of each command's output that may hold warnings.
 	Warnings bool
-	// Rehearse kills each line of a recipe before it starts. The trace then shows what make would run, and what it would remove.
-	Rehearse bool
+	// DryRun kills each line of a recipe before it starts. The trace then shows what make would run, and what it would remove.
+	DryRun bool
 	// Program, if set, is started with the process's arguments and environment just as they are. Otherwise a shell looks it up.
 	Program string
 	// Network says that the step can reach other hosts.

@@ -197,7 +197,7 @@ func TestARehearsalShowsTheRecipesAndRunsNone(t *testing.T) {
 		s.run("make a")
 		digest := s.command(trace.Recipe, "a").Digest
 		s.prepare("rm a")
-		s.options.Rehearse = true
+		s.options.DryRun = true
 		s.run("make -i a")
 		if _, err := os.Stat(s.source + "/a"); err == nil || s.command(trace.Recipe, "a").Digest != digest {
 			s.Errorf("the recipe ran, or has another digest: %v", err)

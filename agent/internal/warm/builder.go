@@ -50,10 +50,10 @@ type Step struct {
 	Stage []string
 	// IsLast says that no later step will need this one's outputs.
 	IsLast bool
-	// Cache and Lender may be nil.
-	Cache  *ccache.Use
-	Lender Lender
-	Host   Host
+	// Cache and SharedResults may be nil.
+	Cache         *ccache.JobCache
+	SharedResults SharedResults
+	Host          Host
 }
 
 // Host is the job's side of a step.
@@ -78,12 +78,12 @@ type Launch struct {
 	Run    func(context.Context, sandbox.Process) (sandbox.Exit, error)
 }
 
-// Lender exchanges a script's results with other workspaces.
-type Lender interface {
-	// Borrow returns a result that is valid in world, or nil. Its files are among the node's blobs, and origin says which job made it.
-	Borrow(ctx context.Context, world reuse.World) (record *reuse.Record, origin string)
-	// Lend must be called after a Borrow that returned nil. record is nil if there is nothing to offer.
-	Lend(ctx context.Context, record *reuse.Record)
+// SharedResults exchanges a script's results with other workspaces.
+type SharedResults interface {
+	// FetchResult returns a result that is valid in world, or nil. Its files are among the node's blobs, and origin says which job made it.
+	FetchResult(ctx context.Context, world reuse.World) (record *reuse.Record, origin string)
+	// ShareResult must be called after a FetchResult that returned nil. record is nil if there is nothing to offer.
+	ShareResult(ctx context.Context, record *reuse.Record)
 }
 
 // Node is what the builders on a node share.
@@ -141,13 +141,14 @@ func (b *Builder) Run(ctx context.Context, step Step) (outcome Outcome, err erro
 	case Setup:
 		err = r.setUp(ctx)
 	case Own:
-		err = r.runAfresh(ctx)
+		err = r.runUnrecorded(ctx)
 	case Script, Recipes, Tests:
 		outcome, err = r.update(ctx)
 		maps.Copy(b.done, b.Workspace.Record(step.Name).Outputs)
 		b.isShown = false
 	}
-	if b.hasMade = b.hasMade || step.Kind == Recipes || step.Kind == Tests; !b.hasMade {
+	b.hasMade = b.hasMade || step.Kind == Recipes || step.Kind == Tests
+	if !b.hasMade {
 		b.position++
 	}
 	return outcome, err

@@ -74,7 +74,7 @@ func (r *run) execute(ctx context.Context, launch Launch, program string) (execu
 	if err != nil && !verdict.IsFailure(err) && ctx.Err() == nil {
 		return execution{}, err
 	} else if t.UnloggedGit != "" && !r.files.HasHistory() && !exit.Stopped && ctx.Err() == nil {
-		return execution{}, &gitdir.NeedsHistoryError{Question: "what " + joblog.Printable(t.UnloggedGit) + " reads of .git"}
+		return execution{}, &gitdir.NeedsHistoryError{Question: "what " + joblog.PlainLine(t.UnloggedGit) + " reads of .git"}
 	}
 	stopped := ctx.Err() != nil || exit.Stopped || exit.Killed && t.Disturbed == ""
 	run := reuse.Run{Trace: t, Passed: err == nil, Stopped: stopped, Outputs: outputs, Warnings: r.Host.Warnings(), Inputs: r.world.seen}
@@ -91,7 +91,8 @@ func (r *run) prepareTracing(env []string, options tracer.Options) (_ []string, 
 		return nil, nil, err
 	}
 	env = environ.With(env, "MAKEFILES", strings.TrimSpace(r.inJob(targetsMakefile)+" "+environ.Get(env, "MAKEFILES")))
-	if epoch = r.Cache.Begin(r.world); epoch == nil {
+	epoch = r.Cache.Begin(r.world)
+	if epoch == nil {
 		return env, nil, nil
 	}
 	const epochFile = trace.OwnPrefix + "ccache-epoch"

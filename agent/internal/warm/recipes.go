@@ -9,8 +9,8 @@ import (
 	"github.com/kiln/kiln/agent/internal/reuse"
 )
 
-// mostRounds limits how often a step runs over kept outputs. One round can show what a second must undo, but more are rarely needed.
-const mostRounds = 3
+// maxRounds limits how often a step runs over kept outputs. One round can show what a second must undo, but more are rarely needed.
+const maxRounds = 3
 
 // runRecipes undoes what is stale, and has make remake what is then missing.
 func (r *run) runRecipes(ctx context.Context, record *reuse.Record, changes reuse.Changes) error {
@@ -39,11 +39,11 @@ func (r *run) runRecipes(ctx context.Context, record *reuse.Record, changes reus
 				return err
 			}
 		}
-		unsettled := record.Unsettled()
+		unsettled := record.WhyRunAgain()
 		switch {
 		case result.Stopped, distrust == "" && unsettled == "":
 			return result.err
-		case distrust != "", round == mostRounds:
+		case distrust != "", round == maxRounds:
 			r.reason = cmp.Or(distrust, unsettled)
 			r.Host.Notef("%s, so %s starts again from nothing", r.reason, r.Name)
 			return r.runFromNothing(ctx, record)
@@ -58,16 +58,16 @@ func (r *run) undo(ctx context.Context, record *reuse.Record, changes reuse.Chan
 	if record.IsEmpty() {
 		return nil
 	}
-	if err := r.askAll(ctx, record); err != nil || record.Unsettled() == "" {
+	if err := r.queryRunners(ctx, record); err != nil || record.WhyRunAgain() == "" {
 		return err
 	}
 	record.Undo(reuse.Decide(record, reuse.Changes{}), reuse.Changes{})
 	return nil
 }
 
-func (r *run) askAll(ctx context.Context, record *reuse.Record) error {
+func (r *run) queryRunners(ctx context.Context, record *reuse.Record) error {
 	for _, question := range record.Questions() {
-		if err := r.ask(ctx, record, question); err != nil {
+		if err := r.queryRunner(ctx, record, question); err != nil {
 			return err
 		}
 	}
@@ -80,15 +80,16 @@ func (r *run) check(ctx context.Context, record *reuse.Record, result execution)
 	if result.Stopped || record.Surprise != "" {
 		return record.Surprise, nil
 	}
-	if err := r.askAll(ctx, record); err != nil {
+	if err := r.queryRunners(ctx, record); err != nil {
 		return "", err
 	}
-	for record.Unsettled() == "" {
+	for record.WhyRunAgain() == "" {
 		var open *reuse.Question
-		if distrust, open = record.Distrust(); open == nil {
+		distrust, open = record.WhyUnreliable()
+		if open == nil {
 			record.Passed = result.Passed && distrust == ""
 			break
-		} else if err := r.ask(ctx, record, *open); err != nil {
+		} else if err := r.queryRunner(ctx, record, *open); err != nil {
 			return "", err
 		}
 	}

@@ -96,7 +96,7 @@ func (r *run) whyUntraced() string {
 	if r.Tracing == tracer.Off {
 		return "this node cannot trace"
 	}
-	return r.Workspace.Habits(r.Name).Untraceable
+	return r.Workspace.Traits(r.Name).Untraceable
 }
 
 // runFromNothing runs the step with none of its earlier outputs.
@@ -131,7 +131,7 @@ func (r *run) wasDisturbed(result execution) bool {
 	if result.Trace.Disturbed == "" || result.Stopped {
 		return false
 	}
-	r.Workspace.Habits(r.Name).Untraceable = result.Trace.Disturbed
+	r.Workspace.Traits(r.Name).Untraceable = result.Trace.Disturbed
 	r.Host.Notef("%s, which tracing can disturb, so %s runs again untraced", result.Trace.Disturbed, r.Name)
 	return true
 }
@@ -149,8 +149,8 @@ func (r *run) finishRecord(record *reuse.Record) {
 	}
 }
 
-// runAfresh runs a step whose outputs are not kept. If it is the last step, its files are scanned only after the verdict.
-func (r *run) runAfresh(ctx context.Context) error {
+// runUnrecorded runs a step whose outputs are not kept. If it is the last step, its files are scanned only after the verdict.
+func (r *run) runUnrecorded(ctx context.Context) error {
 	if err := r.Finish(); err != nil {
 		return err
 	} else if err := r.files.Begin(); err != nil {

@@ -23,18 +23,18 @@ func (r *run) runScript(ctx context.Context, record *reuse.Record, changes reuse
 			return Outcome{Reused: sufficed && !slices.ContainsFunc(parts, isGenerator)}, err
 		}
 	}
-	if r.Lender == nil {
+	if r.SharedResults == nil {
 		return Outcome{}, r.runWholeScript(ctx, record)
 	}
-	if borrowed, origin := r.Lender.Borrow(ctx, r.world); borrowed != nil && r.files.Adopt(borrowed.Outputs) == nil {
-		r.adopt(record, borrowed)
+	if shared, origin := r.SharedResults.FetchResult(ctx, r.world); shared != nil && r.files.Adopt(shared.Outputs) == nil {
+		r.adopt(record, shared)
 		return Outcome{Reused: true, Origin: origin}, nil
 	}
 	err := r.runWholeScript(ctx, record)
 	if !record.Passed || record.Untraced != "" {
 		record = nil
 	}
-	r.Lender.Lend(ctx, record)
+	r.SharedResults.ShareResult(ctx, record)
 	return Outcome{}, err
 }
 
@@ -115,8 +115,8 @@ func (r *run) runPart(ctx context.Context, part *reuse.Command) (partResult, err
 }
 
 // adopt takes over another workspace's record, and updates the states of the node's files in it to those on this node.
-func (r *run) adopt(record, borrowed *reuse.Record) {
-	*record = *borrowed
+func (r *run) adopt(record, shared *reuse.Record) {
+	*record = *shared
 	for i, p := range record.Paths {
 		record.Paths[i].Was = r.world.State(p.Name, p.How)
 	}
@@ -133,9 +133,9 @@ func (r *run) adopt(record, borrowed *reuse.Record) {
 // But hiding all outputs takes time, and most setups only set variables.
 // So they are traced, and run again without the outputs if they touched any.
 func (r *run) setUp(ctx context.Context) error {
-	habits := r.Workspace.Habits(r.Name)
-	if habits.UsesOutputs || r.Tracing == tracer.Off {
-		return r.runAfresh(ctx)
+	traits := r.Workspace.Traits(r.Name)
+	if traits.UsesOutputs || r.Tracing == tracer.Off {
+		return r.runUnrecorded(ctx)
 	}
 	outputs := r.files.Over(nil)
 	result, err := r.execute(ctx, Launch{Process: r.Process}, "")
@@ -143,12 +143,12 @@ func (r *run) setUp(ctx context.Context) error {
 		return cmp.Or(err, result.err, context.Cause(ctx))
 	}
 	t := result.Trace
-	habits.UsesOutputs = t.Incomplete != "" || t.Disturbed != "" || touches(t, outputs) || r.files.Differ(outputs, result.Outputs)
+	traits.UsesOutputs = t.Incomplete != "" || t.Disturbed != "" || touches(t, outputs) || r.files.Differ(outputs, result.Outputs)
 	switch {
-	case !habits.UsesOutputs:
+	case !traits.UsesOutputs:
 		return result.err
 	case len(outputs) > 0 || t.Disturbed != "":
-		return r.runAfresh(ctx)
+		return r.runUnrecorded(ctx)
 	case !verdict.IsFailure(result.err):
 		r.addUnrecorded()
 	}

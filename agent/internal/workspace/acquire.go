@@ -39,9 +39,9 @@ func (p *Pool) Acquire(ctx context.Context, request Request) (*Workspace, error)
 	}
 	for {
 		released := p.released.Next()
-		if w, donor := p.claim(request); w != nil {
-			if donor != nil {
-				w = p.startAsCopy(ctx, w, donor)
+		if w, original := p.claim(request); w != nil {
+			if original != nil {
+				w = p.startAsCopy(ctx, w, original)
 			}
 			if err := w.open(request.Branch); err != nil {
 				p.Drop(w)
@@ -59,25 +59,25 @@ func (p *Pool) Acquire(ctx context.Context, request Request) (*Workspace, error)
 
 // startAsCopy fills w from another workspace and returns it.
 // If the copy fails, it returns the other one instead, unless that has a different owner.
-func (p *Pool) startAsCopy(ctx context.Context, w, donor *Workspace) *Workspace {
-	if os.Mkdir(w.Dir(), 0o700) != nil || w.copyFrom(ctx, donor) != nil {
+func (p *Pool) startAsCopy(ctx context.Context, w, original *Workspace) *Workspace {
+	if os.Mkdir(w.Dir(), 0o700) != nil || w.copyFrom(ctx, original) != nil {
 		_ = disk.RemoveAll(w.Dir()) // What stays has no state, and is emptied by its next user.
-		if donor.key == w.key {
-			w, donor = donor, w
+		if original.key == w.key {
+			w, original = original, w
 		}
 	}
-	p.Drop(donor)
+	p.Drop(original)
 	return w
 }
 
 // copyFrom copies another workspace into w. The state is copied last, so an interrupted copy has none and is not reused.
-func (w *Workspace) copyFrom(ctx context.Context, donor *Workspace) error {
+func (w *Workspace) copyFrom(ctx context.Context, original *Workspace) error {
 	names := slices.Concat(ContentDirs, []string{parkedDir, savedDir, recordsFile})
-	if disk.Exists(donor.Private(auditFile)) {
+	if disk.Exists(original.Private(auditFile)) {
 		names = append(names, auditFile)
 	}
 	for _, name := range append(names, stateFile) {
-		if err := (dircopy.Copier{}).Copy(ctx, donor.Private(name), w.Private(name)); err != nil {
+		if err := (dircopy.Copier{}).Copy(ctx, original.Private(name), w.Private(name)); err != nil {
 			return err
 		}
 	}
@@ -92,7 +92,7 @@ type idleWorkspace struct {
 }
 
 // claim returns a workspace, and one to copy into it if it is new. It returns none if the caller should wait.
-func (p *Pool) claim(request Request) (w, donor *Workspace) {
+func (p *Pool) claim(request Request) (w, original *Workspace) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	hold := func(dir string) *Workspace {
@@ -121,7 +121,8 @@ func (p *Pool) holdSeed(request Request) *Workspace {
 		return nil
 	}
 	idle, _, _ := p.workspacesOf(request.Seed)
-	if idle = slices.DeleteFunc(idle, func(w idleWorkspace) bool { return w.usedAt == 0 }); len(idle) == 0 {
+	idle = slices.DeleteFunc(idle, func(w idleWorkspace) bool { return w.usedAt == 0 })
+	if len(idle) == 0 {
 		return nil
 	}
 	i := slices.IndexFunc(idle, func(w idleWorkspace) bool { return w.branch != "" && w.branch == request.Branch })
@@ -130,7 +131,7 @@ func (p *Pool) holdSeed(request Request) *Workspace {
 	}
 	dir := idle[max(0, i)].dir
 	p.held[dir] = &Workspace{pool: p, key: request.Seed, Dirs: Dirs(dir)}
-	p.held[dir].Closing() // The guard's next job waits for it, and does not make another.
+	p.held[dir].MarkClosing() // The guard's next job waits for it, and does not make another.
 	return p.held[dir]
 }
 
@@ -160,7 +161,7 @@ func (p *Pool) TryHold(key, dir string) *Workspace {
 		return nil
 	}
 	w := &Workspace{pool: p, key: key, Dirs: Dirs(dir)}
-	w.Closing() // A job that arrives meanwhile waits, and does not make another.
+	w.MarkClosing() // A job that arrives meanwhile waits, and does not make another.
 	p.held[dir] = w
 	return w
 }

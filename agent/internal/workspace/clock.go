@@ -9,9 +9,9 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// tick returns a file system time that is later than every change so far, and not later than any future change.
+// fileSystemNow returns a file system time that is later than every change so far, and not later than any future change.
 // The file system's clock is coarser than the kernel's, and on NFS it is another machine's.
-func tick(dir string) (int64, error) {
+func fileSystemNow(dir string) (int64, error) {
 	var first int64
 	for try := 0; ; try++ {
 		if err := unix.UtimesNanoAt(unix.AT_FDCWD, dir, nil, 0); err != nil {

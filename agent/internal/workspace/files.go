@@ -175,7 +175,7 @@ func (f Files) put(path string, shown, next reuse.Output) (err error) {
 			err = os.Mkdir(onDisk, 0o700)
 		}
 	default:
-		err = f.bringBack(path, next)
+		err = f.restore(path, next)
 	}
 	if err == nil {
 		err = os.Chmod(onDisk, os.FileMode(next.Mode))
@@ -186,7 +186,7 @@ func (f Files) put(path string, shown, next reuse.Output) (err error) {
 	return setTime(onDisk, next.Mtime)
 }
 
-func (f Files) bringBack(path string, output reuse.Output) error {
+func (f Files) restore(path string, output reuse.Output) error {
 	if name := parkedName(path, output); f.state.Parked[name] {
 		delete(f.state.Parked, name)
 		return os.Rename(f.Private(parkedDir+"/"+name.String()), f.Private(path))

@@ -33,7 +33,7 @@ const (
 
 // Begin must be called before a step's process starts. Observe or Scan then finds what the process has changed.
 func (f Files) Begin() (err error) {
-	f.state.Since, err = tick(f.Dir())
+	f.state.Since, err = fileSystemNow(f.Dir())
 	f.state.Unscanned = true
 	return err
 }
@@ -41,7 +41,8 @@ func (f Files) Begin() (err error) {
 // Observe looks at the paths that a traced step has written. complete is false if others have changed too.
 func (f Files) Observe(paths []string) (complete bool, err error) {
 	hasLinks, err := f.observe(paths, true)
-	if f.state.Unscanned = err != nil; err != nil || !hasLinks {
+	f.state.Unscanned = err != nil
+	if err != nil || !hasLinks {
 		return true, err
 	}
 	// A write through one name of a file changes the others too.
@@ -97,7 +98,8 @@ func (f Files) findTouched(dir string, paths *[]string) error {
 		if stat.Ctime >= f.state.Since || shown.Kind == 0 || shown.Kind.IsFile() && shown.Size != stat.Size {
 			*paths = append(*paths, path)
 		}
-		if isDir[entry.Name()] = stat.IsDir(); err == nil && stat.IsDir() {
+		isDir[entry.Name()] = stat.IsDir()
+		if err == nil && stat.IsDir() {
 			err = f.findTouched(path, paths)
 		}
 		if err != nil {
@@ -221,7 +223,8 @@ func (o *observer) read(path string, output *reuse.Output) error {
 	if _, err := io.ReadFull(file, text); err != nil {
 		return err
 	}
-	if output.Digest = blob.Sum(text); isDependencyList(text) {
+	output.Digest = blob.Sum(text)
+	if isDependencyList(text) {
 		output.Content = reuse.DependencyList
 	}
 	if o.save {

@@ -17,7 +17,8 @@ func hasNearlyAll(trees *tree.Reader, own, other blob.Digest) bool {
 	var files, lacking int
 	otherErr := trees.Walk(other, func(_ string, e tree.Entry) error {
 		if e.Kind.IsFile() && e.Size > 0 {
-			if files++; !has[e.Digest] {
+			files++
+			if !has[e.Digest] {
 				lacking++
 			}
 		}

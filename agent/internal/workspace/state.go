@@ -45,11 +45,12 @@ type state struct {
 	Parked, Saved map[blob.Digest]bool
 
 	Install install
-	Habits  map[string]*Habits
+	// Habits has the traits of each step. gob matches fields by name, so renaming it would lose what is saved.
+	Habits map[string]*Traits
 }
 
-// Habits are what earlier runs have revealed about a step.
-type Habits struct {
+// Traits are what earlier runs have revealed about a step.
+type Traits struct {
 	// Untraceable says why it must run untraced.
 	Untraceable string
 	// UsesOutputs is true for a setup that writes to the workspace, or looks where later steps do.
@@ -58,7 +59,7 @@ type Habits struct {
 
 func newState(boot string) *state {
 	return &state{Version: stateVersion, Boot: boot, Shown: reuse.Outputs{},
-		Parked: map[blob.Digest]bool{}, Saved: map[blob.Digest]bool{}, Habits: map[string]*Habits{}}
+		Parked: map[blob.Digest]bool{}, Saved: map[blob.Digest]bool{}, Habits: map[string]*Traits{}}
 }
 
 func (w *Workspace) statePath() string { return w.Private(stateFile) }

@@ -84,7 +84,7 @@ func (f Files) edit(root blob.Digest, changes []tree.Change, edited map[string]i
 			retimed = append(retimed, path)
 		}
 	}
-	if err := f.clearWay(changes, retimed); err != nil {
+	if err := f.hideOutputsInTheWay(changes, retimed); err != nil {
 		return err
 	}
 	f.state.Tree, f.state.Edited = root, edited
@@ -103,8 +103,8 @@ func (f Files) edit(root blob.Digest, changes []tree.Change, edited map[string]i
 	return nil
 }
 
-// clearWay hides the outputs at the paths where the tree is about to change.
-func (f Files) clearWay(changes []tree.Change, retimed []string) error {
+// hideOutputsInTheWay hides the outputs at the paths where the tree is about to change.
+func (f Files) hideOutputsInTheWay(changes []tree.Change, retimed []string) error {
 	touched := map[string]bool{}
 	for _, path := range retimed {
 		touched[trace.Source+"/"+path] = true

@@ -57,16 +57,16 @@ func (w *Workspace) EditRecord(step string) *reuse.Record {
 	return w.Record(step)
 }
 
-// Habits returns what earlier runs have revealed about a step, for the caller to read and change.
-func (w *Workspace) Habits(step string) *Habits {
+// Traits returns what earlier runs have revealed about a step, for the caller to read and change.
+func (w *Workspace) Traits(step string) *Traits {
 	if w.state.Habits[step] == nil {
-		w.state.Habits[step] = &Habits{}
+		w.state.Habits[step] = &Traits{}
 	}
 	return w.state.Habits[step]
 }
 
 // Now returns a time of the file system that is after every change so far.
-func (w *Workspace) Now() (int64, error) { return tick(w.Dir()) }
+func (w *Workspace) Now() (int64, error) { return fileSystemNow(w.Dir()) }
 
 func (w *Workspace) open(branch string) error {
 	if err := os.MkdirAll(w.Dir(), 0o700); err != nil {
@@ -123,11 +123,11 @@ func (w *Workspace) emptyAll() (err error) {
 	return err
 }
 
-// Closing says that no more steps will run, so that the next job waits for this workspace and does not make another.
-func (w *Workspace) Closing() { w.closing.Store(true) }
+// MarkClosing says that no more steps will run, so that the next job waits for this workspace and does not make another.
+func (w *Workspace) MarkClosing() { w.closing.Store(true) }
 
-// Staying undoes Closing.
-func (w *Workspace) Staying() {
+// UnmarkClosing undoes MarkClosing.
+func (w *Workspace) UnmarkClosing() {
 	w.closing.Store(false)
 	w.pool.released.Notify()
 }

@@ -39,7 +39,8 @@ func ParseConstraint(text string) (Constraint, error) {
 			return nil, fmt.Errorf(`%q is not a version; write one like "12.4", ">=13", ">=12, <13" or "*"`, text)
 		}
 		constraint = append(constraint, bound{match[1], numbers(match[2])})
-		if rest = rest[len(match[0]):]; rest == "" {
+		rest = rest[len(match[0]):]
+		if rest == "" {
 			return constraint, nil
 		}
 	}

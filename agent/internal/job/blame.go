@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/kiln/kiln/agent/internal/room"
+	"github.com/kiln/kiln/agent/internal/resources"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/internal/analysis/finding"
@@ -21,8 +21,8 @@ import (
 
 // This file decides whether the node or the source tree caused an error.
 
-// void returns the error for a step during which the node ran short of a resource. Its text is shown after the step's name.
-func void(shortage error) error { return fmt.Errorf("is void, since %w", shortage) }
+// invalidStepError returns the error for a step during which the node ran short of a resource. Its text is shown after the step's name.
+func invalidStepError(shortage error) error { return fmt.Errorf("is void, since %w", shortage) }
 
 // missingMountError invalidates a step that tried to use a mount which was not available.
 type missingMountError struct{ sandbox.MissingMount }
@@ -35,7 +35,7 @@ func (e *missingMountError) Error() string {
 }
 
 // failureOfNode returns an error if the node may have caused a failure, even though no check has found a shortage.
-func (j *Job) failureOfNode(err error, memory room.Memory) error {
+func (j *Job) failureOfNode(err error, memory resources.Memory) error {
 	failure, failed := errors.AsType[*verdict.Failure](err)
 	if !failed || failure.Kind != "" {
 		return nil
@@ -62,10 +62,10 @@ func (j *Job) failureOfTree(err error) error {
 	return err
 }
 
-// isBlameless reports whether an error says nothing about the node's health.
+// isNodeBlameless reports whether an error says nothing about the node's health.
 // A job's processes can cause errors in many ways, so once one has run, the node is blamed only if it cannot run an empty step either.
-func (j *Job) isBlameless(ctx context.Context, err error) bool {
-	if _, isShortage := errors.AsType[*room.ShortageError](err); isShortage || disk.IsFull(err) {
+func (j *Job) isNodeBlameless(ctx context.Context, err error) bool {
+	if _, isShortage := errors.AsType[*resources.ShortageError](err); isShortage || disk.IsFull(err) {
 		return true
 	} else if !j.hasRunProcess || errors.Is(err, syscall.EIO) {
 		return false

@@ -10,23 +10,23 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Pace records how long each step took when it last passed, for one job on one node.
-type Pace struct {
+// Timings records how long each step took when it last passed, for one job on one node.
+type Timings struct {
 	// Started is when the attempt arrived. Until is its last step, or "" if all steps run.
 	Started time.Time
 	Until   string
 	// FromNothing is true for a full build, whose make is timed separately from that of an incremental one.
 	FromNothing bool
 
-	laps map[string]lap
+	byStep map[string]stepTiming
 }
 
-type lap struct {
+type stepTiming struct {
 	Duration time.Duration
 	LogBytes int64
 }
 
-func (p *Pace) lapName(step string) string {
+func (p *Timings) timingKey(step string) string {
 	if step == recipe.StepMake && p.FromNothing {
 		return step + " from nothing"
 	}
@@ -34,41 +34,43 @@ func (p *Pace) lapName(step string) string {
 }
 
 // Load reads what Save returned in an earlier attempt. The data may be empty.
-func (p *Pace) Load(data []byte) {
-	p.laps = map[string]lap{}
-	_ = json.Unmarshal(data, &p.laps) // The first run has none.
+func (p *Timings) Load(data []byte) {
+	p.byStep = map[string]stepTiming{}
+	_ = json.Unmarshal(data, &p.byStep) // The first run has none.
 }
 
 // Save adds the steps that have passed, and returns the encoded timings. It returns nil if they are not worth keeping.
-func (p *Pace) Save(steps []*kilnv1.Step) []byte {
-	if len(p.laps) == 0 && time.Since(p.Started) < time.Second { // Nobody watches the progress of that.
+func (p *Timings) Save(steps []*kilnv1.Step) []byte {
+	if len(p.byStep) == 0 && time.Since(p.Started) < time.Second { // Nobody watches the progress of that.
 		return nil
 	}
 	for _, step := range steps {
 		if step.GetState() == kilnv1.StepState_STEP_STATE_PASSED {
-			p.laps[p.lapName(step.GetName())] = lap{step.GetDuration().AsDuration(), step.GetLogEnd() - step.GetLogStart()}
+			p.byStep[p.timingKey(step.GetName())] = stepTiming{step.GetDuration().AsDuration(), step.GetLogEnd() - step.GetLogStart()}
 		}
 	}
-	data, _ := json.Marshal(p.laps) // Nothing in it can fail to encode.
+	data, _ := json.Marshal(p.byStep) // Nothing in it can fail to encode.
 	return data
 }
 
 // Forecast returns the forecast for the step that starts now.
 // It is nil unless that step has run before, and make too if make is still to come.
-func (p *Pace) Forecast(steps []*kilnv1.Step, current string) *Forecast {
+func (p *Timings) Forecast(steps []*kilnv1.Step, current string) *Forecast {
 	f := &Forecast{attemptStart: p.Started, stepStart: time.Now()}
 	var known, isAhead bool
-	if f.step, known = p.laps[p.lapName(current)]; !known || current == recipe.StepSetup { // What setup will find is open.
+	f.step, known = p.byStep[p.timingKey(current)]
+	if !known || current == recipe.StepSetup { // What setup will find is open.
 		return nil
 	}
 	for _, step := range steps {
-		last, known := p.laps[p.lapName(step.GetName())]
+		last, known := p.byStep[p.timingKey(step.GetName())]
 		if isAhead && !known && step.GetName() == recipe.StepMake {
 			return nil
 		} else if isAhead {
 			f.later += last.Duration
 		}
-		if isAhead = isAhead || step.GetName() == current; step.GetName() == p.Until {
+		isAhead = isAhead || step.GetName() == current
+		if step.GetName() == p.Until {
 			break
 		}
 	}
@@ -79,7 +81,7 @@ func (p *Pace) Forecast(steps []*kilnv1.Step, current string) *Forecast {
 type Forecast struct {
 	attemptStart, stepStart time.Time
 	// step is the last run of the current step, and later is the total time of the steps after it.
-	step  lap
+	step  stepTiming
 	later time.Duration
 }
 

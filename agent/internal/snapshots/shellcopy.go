@@ -14,20 +14,20 @@ import (
 // ErrGone says that no workspace or snapshot has the files that an attempt left.
 var ErrGone = errors.New("the workspace is gone")
 
-// Loan is a private copy of a workspace for one shell. No build ever uses its files.
-type Loan struct {
+// ShellCopy is a private copy of a workspace for one shell. No build ever uses its files.
+type ShellCopy struct {
 	workspace.Dirs
 	// Job describes the attempt that left the files. It is nil for an empty workspace, and for one that an earlier release kept.
 	Job *JobInfo
 
-	shelf *Shelf
+	store *Store
 	// origin is the workspace whose path the copy has taken, if any. That workspace's own files are at parked meanwhile.
 	origin *workspace.Workspace
 	parked string
 }
 
-// LoanRequest asks for a copy of what an attempt left.
-type LoanRequest struct {
+// CopyRequest asks for a copy of what an attempt left.
+type CopyRequest struct {
 	Key, Attempt string
 	// InPlace puts the copy at the path where the attempt ran.
 	// Without a sandbox that path is in the makefiles, so make in a copy elsewhere would write to the workspace itself.
@@ -36,29 +36,30 @@ type LoanRequest struct {
 	Waiting func()
 }
 
-func (s *Shelf) newLoan() *Loan {
-	return &Loan{shelf: s, Dirs: workspace.Dirs(s.newScratch())}
+func (s *Store) newShellCopy() *ShellCopy {
+	return &ShellCopy{store: s, Dirs: workspace.Dirs(s.newScratch())}
 }
 
-// LendEmpty returns a workspace with nothing in it.
-func (s *Shelf) LendEmpty() (*Loan, error) {
-	l := s.newLoan()
+// EmptyForShell returns a workspace with nothing in it.
+func (s *Store) EmptyForShell() (*ShellCopy, error) {
+	l := s.newShellCopy()
 	for _, name := range workspace.ContentDirs {
 		if err := os.MkdirAll(l.Private(name), 0o700); err != nil {
-			return nil, errors.Join(err, l.Return())
+			return nil, errors.Join(err, l.Remove())
 		}
 	}
 	return l, nil
 }
 
-// Lend returns a copy of what an attempt left, taken from a snapshot or from a workspace that has not been used since.
-func (s *Shelf) Lend(ctx context.Context, request LoanRequest) (*Loan, error) {
+// CopyForShell returns a copy of what an attempt left, taken from a snapshot or from a workspace that has not been used since.
+func (s *Store) CopyForShell(ctx context.Context, request CopyRequest) (*ShellCopy, error) {
 	original, err := s.await(ctx, request, func() (string, error) { return s.find(request) })
 	if err != nil {
 		return nil, err
 	}
-	l, left := s.newLoan(), readManifest(original.Dir())
-	if err = ErrGone; left.Attempt == request.Attempt { // Else a build came between finding and holding it.
+	l, left := s.newShellCopy(), readManifest(original.Dir())
+	err = ErrGone
+	if left.Attempt == request.Attempt { // Else a build came between finding and holding it.
 		l.Job, err = left.Job, s.copy(ctx, dircopy.Copier{Lenient: true}, original.Dir(), l.Dir(), workspace.ContentDirs)
 	}
 	s.pool.Drop(original)
@@ -66,13 +67,13 @@ func (s *Shelf) Lend(ctx context.Context, request LoanRequest) (*Loan, error) {
 		err = s.putInPlace(ctx, l, request, left.Origin)
 	}
 	if err != nil {
-		return nil, errors.Join(err, l.Return())
+		return nil, errors.Join(err, l.Remove())
 	}
 	return l, nil
 }
 
 // find returns the directory with an attempt's files. It looks at the snapshots last, since a manifest moves there from its workspace.
-func (s *Shelf) find(request LoanRequest) (dir string, _ error) {
+func (s *Store) find(request CopyRequest) (dir string, _ error) {
 	s.parking.Lock()
 	defer s.parking.Unlock()
 	parked, _ := os.ReadDir(s.scratch)
@@ -93,7 +94,7 @@ func (s *Shelf) find(request LoanRequest) (dir string, _ error) {
 }
 
 // await holds the directory that locate names, once that is free.
-func (s *Shelf) await(ctx context.Context, request LoanRequest, locate func() (string, error)) (*workspace.Workspace, error) {
+func (s *Store) await(ctx context.Context, request CopyRequest, locate func() (string, error)) (*workspace.Workspace, error) {
 	for {
 		released := s.pool.Released()
 		dir, err := locate()
@@ -113,11 +114,11 @@ func (s *Shelf) await(ctx context.Context, request LoanRequest, locate func() (s
 }
 
 // putInPlace moves the copy to dir. It has no state and no manifest, so if the agent dies meanwhile, the next build starts from nothing.
-func (s *Shelf) putInPlace(ctx context.Context, l *Loan, request LoanRequest, dir string) (err error) {
+func (s *Store) putInPlace(ctx context.Context, l *ShellCopy, request CopyRequest, dir string) (err error) {
 	if l.origin, err = s.await(ctx, request, func() (string, error) { return dir, nil }); err != nil {
 		return err
 	}
-	l.origin.Staying() // A shell takes long, so a build goes elsewhere.
+	l.origin.UnmarkClosing() // A shell takes long, so a build goes elsewhere.
 	s.parking.Lock()
 	defer s.parking.Unlock()
 	parked := s.newScratch()
@@ -133,16 +134,16 @@ func (s *Shelf) putInPlace(ctx context.Context, l *Loan, request LoanRequest, di
 	return nil
 }
 
-// Return deletes the copy, and puts back the workspace that it displaced.
-func (l *Loan) Return() error {
+// Remove deletes the copy, and puts back the workspace that it displaced.
+func (l *ShellCopy) Remove() error {
 	if l.origin != nil {
-		l.origin.Closing()
-		defer l.shelf.pool.Drop(l.origin)
+		l.origin.MarkClosing()
+		defer l.store.pool.Drop(l.origin)
 	}
 	if err := disk.RemoveAll(l.Dir()); err != nil || l.parked == "" {
 		return errors.Join(err, disk.RemoveAll(l.parked))
 	}
-	l.shelf.parking.Lock()
-	defer l.shelf.parking.Unlock()
+	l.store.parking.Lock()
+	defer l.store.parking.Unlock()
 	return os.Rename(l.parked, l.origin.Dir())
 }

@@ -23,9 +23,9 @@ const failuresKept = 3
 // ErrNoRoom says that a copy would take the disk below its floor.
 var ErrNoRoom = errors.New("the node's disk has no room for a copy of the workspace")
 
-// Shelf keeps snapshots of the workspaces of failed attempts. It is safe for concurrent use.
+// Store keeps snapshots of the workspaces of failed attempts. It is safe for concurrent use.
 // A snapshot never changes, so snapshots share their common files through hard links.
-type Shelf struct {
+type Store struct {
 	pool *workspace.Pool
 	// failed is the directory of the snapshots. scratch holds the copies that are being made, or that shells are using.
 	failed, scratch string
@@ -34,19 +34,19 @@ type Shelf struct {
 	parking sync.Mutex
 }
 
-// OpenShelf opens the snapshots in dataDir, which must be on the pool's file system. No copy leaves less than floor bytes free.
-func OpenShelf(pool *workspace.Pool, dataDir string, floor int64) (*Shelf, error) {
+// OpenStore opens the snapshots in dataDir, which must be on the pool's file system. No copy leaves less than floor bytes free.
+func OpenStore(pool *workspace.Pool, dataDir string, floor int64) (*Store, error) {
 	dataDir, err := filepath.EvalSymlinks(dataDir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Shelf{pool: pool, failed: dataDir + "/failed", scratch: dataDir + "/shells", floor: floor}
+	s := &Store{pool: pool, failed: dataDir + "/failed", scratch: dataDir + "/shells", floor: floor}
 	return s, errors.Join(os.MkdirAll(s.failed, 0o700), disk.RemoveAll(s.scratch), os.Mkdir(s.scratch, 0o700))
 }
 
 // Keep takes a snapshot of a workspace that has a manifest, after its attempt has finished.
 // The next build of the workspace has to wait for it, so it is meant to run while the user reads the error.
-func (s *Shelf) Keep(ctx context.Context, w *workspace.Workspace) error {
+func (s *Store) Keep(ctx context.Context, w *workspace.Workspace) error {
 	if err := w.Save(); err != nil {
 		return err
 	}
@@ -77,13 +77,14 @@ func (s *Shelf) Keep(ctx context.Context, w *workspace.Workspace) error {
 	return os.Rename(dir, s.failed+"/"+w.Key()+"."+left.Attempt)
 }
 
-func (s *Shelf) newScratch() string { return s.scratch + "/" + rand.Text() }
+func (s *Store) newScratch() string { return s.scratch + "/" + rand.Text() }
 
 // copy makes the directory to, with the named entries of from.
-func (s *Shelf) copy(ctx context.Context, c dircopy.Copier, from, to string, names []string) error {
+func (s *Store) copy(ctx context.Context, c dircopy.Copier, from, to string, names []string) error {
 	room := int64(disk.Free(s.scratch)) - s.floor
 	for _, name := range names {
-		if room -= disk.Usage(from + "/" + name); room < 0 {
+		room -= disk.Usage(from + "/" + name)
+		if room < 0 {
 			return ErrNoRoom
 		}
 	}
@@ -95,7 +96,7 @@ func (s *Shelf) copy(ctx context.Context, c dircopy.Copier, from, to string, nam
 }
 
 // linkerFor takes the files that have not changed since a workspace's last failure from the copy that was made then.
-func (s *Shelf) linkerFor(w *workspace.Workspace) func(from, to string) bool {
+func (s *Store) linkerFor(w *workspace.Workspace) func(from, to string) bool {
 	for _, kept := range s.of(w.Key()) {
 		if last := readManifest(kept.Dir); last.Origin == w.Dir() {
 			return (&linker{earlier: kept.Dir, manifest: last, realDirs: map[string]bool{}}).link
@@ -105,7 +106,7 @@ func (s *Shelf) linkerFor(w *workspace.Workspace) func(from, to string) bool {
 }
 
 // List returns the snapshots, the newest first.
-func (s *Shelf) List() (all []workspace.Kept) {
+func (s *Store) List() (all []workspace.Kept) {
 	entries, _ := os.ReadDir(s.failed)
 	for _, entry := range entries {
 		key, _, _ := strings.Cut(entry.Name(), ".")
@@ -117,12 +118,12 @@ func (s *Shelf) List() (all []workspace.Kept) {
 	return all
 }
 
-func (s *Shelf) of(key string) []workspace.Kept {
+func (s *Store) of(key string) []workspace.Kept {
 	return slices.DeleteFunc(s.List(), func(kept workspace.Kept) bool { return kept.Key != key })
 }
 
 // Evict removes what List has named, unless it is being copied.
-func (s *Shelf) Evict(kept workspace.Kept) (evicted bool, err error) {
+func (s *Store) Evict(kept workspace.Kept) (evicted bool, err error) {
 	w := s.pool.TryHold(kept.Key, kept.Dir)
 	if w == nil {
 		return false, nil
@@ -132,7 +133,7 @@ func (s *Shelf) Evict(kept workspace.Kept) (evicted bool, err error) {
 }
 
 // Trim evicts all but the last few failures of a key.
-func (s *Shelf) Trim(key string) (err error) {
+func (s *Store) Trim(key string) (err error) {
 	all := s.of(key)
 	for _, kept := range all[min(len(all), failuresKept):] {
 		_, evictErr := s.Evict(kept)

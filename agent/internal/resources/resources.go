@@ -1,8 +1,8 @@
-// Package room notices when a node runs out of what its jobs share: disk, processes and memory.
+// Package resources notices when a node runs out of what its jobs share: disk, processes and memory.
 //
 // The result of a step that meets such a shortage cannot be trusted: configure takes a failed write or fork for a
 // "no". kiln cannot see those failures, so it watches the node while the step runs.
-package room
+package resources
 
 import (
 	"cmp"
@@ -35,7 +35,7 @@ func (w *Watcher) Run(ctx context.Context, found func(error)) {
 		select {
 		case <-diskLook.C:
 			var next time.Duration
-			next, err = w.lookAtDisk()
+			next, err = w.checkDisk()
 			diskLook.Reset(next)
 		case <-quotaLooks:
 			err = w.Disk.checkQuota()
@@ -53,7 +53,7 @@ func (w *Watcher) Run(ctx context.Context, found func(error)) {
 
 // Check checks for a shortage now, for example at the end of a step.
 func (w *Watcher) Check() error {
-	_, err := w.lookAtDisk()
+	_, err := w.checkDisk()
 	return cmp.Or(err, w.Disk.checkQuota(), checkTasks())
 }
 
@@ -62,8 +62,8 @@ func CheckFit(disk Disk) error {
 	return cmp.Or(disk.checkQuota(), checkLimits(taskLimits(), AllTasks(), reserveForNewJobs))
 }
 
-// lookAtDisk checks the free space, and returns when the next check is due.
-func (w *Watcher) lookAtDisk() (next time.Duration, _ error) {
+// checkDisk checks the free space, and returns when the next check is due.
+func (w *Watcher) checkDisk() (next time.Duration, _ error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	free := int64(disk.Free(w.Disk.Dir))

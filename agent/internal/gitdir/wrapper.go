@@ -20,9 +20,9 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// gate is a `git` script that comes first on a process's PATH and starts the agent's program again.
+// wrapper is a `git` script that comes first on a process's PATH and starts the agent's program again.
 // That refuses any git command that would give a wrong answer, and passes the others to the real git.
-type gate struct {
+type wrapper struct {
 	// Tree is the source directory, as the process sees it.
 	Tree      string
 	Checkouts []checkout
@@ -32,22 +32,22 @@ type gate struct {
 }
 
 const (
-	// gateDir is in the process's temporary directory. It holds the git script, and its settings in gateFile.
-	gateDir, gateFile = ".kiln-git", "gate"
-	gateArgument      = "--kiln-git-gate"
+	// wrapperDir is in the process's temporary directory. It holds the git script, and its settings in wrapperFile.
+	wrapperDir, wrapperFile = ".kiln-git", "gate"
+	wrapperArgument         = "--kiln-git-gate"
 	// exitRefused is the exit code that git uses for its own fatal errors.
 	exitRefused = 128
 )
 
 // This happens in init and not in main, since any program may embed an agent.
 func init() {
-	if len(os.Args) > 2 && os.Args[1] == gateArgument {
-		fmt.Fprintln(os.Stderr, "kiln:", runGate(os.Args[2], os.Args[3:]))
+	if len(os.Args) > 2 && os.Args[1] == wrapperArgument {
+		fmt.Fprintln(os.Stderr, "kiln:", runWrapper(os.Args[2], os.Args[3:]))
 		os.Exit(exitRefused)
 	}
 }
 
-func (s Supervisor) addGate(process *sandbox.Process, g gate) error {
+func (s Supervisor) addWrapper(process *sandbox.Process, g wrapper) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
@@ -57,7 +57,7 @@ func (s Supervisor) addGate(process *sandbox.Process, g gate) error {
 	if err := gob.NewEncoder(&encoded).Encode(g); err != nil {
 		return err
 	}
-	onHost, inJob := s.Temp.OnHost+"/"+gateDir, s.Temp.InJob+"/"+gateDir
+	onHost, inJob := s.Temp.OnHost+"/"+wrapperDir, s.Temp.InJob+"/"+wrapperDir
 	if err := cmp.Or(disk.RemoveAll(onHost), os.Mkdir(onHost, 0o777)); err != nil {
 		return err
 	}
@@ -68,14 +68,14 @@ func (s Supervisor) addGate(process *sandbox.Process, g gate) error {
 		}
 	}
 	process.Env, process.Shared = environ.With(process.Env, "PATH", path), append(slices.Clip(process.Shared), program)
-	script := fmt.Sprintf("#!/bin/sh\nexec %s \"$@\"\n", shellquote.Join(program, gateArgument, inJob))
-	return errors.Join(os.WriteFile(onHost+"/"+gateFile, encoded.Bytes(), 0o666), os.WriteFile(onHost+"/git", []byte(script), 0o777))
+	script := fmt.Sprintf("#!/bin/sh\nexec %s \"$@\"\n", shellquote.Join(program, wrapperArgument, inJob))
+	return errors.Join(os.WriteFile(onHost+"/"+wrapperFile, encoded.Bytes(), 0o666), os.WriteFile(onHost+"/git", []byte(script), 0o777))
 }
 
-// runGate returns only if git has not been started.
-func runGate(dir string, args []string) error {
-	var g gate
-	encoded, err := os.ReadFile(dir + "/" + gateFile)
+// runWrapper returns only if git has not been started.
+func runWrapper(dir string, args []string) error {
+	var g wrapper
+	encoded, err := os.ReadFile(dir + "/" + wrapperFile)
 	if err := cmp.Or(err, gob.NewDecoder(bytes.NewReader(encoded)).Decode(&g)); err != nil { //nolint:gosec // This process has only the rights of the job that can write the file.
 		return fmt.Errorf("cannot read which git commands can be answered here: %w", err)
 	}
@@ -83,11 +83,11 @@ func runGate(dir string, args []string) error {
 	gitDir, question := parseCommandLine(here, os.Getenv("GIT_DIR"), args)
 	i := slices.IndexFunc(g.Checkouts, func(c checkout) bool { return gitDir == filepath.Join(g.Tree, c.Path, ".git") })
 	if i >= 0 && len(question) > 0 {
-		if err := g.judge(g.Checkouts[i], question); err != nil {
+		if err := g.checkQuestion(g.Checkouts[i], question); err != nil {
 			return err
 		}
 	}
-	if i < 0 || g.Full { // The gate knows which repository is asked, and so can judge better than a Supervisor.
+	if i < 0 || g.Full { // The wrapper knows which repository is asked, and so can judge better than a Supervisor.
 		_ = os.Unsetenv(traceVariable)
 	}
 	git := probe.LookPath(withoutDir(os.Getenv("PATH"), dir), "git")
@@ -97,7 +97,7 @@ func runGate(dir string, args []string) error {
 	return syscall.Exec(git, append([]string{"git"}, args...), os.Environ())
 }
 
-func (g gate) judge(c checkout, question []string) error {
+func (g wrapper) checkQuestion(c checkout, question []string) error {
 	switch {
 	case !c.fullAnswers(question):
 		return &UnanswerableError{quote(question)}

@@ -18,8 +18,8 @@ type interrupted struct{ error }
 
 func (e interrupted) GRPCStatus() *status.Status { return status.Convert(e.error) }
 
-// persist calls try until it succeeds, fails with an error that is not retryable, or ctx ends.
-func (a *agent) persist(ctx context.Context, what string, try func() error) error {
+// retry calls try until it succeeds, fails with an error that is not retryable, or ctx ends.
+func (a *agent) retry(ctx context.Context, what string, try func() error) error {
 	// Pauses grow from 25-50 ms to 1-2 s. They are random so that a farm's agents do not all come back at once.
 	const longestPause = 2 * time.Second
 	pauses := backoff.ExponentialBackOff{
@@ -32,7 +32,7 @@ func (a *agent) persist(ctx context.Context, what string, try func() error) erro
 		err := try()
 		if ctx.Err() != nil && err != nil {
 			return context.Cause(ctx)
-		} else if !mayPass(err) {
+		} else if !isRetryable(err) {
 			return err
 		}
 		if _, worked := errors.AsType[interrupted](err); worked || time.Since(start) > longestPause {
@@ -51,8 +51,8 @@ func (a *agent) persist(ctx context.Context, what string, try func() error) erro
 	}
 }
 
-// mayPass is true for a lost connection, and for a temporary problem of the coordinator such as a full disk.
-func mayPass(err error) bool {
+// isRetryable is true for a lost connection, and for a temporary problem of the coordinator such as a full disk.
+func isRetryable(err error) bool {
 	s, fromCall := status.FromError(err)
 	return fromCall && slices.Contains([]codes.Code{codes.Unavailable, codes.Internal, codes.Canceled, codes.OutOfRange}, s.Code())
 }

@@ -8,24 +8,26 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// fitness holds the node's state that the session reports to the coordinator. It is safe for concurrent use.
-type fitness struct {
+// nodeStatus holds the node's state that the session reports to the coordinator. It is safe for concurrent use.
+type nodeStatus struct {
 	changed wake.Signal
 
 	mu sync.Mutex
 	// The janitor sets the first of these reasons to refuse jobs, and the health check sets the second.
-	obstacle, sickness string
+	diskProblem, healthProblem string
 	// machine is replaced, never changed.
 	machine     *kilnv1.Machine
 	evictedKeys []string
 }
 
-// set and setSickness report whether the reason has changed.
-func (f *fitness) set(obstacle string) bool { return f.replace(&f.obstacle, obstacle) }
+// set and setHealthProblem report whether the reason has changed.
+func (f *nodeStatus) set(diskProblem string) bool { return f.replace(&f.diskProblem, diskProblem) }
 
-func (f *fitness) setSickness(sickness string) bool { return f.replace(&f.sickness, sickness) }
+func (f *nodeStatus) setHealthProblem(healthProblem string) bool {
+	return f.replace(&f.healthProblem, healthProblem)
+}
 
-func (f *fitness) replace(field *string, reason string) bool {
+func (f *nodeStatus) replace(field *string, reason string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if *field == reason {
@@ -36,20 +38,20 @@ func (f *fitness) replace(field *string, reason string) bool {
 	return true
 }
 
-func (f *fitness) setMachine(machine *kilnv1.Machine) {
+func (f *nodeStatus) setMachine(machine *kilnv1.Machine) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.machine = machine
 	f.changed.Notify()
 }
 
-func (f *fitness) currentMachine() *kilnv1.Machine {
+func (f *nodeStatus) currentMachine() *kilnv1.Machine {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.machine
 }
 
-func (f *fitness) evicted(key string) {
+func (f *nodeStatus) evicted(key string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.evictedKeys = append(f.evictedKeys, key)
@@ -57,26 +59,27 @@ func (f *fitness) evicted(key string) {
 }
 
 // current returns the janitor's reason to refuse jobs, and a channel that the next change closes.
-func (f *fitness) current() (string, <-chan struct{}) {
+func (f *nodeStatus) current() (string, <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.obstacle, f.changed.Next()
+	return f.diskProblem, f.changed.Next()
 }
 
 // whyUnfit returns why the node accepts no jobs, or "" if it accepts them.
-func (f *fitness) whyUnfit() string {
+func (f *nodeStatus) whyUnfit() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return cmp.Or(f.sickness, f.obstacle)
+	return cmp.Or(f.healthProblem, f.diskProblem)
 }
 
 // take returns the session's next message, and a channel that the next change closes.
 // Each evicted key is returned once. The machine is left out if it is told, which the coordinator already has.
-func (f *fitness) take(told *kilnv1.Machine) (*kilnv1.Fitness, <-chan struct{}) {
+func (f *nodeStatus) take(told *kilnv1.Machine) (*kilnv1.Fitness, <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	message := &kilnv1.Fitness{Obstacle: cmp.Or(f.sickness, f.obstacle), Evicted: f.evictedKeys}
-	if f.evictedKeys = nil; f.machine != told {
+	message := &kilnv1.Fitness{Obstacle: cmp.Or(f.healthProblem, f.diskProblem), Evicted: f.evictedKeys}
+	f.evictedKeys = nil
+	if f.machine != told {
 		message.Machine = f.machine
 	}
 	return message, f.changed.Next()

@@ -15,7 +15,7 @@ func TestThePausesOfOneOutageDoNotCarryOverToTheNext(t *testing.T) {
 		down := status.Error(codes.Unavailable, "down")
 		answers := []error{down, down, down, down, down, down, interrupted{down}, nil}
 		var times []time.Time
-		err := (&agent{log: zap.NewNop()}).persist(t.Context(), "session", func() error {
+		err := (&agent{log: zap.NewNop()}).retry(t.Context(), "session", func() error {
 			times = append(times, time.Now())
 			return answers[len(times)-1]
 		})

@@ -19,7 +19,7 @@ func TestTheForecastFollowsTheOutput(t *testing.T) {
 		{"a quiet step goes by the clock", 100, 100, 20, 130},
 		{"and is never ahead of it", 100, 100, 200, 230},
 	} {
-		f := &Forecast{attemptStart: start.Add(-10 * time.Second), stepStart: start, step: lap{100 * time.Second, c.lastBytes}, later: 20 * time.Second}
+		f := &Forecast{attemptStart: start.Add(-10 * time.Second), stepStart: start, step: stepTiming{100 * time.Second, c.lastBytes}, later: 20 * time.Second}
 		if got := f.Total(start.Add(c.elapsed*time.Second), c.printed).AsDuration(); got != c.want*time.Second {
 			t.Errorf("%s: got %v, want %v", c.name, got, c.want*time.Second)
 		}

@@ -18,5 +18,5 @@ var shrinkTimer = sync.OnceValue(func() *time.Timer {
 	})
 })
 
-// shrinkWhenQuiet gives the memory of ended jobs back to the node, which Go would take many minutes to do.
-func shrinkWhenQuiet() { shrinkTimer().Reset(quietFor) }
+// freeMemoryWhenIdle gives the memory of ended jobs back to the node, which Go would take many minutes to do.
+func freeMemoryWhenIdle() { shrinkTimer().Reset(quietFor) }

@@ -18,19 +18,19 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// ask finds out what a runner would do in a clean build. If that fails, the answer is empty, so all of the runner's recipes are undone.
-func (r *run) ask(ctx context.Context, record *reuse.Record, question reuse.Question) error {
+// queryRunner finds out what a runner would do in a clean build. If that fails, the answer is empty, so all of the runner's recipes are undone.
+func (r *run) queryRunner(ctx context.Context, record *reuse.Record, question reuse.Question) error {
 	visible := maps.Clone(record.Outputs)
 	maps.DeleteFunc(visible, func(path string, _ reuse.Output) bool { return question.Hide[path] })
 	if err := r.show(visible); err != nil {
 		return err
 	}
-	ask := r.askMake
+	queryRunner := r.queryMake
 	if question.Runner.Role == trace.Ninja {
-		ask = r.askNinja
+		queryRunner = r.queryNinja
 	}
 	answer := &reuse.Answer{Recipes: map[string][]blob.Digest{}, Prerequisites: map[string][]string{}, Removed: map[string]bool{}}
-	if err := ask(ctx, question, answer); err != nil {
+	if err := queryRunner(ctx, question, answer); err != nil {
 		return err
 	}
 	record.Answer(question.Runner, answer)
@@ -38,19 +38,19 @@ func (r *run) ask(ctx context.Context, record *reuse.Record, question reuse.Ques
 }
 
 // With .DEFAULT, make goes on past a prerequisite that another make, or another rule, has yet to make.
-// The makefiles must not see the MAKE_RESTARTS that askMake sets.
-const rehearsalMakefile = tracer.TargetsMakefile + ".DEFAULT: ;\noverride undefine MAKE_RESTARTS\n"
+// The makefiles must not see the MAKE_RESTARTS that queryMake sets.
+const dryRunMakefile = tracer.TargetsMakefile + ".DEFAULT: ;\noverride undefine MAKE_RESTARTS\n"
 
-// rehearse starts a runner again with other arguments, and lets it run no recipe. It returns the runner's output.
-func (r *run) rehearse(ctx context.Context, invocation trace.Invocation, argv []string) (*trace.Trace, []byte, error) {
+// dryRun starts a runner again with other arguments, and lets it run no recipe. It returns the runner's output.
+func (r *run) dryRun(ctx context.Context, invocation trace.Invocation, argv []string) (*trace.Trace, []byte, error) {
 	var output boundedBuffer
 	flags := tracer.WithoutJobs(strings.Split(environ.Get(invocation.Env, "MAKEFLAGS"), " "))
 	p := r.Process
 	p.Dir, p.Argv, p.Output, p.Silent = invocation.Dir, tracer.WithoutJobs(argv), &output, nil
 	p.Env = environ.With(environ.With(invocation.Env, "MAKEFLAGS", strings.Join(flags, " ")), ccache.Disable, "1")
 	options := r.traceOptions(p)
-	options.Program, options.Rehearse = invocation.Program, true
-	if err := r.files.WriteOwn(targetsMakefile, rehearsalMakefile); err != nil {
+	options.Program, options.DryRun = invocation.Program, true
+	if err := r.files.WriteOwn(targetsMakefile, dryRunMakefile); err != nil {
 		return nil, nil, err
 	} else if err := r.files.Begin(); err != nil {
 		return nil, nil, err
@@ -65,15 +65,15 @@ func (r *run) rehearse(ctx context.Context, invocation trace.Invocation, argv []
 	return t, output, context.Cause(ctx)
 }
 
-// askMake has make go through all its targets, as if none were there, and print its rules.
-func (r *run) askMake(ctx context.Context, question reuse.Question, answer *reuse.Answer) error {
+// queryMake has make go through all its targets, as if none were there, and print its rules.
+func (r *run) queryMake(ctx context.Context, question reuse.Question, answer *reuse.Answer) error {
 	invocation := question.Runner.Invocation
 	if !question.RemakesMakefiles {
 		// A make that has restarted does not force its makefiles. automake's has a rule for each source's dependency list.
 		invocation.Env = environ.With(invocation.Env, "MAKE_RESTARTS", "1")
 	}
 	argv := slices.Insert(slices.Clone(invocation.Argv), 1, "--always-make", "--ignore-errors", "--keep-going", "--print-data-base")
-	t, output, err := r.rehearse(ctx, invocation, argv)
+	t, output, err := r.dryRun(ctx, invocation, argv)
 	if err != nil || t.Incomplete != "" {
 		return err
 	}
@@ -119,17 +119,17 @@ func prerequisitesOfMake(output []byte) map[string][]string {
 	return prerequisites
 }
 
-func (r *run) askNinja(ctx context.Context, question reuse.Question, answer *reuse.Answer) error {
+func (r *run) queryNinja(ctx context.Context, question reuse.Question, answer *reuse.Answer) error {
 	invocation := question.Runner.Invocation
 	options, targets, dir := splitNinjaArgs(invocation)
-	_, commands, err := r.rehearse(ctx, invocation, slices.Concat(options, []string{"-t", "commands"}, targets))
+	_, commands, err := r.dryRun(ctx, invocation, slices.Concat(options, []string{"-t", "commands"}, targets))
 	if err != nil {
 		return err
 	}
 	for line := range strings.Lines(string(commands)) {
 		answer.Recipes[tracer.NinjaName(strings.TrimSuffix(line, "\n"))] = nil
 	}
-	_, graph, err := r.rehearse(ctx, invocation, slices.Concat(options, []string{"-t", "graph"}, targets))
+	_, graph, err := r.dryRun(ctx, invocation, slices.Concat(options, []string{"-t", "graph"}, targets))
 	answer.Prerequisites = prerequisitesOfNinja(graph, func(file string) string {
 		if !filepath.IsAbs(file) {
 			file = filepath.Join(dir, file)

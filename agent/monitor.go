@@ -18,19 +18,19 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// lookout notices when the machine changes or becomes unhealthy.
-type lookout struct {
+// machineMonitor notices when the machine changes or becomes unhealthy.
+type machineMonitor struct {
 	*agent
 
 	mu sync.Mutex
 	// stamp is taken before each probe, so that a change during a probe causes another.
 	// It starts as zero, so the first check finds whatever a booting machine has mounted or loaded since the agent started.
 	stamp    blob.Digest
-	lookedAt time.Time
+	probedAt time.Time
 }
 
-// updated returns a copy of machine with the tools, devices and SDKs that a new probe has found.
-func updated(machine, found *kilnv1.Machine, given []SDK) *kilnv1.Machine {
+// refreshedMachine returns a copy of machine with the tools, devices and SDKs that a new probe has found.
+func refreshedMachine(machine, found *kilnv1.Machine, given []SDK) *kilnv1.Machine {
 	machine = proto.CloneOf(machine)
 	machine.Os, machine.Tools, machine.Gpus, machine.RdmaDevices = found.GetOs(), found.GetTools(), found.GetGpus(), found.GetRdmaDevices()
 	machine.Capabilities = append(slices.DeleteFunc(machine.GetCapabilities(), func(c string) bool { return c == kilnv1.CapModules }), found.GetCapabilities()...)
@@ -51,17 +51,17 @@ func updated(machine, found *kilnv1.Machine, given []SDK) *kilnv1.Machine {
 // currentNode returns a copy of the node for one attempt. Later changes to the machine do not affect the copy.
 func (a *agent) currentNode() *job.Node {
 	node := *a.node
-	node.Machine = a.fitness.currentMachine()
+	node.Machine = a.nodeStatus.currentMachine()
 	return &node
 }
 
 // run probes and checks health in separate goroutines, so that a hung file system cannot block the health check that would report it.
-func (l *lookout) run(ctx context.Context) {
-	go l.repeat(ctx, l.look)
+func (l *machineMonitor) run(ctx context.Context) {
+	go l.repeat(ctx, l.probeMachine)
 	l.repeat(ctx, l.checkHealth)
 }
 
-func (l *lookout) repeat(ctx context.Context, check func(context.Context)) {
+func (l *machineMonitor) repeat(ctx context.Context, check func(context.Context)) {
 	for ticks := time.Tick(l.config.CheckEvery); ; {
 		select {
 		case <-ticks:
@@ -72,9 +72,9 @@ func (l *lookout) repeat(ctx context.Context, check func(context.Context)) {
 	}
 }
 
-// look probes the machine again if its stamp has changed. It also probes once an hour, for changes that the stamp misses.
-func (l *lookout) look(ctx context.Context) {
-	const longestTrust = time.Hour
+// probeMachine probes the machine again if its stamp has changed. It also probes once an hour, for changes that the stamp misses.
+func (l *machineMonitor) probeMachine(ctx context.Context) {
+	const maxProbeAge = time.Hour
 	if !l.mu.TryLock() { // Another look is under way.
 		return
 	}
@@ -82,39 +82,40 @@ func (l *lookout) look(ctx context.Context) {
 	if deadMount(l.node.Sandbox, l.config) != "" { // A look could hang there.
 		return
 	}
-	known := l.fitness.currentMachine()
+	known := l.nodeStatus.currentMachine()
 	stamp := l.node.Host.Stamp(known, l.config.sdkDirs())
-	if stamp == l.stamp && time.Since(l.lookedAt) < longestTrust {
+	if stamp == l.stamp && time.Since(l.probedAt) < maxProbeAge {
 		return
 	}
-	defer shrinkWhenQuiet()
-	machine := updated(known, l.node.Host.Machine(ctx), l.config.SDKs)
+	defer freeMemoryWhenIdle()
+	machine := refreshedMachine(known, l.node.Host.Machine(ctx), l.config.SDKs)
 	if ctx.Err() != nil { // Programs were cut off.
 		return
 	}
-	if l.stamp, l.lookedAt = stamp, time.Now(); !proto.Equal(machine, known) {
+	l.stamp, l.probedAt = stamp, time.Now()
+	if !proto.Equal(machine, known) {
 		l.log.Info("the machine has changed", zap.Int("sdks", len(machine.GetSdks())), zap.Int("gpus", len(machine.GetGpus())))
-		l.fitness.setMachine(machine)
+		l.nodeStatus.setMachine(machine)
 	}
 }
 
-func (l *lookout) checkHealth(ctx context.Context) {
-	sickness := deadMount(l.node.Sandbox, l.config)
-	if sickness == "" && l.config.HealthCommand != "" {
-		sickness = probe.Sickness(ctx, l.config.HealthCommand, l.config.HealthTimeout)
+func (l *machineMonitor) checkHealth(ctx context.Context) {
+	healthProblem := deadMount(l.node.Sandbox, l.config)
+	if healthProblem == "" && l.config.HealthCommand != "" {
+		healthProblem = probe.CheckHealth(ctx, l.config.HealthCommand, l.config.HealthTimeout)
 	}
 	switch {
-	case ctx.Err() != nil || !l.fitness.setSickness(sickness):
-	case sickness != "":
-		l.log.Warn("taking no work until the node is healthy", zap.String("reason", sickness))
+	case ctx.Err() != nil || !l.nodeStatus.setHealthProblem(healthProblem):
+	case healthProblem != "":
+		l.log.Warn("taking no work until the node is healthy", zap.String("reason", healthProblem))
 	default:
 		l.log.Info("the node is healthy again")
 	}
 }
 
 // checkMounts runs after an error, so that the next job does not meet the same dead mount. checkHealth notices when the mount recovers.
-func (l *lookout) checkMounts() {
-	if sickness := deadMount(l.node.Sandbox, l.config); sickness != "" {
-		l.fitness.setSickness(sickness)
+func (l *machineMonitor) checkMounts() {
+	if healthProblem := deadMount(l.node.Sandbox, l.config); healthProblem != "" {
+		l.nodeStatus.setHealthProblem(healthProblem)
 	}
 }

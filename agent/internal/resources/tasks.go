@@ -1,4 +1,4 @@
-package room
+package resources
 
 import (
 	"fmt"
@@ -36,7 +36,8 @@ var taskLimits = sync.OnceValue(func() []taskLimit {
 	var user unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NPROC, &user)
 	user.Cur = user.Max
-	if _ = unix.Setrlimit(unix.RLIMIT_NPROC, &user); os.Getuid() == 0 { // The limit does not hold for root.
+	_ = unix.Setrlimit(unix.RLIMIT_NPROC, &user)
+	if os.Getuid() == 0 { // The limit does not hold for root.
 		user.Max = math.MaxInt32
 	}
 	return append([]taskLimit{

@@ -1,4 +1,4 @@
-package room
+package resources
 
 import (
 	"fmt"
@@ -45,7 +45,8 @@ func (t *diskTrend) add(free int64, now time.Time) {
 		return
 	}
 	seconds := max(now.Sub(t.at), pauseAt(t.free)).Seconds() // A burst just before an early look is no trend.
-	if t.lowest = min(t.lowest, free); free > t.free {       // Something was removed. Until then, the room may have kept falling.
+	t.lowest = min(t.lowest, free)
+	if free > t.free { // Something was removed. Until then, the room may have kept falling.
 		t.lowest = max(0, min(t.lowest, t.free-int64(t.fallPerSecond*seconds)))
 	}
 	t.free, t.at, t.fallPerSecond = free, now, float64(t.free-free)/seconds

@@ -17,20 +17,20 @@ import (
 // ownNamespace is set in the environment once the program has started again in its own mount namespace.
 const ownNamespace = "_KILN_MOUNT_NAMESPACE"
 
-// openWayTo lets the user reach paths that lie in a closed directory, such as /root. Only this process sees the change:
+// makeReachable lets the user reach paths that lie in a closed directory, such as /root. Only this process sees the change:
 // an empty directory covers the closed one, and the paths alone are mounted into it.
-func openWayTo(paths []string, u User) error {
+func makeReachable(paths []string, u User) error {
 	var ways []string
 	for _, path := range paths {
 		if resolved, err := filepath.EvalSymlinks(path); err == nil {
 			ways = append(ways, resolved, path)
 		}
 	}
-	first := slices.IndexFunc(ways, func(path string) bool { return u.closedAbove(path) != "" })
+	first := slices.IndexFunc(ways, func(path string) bool { return u.firstClosedParent(path) != "" })
 	if first < 0 {
 		return nil
 	}
-	path, closed := ways[first], u.closedAbove(ways[first])
+	path, closed := ways[first], u.firstClosedParent(ways[first])
 	var err error
 	if os.Getenv(ownNamespace) == "" {
 		err = restartInOwnNamespace()
@@ -43,8 +43,8 @@ func openWayTo(paths []string, u User) error {
 	return nil
 }
 
-// closedAbove returns the first directory on the way to a path that the user cannot enter, or "".
-func (u User) closedAbove(path string) (closed string) {
+// firstClosedParent returns the first directory on the way to a path that the user cannot enter, or "".
+func (u User) firstClosedParent(path string) (closed string) {
 	for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
 		var st unix.Stat_t
 		if unix.Stat(dir, &st) != nil {
@@ -99,7 +99,7 @@ func mountAll(paths []string, u User) error {
 }
 
 func mountAt(path, source string, u User) error {
-	if closed := u.closedAbove(path); closed != "" {
+	if closed := u.firstClosedParent(path); closed != "" {
 		if err := unix.Mount("tmpfs", closed, "tmpfs", 0, "mode=755"); err != nil {
 			return err
 		}
