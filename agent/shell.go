@@ -132,12 +132,12 @@ func (s *shell) copyWorkspace(ctx context.Context) (*snapshots.ShellCopy, error)
 		return s.snapshotStore.EmptyForShell()
 	}
 	// Most waits are for a copy, and end too soon to be worth a message.
-	const idleLimit = 2 * time.Second
-	notice := time.AfterFunc(idleLimit, func() { s.notify("Waiting for a build or another shell to finish with the workspace.") })
+	const noticeDelay = 2 * time.Second
+	notice := time.AfterFunc(noticeDelay, func() { s.notify("Waiting for a build or another shell to finish with the workspace.") })
 	notice.Stop()
 	defer notice.Stop()
 	shellCopy, err := s.snapshotStore.CopyForShell(ctx, snapshots.CopyRequest{Key: s.spec.GetWorkspace(), Attempt: job.SnapshotName(attempt),
-		InPlace: !s.node.Sandbox.Enabled(), Waiting: sync.OnceFunc(func() { notice.Reset(idleLimit) })})
+		InPlace: !s.node.Sandbox.Enabled(), Waiting: sync.OnceFunc(func() { notice.Reset(noticeDelay) })})
 	if errors.Is(err, snapshots.ErrGone) {
 		err = fmt.Errorf("the workspace of build %d is no longer kept: a later build has used it, or it was evicted; "+
 			"run 'kiln retry %[1]d', and open a shell in the new build", attempt.GetBuildId())
