@@ -10,18 +10,18 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 
-	"github.com/kiln/kiln/agent/internal/room"
+	"github.com/kiln/kiln/agent/internal/resources"
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// janitor keeps the data directory within its age, its size and the disk's floor. All that it removes is a cache.
+// janitor keeps the data directory within its limits of age, size and free space. It removes only caches.
 type janitor struct {
 	*agent
 	floor int64
 
 	mu sync.Mutex
-	// sizes saves walking what has not been used since.
+	// sizes remembers the size of each directory, so that one which has not been used is not measured again.
 	sizes map[string]measured
 }
 
@@ -37,23 +37,23 @@ type evictable struct {
 	evict  func() (evicted bool, err error)
 }
 
-// run makes a round now and then, and looks more often while the node waits for room.
+// run cleans up periodically, and more often while the node is waiting for disk space.
 func (j *janitor) run(ctx context.Context) {
 	const longestPause, pauseWhileFull = 10 * time.Minute, 2 * time.Second
 	for due := time.Now(); ctx.Err() == nil; {
 		if !time.Now().Before(due) {
-			j.tidy(ctx, true)
+			j.evictUnused(ctx, true)
 			due = time.Now().Add(min(longestPause, j.config.KeepFor/4, j.config.KeepFailed/4))
 			j.judge()
 		}
-		obstacle, changed := j.fitness.current()
+		diskProblem, changed := j.nodeStatus.current()
 		pause := time.Until(due)
-		if obstacle != "" {
+		if diskProblem != "" {
 			pause = min(pause, pauseWhileFull)
 		}
 		select {
 		case <-time.After(pause):
-			if obstacle != "" {
+			if diskProblem != "" {
 				j.judge()
 			}
 		case <-changed:
@@ -64,28 +64,28 @@ func (j *janitor) run(ctx context.Context) {
 
 func (j *janitor) isFull() bool { return int64(disk.Free(j.config.DataDir)) < j.floor }
 
-// makeRoom comes before and after each attempt. It returns why the node can take no work, or "".
+// makeRoom runs before and after each attempt. It returns why the node cannot accept jobs, or "".
 func (j *janitor) makeRoom(ctx context.Context) string {
 	if full := j.isFull(); full || j.config.KeepSize > 0 {
-		j.tidy(ctx, full)
+		j.evictUnused(ctx, full)
 	}
 	return j.judge()
 }
 
-func (j *janitor) judge() (obstacle string) {
+func (j *janitor) judge() (diskProblem string) {
 	if j.isFull() {
-		obstacle = fmt.Sprintf("its disk is full: less than %s is free in %s", humanize.IBytes(uint64(j.floor)), j.config.DataDir)
-	} else if err := room.CheckFit(j.node.Disk); err != nil {
-		obstacle = err.Error()
+		diskProblem = fmt.Sprintf("its disk is full: less than %s is free in %s", humanize.IBytes(uint64(j.floor)), j.config.DataDir)
+	} else if err := resources.CheckFit(j.node.Disk); err != nil {
+		diskProblem = err.Error()
 	}
-	if j.fitness.set(obstacle) && obstacle != "" {
-		j.log.Warn("taking no work until there is room", zap.String("reason", obstacle))
+	if j.nodeStatus.set(diskProblem) && diskProblem != "" {
+		j.log.Warn("taking no work until there is room", zap.String("reason", diskProblem))
 	}
-	return obstacle
+	return diskProblem
 }
 
-// tidy evicts what was used longest ago, for as long as that is too old or there is too much.
-func (j *janitor) tidy(ctx context.Context, blobsToo bool) {
+// evictUnused evicts the least recently used caches for as long as they are too old or take too much space.
+func (j *janitor) evictUnused(ctx context.Context, blobsToo bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.isFull() {
@@ -114,7 +114,7 @@ func (j *janitor) candidates() (all []evictable) {
 		all = append(all, evictable{kept.Dir, kept.UsedAt, func() (bool, error) {
 			evicted, err := j.workspaces.Evict(kept)
 			if evicted && !slices.Contains(j.workspaces.Keys(), kept.Key) {
-				j.fitness.evicted(kept.Key)
+				j.nodeStatus.evicted(kept.Key)
 			}
 			return evicted, err
 		}})
@@ -136,7 +136,8 @@ func (j *janitor) measure(candidates []evictable) (total int64) {
 	}
 	sizes := map[string]measured{}
 	for _, c := range candidates {
-		if sizes[c.dir] = j.sizes[c.dir]; !sizes[c.dir].usedAt.Equal(c.usedAt) {
+		sizes[c.dir] = j.sizes[c.dir]
+		if !sizes[c.dir].usedAt.Equal(c.usedAt) {
 			sizes[c.dir] = measured{c.usedAt, disk.Usage(c.dir)}
 		}
 		total += sizes[c.dir].bytes
@@ -145,7 +146,7 @@ func (j *janitor) measure(candidates []evictable) (total int64) {
 	return total
 }
 
-// sweepBlobs keeps what workspaces and running attempts count on. A job that misses a blob all the same fetches its tree again.
+// sweepBlobs removes the blobs that no workspace or running attempt needs. A job that still misses a blob fetches its tree again.
 func (j *janitor) sweepBlobs(ctx context.Context) {
 	busySince := j.busySince()
 	trees := j.forgetRecentTrees()
@@ -165,7 +166,7 @@ func (j *janitor) sweepBlobs(ctx context.Context) {
 	}
 }
 
-// forgetRecentTrees returns the trees of the attempts that are held.
+// forgetRecentTrees clears the list of recent trees, and returns the trees that the current attempts use.
 func (a *agent) forgetRecentTrees() (held []blob.Digest) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -176,7 +177,7 @@ func (a *agent) forgetRecentTrees() (held []blob.Digest) {
 	return held
 }
 
-// busySince returns when the first of the attempts that are held arrived.
+// busySince returns when the oldest of the current attempts arrived.
 func (a *agent) busySince() time.Time {
 	a.mu.Lock()
 	defer a.mu.Unlock()

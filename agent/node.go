@@ -19,7 +19,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/nodefiles"
 	"github.com/kiln/kiln/agent/internal/probe"
-	"github.com/kiln/kiln/agent/internal/room"
+	"github.com/kiln/kiln/agent/internal/resources"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/tracer"
 	"github.com/kiln/kiln/internal/analysis/diagnose"
@@ -29,11 +29,11 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// newSandbox refuses to do without one, unless the agent's admin has asked for that.
+// newSandbox returns an error if no sandbox works, unless the configuration allows running without one.
 func newSandbox(ctx context.Context, config Config) (*sandbox.Sandbox, error) {
 	box := sandbox.New(ctx, sandbox.Options{
 		Secrets: append([]string{config.DataDir, coordinatorDataDir}, config.Secrets...), Mounts: config.Mounts,
-		MaxProcesses: cmp.Or(config.MaxProcesses, room.TaskShare(config.slots(), runtime.NumCPU())),
+		MaxProcesses: cmp.Or(config.MaxProcesses, resources.TaskShare(config.slots(), runtime.NumCPU())),
 		Disabled:     config.NoSandbox, Grace: config.Grace, Silence: config.Silence, IdentityDir: filepath.Join(config.DataDir, "identity"),
 	})
 	if !box.Enabled() && !config.NoSandbox && !config.Personal {
@@ -88,7 +88,7 @@ func describeNode(ctx context.Context, config Config) (*job.Node, error) {
 		machine.Capabilities = append(machine.Capabilities, kilnv1.CapIdentity)
 	}
 	views, err := jobenv.NewSDKViews(filepath.Join(config.DataDir, "sdks"), box.Enabled())
-	return &job.Node{Node: jobenv.Node{Host: host, Machine: updated(machine, found, config.SDKs), Sandbox: box, SDKViews: views},
+	return &job.Node{Node: jobenv.Node{Host: host, Machine: refreshedMachine(machine, found, config.SDKs), Sandbox: box, SDKViews: views},
 		Tracing: tracing, Digests: &nodefiles.Digests{}, Rules: rules, Devices: &job.DeviceLocks{}}, err
 }
 
@@ -112,12 +112,12 @@ func checkDirs(config Config) error {
 	return nil
 }
 
-// tracingMethods has those to try for each value of Config.Tracing.
+// tracingMethods lists the methods to try for each value of Config.Tracing.
 var tracingMethods = map[string][]tracer.Method{
 	"auto": {tracer.Seccomp, tracer.Ptrace}, "seccomp": {tracer.Seccomp}, "ptrace": {tracer.Ptrace}, "off": nil,
 }
 
-// chooseTracing also says why steps are not traced, if they are not.
+// chooseTracing returns the first method that works. If steps cannot be traced, it also returns why.
 func chooseTracing(ctx context.Context, box *sandbox.Sandbox, wanted string) (_ tracer.Method, untraced string) {
 	method, err := tracer.Choose(ctx, box, tracingMethods[wanted]...)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// cluster is this user's Slurm jobs of one name. The comment of each is OFFER/KEY.
+// cluster manages this user's Slurm jobs that have one job name. Each job's comment is OFFER/KEY.
 type cluster struct {
 	jobName string
 	// remotes are the clusters that sbatch has named in its answers. squeue and scancel see those only with --clusters.
@@ -49,7 +49,8 @@ func (c *cluster) submit(ctx context.Context, job *kilnv1.ClusterJob, options []
 		return "", fmt.Errorf("sbatch printed %.100q, and no job id", printed)
 	}
 	id, remote := answer[1], answer[2]
-	if c.places[job.GetKey()] = remote; remote != "" && !slices.Contains(c.remotes, remote) {
+	c.places[job.GetKey()] = remote
+	if remote != "" && !slices.Contains(c.remotes, remote) {
 		c.remotes = append(c.remotes, remote)
 	}
 	return id, nil
@@ -58,7 +59,7 @@ func (c *cluster) submit(ctx context.Context, job *kilnv1.ClusterJob, options []
 // submittedID is a line of ID or ID;CLUSTER. A site's wrapper may print others.
 var submittedID = regexp.MustCompile(`(?m)^(\d+)(?:;(\S*))?\s*$`)
 
-// jobs lists those that wait or run, the oldest first on each cluster.
+// jobs lists the pending and running jobs, the oldest first on each cluster.
 func (c *cluster) jobs(ctx context.Context) (all []*kilnv1.ClusterJob, _ error) {
 	places := map[string]string{}
 	for _, remote := range append(slices.Clone(c.remotes), "") {
@@ -126,17 +127,18 @@ func endOf(ctx context.Context, id string) (time.Time, error) {
 	return time.Unix(seconds, 0), err
 }
 
-// passedOn are the variables that Slurm's commands get. Slurm stores sbatch's with the job, so they must hold
-// no secret; and a user's SQUEUE_STATES or SCANCEL_PARTITION would hide jobs from the pool.
-var passedOn = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|TZ|LD_LIBRARY_PATH|KRB5CCNAME|MODULEPATH|MODULESHOME|LMOD_(CMD|DIR|PKG)|SLURM_CONF(_SERVER)?|SBATCH_(ACCOUNT|PARTITION|QOS))=`)
+// inheritedVariables are the only variables that Slurm's commands get.
+// Slurm stores sbatch's environment with the job, so it must hold no secret.
+// A user's SQUEUE_STATES or SCANCEL_PARTITION would also hide jobs from the pool.
+var inheritedVariables = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|TZ|LD_LIBRARY_PATH|KRB5CCNAME|MODULEPATH|MODULESHOME|LMOD_(CMD|DIR|PKG)|SLURM_CONF(_SERVER)?|SBATCH_(ACCOUNT|PARTITION|QOS))=`)
 
-// run returns a command's output, or else what it said, in one line.
+// run returns a command's output. If the command fails, the error has its message in one line.
 func run(ctx context.Context, input, name string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	var complaint strings.Builder
 	command := exec.CommandContext(ctx, name, args...)
-	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return !passedOn.MatchString(variable) })
+	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return !inheritedVariables.MatchString(variable) })
 	command.Stdin, command.Stderr, command.WaitDelay = strings.NewReader(input), &complaint, time.Second
 	printed, err := command.Output()
 	if err != nil {

@@ -9,24 +9,26 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
 )
 
-// The build systems.
+// The build systems that other packages treat specially. A new one needs no constant here.
 const (
-	Autotools = "autotools"
-	CMake     = "cmake"
-	Meson     = "meson"
-	Make      = "make"
+	Autotools = buildsystem.Autotools
+	CMake     = buildsystem.CMake
+	Meson     = buildsystem.Meson
+	Make      = buildsystem.Make
 )
 
 // The steps that kiln knows. Any other is a recipe's own.
 const (
 	StepSetup     = "setup"
-	StepAutogen   = "autogen"
-	StepConfigure = "configure"
-	StepMake      = "make"
-	StepInstall   = "install"
-	StepCheck     = "check"
+	StepAutogen   = buildsystem.StepAutogen
+	StepConfigure = buildsystem.StepConfigure
+	StepMake      = buildsystem.StepMake
+	StepInstall   = buildsystem.StepInstall
+	StepCheck     = buildsystem.StepCheck
 	StepAudit     = "audit"
 )
 
@@ -45,7 +47,7 @@ var (
 
 // CheckName refuses a name that would not be safe as a directory's, or as one word of a command.
 func CheckName(name string) error {
-	// As {0,99} in the pattern, the length would cost each start of kiln milliseconds to compile.
+	// The length is checked here, because {0,99} in the pattern would take milliseconds to compile at each start of kiln.
 	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > 100 {
 		return fmt.Errorf("%.120q is not a name; use up to 100 letters, digits and _.+@- and start with a letter or digit", name)
 	}
@@ -78,10 +80,16 @@ func Triplet(arch string) string {
 }
 
 func checkSystem(name string) error {
-	if !slices.Contains([]string{Autotools, CMake, Meson, Make}, strings.ToLower(name)) {
-		return fmt.Errorf("%q is not a build system; use autotools, cmake, meson or make", name)
+	if !slices.Contains(buildsystem.Names(), strings.ToLower(name)) {
+		return fmt.Errorf("%q is not a build system; use %s", name, joinWithOr(buildsystem.Names()))
 	}
 	return nil
+}
+
+// joinWithOr writes two or more words as "a, b or c".
+func joinWithOr(words []string) string {
+	last := len(words) - 1
+	return strings.Join(words[:last], ", ") + " or " + words[last]
 }
 
 func checkInsideTree(name string) error {
@@ -116,7 +124,7 @@ func HomeVariable(sdk string) string {
 
 var bareVariable = regexp.MustCompile(`(?:^|[^$\\])\$([A-Za-z_]\w*)`)
 
-// checkBraces refuses a $NAME that was surely meant to expand: kiln's own, an SDK's, or own, which is being set.
+// checkBraces refuses a $NAME without braces that was surely meant to expand: one of kiln's, an SDK's, or own, the variable being set.
 func checkBraces(text, own string) error {
 	for _, match := range bareVariable.FindAllStringSubmatch(text, -1) {
 		if name := match[1]; name == own || strings.HasPrefix(name, "KILN_") || strings.HasSuffix(name, "_HOME") {

@@ -5,15 +5,17 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
 	"github.com/kiln/kiln/internal/text/spelling"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-var defaultSteps = map[string][]string{
-	Autotools: {StepAutogen, StepConfigure, StepMake, StepInstall, StepAudit},
-	CMake:     {StepConfigure, StepMake, StepInstall, StepAudit},
-	Meson:     {StepConfigure, StepMake, StepInstall, StepAudit},
-	Make:      {StepMake, StepInstall, StepAudit},
+// runsByDefault reports whether a build system runs a built-in step when the recipe lists no steps.
+func runsByDefault(system buildsystem.System, step string) bool {
+	if step == StepAudit {
+		return system.Name != ""
+	}
+	return step != StepCheck && system.Commands[step] != nil
 }
 
 // StepNames returns the steps that a job shows.
@@ -55,17 +57,17 @@ func (s *settings) stepSpecs(system string, listed map[string]bool, until string
 		steps = append(steps, step)
 	}
 	if system == "" && !slices.ContainsFunc(steps, func(step *kilnv1.StepSpec) bool { return step.GetCommand() != "" }) {
-		return nil, &Error{Cause: "the tree has no configure.ac, configure, CMakeLists.txt, meson.build or Makefile at its top; " +
-			"name the project's directory, or set system or commands in " + FileName}
+		return nil, noSystemError()
 	}
 	return steps, nil
 }
 
-// defaultStepNames also has the commands that no `steps` names, which would otherwise never run, and the check of --until check.
+// defaultStepNames returns the steps of a recipe that lists none.
+// It adds the commands that no `steps` names, which would otherwise never run, and check for --until check.
 func (s *settings) defaultStepNames(system string, listed map[string]bool, until string) []string {
 	unlisted := func(name string) bool { _, defined := s.commands[name]; return defined && !listed[name] }
 	names := slices.DeleteFunc(slices.Clone(builtinSteps), func(name string) bool {
-		return !slices.Contains(defaultSteps[system], name) && !unlisted(name) && (name != StepCheck || until != StepCheck)
+		return !runsByDefault(buildsystem.Named(system), name) && !unlisted(name) && (name != StepCheck || until != StepCheck)
 	})
 	inOrderWritten := slices.SortedFunc(maps.Values(s.commands), func(a, b pair) int {
 		return cmp.Or(a.key.Line-b.key.Line, a.key.Column-b.key.Column)
@@ -78,7 +80,7 @@ func (s *settings) defaultStepNames(system string, listed map[string]bool, until
 	return names
 }
 
-// lastStep returns the step after which a job stops, or "" if it runs them all. To ask for the tests takes no other check away.
+// lastStep returns the step after which a job stops, or "" if it runs them all. --until check does not skip the audit.
 func (s *settings) lastStep(steps []*kilnv1.StepSpec, until string, listed map[string]bool) string {
 	i := slices.IndexFunc(steps, isNamed(until))
 	if until == StepCheck && i >= 0 {

@@ -23,7 +23,7 @@ func inFile(file string, err error) error {
 	return err
 }
 
-// load returns the one document in text; for none, a null.
+// load returns the only document in text, or a null node if the text has none.
 func load(text []byte) (*yaml.Node, error) {
 	root := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
@@ -164,7 +164,8 @@ func mergedPairs(value *yaml.Node) ([]pair, error) {
 // flatten returns a list's items, with those of the lists in it, so that `[*common, --extra]` is one list.
 // Anything else is a list of itself.
 func flatten(node *yaml.Node) []*yaml.Node {
-	if node = resolve(node); node.Kind != yaml.SequenceNode {
+	node = resolve(node)
+	if node.Kind != yaml.SequenceNode {
 		return []*yaml.Node{node}
 	}
 	var items []*yaml.Node

@@ -21,7 +21,7 @@ import (
 )
 
 // Conclude sets the findings of a job that has come to a verdict. err is its failure, if any.
-// stopped is the tree of processes that its last step had when it was ended by force.
+// stopped lists the processes that the last step had, if it was killed.
 func (in *Inspector) Conclude(err error, stopped []string) {
 	failure, _ := errors.AsType[*verdict.Failure](err)
 	step := in.FailedStep()
@@ -36,7 +36,7 @@ func (in *Inspector) Conclude(err error, stopped []string) {
 		causes = append(causes, in.processesFinding(step, stopped, failure))
 	case failure.Kind != "": // Its findings are among in.findings.
 	case step == nil:
-		summary, remedy, _ := strings.Cut(joblog.Printable(failure.Reason), "; ")
+		summary, remedy, _ := strings.Cut(joblog.PlainLine(failure.Reason), "; ")
 		causes = append(causes, &kilnv1.Finding{Kind: finding.Unknown, Severity: finding.Error, Summary: summary, Remedy: remedy,
 			Fingerprint: finding.Fingerprint(finding.Unknown, summary)})
 	default:
@@ -44,13 +44,13 @@ func (in *Inspector) Conclude(err error, stopped []string) {
 			in.readConfigureLogs()
 		}
 		causes = in.Log.Analyzer().Findings(diagnose.Failed)
-		in.blameSDK(causes)
+		in.attachSDKFault(causes)
 	}
 	in.Result.Findings = slices.Concat(causes, in.findings)
 	finding.Sort(in.Result.GetFindings())
 }
 
-// FailedStep returns nil if none has failed.
+// FailedStep returns the step that failed, or nil.
 func (in *Inspector) FailedStep() *kilnv1.Step {
 	for _, step := range in.Result.GetSteps() {
 		if step.GetState() == kilnv1.StepState_STEP_STATE_FAILED {
@@ -74,8 +74,8 @@ func (in *Inspector) readConfigureLogs() {
 
 var linkedLibrary = regexp.MustCompile(`(?:^|[\s'"])-l([\w+.-]*\w)|\blib([\w+-]+)`)
 
-// blameSDK joins a fault of an SDK that was left unrepaired with the failure that it explains: one cause is one finding.
-func (in *Inspector) blameSDK(causes []*kilnv1.Finding) {
+// attachSDKFault merges an unrepaired fault of an SDK into the failure that it explains, so that one cause gives one finding.
+func (in *Inspector) attachSDKFault(causes []*kilnv1.Finding) {
 	if len(causes) == 0 || !in.Env.Spec.GetNoRepair() {
 		return
 	}

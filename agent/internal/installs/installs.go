@@ -18,8 +18,8 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Shelf has a directory for each tree and user, which never changes. It is safe for concurrent use.
-type Shelf struct {
+// Cache keeps a directory for each installed tree and user. The directories never change. It is safe for concurrent use.
+type Cache struct {
 	dir   string
 	trees *tree.Reader
 	mu    sync.Mutex
@@ -27,8 +27,8 @@ type Shelf struct {
 
 const scratchPrefix = "scratch"
 
-// Open clears what a crash has left in dir.
-func Open(dir string, trees *tree.Reader) (*Shelf, error) {
+// Open opens the cache in dir, and removes what a crash has left there.
+func Open(dir string, trees *tree.Reader) (*Cache, error) {
 	err := os.MkdirAll(dir, 0o700)
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -36,19 +36,19 @@ func Open(dir string, trees *tree.Reader) (*Shelf, error) {
 			err = errors.Join(err, disk.RemoveAll(filepath.Join(dir, entry.Name())))
 		}
 	}
-	return &Shelf{dir: dir, trees: trees}, err
+	return &Cache{dir: dir, trees: trees}, err
 }
 
-// Request is for one tree.
+// Request asks for one installed tree.
 type Request struct {
 	Owner string
 	Use   *kilnv1.Use
-	// InPlace has the tree corrected for the directory that it lies in, since it cannot be shown at its prefix.
+	// InPlace rewrites the tree's paths for the directory that it is in, because it cannot be mounted at its prefix.
 	InPlace bool
 }
 
-// Provide returns a tree's directory. If it must write that, it first calls fetch for the blobs.
-func (s *Shelf) Provide(request Request, fetch func() error) (string, error) {
+// Provide returns a tree's directory. If the tree is not cached, Provide first calls fetch to get its blobs.
+func (s *Cache) Provide(request Request, fetch func() error) (string, error) {
 	root, err := blob.Parse(request.Use.GetInstalledTree())
 	if err != nil {
 		return "", err
@@ -65,7 +65,8 @@ func (s *Shelf) Provide(request Request, fetch func() error) (string, error) {
 	}
 	defer disk.RemoveAll(scratch) //nolint:errcheck // The next start clears what stays.
 	draft := scratch + "/tree"
-	if err = s.trees.Write(draft, tree.Entry{Kind: tree.Directory, Digest: root}); err == nil && request.InPlace {
+	err = s.trees.Write(draft, tree.Entry{Kind: tree.Directory, Digest: root})
+	if err == nil && request.InPlace {
 		err = relocate.Tree(draft, request.Use.GetPrefix(), dir)
 	}
 	if err == nil {
@@ -91,20 +92,20 @@ func backdate(dir string) error {
 	})
 }
 
-func (s *Shelf) touch(dir string) bool {
+func (s *Cache) touch(dir string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return os.Chtimes(dir, time.Now(), time.Now()) == nil
 }
 
-// Kept is a tree on the shelf.
+// Kept is a tree in the cache.
 type Kept struct {
 	Dir    string
 	UsedAt time.Time
 }
 
-// List returns them all.
-func (s *Shelf) List() (all []Kept) {
+// List returns all cached trees.
+func (s *Cache) List() (all []Kept) {
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && !strings.HasPrefix(entry.Name(), scratchPrefix) {
@@ -115,7 +116,7 @@ func (s *Shelf) List() (all []Kept) {
 }
 
 // Evict removes a tree, unless a job has asked for it since busySince, and so may be reading it.
-func (s *Shelf) Evict(kept Kept, busySince time.Time) (bool, error) {
+func (s *Cache) Evict(kept Kept, busySince time.Time) (bool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if info, err := os.Stat(kept.Dir); err != nil || !info.ModTime().Before(busySince) {

@@ -18,7 +18,7 @@ import (
 const statsLog = ".kiln-ccache-stats"
 
 // addCcache adds the node's ccache, if it has one, to what a step's process gets.
-func (p *pass) addCcache(step *warm.Step, d descriptor) (err error) {
+func (p *pass) addCcache(step *warm.Step, d stepDescriptor) (err error) {
 	node, vars := p.job.Node, p.env.Vars
 	if node.Ccaches == nil || vars[ccache.Disable] != "" {
 		return nil
@@ -46,10 +46,10 @@ func (p *pass) addCcache(step *warm.Step, d descriptor) (err error) {
 	return nil
 }
 
-// nvccBinds are for a tree with CUDA sources. CMake and Meson call ccache by themselves.
+// nvccBinds returns the mounts that put ccache in front of nvcc, if the tree has CUDA sources. CMake and Meson call ccache by themselves.
 func (p *pass) nvccBinds() []sandbox.Bind {
 	cuda := slices.IndexFunc(p.env.SDKs, func(view *jobenv.SDK) bool { return view.GetName() == "cuda" })
-	if cuda < 0 || p.env.System.BesideTree {
+	if cuda < 0 || p.env.System.OutOfTree {
 		return nil
 	}
 	if err := p.job.Node.Trees.Walk(p.env.Tree(), func(_ string, entry tree.Entry) error {
@@ -63,7 +63,7 @@ func (p *pass) nvccBinds() []sandbox.Bind {
 	return p.cache.InPlaceOfNvcc(p.env.SDKs[cuda].Home)
 }
 
-// releaseCcache also counts what it did.
+// releaseCcache releases the job's cache, and adds its hits and misses to the result.
 func (p *pass) releaseCcache() {
 	if p.cache != nil {
 		stats, _ := readLeftFile(p.env.Dirs.Temp(), statsLog) // An old ccache writes none.

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/kiln/kiln/agent/internal/ccache"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/sandbox"
@@ -16,22 +18,22 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Shell is a user's process in the place of a step.
+// Shell is a user's process that runs in the same environment as a job's steps.
 type Shell struct {
-	Node *Node
-	Spec *kilnv1.ShellSpec
-	Loan *snapshots.Loan
-	// Notify tells the user what is not as the job had it.
+	Node      *Node
+	Spec      *kilnv1.ShellSpec
+	Workspace *snapshots.ShellCopy
+	// Notify tells the user how the environment differs from the job's.
 	Notify func(line string)
 }
 
-// Process prepares the loan, and returns what is to run in it.
+// Process prepares the copy of the workspace, and returns the process to run in it.
 func (s Shell) Process() (sandbox.Process, error) {
 	if s.Spec.GetAttempt() == nil {
 		return s.onNode()
 	}
-	left, assignment, err := decodeManifest(s.Loan.Details)
-	if err != nil {
+	left, assignment := s.Workspace.Job, &kilnv1.Assignment{}
+	if left == nil || proto.Unmarshal(left.Assignment, assignment) != nil {
 		return sandbox.Process{}, errors.New("another version of kiln kept the workspace; build again")
 	} else if left.Sandboxed != s.Node.Sandbox.Enabled() {
 		return sandbox.Process{}, errors.New("the node has gained or lost its sandbox since the build; build again")
@@ -67,7 +69,7 @@ func (s Shell) onNode() (sandbox.Process, error) {
 	return s.process(env, variables, nil, `\h`), nil
 }
 
-// env returns that of a job before its setup.
+// env returns a job's environment as it is before the setup lines have run.
 func (s Shell) env(assignment *kilnv1.Assignment) (jobenv.Env, error) {
 	assignment.Gpus, assignment.RdmaDevices = nil, nil
 	if s.Spec.GetReserved() {
@@ -80,7 +82,7 @@ func (s Shell) env(assignment *kilnv1.Assignment) (jobenv.Env, error) {
 		}
 		return gone
 	})
-	return jobenv.New(&s.Node.Node, assignment, s.Loan.Dirs).WithSDKs(func(*kilnv1.Use) error { return errors.New("the node no longer keeps it; build again") })
+	return jobenv.New(&s.Node.Node, assignment, s.Workspace.Dirs).WithSDKs(func(*kilnv1.Use) error { return errors.New("the node no longer keeps it; build again") })
 }
 
 func (s Shell) notTaken(devices []*kilnv1.Device) []*kilnv1.Device {
@@ -94,7 +96,7 @@ func (s Shell) notTaken(devices []*kilnv1.Device) []*kilnv1.Device {
 }
 
 // showPrefix puts the stage at the prefix, where `make install` can write to it.
-func showPrefix(env jobenv.Env, left manifest) ([]sandbox.Bind, error) {
+func showPrefix(env jobenv.Env, left *snapshots.JobInfo) ([]sandbox.Bind, error) {
 	if !left.Installed && !left.InstallFailed { // What it holds is an earlier build's.
 		if err := errors.Join(disk.RemoveAll(env.Dirs.Stage()), env.CreatePrefix()); err != nil {
 			return nil, err
@@ -111,10 +113,10 @@ func showPrefix(env jobenv.Env, left manifest) ([]sandbox.Bind, error) {
 	return env.PrefixBinds(true), nil
 }
 
-// process is for the place that the prompt names.
+// process returns the shell's process. Its prompt names the build or the host.
 func (s Shell) process(env jobenv.Env, variables jobenv.Variables, binds []sandbox.Bind, place string) sandbox.Process {
 	command := s.Spec.GetCommand()
-	// bash reads no file at its start, since a system's would set its own PATH and prompt.
+	// bash reads no startup file, since the system's would set its own PATH and prompt.
 	argv := []string{"/bin/sh", "-c", `command -v bash >/dev/null && PS1=$1 exec bash --norc; exec /bin/sh`, "sh", "[" + place + `] \W \$ `}
 	if len(command.GetArgv()) > 0 {
 		argv = nil

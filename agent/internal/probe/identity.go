@@ -15,7 +15,7 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// A package's headers and libraries change together with one of these.
+// packageDatabases change whenever a package's headers or libraries do.
 var packageDatabases = []string{
 	"var/lib/dpkg/status", "var/lib/rpm/Packages", "var/lib/rpm/Packages.db", "var/lib/rpm/rpmdb.sqlite",
 	"usr/lib/sysimage/rpm/rpmdb.sqlite", "var/lib/pacman/local", "lib/apk/db/installed", "usr/include",
@@ -39,7 +39,7 @@ func (h Host) ToolchainIdentity(searchPath string, commands ...string) blob.Dige
 	return id.sum()
 }
 
-// distinctDirs shortens a PATH, on which each of some forty tools is about to be looked for.
+// distinctDirs drops missing and duplicate directories from a PATH, because some forty tools are about to be searched for on it.
 func distinctDirs(searchPath string) string {
 	var seen []os.FileInfo
 	return strings.Join(slices.DeleteFunc(filepath.SplitList(searchPath), func(dir string) bool {
@@ -103,8 +103,8 @@ func NamedPathsIdentity(words []string, ignore func(path string) bool) blob.Dige
 
 const (
 	anyDepth = 64
-	// mostEntries keeps a path like /opt from costing each job minutes.
-	mostEntries = 200_000
+	// maxEntries keeps a path like /opt from costing each job minutes.
+	maxEntries = 200_000
 )
 
 // identity hashes what stat says of files. A ctime cannot be set back, so an older file put in place shows too.
@@ -139,7 +139,8 @@ func (id *identity) addPrefix(prefix string) {
 // addTree follows symlinks, as a compiler would.
 func (id *identity) addTree(path string, depth int) {
 	var st syscall.Stat_t
-	if id.entries++; id.entries > mostEntries || syscall.Stat(path, &st) != nil {
+	id.entries++
+	if id.entries > maxEntries || syscall.Stat(path, &st) != nil {
 		return
 	}
 	if st.Mode&syscall.S_IFMT != syscall.S_IFDIR {

@@ -12,13 +12,16 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-var toolNames = []string{
-	"cc", "gcc", "g++", "gfortran", "clang", "clang++", "flang", "nvcc", "nvc", "nvc++", "nvfortran", "xlc", "xlf", "icx", "icpx", "ifx", "icc", "ifort",
-	"ld", "make", "autoconf", "automake", "libtoolize", "m4", "pkg-config", "cmake", "meson", "ninja", "git", "ccache", "flex", "bison", "python3",
-}
+// toolNames are the programs whose versions a node reports.
+var toolNames = slices.Concat(
+	[]string{"cc", "gcc", "g++", "gfortran", "clang", "clang++", "flang", "nvcc", "nvc", "nvc++", "nvfortran", "xlc", "xlf", "icx", "icpx", "ifx", "icc", "ifort", "ld"},
+	buildsystem.Tools(),
+	[]string{"git", "ccache", "flex", "bison", "python3"},
+)
 
 // versionedCompiler matches the further compilers that distributions install beside the default one.
 var versionedCompiler = regexp.MustCompile(`^(gcc|g\+\+|gfortran|clang)-\d+$`)
@@ -78,12 +81,12 @@ func toolVersion(ctx context.Context, tool *kilnv1.Tool) string {
 		flag = "-qversion"
 	}
 	// What stands in parentheses is the distribution's version of its package.
-	said := inParentheses.ReplaceAllString(ask(ctx, tool.GetPath(), flag), "")
+	said := inParentheses.ReplaceAllString(programOutput(ctx, tool.GetPath(), flag), "")
 	return cmp.Or(firstGroup(`\bV(\d+(?:\.\d+)+)`, said), firstGroup(`(?:^|\s)(\d+(?:\.\d+)+)`, said))
 }
 
-// ask returns what a program prints, whether or not it succeeds.
-func ask(ctx context.Context, path string, args ...string) string {
+// programOutput runs a program and returns what it prints, whether or not it succeeds.
+func programOutput(ctx context.Context, path string, args ...string) string {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, args...)

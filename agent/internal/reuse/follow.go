@@ -28,11 +28,11 @@ func (m *merger) followChanges(g *graph) {
 		}
 	}
 	m.followMakefiles(g)
-	m.questionNewcomers(g)
+	m.checkNewCommands(g)
 }
 
-// questionNewcomers looks at the makes and the recipes that the record did not have before.
-func (m *merger) questionNewcomers(g *graph) {
+// checkNewCommands checks the makes and the recipes that are new in the record.
+func (m *merger) checkNewCommands(g *graph) {
 	for c, old := range m.fresh {
 		if c.Role == trace.Make && !old.Role.IsRunner() {
 			g.noteIncluded(c)
@@ -51,7 +51,7 @@ func (m *merger) isKept(c *Command) bool {
 	return c.builds() && !isFresh && !c.Undone
 }
 
-// precedesAll reports whether a clean build would show a user nothing of what the run did to a path.
+// precedesAll reports whether, in a clean build, a command uses a path before all of this run's changes to it.
 func (m *merger) precedesAll(g *graph, u user, path string) bool {
 	writers := g.writers[path]
 	return len(writers) > 0 && !slices.ContainsFunc(writers, func(w *Command) bool { return !g.before(u.Command, w) })
@@ -72,7 +72,7 @@ func (m *merger) followPath(g *graph, u user, path string) {
 		m.reinvoke(runner)
 	case u.use.has(trace.Read) && !isList && !now.SameAs(owed):
 		runner.Rules.doubt(u.Rules != nil)
-	case m.renamed[path] && m.steers(g, u, path):
+	case m.renamed[path] && m.affectsRunner(g, u, path):
 		runner.Rules.doubt(false)
 	}
 }
@@ -82,15 +82,15 @@ func (m *merger) followListing(g *graph, u user, dir string) {
 		switch {
 		case m.isKept(u.Command) && !m.precedesAll(g, u, path):
 			u.Stale = cmp.Or(u.Stale, m.label(u.Command)+" depends on the names in "+Display(dir)+", which the run has changed")
-		case g.runnerOf(u.Command) != nil && m.steers(g, u, path):
+		case g.runnerOf(u.Command) != nil && m.affectsRunner(g, u, path):
 			g.runnerOf(u.Command).Rules.doubt(false)
 		}
 	}
 }
 
-// steers reports whether the coming or going of a generated file can change which commands a runner wants.
+// affectsRunner reports whether creating or removing a generated file can change which commands a runner starts.
 // make reads its makefiles before its own recipes have made anything, but a later recipe may call $(shell) or $(wildcard).
-func (m *merger) steers(g *graph, u user, path string) bool {
+func (m *merger) affectsRunner(g *graph, u user, path string) bool {
 	if u.Role == trace.Query {
 		return !m.precedesAll(g, u, path)
 	}
@@ -107,7 +107,7 @@ func (m *merger) steers(g *graph, u user, path string) bool {
 	})
 }
 
-// explain requires that a recipe which is new or different is one that a clean build would run.
+// explain requires proof that a clean build would also run a new or changed recipe.
 // make may have come to it through a $(wildcard) that met an output of the last build.
 func (m *merger) explain(runner, recipe *Command) {
 	answer := runner.Rules.Answer
@@ -121,8 +121,8 @@ func (m *merger) explain(runner, recipe *Command) {
 	}
 }
 
-// Unsettled says why the step must run once more: its last run has outdated a command. It is empty if all stand.
-func (r *Record) Unsettled() string {
+// WhyRunAgain says why the step must run once more: its last run has outdated a command. It is empty if none is outdated.
+func (r *Record) WhyRunAgain() string {
 	for c := range r.Root.all() {
 		if c.Stale != "" {
 			return c.Stale

@@ -14,25 +14,25 @@ import (
 	"github.com/kiln/kiln/internal/disk"
 )
 
-// mountPatience is how long a file system has to answer before it counts as dead.
-const mountPatience = 3 * time.Second
+// mountTimeout is how long a file system has to answer before it counts as dead.
+const mountTimeout = 3 * time.Second
 
 // hostMounts knows which of the host's mounts are dead: stale, disconnected, or without an answer.
 // bwrap fails or hangs on those, so a sandbox leaves them out. It is safe for concurrent use.
 type hostMounts struct {
 	mu sync.Mutex
-	// asked has the questions that are still open, by mount point. One to a hung server may stay open for ever.
-	asked map[string]*mountQuestion
+	// asked has the checks that have not returned yet, by mount point. A check of a hung server may never return.
+	asked map[string]*mountCheck
 	dead  []string
 }
 
-type mountQuestion struct {
+type mountCheck struct {
 	deadline time.Time
 	answered chan struct{}
 	isDead   bool
 }
 
-// listMounts leaves out the kernel's own.
+// listMounts lists the host's mounts, except the root and the kernel's own.
 func listMounts() []*mountinfo.Info {
 	mounts, _ := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) {
 		return m.Mountpoint == "/" || withinAny(m.Mountpoint, "/proc", "/sys", "/dev"), false
@@ -52,7 +52,7 @@ func withinAny(path string, dirs ...string) bool {
 
 // check asks each mount whether it is alive, and returns them all.
 func (h *hostMounts) check() []*mountinfo.Info {
-	mounts, questions := listMounts(), map[string]*mountQuestion{}
+	mounts, questions := listMounts(), map[string]*mountCheck{}
 	for _, m := range mounts {
 		questions[m.Mountpoint] = h.ask(m.Mountpoint)
 	}
@@ -68,13 +68,13 @@ func (h *hostMounts) check() []*mountinfo.Info {
 	return mounts
 }
 
-func (h *hostMounts) ask(point string) *mountQuestion {
+func (h *hostMounts) ask(point string) *mountCheck {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if open := h.asked[point]; open != nil {
 		return open
 	}
-	q := &mountQuestion{deadline: time.Now().Add(mountPatience), answered: make(chan struct{})}
+	q := &mountCheck{deadline: time.Now().Add(mountTimeout), answered: make(chan struct{})}
 	h.asked[point] = q
 	go func() {
 		_, err := os.Lstat(point)
@@ -87,7 +87,7 @@ func (h *hostMounts) ask(point string) *mountQuestion {
 	return q
 }
 
-func (q *mountQuestion) await() (isDead bool) {
+func (q *mountCheck) await() (isDead bool) {
 	select {
 	case <-q.answered:
 	case <-time.After(time.Until(q.deadline)):
@@ -100,7 +100,7 @@ func (q *mountQuestion) await() (isDead bool) {
 	}
 }
 
-// lastDead returns those that the last check has found.
+// lastDead returns the dead mounts that the last check found.
 func (h *hostMounts) lastDead() []string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -118,10 +118,10 @@ func (s *Sandbox) DeadMountOf(paths []string) (point, path string) {
 	return "", ""
 }
 
-// MissingMount is one of the host's that a process could not use.
+// MissingMount is a mount of the host that a process could not use.
 type MissingMount struct {
 	Point string
-	// IsDead is false for one that an automounter has made too late for the process.
+	// IsDead is false for a mount that an automounter made too late for the process.
 	IsDead bool
 }
 
@@ -130,7 +130,8 @@ func automountedSince(before, now []*mountinfo.Info) (points []string) {
 	var automounters []string
 	known := map[int]bool{}
 	for _, m := range before {
-		if known[m.ID] = true; m.FSType == "autofs" {
+		known[m.ID] = true
+		if m.FSType == "autofs" {
 			automounters = append(automounters, m.Mountpoint)
 		}
 	}
@@ -142,7 +143,7 @@ func automountedSince(before, now []*mountinfo.Info) (points []string) {
 	return points
 }
 
-// missingMounts follows the end of a child.
+// missingMounts returns the mounts that a child which has ended could not use.
 func (s *Sandbox) missingMounts(c *child) (missing []MissingMount) {
 	if !s.Enabled() {
 		return nil

@@ -25,7 +25,7 @@ func (p *pkgConfig) lostDirs() (options []string) {
 	return options
 }
 
-// lostDirFaults are only notes, since compilers and linkers pass over a directory that does not exist.
+// lostDirFaults are only notes, since compilers and linkers ignore a directory that does not exist.
 func (r *Report) lostDirFaults() (faults []fault) {
 	for _, format := range []struct{ extension, kind string }{{".la", finding.LibtoolStalePath}, {".pc", finding.PkgConfigStalePath}} {
 		f := fault{
@@ -43,7 +43,8 @@ func (r *Report) lostDirFaults() (faults []fault) {
 			}
 			f.evidence = append(f.evidence, file.name+": "+strings.Join(file.lostDirs[:min(len(file.lostDirs), 3)], " "))
 		}
-		if f.traits = []string{f.subject, "search directories"}; f.subject != "" {
+		f.traits = []string{f.subject, "search directories"}
+		if f.subject != "" {
 			faults = append(faults, f)
 		}
 	}

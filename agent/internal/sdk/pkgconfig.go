@@ -45,7 +45,8 @@ func (l *relocation) readPkgConfig(name string) *pkgConfig {
 func (p *pkgConfig) expand(value string) string {
 	room := longestPath
 	return os.Expand(strings.ReplaceAll(value, `\ `, " "), func(variable string) string {
-		if room -= len(p.variables[variable]); room < 0 {
+		room -= len(p.variables[variable])
+		if room < 0 {
 			return ""
 		}
 		return p.variables[variable]
@@ -60,7 +61,7 @@ func prefixOf(dir string) string {
 	return filepath.Dir(dir)
 }
 
-// judge minds only the paths that it can find in the SDK. Others, such as a sysconfdir, need never have existed.
+// judge checks only the paths that it can find in the SDK. Others, such as a sysconfdir, may never have existed.
 func (p *pkgConfig) judge() staleFile {
 	file := staleFile{name: p.name, original: p.text, lostDirs: p.lostDirs()}
 	corrected := pkgConfigFlags.ReplaceAllStringFunc(p.text, func(line string) string {

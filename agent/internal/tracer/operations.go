@@ -36,15 +36,16 @@ func (c *call) look(path string, follow bool) {
 	}
 }
 
-// measurers print a file's size without opening it. To other programs in a script, it matters only
-// whether a file is empty: configure tests for a source, and must not run again for each edit to that.
-var measurers = []string{"stat", "ls", "du", "find", "wc"}
+// sizePrinters are programs that print a file's size without opening it.
+// For other programs in a script, only whether a file is empty counts: configure tests for a source file, and must
+// not run again after each edit to it.
+var sizePrinters = []string{"stat", "ls", "du", "find", "wc"}
 
 func (c *call) stat(path string, follow bool) {
 	p, ok := c.find(path, follow)
 	switch {
 	case !ok:
-	case slices.Contains(measurers, c.process.program), c.process.command.Role == trace.Recipe && !c.process.isShell:
+	case slices.Contains(sizePrinters, c.process.program), c.process.command.Role == trace.Recipe && !c.process.isShell:
 		c.touch(p, trace.Measure)
 	default:
 		c.touch(p, trace.Look)
@@ -113,7 +114,7 @@ func (c *call) chdir(path string) {
 	c.process.dir.Store(nil)
 }
 
-// create is for the calls that fail if something is there. It reports whether something was.
+// create records a call that fails if the path exists. It reports whether the path existed.
 func (c *call) create(path string) (existed bool) {
 	p, ok := c.find(path, keepLink)
 	switch {
@@ -132,7 +133,7 @@ func (c *call) mkdir(path string) {
 	}
 }
 
-// alter is for the calls that change a part of what is there.
+// alter records a call that changes part of an existing file.
 func (c *call) alter(path string, follow bool) {
 	if p, ok := c.find(path, follow); ok && p.kind == absent {
 		c.touch(p, trace.Look)
@@ -148,7 +149,7 @@ func (c *call) remove(path string) {
 }
 
 func (c *call) takeAway(p place, how trace.How) {
-	if p.kind == absent && !c.recorder.options.Rehearse { // A rehearsal shows what make would remove.
+	if p.kind == absent && !c.recorder.options.DryRun { // A dry run shows what make would remove.
 		c.touch(p, trace.Look)
 		return
 	}

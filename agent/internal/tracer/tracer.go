@@ -51,10 +51,10 @@ type Options struct {
 	Ignored []string
 	// Recipes has each recipe of make and ninja recorded as a command. Otherwise each generator is.
 	Recipes bool
-	// Warnings has what each command prints kept, as far as that may be a warning.
+	// Warnings keeps the part of each command's output that may hold warnings.
 	Warnings bool
-	// Rehearse kills each line of a recipe before it starts. The trace then shows what make would run, and what it would remove.
-	Rehearse bool
+	// DryRun kills each line of a recipe before it starts. The trace then shows what make would run, and what it would remove.
+	DryRun bool
 	// Program, if set, is started with the process's arguments and environment just as they are. Otherwise a shell looks it up.
 	Program string
 	// Network says that the step can reach other hosts.
@@ -75,7 +75,7 @@ const (
 
 const largestTrace = 2 << 30
 
-// Run is box.Run with a trace. If the tracer was killed, that is an empty and incomplete one.
+// Run is like box.Run, but also returns a trace. If the tracer was killed, the trace is empty and marked incomplete.
 func Run(ctx context.Context, box *sandbox.Sandbox, p sandbox.Process, options Options) (sandbox.Exit, *trace.Trace, error) {
 	program, err := os.Open("/proc/self/exe")
 	if err != nil {

@@ -21,11 +21,11 @@ const branchFile = "branch"
 // Request asks for a workspace.
 type Request struct {
 	Key string
-	// Seed is the key of someone else's workspaces, of which the first of Key's may start as a copy.
+	// Seed is the key of another owner's workspaces. The first workspace of Key may start as a copy of one of them.
 	Seed string
-	// Branch is the tree's. Each keeps a workspace, so that going back to it rebuilds nothing.
+	// Branch is the tree's git branch. Each branch keeps a workspace, so that switching back to it rebuilds nothing.
 	Branch string
-	// Copyable says that the job sees every workspace at the same path, and will use what one holds.
+	// Copyable says that the job sees every workspace at the same path and will reuse its content, so a copy of another one is useful.
 	Copyable bool
 }
 
@@ -39,9 +39,9 @@ func (p *Pool) Acquire(ctx context.Context, request Request) (*Workspace, error)
 	}
 	for {
 		released := p.released.Next()
-		if w, donor := p.claim(request); w != nil {
-			if donor != nil {
-				w = p.startAsCopy(ctx, w, donor)
+		if w, original := p.claim(request); w != nil {
+			if original != nil {
+				w = p.startAsCopy(ctx, w, original)
 			}
 			if err := w.open(request.Branch); err != nil {
 				p.Drop(w)
@@ -57,22 +57,27 @@ func (p *Pool) Acquire(ctx context.Context, request Request) (*Workspace, error)
 	}
 }
 
-// startAsCopy returns the copy, or if there is no room for one the donor itself, unless that is someone else's.
-func (p *Pool) startAsCopy(ctx context.Context, w, donor *Workspace) *Workspace {
-	if os.Mkdir(w.Dir(), 0o700) != nil || w.copyFrom(ctx, donor) != nil {
+// startAsCopy fills w from another workspace and returns it.
+// If the copy fails, it returns the other one instead, unless that has a different owner.
+func (p *Pool) startAsCopy(ctx context.Context, w, original *Workspace) *Workspace {
+	if os.Mkdir(w.Dir(), 0o700) != nil || w.copyFrom(ctx, original) != nil {
 		_ = disk.RemoveAll(w.Dir()) // What stays has no state, and is emptied by its next user.
-		if donor.key == w.key {
-			w, donor = donor, w
+		if original.key == w.key {
+			w, original = original, w
 		}
 	}
-	p.Drop(donor)
+	p.Drop(original)
 	return w
 }
 
-// copyFrom fills the workspace with what another holds. The state comes last, so a copy that is cut short has none.
-func (w *Workspace) copyFrom(ctx context.Context, donor *Workspace) error {
-	for _, name := range slices.Concat(ContentDirs, []string{parkedDir, savedDir, recordsFile, stateFile}) {
-		if err := (dircopy.Copier{}).Copy(ctx, donor.Private(name), w.Private(name)); err != nil {
+// copyFrom copies another workspace into w. The state is copied last, so an interrupted copy has none and is not reused.
+func (w *Workspace) copyFrom(ctx context.Context, original *Workspace) error {
+	names := slices.Concat(ContentDirs, []string{parkedDir, savedDir, recordsFile})
+	if disk.Exists(original.Private(auditFile)) {
+		names = append(names, auditFile)
+	}
+	for _, name := range append(names, stateFile) {
+		if err := (dircopy.Copier{}).Copy(ctx, original.Private(name), w.Private(name)); err != nil {
 			return err
 		}
 	}
@@ -82,12 +87,12 @@ func (w *Workspace) copyFrom(ctx context.Context, donor *Workspace) error {
 // idleWorkspace is one that no attempt holds.
 type idleWorkspace struct {
 	dir, branch string
-	// usedAt is zero for one that was left in disorder.
+	// usedAt is zero for a workspace that has no state.
 	usedAt int64
 }
 
 // claim returns a workspace, and one to copy into it if it is new. It returns none if the caller should wait.
-func (p *Pool) claim(request Request) (w, donor *Workspace) {
+func (p *Pool) claim(request Request) (w, original *Workspace) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	hold := func(dir string) *Workspace {
@@ -109,14 +114,15 @@ func (p *Pool) claim(request Request) (w, donor *Workspace) {
 	return hold(idle[len(idle)-1].dir), nil
 }
 
-// holdSeed returns the seed's workspace for the same branch, or else the last used one for any, or nil.
-// One with no branch is a tag's or a bisection's, and so further from anyone's work.
+// holdSeed holds the seed's workspace for the same branch, or else its most recently used one. It returns nil if there is none.
+// A workspace with no branch is the last choice, since it built a tag or a bisection, which is further from anyone's work.
 func (p *Pool) holdSeed(request Request) *Workspace {
 	if request.Seed == "" || !request.Copyable {
 		return nil
 	}
 	idle, _, _ := p.workspacesOf(request.Seed)
-	if idle = slices.DeleteFunc(idle, func(w idleWorkspace) bool { return w.usedAt == 0 }); len(idle) == 0 {
+	idle = slices.DeleteFunc(idle, func(w idleWorkspace) bool { return w.usedAt == 0 })
+	if len(idle) == 0 {
 		return nil
 	}
 	i := slices.IndexFunc(idle, func(w idleWorkspace) bool { return w.branch != "" && w.branch == request.Branch })
@@ -125,11 +131,11 @@ func (p *Pool) holdSeed(request Request) *Workspace {
 	}
 	dir := idle[max(0, i)].dir
 	p.held[dir] = &Workspace{pool: p, key: request.Seed, Dirs: Dirs(dir)}
-	p.held[dir].Closing() // The guard's next job waits for it, and does not make another.
+	p.held[dir].MarkClosing() // The guard's next job waits for it, and does not make another.
 	return p.held[dir]
 }
 
-// workspacesOf returns a key's idle workspaces, the last used first, those that are held, and a place for one more.
+// workspacesOf returns a key's idle workspaces with the most recently used first, its held ones, and a free path for a new one.
 func (p *Pool) workspacesOf(key string) (idle []idleWorkspace, held []*Workspace, unused string) {
 	for n := 0; n < branchesKept || unused == ""; n++ {
 		switch dir := filepath.Join(p.dir, fmt.Sprintf("%s.%d", key, n)); {
@@ -155,7 +161,7 @@ func (p *Pool) TryHold(key, dir string) *Workspace {
 		return nil
 	}
 	w := &Workspace{pool: p, key: key, Dirs: Dirs(dir)}
-	w.Closing() // A job that arrives meanwhile waits, and does not make another.
+	w.MarkClosing() // A job that arrives meanwhile waits, and does not make another.
 	p.held[dir] = w
 	return w
 }

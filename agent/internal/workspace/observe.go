@@ -25,15 +25,15 @@ import (
 )
 
 const (
-	// largestText and largestData bound the outputs of which there is a copy.
+	// largestText and largestData limit the size of the text and binary outputs that get a saved copy.
 	largestText, largestData = 64 << 20, 64 << 10
-	// largestHashed bounds those that are read at all. A larger one counts as changed whenever it is written.
+	// largestHashed limits the size of the outputs that are read at all. A larger one counts as changed whenever it is written.
 	largestHashed = 512 << 20
 )
 
-// Begin must come before a step's process starts. Observe or Scan then finds what that has changed.
+// Begin must be called before a step's process starts. Observe or Scan then finds what the process has changed.
 func (f Files) Begin() (err error) {
-	f.state.Since, err = tick(f.Dir())
+	f.state.Since, err = fileSystemNow(f.Dir())
 	f.state.Unscanned = true
 	return err
 }
@@ -41,7 +41,8 @@ func (f Files) Begin() (err error) {
 // Observe looks at the paths that a traced step has written. complete is false if others have changed too.
 func (f Files) Observe(paths []string) (complete bool, err error) {
 	hasLinks, err := f.observe(paths, true)
-	if f.state.Unscanned = err != nil; err != nil || !hasLinks {
+	f.state.Unscanned = err != nil
+	if err != nil || !hasLinks {
 		return true, err
 	}
 	// A write through one name of a file changes the others too.
@@ -97,7 +98,8 @@ func (f Files) findTouched(dir string, paths *[]string) error {
 		if stat.Ctime >= f.state.Since || shown.Kind == 0 || shown.Kind.IsFile() && shown.Size != stat.Size {
 			*paths = append(*paths, path)
 		}
-		if isDir[entry.Name()] = stat.IsDir(); err == nil && stat.IsDir() {
+		isDir[entry.Name()] = stat.IsDir()
+		if err == nil && stat.IsDir() {
 			err = f.findTouched(path, paths)
 		}
 		if err != nil {
@@ -221,7 +223,8 @@ func (o *observer) read(path string, output *reuse.Output) error {
 	if _, err := io.ReadFull(file, text); err != nil {
 		return err
 	}
-	if output.Digest = blob.Sum(text); isDependencyList(text) {
+	output.Digest = blob.Sum(text)
+	if isDependencyList(text) {
 		output.Content = reuse.DependencyList
 	}
 	if o.save {
@@ -230,7 +233,7 @@ func (o *observer) read(path string, output *reuse.Output) error {
 	return nil
 }
 
-// keepCopy may fail without a word. An output that is then lost is made again.
+// keepCopy saves a copy of an output. It ignores errors, since an output that is lost is only made again.
 func (o *observer) keepCopy(d blob.Digest, text []byte) {
 	o.mu.Lock()
 	isNew := !o.state.Saved[d]

@@ -17,25 +17,26 @@ const stateVersion = 3
 
 const stateFile, recordsFile = "state", "records"
 
-// state is what is known of a workspace's content. It is on disk only while no attempt holds
-// the workspace, so one that an attempt left in disorder has none, and is not reused.
+// state is what is known of a workspace's content. It is on disk only while no attempt holds the workspace.
+// So after a crash the workspace has no state, and is not reused.
 type state struct {
 	Version int
 	Boot    string
 	// Discarded says why the next build must start from nothing.
 	Discarded string
 
-	// Key is that of the workspace in which Tree was built. In a new copy of a seed, it is the seed's.
+	// Key is the key of the workspace in which Tree was built. In a new copy of a seed, it is the seed's key.
 	Key  string
 	Tree blob.Digest
-	// DeliveredAt is the time of the tree's files, whenever they arrive. Edited has those that are slightly later, in their order.
+	// DeliveredAt is the modification time of the tree's files, whenever they arrive.
+	// Edited ranks the edited files, which get slightly later times.
 	DeliveredAt int64
 	Edited      map[string]int
 	// Permissions are those of a new directory.
 	Permissions uint32
 	Git         gitdir.State
 
-	// Shown is all that differs from the tree on disk.
+	// Shown has everything on disk that differs from the source tree.
 	Shown reuse.Outputs
 	// Since is a time before the last step started, and Unscanned is true while what that step wrote is yet to be found.
 	Since     int64
@@ -44,11 +45,12 @@ type state struct {
 	Parked, Saved map[blob.Digest]bool
 
 	Install install
-	Habits  map[string]*Habits
+	// Habits has the traits of each step. gob matches fields by name, so renaming it would lose what is saved.
+	Habits map[string]*Traits
 }
 
-// Habits are what a step has shown of itself.
-type Habits struct {
+// Traits are what earlier runs have revealed about a step.
+type Traits struct {
 	// Untraceable says why it must run untraced.
 	Untraceable string
 	// UsesOutputs is true for a setup that writes to the workspace, or looks where later steps do.
@@ -57,7 +59,7 @@ type Habits struct {
 
 func newState(boot string) *state {
 	return &state{Version: stateVersion, Boot: boot, Shown: reuse.Outputs{},
-		Parked: map[blob.Digest]bool{}, Saved: map[blob.Digest]bool{}, Habits: map[string]*Habits{}}
+		Parked: map[blob.Digest]bool{}, Saved: map[blob.Digest]bool{}, Habits: map[string]*Traits{}}
 }
 
 func (w *Workspace) statePath() string { return w.Private(stateFile) }
@@ -81,7 +83,7 @@ func (w *Workspace) takeState() error {
 	return os.Remove(w.statePath())
 }
 
-// Save writes down what is known of the workspace. Nothing may change there afterwards.
+// Save writes the workspace's state to disk. Nothing in the workspace may change afterwards.
 func (w *Workspace) Save() error {
 	if w.saved {
 		return nil
