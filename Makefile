@@ -1,5 +1,6 @@
 # make demo      builds an example through the local farm
 # make test      runs every check and test, as CI does
+# make quick     runs go vet and the tests of single packages, but not those in test/
 # make fetch     installs the packages, the CUDA toolkit and the foreign roots that the tests use
 # make bench     measures kiln against its peers; ROWS=regexp chooses rows
 # make build     builds bin/kiln
@@ -40,7 +41,7 @@ endef
 NO_DWARF = GOFLAGS='$(shell go env GOFLAGS) -gcflags=all=-dwarf=false -ldflags=-w'
 QUICK    = $(NO_DWARF) GOGC=400 CGO_ENABLED=0
 
-.PHONY: compat build demo bench test packages fetch lint generated cross race unit generate
+.PHONY: compat build demo bench test quick packages fetch lint generated cross race unit generate
 
 build:
 	CGO_ENABLED=0 go build -o bin/kiln ./cli/kiln
@@ -85,6 +86,11 @@ compat: $(call tool,$(BUF))
 test:
 	@$(MAKE) --no-print-directory -j4 fetch lint cross race
 	@$(MAKE) --no-print-directory generated unit
+
+# It shares its compiled packages with make test.
+quick: packages
+	$(QUICK) go vet ./...
+	$(QUICK) go test -vet=off $$(go list ./... | grep -v /kiln/test/)
 
 packages:
 	@deploy/dev/install-packages $(TEST_PACKAGES)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/internal/analysis/finding"
+	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -151,7 +152,7 @@ func (r reporter) value(name string, c cause, f *kilnv1.Finding) string {
 	case fixCode:
 		return "Fix the code at " + r.value("where", c, f) + "."
 	case "triplet":
-		return strings.Replace(cmp.Or(r.arch, "<arch>"), "ppc64le", "powerpc64le", 1) + "-linux-gnu"
+		return recipe.Triplet(cmp.Or(r.arch, "<arch>"))
 	}
 	return e.value(name)
 }

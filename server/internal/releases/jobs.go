@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kiln/kiln/internal/recipe"
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -32,18 +33,12 @@ func without(steps []*kilnv1.StepSpec, name string) []*kilnv1.StepSpec {
 	return slices.DeleteFunc(steps, func(step *kilnv1.StepSpec) bool { return step.GetName() == name })
 }
 
-// distCommands are those of the build systems that have one. The proof does the testing that Meson would.
-var distCommands = map[string]string{
-	recipe.Autotools: "make -w dist",
-	recipe.Meson:     "git -C \"$KILN_SOURCE\" update-index -q --refresh; meson dist --no-tests",
-}
-
 // chooseDist returns the first job with a command of the recipe's, or else the first job. With no command, the commit's files will do.
 func chooseDist(jobs []recipe.Job) (job, command string) {
 	if i := slices.IndexFunc(jobs, func(j recipe.Job) bool { return j.Dist != "" }); i >= 0 {
 		return jobs[i].Name, jobs[i].Dist
 	}
-	return jobs[0].Name, distCommands[jobs[0].Spec.GetSystem()]
+	return jobs[0].Name, buildsystem.Named(jobs[0].Spec.GetSystem()).DistCommand
 }
 
 //go:embed dist.sh
