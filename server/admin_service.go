@@ -21,8 +21,8 @@ type adminService struct {
 
 func (s adminService) Backup(_ *kilnv1.BackupRequest, stream kilnv1.AdminService_BackupServer) error {
 	// At its start, since even a part holds the CA's key.
-	s.server.farm.Record(callerWithAddress(stream.Context()).Did("Backup", ""))
-	// Nothing is pruned during a backup, so one whose caller has stopped reading is given up, though Send goes on waiting.
+	s.server.farm.Record(callerWithAddress(stream.Context()).TrailEvent("Backup", ""))
+	// A backup blocks pruning, so it is abandoned if its caller stops reading, even though Send is still waiting.
 	chunks := make(chan []byte)
 	w := transport.ChunkWriter(func(chunk []byte) error {
 		select {
@@ -57,6 +57,6 @@ func (s adminService) ListAuditEvents(_ context.Context, request *kilnv1.ListAud
 	if count <= 0 || count > largestPage {
 		count = largestPage
 	}
-	events, next, err := s.server.store.AuditEvents(request.GetBeforeId(), count, request.GetUser())
+	events, next, err := s.server.store.TrailEvents(request.GetBeforeId(), count, request.GetUser())
 	return &kilnv1.ListAuditEventsResponse{Events: events, NextBeforeId: next}, err
 }

@@ -17,10 +17,10 @@ const adminTokenName, adminTokenFile = "admin", "admin.token"
 // AdminTokenPath returns where a coordinator writes its first token.
 func AdminTokenPath(dataDir string) string { return filepath.Join(dataDir, adminTokenFile) }
 
-// keepAdminToken writes admin.token at the first start, and keeps its address current.
+// ensureAdminToken writes admin.token at the first start, and keeps its address current.
 // Whoever can delete the file can read the database too, so doing that is the way back in:
 // the next start replaces the token.
-func (s *Server) keepAdminToken(tokens *auth.Tokens) error {
+func (s *Server) ensureAdminToken(tokens *auth.Tokens) error {
 	path := AdminTokenPath(s.config.DataDir)
 	saved, err := os.ReadFile(path)
 	if errors.Is(err, os.ErrNotExist) {

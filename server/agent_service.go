@@ -35,7 +35,8 @@ func (s agentService) Session(stream kilnv1.AgentService_SessionServer) error {
 	go func() { // It ends with the call, which fails its Recv.
 		defer session.Close()
 		for request, err := stream.Recv(); err == nil; request, err = stream.Recv() {
-			if session.Heartbeat(); request.GetFitness() != nil {
+			session.Heartbeat()
+			if request.GetFitness() != nil {
 				session.SetFitness(request.GetFitness())
 			}
 		}

@@ -45,7 +45,7 @@ func (s buildService) SupplyHistory(ctx context.Context, request *kilnv1.SupplyH
 func (s buildService) RetryBuild(ctx context.Context, request *kilnv1.RetryBuildRequest) (*kilnv1.RetryBuildResponse, error) {
 	build, err := s.intake.Retry(callerWithAddress(ctx), request)
 	if err == nil {
-		err = s.guards.HeedRetry(build)
+		err = s.guards.RecordRetry(build)
 	}
 	return &kilnv1.RetryBuildResponse{Build: build}, err
 }

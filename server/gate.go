@@ -22,7 +22,7 @@ import (
 	"github.com/kiln/kiln/server/internal/web"
 )
 
-// gate stands around every call: it lets callers in, and turns errors into statuses.
+// gate is the interceptor around every call. It authenticates and authorizes callers, and turns errors into gRPC statuses.
 type gate struct {
 	tokens  credentialChecker
 	record  func(*kilnv1.AuditEvent)
@@ -56,7 +56,7 @@ func callerWithAddress(ctx context.Context) auth.Caller {
 
 func (g gate) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
 	ctx, err = g.admit(ctx, info.FullMethod)
-	defer func() { g.audit(ctx, info.FullMethod, request, reply, err) }()
+	defer func() { g.addToTrail(ctx, info.FullMethod, request, reply, err) }()
 	defer g.finish(ctx, info.FullMethod, &err)
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func (g gate) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo
 
 func (g gate) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) (err error) {
 	ctx, err := g.admit(stream.Context(), info.FullMethod)
-	defer func() { g.audit(ctx, info.FullMethod, nil, nil, err) }()
+	defer func() { g.addToTrail(ctx, info.FullMethod, nil, nil, err) }()
 	defer g.finish(ctx, info.FullMethod, &err)
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func (g gate) stream(service any, stream grpc.ServerStream, info *grpc.StreamSer
 	return handler(service, guardedStream{stream, ctx})
 }
 
-// rejectUnauthenticated goes by the headers: gRPC reads and decodes a request before any interceptor runs.
+// rejectUnauthenticated checks the headers early, because gRPC reads and decodes a request before any interceptor runs.
 func (g gate) rejectUnauthenticated(ctx context.Context, call *tap.Info) (context.Context, error) {
 	if auth.IsPublic(call.FullMethodName) {
 		return ctx, nil
@@ -142,7 +142,7 @@ func (s guardedStream) SendMsg(message any) error {
 	return s.ServerStream.SendMsg(message)
 }
 
-// RecvMsg does not wait for a caller that keeps silent. The read that it leaves behind ends with the call.
+// RecvMsg returns when the token is revoked, even if the caller is silent. The abandoned read ends with the call.
 func (s guardedStream) RecvMsg(message any) error {
 	if err := context.Cause(s.ctx); err != nil {
 		return err

@@ -33,7 +33,8 @@ func (s *Server) listenHTTP(ctx context.Context, security *tls.Config) error {
 		listener, scheme = tls.NewListener(listener, security), "https"
 		host, _, _ = net.SplitHostPort(s.Address())
 	}
-	if s.httpListener = listener; s.config.PublicURL == "" {
+	s.httpListener = listener
+	if s.config.PublicURL == "" {
 		s.config.PublicURL = scheme + "://" + net.JoinHostPort(host, fmt.Sprint(bound.Port))
 	}
 	s.config.PublicURL = strings.TrimSuffix(s.config.PublicURL, "/")
@@ -43,7 +44,7 @@ func (s *Server) listenHTTP(ctx context.Context, security *tls.Config) error {
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", s.health)
-	mux.Handle("GET /metrics", metrics.Handler(s.farm.Counted, s.census))
+	mux.Handle("GET /metrics", metrics.Handler(s.farm.Counted, s.snapshot))
 	mux.HandleFunc(guard.WebhookRoute, s.guards.ServeWebhook)
 	mux.Handle("/", s.dashboard.pages)
 	return mux

@@ -17,18 +17,18 @@ import (
 // fileSizes are the sums that take a walk of the data directory, for which no scrape should wait.
 type fileSizes struct{ logs, blobs atomic.Int64 }
 
-func (s *Server) census() metrics.Census {
+func (s *Server) snapshot() metrics.Snapshot {
 	dir := s.config.DataDir
 	store := metrics.Store{Logs: s.sizes.logs.Load(), Blobs: s.sizes.blobs.Load(),
 		Free: int64(disk.Free(dir)), MinFree: s.content.MinFree(), Capacity: disk.Capacity(dir)}
 	if info, err := os.Stat(s.store.Path()); err == nil {
 		store.Database = info.Size()
 	}
-	return metrics.Census{At: time.Now(), Jobs: s.farm.ActiveJobs(), Nodes: s.farm.Nodes(), Offers: s.farm.Pools.Offers(), Store: store}
+	return metrics.Snapshot{At: time.Now(), Jobs: s.farm.ActiveJobs(), Nodes: s.farm.Nodes(), Offers: s.farm.Pools.Offers(), Store: store}
 }
 
-// keepMeasuring adds the files up at the start, and again after each ten leases.
-func (s *Server) keepMeasuring(ctx context.Context) {
+// measureLoop adds the files up at the start, and again after each ten leases.
+func (s *Server) measureLoop(ctx context.Context) {
 	for s.httpListener != nil {
 		if err := s.measureFiles(ctx); err != nil && ctx.Err() == nil {
 			s.config.Log.Warn("cannot measure the logs and blobs", zap.Error(err))

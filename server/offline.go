@@ -15,7 +15,7 @@ import (
 
 // Check reads all of a data directory that no coordinator is using.
 func Check(ctx context.Context, dataDir string) (*kilnv1.CheckStoreResponse, error) {
-	records, err := store.OpenAsItIs(dataDir)
+	records, err := store.OpenWithoutUpgrade(dataDir)
 	if err != nil {
 		return nil, err
 	}

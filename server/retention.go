@@ -47,9 +47,9 @@ func (s *Server) prune(ctx context.Context) (*kilnv1.PruneResponse, error) {
 	return removed, err
 }
 
-// keepPruning prunes ten leases after the start, by when clients have renewed those of their blobs, and from then on every sixty.
-// While the disk is full it prunes at each.
-func (s *Server) keepPruning(ctx context.Context) {
+// pruneLoop first prunes ten leases after the start, when clients have renewed the leases of their blobs. It then prunes every
+// sixty leases, or after every lease while the disk is full.
+func (s *Server) pruneLoop(ctx context.Context) {
 	const first, every = 10, 60
 	for count, ticks := 1, time.Tick(s.config.Lease); ; count++ {
 		select {

@@ -131,7 +131,7 @@ func (s *Server) wire(ctx context.Context) error {
 	}
 	s.register(s.grpc)
 	s.register(s.dashboard.api)
-	return s.keepAdminToken(tokens)
+	return s.ensureAdminToken(tokens)
 }
 
 // openFarm loads the farm, and the parts that work through it.
@@ -155,7 +155,7 @@ func (s *Server) openFarm() (err error) {
 	if err != nil {
 		return err
 	}
-	s.histories = &githistory.Broker{Builds: s.farm, Store: s.store, Content: s.content, Needs: needs, Patience: c.Lease / 6, PackForGuard: s.guards.PackHistory}
+	s.histories = &githistory.Broker{Builds: s.farm, Store: s.store, Content: s.content, Needs: needs, ClientTimeout: c.Lease / 6, PackForGuard: s.guards.PackHistory}
 	return nil
 }
 
@@ -233,8 +233,8 @@ func (s *Server) Serve(ctx context.Context) error {
 	background.Go(func() { s.farm.Pools.Run(ctx) })
 	background.Go(func() { s.releases.Run(ctx) })
 	background.Go(func() { s.guards.Run(ctx) })
-	background.Go(func() { s.keepPruning(ctx) })
-	background.Go(func() { s.keepMeasuring(ctx) })
+	background.Go(func() { s.pruneLoop(ctx) })
+	background.Go(func() { s.measureLoop(ctx) })
 	background.Go(func() { s.serveHTTP(ctx) })
 	background.Go(func() { s.dashboard.serve(ctx) })
 	background.Go(func() {

@@ -47,7 +47,7 @@ func asStatus(err error) error {
 	return status.Error(code, err.Error())
 }
 
-// fullDisk has an agent keep what it holds, and try again.
+// fullDisk returns the status that tells an agent to keep its data and try again.
 func fullDisk(caller *kilnv1.Token, cause error) error {
 	code := codes.ResourceExhausted
 	if caller.GetNode() != "" {

@@ -64,7 +64,7 @@ func (a *App) RunOnBuild(do func(ctx context.Context, a *App, id uint64) error) 
 	})
 }
 
-// AtEnd has Close call release, when the command has ended.
+// AtEnd registers a function for Close to call when the command has ended.
 func (a *App) AtEnd(release func()) { a.atEnd = append(a.atEnd, release) }
 
 // Close ends the connection, and releases what the command has held.

@@ -52,7 +52,7 @@ func CurrentLogin() (home.Login, error) {
 	if err != nil {
 		return home.Login{}, fmt.Errorf("KILN_TOKEN: %w", err)
 	}
-	// Another token of the same farm needs the same way there.
+	// Another token for the same farm needs the same jump host.
 	if savedToken, _ := transport.ParseToken(saved.Token); savedToken.CAHash == token.CAHash {
 		token.Address = savedToken.Address
 		return home.Login{Token: token.Text(), JumpHost: saved.JumpHost}, nil
@@ -70,7 +70,7 @@ func (a *App) Dial(login home.Login) error {
 	if a.Farm, err = client.Dial(token, login.JumpHost); err != nil {
 		return exit.AsUsage(err)
 	}
-	a.Farm.Lost = func() { a.Status.Linef("%s", LostNotice) }
+	a.Farm.OnDisconnect = func() { a.Status.Linef("%s", LostNotice) }
 	return nil
 }
 

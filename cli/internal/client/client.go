@@ -1,4 +1,4 @@
-// Package client is the command line's side of the API: what takes more than one call, and what outlasts a lost connection.
+// Package client wraps the API for the command line. It has the operations that take several calls or must survive a lost connection.
 package client
 
 import (
@@ -36,24 +36,24 @@ type Client struct {
 
 	// Address is the coordinator's.
 	Address string
-	// Patience is how long to wait for a coordinator that has answered before, and is gone.
-	Patience time.Duration
-	// Lost, if set, is told when that wait begins.
-	Lost func()
+	// ReconnectTimeout is how long to wait for a coordinator that has answered before and is now unreachable.
+	ReconnectTimeout time.Duration
+	// OnDisconnect, if set, is called when that wait begins.
+	OnDisconnect func()
 
 	conn     *grpc.ClientConn
 	answered atomic.Bool
 	seen     seenBuilds
 }
 
-// Dial does no I/O: the first call connects.
+// Dial returns a client. It does no I/O: the first call connects.
 func Dial(token transport.Token, jumpHost string) (*Client, error) {
 	conn, err := transport.Dial(token, jumpHost)
 	if err != nil {
 		return nil, err
 	}
 	return &Client{
-		Address: token.Address, Patience: 10 * time.Minute, conn: conn, seen: seenBuilds{createdAt: map[uint64]time.Time{}},
+		Address: token.Address, ReconnectTimeout: 10 * time.Minute, conn: conn, seen: seenBuilds{createdAt: map[uint64]time.Time{}},
 
 		AdminServiceClient:     kilnv1.NewAdminServiceClient(conn),
 		BlobServiceClient:      kilnv1.NewBlobServiceClient(conn),
@@ -89,8 +89,8 @@ func (c *Client) Build(ctx context.Context, id uint64) (*kilnv1.Build, error) {
 	return reply.GetBuild(), c.seen.check(id, reply.GetBuild(), err)
 }
 
-// resume calls try again each time a lost connection is back. A coordinator that has never answered is not waited for.
-func (c *Client) resume(ctx context.Context, try func() error) error {
+// withReconnect calls try again each time a lost connection is back. It does not wait for a coordinator that has never answered.
+func (c *Client) withReconnect(ctx context.Context, try func() error) error {
 	for {
 		err := try()
 		if status.Code(err) != codes.Unavailable || !c.answered.Load() || !c.awaitConnection(ctx) {
@@ -100,17 +100,18 @@ func (c *Client) resume(ctx context.Context, try func() error) error {
 }
 
 func (c *Client) awaitConnection(ctx context.Context) bool {
-	if c.Lost != nil {
-		c.Lost()
+	if c.OnDisconnect != nil {
+		c.OnDisconnect()
 	}
 	return c.awaitReady(ctx)
 }
 
 func (c *Client) awaitReady(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, c.Patience)
+	ctx, cancel := context.WithTimeout(ctx, c.ReconnectTimeout)
 	defer cancel()
 	for state := c.conn.GetState(); state != connectivity.Ready; state = c.conn.GetState() {
-		if c.conn.Connect(); !c.conn.WaitForStateChange(ctx, state) {
+		c.conn.Connect()
+		if !c.conn.WaitForStateChange(ctx, state) {
 			return false
 		}
 	}

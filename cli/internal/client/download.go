@@ -42,7 +42,7 @@ func (c *Client) Download(ctx context.Context, build uint64, job *kilnv1.Job, de
 	if err != nil {
 		return err
 	}
-	if err := c.resume(ctx, func() error { return c.receiveOutputs(ctx, build, job.GetName(), blobs) }); err != nil {
+	if err := c.withReconnect(ctx, func() error { return c.receiveOutputs(ctx, build, job.GetName(), blobs) }); err != nil {
 		return err
 	}
 	draft := scratch + "/tree"

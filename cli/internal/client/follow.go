@@ -16,7 +16,7 @@ func (c *Client) Follow(ctx context.Context, request *kilnv1.WatchBuildRequest, 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var build *kilnv1.Build
-	err := c.resume(ctx, func() error {
+	err := c.withReconnect(ctx, func() error {
 		stream, err := c.WatchBuild(ctx, request)
 		for err == nil && !build.GetState().Ended() {
 			var update *kilnv1.WatchBuildResponse
@@ -38,7 +38,7 @@ func (c *Client) CopyLog(ctx context.Context, w io.Writer, request *kilnv1.ReadL
 	defer cancel()
 	request = proto.CloneOf(request)
 	isResumed := false
-	err := c.resume(ctx, func() error {
+	err := c.withReconnect(ctx, func() error {
 		if isResumed { // The number may be another build's by now.
 			if _, err := c.Build(ctx, request.GetId()); err != nil {
 				return err

@@ -17,7 +17,7 @@ import (
 type Packer func(ctx context.Context, wanted []*kilnv1.Repository) (*tree.Snapshot, error)
 
 // OfferToSendHistory sends a build's git history if one of its jobs asks for it. It returns when there is no more need, or ctx ends.
-// It reports nothing: a job that waits in vain ends with the reason, and an older coordinator never asks.
+// It reports no error: a job that gets no history ends with the reason, and an older coordinator never asks.
 func (c *Client) OfferToSendHistory(ctx context.Context, build uint64, pack Packer) {
 	for {
 		err := c.answerOffer(ctx, &kilnv1.OfferHistoryRequest{Id: build}, pack, func(Upload) {})

@@ -19,8 +19,8 @@ func (e *LostError) Error() string {
 	return fmt.Sprintf("the coordinator has lost build %d, as when it is restored from a backup; build again", e.ID)
 }
 
-// seenBuilds has the time at which each build that this command has seen was made. A coordinator whose
-// database was put back can give a number out again, and the time tells the two builds apart.
+// seenBuilds holds the creation time of each build that this command has seen. A coordinator that was restored from a backup
+// can reuse a build id, and the time tells the two builds apart.
 type seenBuilds struct {
 	mu        sync.Mutex
 	createdAt map[uint64]time.Time
@@ -40,7 +40,7 @@ func (s *seenBuilds) check(id uint64, build *kilnv1.Build, err error) error {
 	return err
 }
 
-// noteNew replaces what is known under the number of a build that this command has just started.
+// noteNew records a build that this command has just started, replacing any earlier build with the same id.
 func (s *seenBuilds) noteNew(build *kilnv1.Build) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -49,7 +49,7 @@ func (s *seenBuilds) noteNew(build *kilnv1.Build) {
 	}
 }
 
-// Cancel cancels a build, and never another that has taken its number.
+// Cancel cancels a build. It fails if another build has taken the id.
 func (c *Client) Cancel(ctx context.Context, id uint64) error {
 	if _, err := c.Build(ctx, id); err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// FetchInstalled stores the blobs of some files that a job installed, or with no paths, those of all its directories.
+// FetchInstalled stores the blobs of the given files that a job installed. With no paths, it stores the blobs of all the job's directories.
 func (c *Client) FetchInstalled(ctx context.Context, build uint64, job string, paths []string, into *blob.Store) error {
 	const pathsPerCall = 500
 	if len(paths) == 0 {
@@ -31,7 +31,7 @@ func (c *Client) FetchInstalled(ctx context.Context, build uint64, job string, p
 func (c *Client) receiveInstalled(ctx context.Context, request *kilnv1.DownloadInstalledRequest, into *blob.Store) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	return c.resume(ctx, func() error {
+	return c.withReconnect(ctx, func() error {
 		stream, err := c.DownloadInstalled(ctx, request)
 		if err != nil {
 			return err

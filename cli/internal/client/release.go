@@ -17,11 +17,11 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// AwaitRelease returns a release once it has ended, or ready is true of it.
+// AwaitRelease returns a release once it has ended, or once ready returns true.
 func (c *Client) AwaitRelease(ctx context.Context, name string, ready func(*kilnv1.Release) bool) (release *kilnv1.Release, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	err = c.resume(ctx, func() error {
+	err = c.withReconnect(ctx, func() error {
 		stream, err := c.WatchRelease(ctx, &kilnv1.WatchReleaseRequest{Name: name})
 		for err == nil && (release == nil || !release.GetState().Ended() && !ready(release)) {
 			var update *kilnv1.WatchReleaseResponse
@@ -35,7 +35,7 @@ func (c *Client) AwaitRelease(ctx context.Context, name string, ready func(*kiln
 	return release, err
 }
 
-// DownloadRelease writes those of a release's files that dir lacks. If one of their names is taken, it writes none.
+// DownloadRelease downloads the files of a release that dir lacks. If a different file already has one of the names, it writes nothing.
 func (c *Client) DownloadRelease(ctx context.Context, release string, files []*kilnv1.ReleaseFile, dir string) error {
 	var lacking []*kilnv1.ReleaseFile
 	for _, file := range files {
@@ -49,7 +49,7 @@ func (c *Client) DownloadRelease(ctx context.Context, release string, files []*k
 	}
 	err := os.MkdirAll(dir, 0o777)
 	for i := 0; i < len(lacking) && err == nil; i++ {
-		err = c.resume(ctx, func() error { return c.downloadFile(ctx, release, lacking[i], dir) })
+		err = c.withReconnect(ctx, func() error { return c.downloadFile(ctx, release, lacking[i], dir) })
 	}
 	return err
 }

@@ -14,10 +14,10 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Upload is how far the sending of a tree has come, in bytes before compression.
+// Upload is the progress of sending a tree, in bytes before compression.
 type Upload struct{ Sent, Total int64 }
 
-// Offer is a call that may start a build, or else says what it lacks.
+// Offer is a call that either starts a build or returns the blobs that the coordinator lacks.
 type Offer func(context.Context, *kilnv1.SubmitBuildRequest) (*kilnv1.SubmitBuildResponse, error)
 
 // OfferBuild is the Offer of an ordinary build.
@@ -29,10 +29,10 @@ func (c *Client) OfferBuild(ctx context.Context, request *kilnv1.SubmitBuildRequ
 // blob.MismatchError if a file has changed since the snapshot.
 func (c *Client) Submit(ctx context.Context, offer Offer, request *kilnv1.SubmitBuildRequest, checkout *source.Checkout, progress func(Upload)) (build *kilnv1.Build, err error) {
 	request.IdempotencyKey = rand.Text()
-	err = c.resume(ctx, func() error {
+	err = c.withReconnect(ctx, func() error {
 		// Asking about the edit is enough, unless the last build went to another farm, or this one has lost something.
 		for _, candidates := range []func() []blob.Digest{checkout.Changed, checkout.Blobs, checkout.Blobs} {
-			if build, err = offer.of(ctx, request, checkout); build != nil || err != nil {
+			if build, err = offer.try(ctx, request, checkout); build != nil || err != nil {
 				return err
 			}
 			if err = c.send(ctx, checkout.Snapshot, candidates(), progress); err == nil && checkout.History != nil {
@@ -42,7 +42,7 @@ func (c *Client) Submit(ctx context.Context, offer Offer, request *kilnv1.Submit
 				return err
 			}
 		}
-		if build, err = offer.of(ctx, request, checkout); build == nil && err == nil {
+		if build, err = offer.try(ctx, request, checkout); build == nil && err == nil {
 			return errors.New("the coordinator keeps missing files that were sent; see its log")
 		}
 		return err
@@ -57,8 +57,8 @@ func (c *Client) HasLost(ctx context.Context, checkout *source.Checkout) bool {
 	return len(missing) > 0
 }
 
-// of returns no build while blobs are missing. It outlasts a Ctrl-C, which must learn the build's id to cancel it.
-func (offer Offer) of(ctx context.Context, request *kilnv1.SubmitBuildRequest, checkout *source.Checkout) (*kilnv1.Build, error) {
+// try makes the call, and returns no build while blobs are missing. Ctrl-C does not interrupt it, because cancelling needs the build's id.
+func (offer Offer) try(ctx context.Context, request *kilnv1.SubmitBuildRequest, checkout *source.Checkout) (*kilnv1.Build, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
@@ -104,10 +104,10 @@ func (s *countedSource) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Retry queues a build again. A lost connection makes no second one.
+// Retry queues a build again. A lost connection does not cause a second retry.
 func (c *Client) Retry(ctx context.Context, request *kilnv1.RetryBuildRequest) (build *kilnv1.Build, err error) {
 	request.IdempotencyKey = rand.Text()
-	err = c.resume(ctx, func() error {
+	err = c.withReconnect(ctx, func() error {
 		reply, err := c.RetryBuild(ctx, request)
 		build = reply.GetBuild()
 		return err

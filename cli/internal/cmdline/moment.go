@@ -36,7 +36,7 @@ func (m *Moment) Timestamp() *timestamppb.Timestamp {
 	return timestamppb.New(m.Time)
 }
 
-// ParseEnd counts a clock time, a weekday or a bare distance from start. "tomorrow" and "in 2h" go by now, wherever start is.
+// ParseEnd parses the end of a period. A clock time, a weekday or a bare duration counts from start; "tomorrow" and "in 2h" count from now.
 func ParseEnd(text string, start, now time.Time) (time.Time, error) {
 	if countsFromNow.MatchString(text) {
 		start = now

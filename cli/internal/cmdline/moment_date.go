@@ -8,7 +8,7 @@ import (
 // date is a day that some words may mean.
 type date struct {
 	time.Time
-	// recurs is true where they mean other days too, as "Mon" does.
+	// recurs is true if the words also match other days, as "Mon" does.
 	recurs bool
 }
 

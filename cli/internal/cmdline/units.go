@@ -63,7 +63,8 @@ func (p *Period) Set(text string) error {
 	if err != nil {
 		d = spelledPeriod(text)
 	}
-	if *p = Period(d); d <= 0 {
+	*p = Period(d)
+	if d <= 0 {
 		return errors.New("give a time with its unit, like 90d, 12h or 30m")
 	}
 	return nil

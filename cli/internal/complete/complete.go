@@ -51,7 +51,7 @@ func Targets(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cob
 	return parsed.Targets(), cobra.ShellCompDirectiveNoFileComp
 }
 
-// FromFarm asks the farm, briefly. It starts no local one, and no ssh, which might prompt.
+// FromFarm asks the farm for suggestions, with a short timeout. It starts neither a local farm nor ssh, which might prompt.
 func FromFarm(a *app.App, list func(ctx context.Context, a *app.App, args []string) []string) cobra.CompletionFunc {
 	return func(command *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		if login, _ := app.CurrentLogin(); login.Token != "" && login.JumpHost == "" {

@@ -116,10 +116,11 @@ func (f *Follower) NewProgress(verbose bool) view.Progress {
 // Track shows a build on progress until the build ends, and then closes progress. It passes each new state to observe, and returns the last.
 func (f *Follower) Track(ctx context.Context, id uint64, progress view.Progress, verbose bool, observe func(*kilnv1.Build)) (*kilnv1.Build, error) {
 	_, live := progress.(*view.LiveProgress)
-	f.Farm.Lost = func() { progress.Notice(app.LostNotice) }
+	f.Farm.OnDisconnect = func() { progress.Notice(app.LostNotice) }
 	logs := NewLogs(ctx, f.App, f.Status, nil)
 	build, err := f.Farm.Follow(ctx, &kilnv1.WatchBuildRequest{Id: id, LastLines: live}, func(update *kilnv1.WatchBuildResponse) {
-		if progress.Observe(update); verbose {
+		progress.Observe(update)
+		if verbose {
 			logs.Observe(update)
 		}
 		if update.GetBuild() != nil {

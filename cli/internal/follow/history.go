@@ -28,7 +28,7 @@ func PackFromHere(ctx context.Context, wanted []*kilnv1.Repository) (*tree.Snaps
 	return source.PackHistoryOf(ctx, wanted, here, filepath.Join(dirs.Cache, "trees"), tree.DefaultLimit)
 }
 
-// SendHistoryForShell reports no failure, since git in the shell says what it cannot answer, and what to do.
+// SendHistoryForShell sends the git history that a shell needs. It reports no failure, because git in the shell explains what is missing.
 func SendHistoryForShell(ctx context.Context, a *app.App, build uint64) {
 	meter := NewUploadMeter(a.Status)
 	_ = a.Farm.SendHistory(ctx, build, PackFromHere, meter.Update)

@@ -28,16 +28,16 @@ func AddJUnitFlag(command *cobra.Command, path *string) {
 		case detach:
 			return exit.Usagef("--detach leaves before there is a verdict; give --junit to 'kiln wait'")
 		}
-		if err := makeRoomForReport(*path); err != nil {
+		if err := prepareReportFile(*path); err != nil {
 			return exit.Usagef("--junit: %w", err)
 		}
 		return nil
 	}
 }
 
-// makeRoomForReport finds out before a build whether its report can be written.
-// It removes an earlier one, which a CI system would take for this run's if no build came about.
-func makeRoomForReport(path string) error {
+// prepareReportFile checks before a build that its report can be written. It removes an earlier report, which a CI system would
+// mistake for this run's if no build started.
+func prepareReportFile(path string) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return nil // A device, a pipe or a link is not kiln's to remove.
 	}

@@ -23,7 +23,7 @@ func LogPrefix(out *term.Stream, job *kilnv1.Job, jobs []*kilnv1.Job) string {
 	return out.Paint(term.Faint, term.OneLine(job.GetName(), false)+" | ")
 }
 
-// PrintLog passes a lone log to a pipe byte for byte, unless GitHub's runner may be at its other end.
+// PrintLog prints a job's log. A single log goes to a pipe byte for byte, unless GitHub's runner may be reading it.
 func PrintLog(ctx context.Context, a *app.App, lines *term.Lines, request *kilnv1.ReadLogRequest) error {
 	var w io.Writer = lines
 	if out := lines.Stream; lines.Prefix == "" && !out.IsTerminal && (out.IsFile || !out.UnderActions) {
@@ -75,7 +75,7 @@ func (f *Logs) Observe(update *kilnv1.WatchBuildResponse) bool {
 	return ended
 }
 
-// Wait lets the logs come to their ends, unless following the build failed with err.
+// Wait waits for the logs to end, unless following the build failed with err.
 func (f *Logs) Wait(err error) error {
 	defer f.stop()
 	if err != nil {

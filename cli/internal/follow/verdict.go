@@ -15,13 +15,13 @@ import (
 
 // Conclude writes the summary of a build that has ended.
 func (f *Follower) Conclude(ctx context.Context, build *kilnv1.Build, withTails bool) {
-	const mostTails = 3
+	const maxTails = 3
 	tails := 0
 	for _, job := range build.GetJobs() {
 		// Where no rule has named the cause, the user needs the output itself.
 		findings := job.LastAttempt().GetResult().GetFindings()
 		unexplained := len(findings) == 0 || findings[0].GetKind() == finding.Unknown
-		if step := view.StepIn(job, kilnv1.StepState_STEP_STATE_FAILED); step != nil && unexplained && withTails && tails < mostTails {
+		if step := view.StepIn(job, kilnv1.StepState_STEP_STATE_FAILED); step != nil && unexplained && withTails && tails < maxTails {
 			f.printTail(ctx, build, job, step)
 			tails++
 		}
@@ -47,8 +47,8 @@ func (f *Follower) printTail(ctx context.Context, build *kilnv1.Build, job *kiln
 
 // tail returns the last lines of a step's output, if they can be had.
 func (f *Follower) tail(ctx context.Context, build *kilnv1.Build, job *kilnv1.Job, step *kilnv1.Step) []string {
-	const mostLines, mostBytes, longestLine = 25, 32 << 10, 500
-	start := max(step.GetLogStart(), step.GetLogEnd()-mostBytes)
+	const maxLines, maxBytes, longestLine = 25, 32 << 10, 500
+	start := max(step.GetLogStart(), step.GetLogEnd()-maxBytes)
 	var log bytes.Buffer
 	request := &kilnv1.ReadLogRequest{Id: build.GetId(), Job: job.GetName(), Attempt: job.LastAttempt().GetNumber(), Offset: start}
 	if err := f.Farm.CopyLog(ctx, &log, request); err != nil || start >= step.GetLogEnd() {
@@ -56,5 +56,5 @@ func (f *Follower) tail(ctx context.Context, build *kilnv1.Build, job *kilnv1.Jo
 	}
 	log.Truncate(min(log.Len(), int(step.GetLogEnd()-start)))
 	lines := strings.Split(strings.TrimRight(log.String(), "\r\n"), "\n")
-	return view.Each(lines[max(0, len(lines)-mostLines):], func(line string) string { return line[:min(len(line), longestLine)] })
+	return view.Each(lines[max(0, len(lines)-maxLines):], func(line string) string { return line[:min(len(line), longestLine)] })
 }

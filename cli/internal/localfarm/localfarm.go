@@ -21,7 +21,7 @@ import (
 // Farm is the directory of a local farm, which may be running or not.
 type Farm struct{ Dir string }
 
-// Status is what a running farm has written of itself. The file's time is that of the last client.
+// Status is what a running farm writes about itself. The file's modification time is when a client last used the farm.
 type Status struct {
 	PID   int    `json:"pid"`
 	Stamp string `json:"stamp"`
@@ -102,7 +102,7 @@ func (f Farm) Announce(token string) error {
 // Withdraw tells clients that the farm is on its way out.
 func (f Farm) Withdraw() { _ = os.Remove(f.statusPath()) }
 
-// Touch puts the farm's idle exit off.
+// Touch postpones the farm's idle exit.
 func (f Farm) Touch() { _ = os.Chtimes(f.statusPath(), time.Time{}, time.Now()) }
 
 // IdleFor returns how long it is since the last Touch. A farm whose directory is gone has been idle for ever.

@@ -26,7 +26,7 @@ const stampVariable = "KILN_LOCAL_STAMP"
 // ReadyFD is the pipe that a starting farm closes once it is ready.
 const ReadyFD = 3
 
-// Connect returns a client of the farm, and whether it had to start that.
+// Connect returns a client of the farm, and whether it had to start the farm.
 // A farm that another binary started, or a shell with other compilers, is replaced if it is idle.
 func (f Farm) Connect(ctx context.Context) (c *client.Client, started bool, err error) {
 	binary, stamp, err := currentStamp()
@@ -52,7 +52,7 @@ func (s *Status) Dial() (*client.Client, error) {
 	}
 	c, err := client.Dial(token, "")
 	if err == nil {
-		c.Patience = 5 * time.Second // Long enough for a replacement; else somebody stopped it.
+		c.ReconnectTimeout = 5 * time.Second // Long enough for a replacement; else somebody stopped it.
 	}
 	return c, err
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/kiln/kiln/internal/vcs/source"
 )
 
-// survey watches each directory that counts, and reports whether any is new.
-func (w *Watcher) survey(ctx context.Context) (added bool, err error) {
+// watchDirs watches each relevant directory, and reports whether any is new.
+func (w *Watcher) watchDirs(ctx context.Context) (added bool, err error) {
 	if !disk.IsDir(w.top) {
 		return false, fmt.Errorf("%s is gone", w.top)
 	}
@@ -90,7 +90,7 @@ func (e *LimitError) Error() string {
 	return fmt.Sprintf("cannot watch the whole tree: your %s are used up; %s", e.limit, e.remedy)
 }
 
-// explain puts the system's limits into words. inotify's own are "no space left on device" and "too many open files".
+// explain turns an inotify limit into a LimitError. inotify itself says only "no space left on device" or "too many open files".
 func explain(err error) error {
 	const fewer = "name large directories that the build does not need in .kilnignore"
 	switch {

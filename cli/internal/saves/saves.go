@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// quiet ends a burst, such as a checkout or an editor's write and rename.
+	// quiet is the pause that ends a burst of events, such as a checkout or an editor's write and rename.
 	quiet = 100 * time.Millisecond
 	// longestBurst keeps a file that is written without pause from hiding all other saves.
 	longestBurst = 5 * time.Second
@@ -25,7 +25,7 @@ const (
 
 // Watcher watches a tree, and a few more files.
 type Watcher struct {
-	// Saved is ready once after any number of bursts. They need not have changed anything.
+	// Saved becomes ready once after any number of bursts. The files' content may be unchanged.
 	Saved chan struct{}
 	// Failed gets the error after which saves would be missed.
 	Failed chan error
@@ -40,11 +40,11 @@ type Watcher struct {
 	scope *source.Scope
 	// dirs are the watched directories of the tree.
 	dirs map[string]bool
-	// files are also's, and where their symlinks lead.
+	// files are the extra files to watch, and the targets of their symlinks.
 	files []string
 }
 
-// Watch sees each save after its return, below the directory top and of the files in also. All are absolute paths.
+// Watch starts to watch the directory top and the files in also, all given as absolute paths. It sees every save after it returns.
 func Watch(ctx context.Context, top string, also []string) (*Watcher, error) {
 	notify, err := fsnotify.NewWatcher()
 	if err != nil {
@@ -52,7 +52,7 @@ func Watch(ctx context.Context, top string, also []string) (*Watcher, error) {
 	}
 	w := &Watcher{Saved: make(chan struct{}, 1), Failed: make(chan error, 1), top: top, also: also, notify: notify, dirs: map[string]bool{}}
 	ctx, w.stop = context.WithCancel(ctx)
-	if _, err := w.survey(ctx); err != nil {
+	if _, err := w.watchDirs(ctx); err != nil {
 		w.Close()
 		return nil, err
 	}
@@ -92,12 +92,13 @@ func (w *Watcher) run(ctx context.Context) (err error) {
 			settled, overdue = nil, nil
 			w.signal()
 			// The burst may have changed what is ignored or tracked. A directory that was not watched may hold saves.
-			counts, err = w.survey(ctx)
+			counts, err = w.watchDirs(ctx)
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
 		if counts {
-			if settled = time.After(quiet); overdue == nil {
+			settled = time.After(quiet)
+			if overdue == nil {
 				overdue = time.After(longestBurst)
 			}
 		}

@@ -93,7 +93,8 @@ func applyFile(flags *pflag.FlagSet, path string) error {
 		} else if err == nil && !flag.Changed {
 			err = set(flags, flag, texts(value))
 		}
-		if seen[flag] = true; err != nil {
+		seen[flag] = true
+		if err != nil {
 			return fmt.Errorf("%s:%d: %w", path, key.Line, err)
 		}
 	}

@@ -166,7 +166,7 @@ func (b *bisection) start(ctx context.Context, c revision.Candidate) (*kilnv1.Bu
 	return build, err
 }
 
-// betweenExports has a packer work betweenExports two exports, since each rewrites the tags that it reads.
+// betweenExports makes a packer run only between two exports, because each export rewrites the tags that the packer reads.
 func (b *bisection) betweenExports(pack client.Packer) client.Packer {
 	return func(ctx context.Context, wanted []*kilnv1.Repository) (*tree.Snapshot, error) {
 		b.mu.Lock()

@@ -35,13 +35,13 @@ func (s *Submitter) Build(ctx context.Context, o *Options) error {
 	if err != nil {
 		return err
 	}
-	const mostSends = 3
+	const maxSends = 3
 	for sends := 1; ; sends++ {
 		build, err := s.buildWithStack(ctx, request, p, o.Follow)
 		if err != nil {
 			return err
 		}
-		if build.GetState() != kilnv1.State_STATE_ERRORED || sends == mostSends || !s.Farm.HasLost(ctx, s.checkout) {
+		if build.GetState() != kilnv1.State_STATE_ERRORED || sends == maxSends || !s.Farm.HasLost(ctx, s.checkout) {
 			return s.ReportNew(ctx, build, o.Follow)
 		}
 		s.Status.Linef("Build %d met files that were damaged on the coordinator, so they are sent again.", build.GetId())

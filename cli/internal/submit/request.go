@@ -35,7 +35,7 @@ func ReadRecipe(a *app.App, path string, limits *kilnv1.Limits) (*kilnv1.RecipeF
 	return &kilnv1.RecipeFile{Path: name, Text: text}, recipe.CheckSize(name, int64(len(text)), limits.GetRecipeBytes())
 }
 
-// Request returns a build's request, complete but for the tree.
+// Request returns a build's request, with everything but the tree.
 func (s *Submitter) Request(o *Options, p Project) (*kilnv1.SubmitBuildRequest, error) {
 	host, _ := os.Hostname()
 	request := &kilnv1.SubmitBuildRequest{Project: recipe.Detect(os.DirFS(p.files), filepath.Base(p.dir)), Overrides: &o.Overrides,

@@ -14,7 +14,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// newExporter returns one for the checkout that holds dir. It is this command's until it ends.
+// newExporter returns an exporter for the checkout that holds dir. No other command can use it until this one ends.
 func (s *Submitter) newExporter(ctx context.Context, dir string) (*revision.Exporter, error) {
 	dirs, err := home.Find()
 	if err != nil {
@@ -48,7 +48,7 @@ func (s *Submitter) TakeRevision(ctx context.Context, dir, name string, limits *
 	return p, exporter.Absent, err
 }
 
-// export returns a project as a commit has it, until the exporter's next one.
+// export returns a project as of a commit. The files are valid until the exporter's next export.
 func export(ctx context.Context, exporter *revision.Exporter, commit, branch string, p Project) (Project, error) {
 	checkout, err := exporter.Take(ctx, commit, branch, treeLimit(p.limits))
 	if err != nil {

@@ -33,7 +33,7 @@ type stack struct {
 	limits *kilnv1.Limits
 	given  *kilnv1.Overrides
 	layers map[string]*Layer // by directory
-	// started has the lowest first.
+	// started lists the builds that were started, the lowest layer first.
 	started []*Layer
 }
 
@@ -50,7 +50,8 @@ func (s *Submitter) SubmitWithStack(ctx context.Context, offer client.Offer, req
 	return build, below, remembered, err
 }
 
-// submitStack starts the builds of the trees that a request uses, and names them in it. Of those that it returns, some may go with an error.
+// submitStack starts the builds of the trees that a request uses, and names them in the request. On an error it still returns
+// those it started.
 func (s *Submitter) submitStack(ctx context.Context, request *kilnv1.SubmitBuildRequest, dir string, limits *kilnv1.Limits) ([]*Layer, error) {
 	all := &stack{Submitter: s, limits: limits, given: request.GetOverrides(), layers: map[string]*Layer{}}
 	top := &Layer{dir: dir, request: request, uses: map[string]*Layer{}}
@@ -66,7 +67,7 @@ func (s *Submitter) submitStack(ctx context.Context, request *kilnv1.SubmitBuild
 	return all.started, err
 }
 
-// topRecipe is nil where no tree can be used. What is wrong with a recipe, the coordinator says.
+// topRecipe returns the request's recipe, or nil if it can use no tree. It leaves an invalid recipe for the coordinator to report.
 func (s *stack) topRecipe(ctx context.Context, request *kilnv1.SubmitBuildRequest) (*recipe.Recipe, error) {
 	file := request.GetRecipeFile()
 	if name := request.GetRecipeName(); name != "" && len(s.given.GetUses()) == 0 {
@@ -124,7 +125,7 @@ func (s *stack) want(user *Layer, job recipe.Job, use recipe.Use) error {
 		}
 		return nil
 	}
-	candidates, err := s.expand(used, s.passedDown(used.recipe, "*"))
+	candidates, err := s.expand(used, s.inheritedOptions(used.recipe, "*"))
 	if i := recipe.Counterpart(job, candidates); err == nil && i < 0 {
 		return exit.Usagef("%s uses %s, and %s has no such target; give both recipes the target %s", job.Name, use.Name, worktree.RecipeIn(used.dir), job.Target)
 	} else if err == nil && !slices.Contains(overrides.GetTargets(), candidates[i].Name) {
@@ -159,12 +160,12 @@ func (s *stack) layerAt(path string, use recipe.Use) (*Layer, error) {
 	if l.recipe, err = recipe.Parse(file.GetPath(), file.GetText(), s.limits.GetRecipeBytes()); err != nil {
 		return nil, err
 	}
-	l.request.Overrides, s.layers[dir] = s.passedDown(l.recipe), l
+	l.request.Overrides, s.layers[dir] = s.inheritedOptions(l.recipe), l
 	return l, nil
 }
 
-// passedDown has the flags that say where to build, and none that say what.
-func (s *stack) passedDown(to *recipe.Recipe, targets ...string) *kilnv1.Overrides {
+// inheritedOptions returns the options for a lower layer: those that say where to build, and none that say what.
+func (s *stack) inheritedOptions(to *recipe.Recipe, targets ...string) *kilnv1.Overrides {
 	uses := maps.Clone(s.given.GetUses())
 	maps.DeleteFunc(uses, func(name, _ string) bool { return !to.Uses(name) })
 	return &kilnv1.Overrides{Targets: targets, Arches: slices.Clone(s.given.GetArches()), Sdks: s.given.GetSdks(), Labels: s.given.GetLabels(), Node: s.given.GetNode(),
@@ -204,7 +205,7 @@ func (s *Submitter) FollowStack(ctx context.Context, layers []*Layer, o follow.O
 	return nil
 }
 
-// AbandonStack cancels the builds that were started for one which will not run.
+// AbandonStack cancels the lower builds of a stack whose top build will not run.
 func (s *Submitter) AbandonStack(ctx context.Context, layers []*Layer) {
 	for _, l := range slices.Backward(layers) {
 		if build, _ := s.Farm.Build(context.WithoutCancel(ctx), l.build.GetId()); !cmp.Or(build, l.build).GetState().Ended() {

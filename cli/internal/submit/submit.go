@@ -39,7 +39,7 @@ func New(a *app.App) *Submitter { return &Submitter{Follower: follow.New(a)} }
 
 // A Project is a tree to build.
 type Project struct {
-	// dir is where the user has it, and files where what is to be sent lies. For a commit they differ.
+	// dir is the user's directory, and files is the directory that is sent. They differ when a commit is built.
 	dir, files string
 	take       func(context.Context) (*source.Checkout, error)
 	limits     *kilnv1.Limits
@@ -56,7 +56,7 @@ func workingTree(dir string, limits *kilnv1.Limits) Project {
 	}, limits}
 }
 
-// submit sends a project, and has offer queue its build. remembered waits for what speeds the next build up to be saved.
+// submit sends a project, and calls offer to queue its build. remembered waits until the cache that speeds up the next build is saved.
 func (s *Submitter) submit(ctx context.Context, offer client.Offer, request *kilnv1.SubmitBuildRequest, p Project) (build *kilnv1.Build, remembered func(), err error) {
 	meter := follow.NewUploadMeter(s.Status)
 	const snapshots = 5
@@ -109,7 +109,7 @@ func treeLimit(limits *kilnv1.Limits) tree.Extent {
 	return tree.Extent{Files: limits.GetTreeFiles(), Bytes: limits.GetTreeBytes(), Depth: int(limits.GetTreeDepth())}
 }
 
-// packerOf is for a build that this command has submitted.
+// packerOf returns the history packer for a build that this command has submitted.
 func packerOf(checkout *source.Checkout, limits *kilnv1.Limits) client.Packer {
 	return func(ctx context.Context, _ []*kilnv1.Repository) (*tree.Snapshot, error) {
 		return checkout.PackHistory(ctx, treeLimit(limits))

@@ -28,7 +28,7 @@ type watchLoop struct {
 	top     string
 	limits  *kilnv1.Limits
 	saves   *saves.Watcher
-	// sent asked for the last build, whose tree is the Submitter's checkout.
+	// sent is the request of the last build, whose tree is the Submitter's checkout.
 	sent *kilnv1.SubmitBuildRequest
 	// hasVerdict is false if the last try gave no verdict. Then any save tries again.
 	hasVerdict bool

@@ -48,7 +48,7 @@ func (c *outdatedCanceller) run(ctx context.Context, w *watchLoop, build *kilnv1
 	_ = w.Farm.Cancel(ctx, build.GetId())
 }
 
-// isSettingUp reports whether a job has autogen or configure before it. Unlike make, they lose their work when they are cancelled.
+// isSettingUp reports whether a job has yet to finish autogen or configure. Unlike make, these lose their work when they are cancelled.
 func isSettingUp(job *kilnv1.Job) bool {
 	return job.GetState() == kilnv1.State_STATE_RUNNING && view.HasAhead(job, recipe.StepAutogen, recipe.StepConfigure)
 }
@@ -60,7 +60,7 @@ func (c *outdatedCanceller) observe(build *kilnv1.Build) {
 	}
 }
 
-// stop reports whether it has taken a save.
+// stop ends the canceller, and reports whether it consumed a save.
 func (c *outdatedCanceller) stop() bool {
 	c.end()
 	<-c.done

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// unseen is what a comparison by the rules of a language may pass over: controls, marks and the like.
+// unseen matches the characters that a locale-aware comparison may ignore, such as controls and combining marks.
 const unseen = `[^\pL\pN\pP\pS\pZ\r\n]`
 
 // GitHub's runner obeys a line that starts with ::, and one that has ##[ anywhere. A lone \r ends a line too.

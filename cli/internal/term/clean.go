@@ -13,7 +13,7 @@ var (
 	colour  = regexp.MustCompile(`^\x1b\[[0-9;:]*m$`)
 )
 
-// Clean takes out of text what would steer a terminal, and colours too unless keepColor.
+// Clean removes terminal control sequences from text. With keepColor, it keeps the colours.
 func Clean(text string, keepColor bool) string {
 	if utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {
 		return text

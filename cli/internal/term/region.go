@@ -15,7 +15,7 @@ type Region struct {
 	height int
 }
 
-// Draw replaces the region's lines. With none, it gives the room back.
+// Draw replaces the region's lines. With no lines, it clears the region.
 func (r *Region) Draw(lines ...string) {
 	if r.height == 0 && len(lines) == 0 {
 		return

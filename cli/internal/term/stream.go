@@ -1,4 +1,4 @@
-// Package term writes for people: colour where it is wanted, tables, and nothing that a build could steer a terminal with.
+// Package term writes text for people, with colour and tables. It keeps a build's output from controlling the terminal.
 package term
 
 import (
@@ -66,7 +66,7 @@ func (s *Stream) Size() (width, height int) {
 	return width, height
 }
 
-// Linef writes a line, of which only the colours of control codes get through.
+// Linef writes a line. It removes all control codes except colours.
 func (s *Stream) Linef(format string, args ...any) {
 	fmt.Fprintln(s, s.guard(Clean(fmt.Sprintf(format, args...), s.Color)))
 }

@@ -56,8 +56,8 @@ func CheckReport(out *term.Stream, c *kilnv1.CheckStoreResponse) {
 	out.Linef("Checked %s, %s and %s: %s", count(c.GetBuilds(), "build"), count(c.GetLogs(), "log"), count(c.GetBlobs(), "blob"), verdict)
 }
 
-// AuditEvent is an entry of the audit trail in JSON.
-type AuditEvent struct {
+// TrailEvent is an entry of the audit trail in JSON.
+type TrailEvent struct {
 	ID      string    `json:"id"`
 	Time    time.Time `json:"time"`
 	User    string    `json:"user"`
@@ -68,13 +68,13 @@ type AuditEvent struct {
 	Refusal string    `json:"refusal,omitempty"`
 }
 
-// OfAuditEvent converts an event.
-func OfAuditEvent(e *kilnv1.AuditEvent) AuditEvent {
-	return AuditEvent{ID(e.GetId()), timeOf(e.GetTime()), e.GetUser(), e.GetToken(), e.GetAddress(), e.GetAction(), e.GetObject(), e.GetRefusal()}
+// OfTrailEvent converts an event.
+func OfTrailEvent(e *kilnv1.AuditEvent) TrailEvent {
+	return TrailEvent{ID(e.GetId()), timeOf(e.GetTime()), e.GetUser(), e.GetToken(), e.GetAddress(), e.GetAction(), e.GetObject(), e.GetRefusal()}
 }
 
-// AuditEvents writes a row for each event.
-func AuditEvents(out *term.Stream, events []*kilnv1.AuditEvent) {
+// TrailEvents writes a row for each event.
+func TrailEvents(out *term.Stream, events []*kilnv1.AuditEvent) {
 	out.Table([]string{"TIME", "USER", "TOKEN", "FROM", "ACTION", "OBJECT"}, Each(events, func(e *kilnv1.AuditEvent) []string {
 		action := e.GetAction()
 		if e.GetRefusal() != "" {

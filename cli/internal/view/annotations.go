@@ -19,9 +19,9 @@ import (
 
 // GitHub drops a step's annotations past the tenth of a level, and cuts a message at 4,096 characters.
 const (
-	mostAnnotations = 10
-	longestMessage  = 4000
-	longestTitle    = 250
+	maxAnnotations = 10
+	longestMessage = 4000
+	longestTitle   = 250
 )
 
 // Tree is the source of a build, as a CI system has checked it out.
@@ -53,8 +53,8 @@ func Annotations(w io.Writer, b *kilnv1.Build, tree Tree) {
 	all := slices.Concat(unexplained(b), Each(describe.Groups(b), func(g *describe.Group) annotation { return annotationOf(g, b) }), warningAnnotations(b))
 	for _, severity := range []kilnv1.Severity{finding.Error, finding.Warning, finding.Note} {
 		level := slices.DeleteFunc(slices.Clone(all), func(a annotation) bool { return a.severity != severity })
-		if len(level) > mostAnnotations {
-			const shown = mostAnnotations - 1
+		if len(level) > maxAnnotations {
+			const shown = maxAnnotations - 1
 			level = append(level[:shown], annotation{severity: severity, title: "kiln",
 				message: fmt.Sprintf("And %d more, which 'kiln show %d' lists.", len(level)-shown, b.GetId())})
 		}
@@ -72,7 +72,7 @@ func annotationOf(g *describe.Group, b *kilnv1.Build) annotation {
 		message: strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")}
 }
 
-// unexplained is for the jobs that ended without passing, and have no finding to say why.
+// unexplained makes annotations for the jobs that did not pass and have no finding to say why.
 func unexplained(b *kilnv1.Build) []annotation {
 	var annotations []annotation
 	names := map[annotation][]string{}
@@ -116,8 +116,11 @@ func (a annotation) command(tree Tree) string {
 	properties := "title=" + propertyEscapes.Replace(term.Defuse(clip(a.title, longestTitle)))
 	if file := tree.place(a.file, a.line); file == "" {
 		a.message = location("", a.file, a.line) + a.message
-	} else if properties += ",file=" + propertyEscapes.Replace(term.Defuse(file)); a.line > 0 {
-		properties += fmt.Sprintf(",line=%d", a.line)
+	} else {
+		properties += ",file=" + propertyEscapes.Replace(term.Defuse(file))
+		if a.line > 0 {
+			properties += fmt.Sprintf(",line=%d", a.line)
+		}
 	}
 	return fmt.Sprintf("::%s %s::%s", annotationLevels[a.severity], properties, messageEscapes.Replace(clip(term.Defuse(term.Clean(a.message, false)), longestMessage)))
 }

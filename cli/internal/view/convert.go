@@ -44,7 +44,8 @@ func ofJob(b *kilnv1.Build, j *kilnv1.Job, now time.Time) Job {
 		job.Steps[i].Share = math.Round(1000*step.Seconds/max(job.QueueSeconds+job.Seconds, step.Seconds, 0.001)) / 1000
 	}
 	if f := describe.ForecastOf(j, now); f != nil {
-		if job.Percent = &f.Percent; f.Left > 0 {
+		job.Percent = &f.Percent
+		if f.Left > 0 {
 			job.SecondsLeft = new(seconds(f.Left))
 		}
 	}

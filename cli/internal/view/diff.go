@@ -163,7 +163,8 @@ func (w diffWriter) change(c compare.Change) {
 	case compare.Removed:
 		sign, values = w.out.Paint(term.Red, "-"), []string{c.A}
 	case compare.Changed:
-		if sign, values = w.out.Paint(term.Yellow, "~"), []string{cmp.Or(c.A, `""`), cmp.Or(c.B, `""`)}; !w.all && len(c.A)+len(c.B) > longestValue {
+		sign, values = w.out.Paint(term.Yellow, "~"), []string{cmp.Or(c.A, `""`), cmp.Or(c.B, `""`)}
+		if !w.all && len(c.A)+len(c.B) > longestValue {
 			values[0], values[1] = whereTheyDiffer(values[0], values[1])
 		}
 	}
@@ -177,7 +178,7 @@ func (w diffWriter) change(c compare.Change) {
 	w.out.Linef("    %s %s%s", sign, term.OneLine(line, false), w.breakMark(c.Breaks))
 }
 
-// whereTheyDiffer leaves out the words with which both start, but for the last of them.
+// whereTheyDiffer drops the words with which both texts start, except the last such word.
 func whereTheyDiffer(a, b string) (_, _ string) {
 	shared := 0
 	for shared < min(len(a), len(b)) && a[shared] == b[shared] {

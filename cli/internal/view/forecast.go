@@ -16,7 +16,7 @@ type gauge struct {
 
 type gauges map[topic]gauge
 
-// forecast is ForecastOf for someone who has seen the earlier ones.
+// forecast is like ForecastOf, but never shows a lower percentage than before.
 func (gs gauges) forecast(j *kilnv1.Job, now time.Time) *describe.Forecast {
 	f := describe.ForecastOf(j, now)
 	if f == nil {

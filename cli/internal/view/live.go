@@ -26,7 +26,7 @@ type LiveProgress struct {
 	build     *kilnv1.Build
 	lastLines map[string][]byte
 	gauges    gauges
-	// ahead is the coordinator's clock less this machine's.
+	// ahead is how far the coordinator's clock is ahead of this machine's.
 	ahead time.Duration
 }
 

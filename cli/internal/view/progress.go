@@ -101,7 +101,7 @@ func withReason(line, reason string) string {
 
 func (p *PlainProgress) say(about topic, line string) { p.sayWith(about, line, "") }
 
-// sayWith writes a line that is news. A change of the aside alone is none.
+// sayWith writes a line unless it repeats the last one. A change in the aside alone does not count.
 func (p *PlainProgress) sayWith(about topic, line, aside string) {
 	if p.said[about] != line {
 		p.said[about] = line

@@ -31,7 +31,7 @@ func editOrder(snapshot *tree.Snapshot, edits []string) [][]byte {
 			files = append(files, timedFile{path, time, isEdit[path]})
 		}
 	}
-	if excess := len(files) - kilnv1.MostEdited; excess > 0 {
+	if excess := len(files) - kilnv1.MaxEdited; excess > 0 {
 		slices.SortStableFunc(files, func(a, b timedFile) int { return cmp.Or(editsLast(a, b), cmp.Compare(a.time, b.time)) })
 		files = files[excess:]
 	}

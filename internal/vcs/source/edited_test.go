@@ -65,7 +65,7 @@ func TestACommitHasNoEdits(t *testing.T) {
 func TestALongListKeepsTheEditsAndTheNewest(t *testing.T) {
 	checkout, _ := takeAfter(t, committed+"at 2000 a.y; at 2500 dropped; seq 2100 | xargs touch -d @3000; at 4000 newest")
 	edited := checkout.Edited
-	if len(edited) != kilnv1.MostEdited || string(edited[0]) != "a.y" || string(edited[1]) == "dropped" || string(edited[len(edited)-1]) != "newest" {
+	if len(edited) != kilnv1.MaxEdited || string(edited[0]) != "a.y" || string(edited[1]) == "dropped" || string(edited[len(edited)-1]) != "newest" {
 		t.Errorf("got %d files, from %q to %q", len(edited), edited[:2], edited[len(edited)-1])
 	}
 }

@@ -56,8 +56,8 @@ func ShareOf(owner string) string {
 	return owner
 }
 
-// MostEdited is the longest that Source.edited may be.
-const MostEdited = 2000
+// MaxEdited is the longest that Source.edited may be.
+const MaxEdited = 2000
 
 // RecordFile is the one file of a Result's record_tree.
 const RecordFile = "record"

@@ -36,7 +36,7 @@ var (
 	uploader = rule{developer.who, func(caller *kilnv1.Token) bool { return developer.allows(caller) || node.allows(caller) }}
 )
 
-// rules has every method that anyone may call. Whose build or attempt it is, package farm checks.
+// rules lists every method that can be called. Whether a build or an attempt belongs to the caller is checked elsewhere.
 var rules = map[string]rule{
 	kilnv1.FarmService_GetFarm_FullMethodName: viewer,
 

@@ -97,7 +97,7 @@ func issue(template *x509.Certificate, now time.Time, life time.Duration, signer
 func (ca *CA) Hash() [sha256.Size]byte { return sha256.Sum256(ca.root.Leaf.Raw) }
 
 // ServerTLS serves a certificate of the CA for hosts, and renews it before it runs out.
-// If site is not nil, that goes to all but kiln's own clients.
+// If site is not nil, that certificate is served to all clients except kiln's own.
 func (ca *CA) ServerTLS(hosts []string, site *tls.Certificate, now func() time.Time) *tls.Config {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS12,

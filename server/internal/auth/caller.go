@@ -13,8 +13,8 @@ type Caller struct {
 	Address string
 }
 
-// Did returns an event for the audit trail.
-func (c Caller) Did(action, object string) *kilnv1.AuditEvent {
+// TrailEvent returns an event for the audit trail, with the caller as its author.
+func (c Caller) TrailEvent(action, object string) *kilnv1.AuditEvent {
 	return &kilnv1.AuditEvent{Time: timestamppb.Now(), User: c.GetUser(), Token: c.GetName(), Address: c.Address, Action: action, Object: object}
 }
 

@@ -19,11 +19,11 @@ const (
 	// SessionLife is how long a browser stays signed in, unless its token ends first.
 	SessionLife = 30 * day
 	codeLife    = 2 * time.Minute
-	mostCodes   = 20
+	maxCodes    = 20
 )
 
-// Sessions signs browsers in. A session is a token's name and an end, signed: nothing is stored,
-// it outlives a restart, and it ends with its token.
+// Sessions signs browsers in. A session is a signed token name and expiry time. Nothing is stored, so it survives a restart,
+// and it ends when its token does.
 type Sessions struct {
 	tokens *Tokens
 	key    []byte
@@ -47,10 +47,10 @@ func NewSessions(tokens *Tokens, ca *CA) (*Sessions, error) {
 	return &Sessions{tokens: tokens, key: key, codes: map[string]invitation{}}, err
 }
 
-// Farm tells this coordinator's cookies from those of others. Browsers share them between the ports of a host.
+// Farm returns an id that tells this coordinator's cookies from others'. Browsers share cookies between the ports of a host.
 func (s *Sessions) Farm() string { return fmt.Sprintf("%.4x", s.tokens.template.CAHash) }
 
-// Invite returns a code that Redeem takes once.
+// Invite returns a sign-in code that Redeem accepts once.
 func (s *Sessions) Invite(caller *kilnv1.Token) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -61,8 +61,8 @@ func (s *Sessions) Invite(caller *kilnv1.Token) (string, error) {
 			unused++
 		}
 	}
-	if unused >= mostCodes {
-		return "", refusal.New(refusal.Unfit, "the token has %d unused links, which is the limit; use one, or wait two minutes", mostCodes)
+	if unused >= maxCodes {
+		return "", refusal.New(refusal.Unfit, "the token has %d unused links, which is the limit; use one, or wait two minutes", maxCodes)
 	}
 	code := rand.Text()
 	s.codes[code] = invitation{caller.GetName(), s.start(caller), time.Now().Add(codeLife)}
@@ -74,7 +74,8 @@ func (s *Sessions) Redeem(code string) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	invited := s.codes[code]
-	if delete(s.codes, code); time.Now().After(invited.end) {
+	delete(s.codes, code)
+	if time.Now().After(invited.end) {
 		return "", refusal.New(refusal.Unauthenticated, "this link has been used, or is older than two minutes; run 'kiln open' again")
 	}
 	return invited.session, nil

@@ -29,7 +29,7 @@ type Tokens struct {
 	template transport.Token
 	revoked  wake.Signal
 
-	// writing orders changes. Its holder may read the maps without mu, which is never held across a commit.
+	// writing serializes changes. Its holder may read the maps without mu, which is never held across a commit.
 	writing sync.Mutex
 	mu      sync.RWMutex
 	byName  map[string]secretHash

@@ -70,7 +70,7 @@ func (s *Store) addFiles(wanted map[blob.Digest]bool, root blob.Digest, paths []
 	return nil
 }
 
-// explainDamage passes on the error of sending blobs, unless that says that one is damaged or gone.
+// explainDamage explains an error that means a blob is damaged or missing. It returns other errors unchanged.
 func (s *Store) explainDamage(err error, digests []blob.Digest) error {
 	if damaged, ok := errors.AsType[*blob.MismatchError](err); ok {
 		s.discardDamaged(append(digests, damaged.Digest))

@@ -36,7 +36,7 @@ func (f *Farm) runningJob(node string, ref *kilnv1.AttemptRef) *job {
 	return j
 }
 
-// Attempt is an agent's handle on one of its running attempts. Once that is over, every method is refused.
+// Attempt is an agent's handle on one of its running attempts. After the attempt ends, every method returns an error.
 type Attempt struct {
 	farm *Farm
 	node string
@@ -47,7 +47,7 @@ type Attempt struct {
 	uses              []*kilnv1.Use
 }
 
-// Attempt refuses an attempt that is not running on the caller's node.
+// Attempt returns the handle on an attempt. It fails unless the attempt is running on the caller's node.
 func (f *Farm) Attempt(caller *kilnv1.Token, ref *kilnv1.AttemptRef) (*Attempt, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -58,7 +58,7 @@ func (f *Farm) Attempt(caller *kilnv1.Token, ref *kilnv1.AttemptRef) (*Attempt, 
 	return &Attempt{f, caller.GetNode(), ref, j.log, j.build.header.GetRecipeName(), j.record.GetWorkspace(), j.record.GetUses()}, nil
 }
 
-// LogSize returns where the agent should go on.
+// LogSize returns the offset from which the agent should continue to send the log.
 func (a *Attempt) LogSize() int64 { return a.log.Size() }
 
 // AppendLog adds output. It takes no lock of the farm's.
@@ -106,7 +106,7 @@ func (a *Attempt) Progress(result *kilnv1.Result) error {
 	return err
 }
 
-// show reports whether the result may end another job's wait for this node.
+// show publishes the progress to watchers. It reports whether the progress may end another job's wait for this node.
 func (a *Attempt) show(result *kilnv1.Result) (bool, error) {
 	f := a.farm
 	f.mu.Lock()
@@ -164,14 +164,14 @@ func (a *Attempt) record(b *batch, result *kilnv1.Result) error {
 		a.farm.scheduler.NoteDuration(a.workspace, j.elapsed())
 		b.setStrikes(a.node, nil)
 	} else if state == errored && !result.GetBlameless() {
-		b.blame(j, result.GetReason())
+		b.addStrike(j, result.GetReason())
 	}
 	b.edit(j, func(record *kilnv1.Job) { endAttempt(record, result) })
 	b.withdrawStrike(j)
 	return nil
 }
 
-// endAttempt gives a job the result of its last attempt. Only an error is tried again.
+// endAttempt gives a job the result of its last attempt. The job is retried after an error, but never after a failure.
 func endAttempt(record *kilnv1.Job, result *kilnv1.Result) {
 	attempt := record.LastAttempt()
 	attempt.Result, attempt.FinishedAt = result, timestamppb.Now()
@@ -189,12 +189,12 @@ func endAttempt(record *kilnv1.Job, result *kilnv1.Result) {
 	}
 }
 
-// spentAttempts leaves out those from which the node was taken.
+// spentAttempts counts a job's attempts, except those that were preempted.
 func spentAttempts(record *kilnv1.Job) []*kilnv1.Attempt {
 	return slices.DeleteFunc(slices.Clone(record.GetAttempts()), func(a *kilnv1.Attempt) bool { return a.GetPreempted() != "" })
 }
 
-// preempt takes their nodes from running jobs, which go back to the queue with no attempt spent.
+// preempt stops running jobs and queues them again. The stopped attempts do not count towards the limit.
 func (b *batch) preempt(reason string, jobs ...*job) {
 	for _, j := range jobs {
 		n, ref := j.node, j.ref()
@@ -203,7 +203,7 @@ func (b *batch) preempt(reason string, jobs ...*job) {
 			record.LastAttempt().Preempted = reason
 			giveUp(record, reason, j.log.Size())
 		})
-		b.then(func() {
+		b.afterCommit(func() {
 			b.farm.log.Info("job preempted", zap.Uint64("build", ref.GetBuildId()), zap.String("job", j.record.GetName()), zap.String("reason", reason))
 			if n.session != nil {
 				n.session.stop(ref, "preempted: "+reason)
@@ -217,7 +217,7 @@ func (b *batch) abandon(reason string, jobs ...*job) {
 	for _, j := range jobs {
 		b.edit(j, func(record *kilnv1.Job) { giveUp(record, reason, j.log.Size()) })
 		b.withdrawStrike(j)
-		b.then(func() {
+		b.afterCommit(func() {
 			b.farm.log.Warn("attempt lost", zap.Uint64("build", j.build.header.GetId()), zap.String("job", j.record.GetName()), zap.String("reason", reason))
 		})
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/kiln/kiln/server/internal/schedule"
 )
 
-// Checkpoints only save time, so they are kept in memory, and only the newest.
+// Checkpoints only save time, so the farm keeps just the newest ones, and only in memory.
 const (
 	maxOffers          = 8
 	maxCheckpointBytes = 64 << 20
@@ -72,7 +72,7 @@ func (a *Attempt) ClaimAutogen(ctx context.Context, key []byte) ([]*kilnv1.Share
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
-		// If that claim left nothing, all who waited run autogen side by side, and not one after another.
+		// If the awaited claim shared no result, all waiting attempts run autogen in parallel.
 		if isClaim {
 			return a.autogenOffers(key)
 		}
@@ -110,7 +110,7 @@ func (a *Attempt) tryClaim(key []byte, tree blob.Digest) (wait <-chan struct{}, 
 
 func (j *job) onDPU() bool { return schedule.IsDPU(j.node.record.GetMachine()) }
 
-// mayClaimOnHost reports whether a job is running on quicker cores than a DPU's, and has yet to come to autogen.
+// mayClaimOnHost reports whether a job is running on a host, which is faster than a DPU, and has not reached autogen yet.
 func (j *job) mayClaimOnHost() bool {
 	if j.node == nil || j.onDPU() || j.askedForAutogen || !slices.Contains(j.record.GetStepNames(), recipe.StepAutogen) {
 		return false

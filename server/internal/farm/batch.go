@@ -14,7 +14,7 @@ import (
 	"github.com/kiln/kiln/server/internal/store"
 )
 
-// batch is what one commit stores. Until it is applied, only the scheduler knows of it. The farm's lock guards it.
+// batch holds the changes of one commit. Until it is applied, only the scheduler knows of them. The farm's lock guards it.
 type batch struct {
 	farm    *Farm
 	changes store.Changes
@@ -34,7 +34,7 @@ func newBatch(f *Farm) *batch {
 		drafts: map[*job]*kilnv1.Job{}, headers: map[*build]*kilnv1.Build{}, draftCalendars: calendars{}}
 }
 
-// record returns a job's record as it will be.
+// record returns a job's record, including the batch's changes.
 func (b *batch) record(j *job) *kilnv1.Job {
 	if draft := b.drafts[j]; draft != nil {
 		return draft
@@ -42,7 +42,7 @@ func (b *batch) record(j *job) *kilnv1.Job {
 	return j.record
 }
 
-// nodeRecord returns a node's record as it will be, or nil.
+// nodeRecord returns a node's record, including the batch's changes, or nil.
 func (b *batch) nodeRecord(name string) *kilnv1.Node {
 	if n := b.farm.nodes[name]; n != nil && b.nodes[name] == nil {
 		return n.record
@@ -62,7 +62,7 @@ func (b *batch) createdJobs() (jobs []*job) {
 	return jobs
 }
 
-// runningJob is Farm.runningJob, less the attempts that the batch ends.
+// runningJob is like Farm.runningJob, but ignores the attempts that the batch ends.
 func (b *batch) runningJob(node string, ref *kilnv1.AttemptRef) *job {
 	if j := b.farm.runningJob(node, ref); j != nil && b.record(j).GetState() == running {
 		return j
@@ -70,7 +70,7 @@ func (b *batch) runningJob(node string, ref *kilnv1.AttemptRef) *job {
 	return nil
 }
 
-// jobsOn returns a node's jobs, less those that the batch ends.
+// jobsOn returns a node's jobs, except those that the batch ends.
 func (b *batch) jobsOn(n *node) (jobs []*job) {
 	for j := range n.jobs {
 		if b.record(j).GetState() == running {
@@ -99,10 +99,10 @@ func (b *batch) create(planned store.NewBuild) *build {
 	return created
 }
 
-// then has effect run, under the lock, once the batch is on disk and in memory. Messages to agents go this way.
-func (b *batch) then(effect func()) { b.effects = append(b.effects, effect) }
+// afterCommit registers an effect, such as a message to an agent. It runs under the lock once the batch is on disk and in memory.
+func (b *batch) afterCommit(effect func()) { b.effects = append(b.effects, effect) }
 
-// seal completes the changes with the edited jobs, and the headers that follow from them.
+// seal adds the edited jobs to the changes, and the build headers that those edits affect.
 func (b *batch) seal() {
 	for _, name := range b.changes.RemovedNodes {
 		delete(b.nodes, name)
@@ -121,7 +121,7 @@ func (b *batch) seal() {
 	}
 }
 
-// header returns a build's header as it will be, which is mostly the one that it has.
+// header returns a build's header, including the batch's changes. Most batches leave it unchanged.
 func (b *batch) header(of *build) *kilnv1.Build {
 	records := make([]*kilnv1.Job, len(of.jobs))
 	for i, j := range of.jobs {

@@ -22,7 +22,7 @@ func (f *Farm) view(b *build) *kilnv1.Build {
 	return view
 }
 
-// briefView is view without the reasons and forecasts of queued jobs, which take a look at every rival's queue.
+// briefView is like view, but omits the reasons and forecasts of queued jobs, which are costly to compute.
 func (b *build) briefView() *kilnv1.Build {
 	view := proto.CloneOf(b.header)
 	for _, j := range b.jobs {
@@ -31,7 +31,7 @@ func (b *build) briefView() *kilnv1.Build {
 	return view
 }
 
-// jobView adds what is not stored.
+// jobView returns a job's record together with the state that is kept only in memory.
 func (f *Farm) jobView(j *job, now time.Time) *kilnv1.Job {
 	record := j.record
 	if record.GetState() == queued {

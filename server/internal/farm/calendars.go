@@ -10,10 +10,10 @@ import (
 	"github.com/kiln/kiln/server/internal/schedule"
 )
 
-// calendars has, by their nodes, the reservations that have not ended.
+// calendars holds the reservations that have not ended, by node name.
 type calendars map[string]schedule.Calendar
 
-// all returns those that end after now, by their start.
+// all returns the reservations that end after now, sorted by start time.
 func (c calendars) all(now time.Time) (all []*kilnv1.Reservation) {
 	for _, name := range slices.Sorted(maps.Keys(c)) {
 		all = append(all, c[name].From(now)...)
@@ -44,7 +44,7 @@ func (f *Farm) setCalendar(name string, calendar schedule.Calendar) {
 	}
 }
 
-// calendars returns them as they will be.
+// calendars returns the calendars, including the batch's changes.
 func (b *batch) calendars() calendars {
 	if len(b.draftCalendars) == 0 {
 		return b.farm.calendars
@@ -54,7 +54,7 @@ func (b *batch) calendars() calendars {
 	return merged
 }
 
-// book stores a new or changed reservation. One that is over by now leaves its calendar.
+// book stores a new or changed reservation. A reservation that has ended is removed from its calendar.
 func (b *batch) book(r *kilnv1.Reservation, now time.Time) {
 	calendar := b.calendars()[r.GetNode()].Without(r.GetId()).From(now)
 	if r.GetEndsAt().AsTime().After(now) {
@@ -67,11 +67,11 @@ func (b *batch) book(r *kilnv1.Reservation, now time.Time) {
 func (b *batch) setCalendar(name string, calendar schedule.Calendar) {
 	b.draftCalendars[name] = calendar
 	b.farm.scheduler.SetCalendar(name, calendar)
-	b.then(b.farm.nodesChanged.Notify)
+	b.afterCommit(b.farm.nodesChanged.Notify)
 }
 
-// keepCalendars clears the nodes whose reservations have begun, and returns when that is next due, or zero.
-func (b *batch) keepCalendars(now time.Time) (next time.Time) {
+// enforceReservations clears the nodes whose reservations have begun. It returns when it must run again, or zero.
+func (b *batch) enforceReservations(now time.Time) (next time.Time) {
 	for name, calendar := range b.calendars() {
 		n := b.farm.nodes[name]
 		if n == nil {
@@ -80,7 +80,7 @@ func (b *batch) keepCalendars(now time.Time) (next time.Time) {
 		current := calendar.At(now)
 		if left := calendar.From(now); len(left) < len(calendar) || current.GetId() != n.reservation {
 			b.setCalendar(name, left)
-			b.then(func() { n.reservation = current.GetId() })
+			b.afterCommit(func() { n.reservation = current.GetId() })
 		}
 		for _, j := range b.jobsOn(n) {
 			// A job that was running when the reservation was made had no warning.
@@ -93,7 +93,7 @@ func (b *batch) keepCalendars(now time.Time) (next time.Time) {
 	return next
 }
 
-// sooner takes the zero time for never.
+// sooner returns the earlier of two times. The zero time means never.
 func sooner(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

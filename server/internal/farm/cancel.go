@@ -26,7 +26,7 @@ func (b *batch) cancel(id uint64, user string) {
 	}
 }
 
-// cancelJobs goes on down a stack, to the jobs that were started only for these to use.
+// cancelJobs cancels jobs, and also the jobs lower in their stack that were started only for them.
 func (b *batch) cancelJobs(by string, jobs ...*job) {
 	for _, j := range jobs {
 		b.cancelJob(by, j)
@@ -41,7 +41,7 @@ func (b *batch) cancelJobs(by string, jobs ...*job) {
 func (b *batch) cancelJob(by string, j *job) {
 	if !b.record(j).GetState().Ended() {
 		b.edit(j, func(record *kilnv1.Job) { j.cancel(record, by) })
-		b.then(j.stopIfCancelled)
+		b.afterCommit(j.stopIfCancelled)
 	}
 }
 

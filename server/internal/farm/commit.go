@@ -15,7 +15,7 @@ type request struct {
 
 var errPanicked = errors.New("another change in the same commit panicked")
 
-// change is the one way to alter what is stored of builds and nodes. It returns once that is on disk and in memory.
+// change is the only way to alter stored builds and nodes. It returns once the change is on disk and in memory.
 // Whatever arrives during one commit is merged into the next, together with the placements that follow from it.
 //
 // decide runs under the farm's lock, perhaps on another caller's goroutine. It reads jobs through the batch,

@@ -10,8 +10,7 @@ import (
 	"github.com/kiln/kiln/server/internal/store"
 )
 
-// compareWithHistory adds to a result which of its failures are known, and which of its warnings are new.
-// A verdict stands without that.
+// compareWithHistory marks which of a result's failures are known, and which of its warnings are new. The verdict does not depend on it.
 func (a *Attempt) compareWithHistory(result *kilnv1.Result) {
 	var err error
 	for _, f := range result.GetFindings() {
@@ -34,7 +33,8 @@ func (a *Attempt) findNewWarnings(result *kilnv1.Result) error {
 		return err
 	}
 	summary, earlier := result.GetWarnings(), job.LastAttempt().GetResult().GetRecordTree()
-	if summary.SinceBuild = build; summary.GetCount() == 0 || bytes.Equal(earlier, result.GetRecordTree()) {
+	summary.SinceBuild = build
+	if summary.GetCount() == 0 || bytes.Equal(earlier, result.GetRecordTree()) {
 		return nil
 	}
 	before, err := a.farm.content.ReadRecord(earlier)
@@ -49,10 +49,12 @@ func (a *Attempt) findNewWarnings(result *kilnv1.Result) error {
 		known[warning.GetFingerprint()]++
 	}
 	for _, warning := range now.GetWarnings() {
-		if known[warning.GetFingerprint()]--; known[warning.GetFingerprint()] >= 0 {
+		known[warning.GetFingerprint()]--
+		if known[warning.GetFingerprint()] >= 0 {
 			continue
 		}
-		if summary.NewCount++; summary.GetNewCount() <= maxListed {
+		summary.NewCount++
+		if summary.GetNewCount() <= maxListed {
 			summary.NewWarnings = append(summary.NewWarnings, warning)
 		}
 	}

@@ -55,7 +55,7 @@ func (f *Farm) dispatch() {
 
 // place ends each batch: it starts the queued jobs that there is room for.
 func (f *Farm) place(b *batch, now time.Time) {
-	calendarsDue := b.keepCalendars(now)
+	calendarsDue := b.enforceReservations(now)
 	plan := f.scheduler.Place(now)
 	for _, run := range plan.Started {
 		j, n := b.job(run.Job.ID), f.nodes[run.Node]
@@ -68,7 +68,7 @@ func (f *Farm) place(b *batch, now time.Time) {
 				AgentInstance: n.session.instance, StartedAt: timestamppb.New(now), Result: &kilnv1.Result{State: running},
 			})
 		})
-		b.then(j.assign)
+		b.afterCommit(j.assign)
 	}
 	f.setWaits(plan.Waits)
 	f.review.Stop()
@@ -89,7 +89,7 @@ func (f *Farm) setWaits(waits map[schedule.JobID]schedule.Wait) {
 	f.waits = waits
 }
 
-// awaited reports whether a job passes up free nodes for this one.
+// awaited reports whether any job is waiting for this node although other nodes are free.
 func (f *Farm) awaited(node string) bool {
 	for _, wait := range f.waits {
 		if wait.Node == node {
@@ -99,7 +99,7 @@ func (f *Farm) awaited(node string) bool {
 	return false
 }
 
-// assign tells a running job's agent of it. One that has just gone offline is told when it comes back.
+// assign sends a running job to its agent. An agent that has just gone offline gets the job when it reconnects.
 func (j *job) assign() {
 	if j.node == nil || j.node.session == nil {
 		return
@@ -108,11 +108,11 @@ func (j *job) assign() {
 	assignment := &kilnv1.Assignment{Attempt: j.ref(), JobName: j.record.GetName(), Owner: j.build.header.GetOwner(),
 		Workspace: j.record.GetWorkspace(), SeedWorkspace: j.record.GetSeedWorkspace(), LogLimit: j.node.session.farm.limits.GetLogBytes(),
 		Sdks: need.SDKs(machine), Compiler: need.Compiler(machine), Uses: j.record.GetUses(), Exclusive: j.record.GetRequirements().GetExclusive(),
-		Gpus: j.own(machine.GetGpus()), RdmaDevices: j.own(machine.GetRdmaDevices())}
+		Gpus: j.assignDevices(machine.GetGpus()), RdmaDevices: j.assignDevices(machine.GetRdmaDevices())}
 	j.node.session.post(outgoing{&kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_Assignment{Assignment: assignment}}, j.record.GetTarget()})
 }
 
-// own picks the devices of a job's attempt.
-func (j *job) own(devices []*kilnv1.Device) []*kilnv1.Device {
+// assignDevices picks the devices for a job's attempt.
+func (j *job) assignDevices(devices []*kilnv1.Device) []*kilnv1.Device {
 	return slices.DeleteFunc(slices.Clone(devices), func(d *kilnv1.Device) bool { return !slices.Contains(j.record.LastAttempt().GetDevices(), d.GetId()) })
 }

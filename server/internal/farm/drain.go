@@ -14,7 +14,7 @@ import (
 	"github.com/kiln/kiln/server/internal/refusal"
 )
 
-// maxStrikes is how many different builds may err on a node, with no verdict between them, before it is taken out.
+// maxStrikes is how many different builds may end in error on a node, with no verdict between them, before the node is drained.
 const maxStrikes = 3
 
 // Drain lets a node's running jobs end, and starts no more there.
@@ -62,8 +62,9 @@ func (f *Farm) updateScheduler(n *node, record *kilnv1.Node) {
 	f.scheduler.SetOnline(record.GetName(), n.session != nil && n.session.reconciled && n.session.obstacle == "" && record.GetDrain() == nil)
 }
 
-// blame counts an error against the job's node, and drains the node at the last strike. An error that the job also had on another node does not count.
-func (b *batch) blame(j *job, reason string) {
+// addStrike counts an error against the job's node, and drains the node at maxStrikes. An error that the job also had on
+// another node does not count.
+func (b *batch) addStrike(j *job, reason string) {
 	n, record, id := j.node, b.record(j), j.build.header.GetId()
 	name := n.record.GetName()
 	strikes := b.nodeRecord(name).GetStrikes()
@@ -82,7 +83,7 @@ func (b *batch) blame(j *job, reason string) {
 	reason = fmt.Sprintf("builds %s erred on it in a row; the last: %.300s", prose.FirstFew(builds, maxStrikes, ", "), reason)
 	b.setDrain(n, &kilnv1.Drain{Reason: reason, Since: timestamppb.Now()})
 	b.changes.Events = append(b.changes.Events, &kilnv1.AuditEvent{Time: timestamppb.Now(), Action: "DrainNode", Object: "node " + name})
-	b.then(func() {
+	b.afterCommit(func() {
 		b.farm.log.Error("node taken out; mend it, and run 'kiln node resume'", zap.String("node", name), zap.String("reason", reason))
 	})
 }
@@ -112,19 +113,19 @@ func (b *batch) setStrikes(name string, strikes []uint64) {
 	}
 }
 
-// lose ends the attempts of an agent that has died or gone silent. Together they count as one strike.
-func (b *batch) lose(reason string, jobs []*job) {
+// loseAgent ends the attempts of an agent that has died or gone silent. Together they count as one strike.
+func (b *batch) loseAgent(reason string, jobs []*job) {
 	if len(jobs) > 0 && jobs[0].node.allocation() != nil {
-		b.takeBack(reason, jobs)
+		b.requeueJobs(reason, jobs)
 		return
 	}
 	if len(jobs) > 0 {
-		b.blame(jobs[0], reason)
+		b.addStrike(jobs[0], reason)
 	}
 	b.abandon(reason, jobs...)
 }
 
-// SetFitness takes an agent's word for whether it can work, for what it has evicted, and for what its machine has.
+// SetFitness records what an agent reports: whether it can work, which workspaces it has evicted, and what its machine has.
 func (s *Session) SetFitness(fitness *kilnv1.Fitness) {
 	f, changed := s.farm, false
 	f.locked(func() {
@@ -143,7 +144,7 @@ func (s *Session) SetFitness(fitness *kilnv1.Fitness) {
 			b.setMachine(s.name, fitness.GetMachine())
 			f.updateScheduler(s.node, b.nodeRecord(s.name))
 		}
-		b.then(f.nodesChanged.Notify)
+		b.afterCommit(f.nodesChanged.Notify)
 		return nil
 	})
 	if err != nil && fitness.GetMachine() != nil {
@@ -151,7 +152,7 @@ func (s *Session) SetFitness(fitness *kilnv1.Fitness) {
 	}
 }
 
-// setMachine takes what an agent has found anew, if anything.
+// setMachine records a new description of the agent's machine, if the agent sent one.
 func (b *batch) setMachine(name string, machine *kilnv1.Machine) {
 	if machine.GetSlots() < 1 {
 		return

@@ -7,11 +7,12 @@ import (
 	"github.com/kiln/kiln/server/internal/refusal"
 )
 
-// awaitPredecessor holds an agent back while another process has the node's session. That may be the same agent before a crash, whose
-// connection has yet to end; or one with a copy of its data directory, as from a node image. Only that one goes on sending heartbeats.
+// awaitPredecessor makes an agent wait while another connection holds the node's session. That connection may be left over from
+// a crash of the same agent. It may also belong to a second agent with a copy of the data directory, as from a node image. Only
+// a second agent goes on sending heartbeats.
 func (f *Farm) awaitPredecessor(ctx context.Context, name, instance string) error {
 	heartbeat := f.leases.length / heartbeatsPerLease
-	// What was on its way when the newcomer came proves nothing.
+	// A heartbeat that was already in flight when the new agent connected proves nothing.
 	proofAfter := time.Now().Add(heartbeat / 2)
 	for looks := time.Tick(min(heartbeat/4, 50*time.Millisecond)); ; {
 		var heard time.Time

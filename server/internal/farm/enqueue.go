@@ -62,7 +62,7 @@ func (b *batch) accept(planned store.NewBuild, event *kilnv1.AuditEvent) (*kilnv
 	header.Id = last + uint64(len(b.created)) + 1
 	event.Object = fmt.Sprint("build ", header.GetId())
 	b.changes.Events = append(b.changes.Events, event)
-	b.then(func() {
+	b.afterCommit(func() {
 		f.log.Info("build queued", zap.Uint64("build", header.GetId()), zap.String("owner", header.GetOwner()), zap.String("recipe", header.GetRecipeName()))
 	})
 	return b.create(planned).briefView(), nil

@@ -24,7 +24,7 @@ import (
 	"github.com/kiln/kiln/server/internal/store"
 )
 
-// Config is what a Farm is made of.
+// Config holds a Farm's dependencies and settings.
 type Config struct {
 	Store        *store.Store
 	Content      *content.Store
@@ -116,7 +116,7 @@ func (f *Farm) load() error {
 	return cmp.Or(err, poolErr, f.loadCalendars())
 }
 
-// Run does what falls due with time, until ctx ends.
+// Run does the farm's timed work until ctx ends.
 func (f *Farm) Run(ctx context.Context) {
 	ticker := time.NewTicker(f.leases.length / 10)
 	defer ticker.Stop()

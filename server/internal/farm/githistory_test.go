@@ -22,7 +22,7 @@ func (b *bench) startInGit() *githistory.Broker {
 	b.connect("node", "one")
 	_, err := b.submitInGit(&kilnv1.Source{})
 	must(b.t, err)
-	return &githistory.Broker{Builds: b.Farm, Store: b.Store, Content: b.Content, Needs: b.HistoryNeeds, Patience: time.Minute}
+	return &githistory.Broker{Builds: b.Farm, Store: b.Store, Content: b.Content, Needs: b.HistoryNeeds, ClientTimeout: time.Minute}
 }
 
 func TestAHistoryIsAskedForStoredAndThenExpected(t *testing.T) {
@@ -52,7 +52,7 @@ func TestAHistoryIsAskedForStoredAndThenExpected(t *testing.T) {
 func TestAHistoryThatNobodyOffersIsRefused(t *testing.T) {
 	b := newBench(t)
 	broker := b.startInGit()
-	broker.Patience = time.Millisecond
+	broker.ClientTimeout = time.Millisecond
 	if _, err := broker.Await(t.Context(), 1); err == nil || !strings.Contains(err.Error(), "git: full") {
 		t.Errorf("got %v", err)
 	}

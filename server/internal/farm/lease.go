@@ -14,7 +14,7 @@ const heartbeatsPerLease = 6
 // leases decides when a silent agent loses its jobs. The farm's lock guards it.
 type leases struct {
 	length time.Duration
-	// lastHeard is when any agent was last heard. No lease runs out within one length of graceFrom.
+	// lastHeard is when any agent was last heard. No lease expires until a full lease after graceFrom.
 	lastHeard, graceFrom time.Time
 }
 
@@ -29,21 +29,21 @@ func (s *Session) Heartbeat() {
 
 // renew starts a node's lease again. If the coordinator had heard no agent for a while, as after a restart, all nodes get a whole lease.
 func (l *leases) renew(n *node, now time.Time) {
-	if l.isAlone(now) {
+	if l.hearsNoAgent(now) {
 		l.graceFrom = now
 	}
 	n.leaseFrom, l.lastHeard = now, now
 }
 
-// isAlone is true when no agent at all is heard. Then it may be the coordinator that is cut off, or was
-// paused, while the jobs go on; and there is no other node to give them to.
-func (l *leases) isAlone(now time.Time) bool { return now.Sub(l.lastHeard) > l.length/2 }
+// hearsNoAgent reports whether all agents are silent. In that case the coordinator itself may be cut off or paused while the
+// jobs go on, and there is no other node to give them to.
+func (l *leases) hearsNoAgent(now time.Time) bool { return now.Sub(l.lastHeard) > l.length/2 }
 
 // longestRedial covers the pauses of an agent that has long been trying to connect: its own, and gRPC's.
 const longestRedial = 6 * time.Second
 
-// end leaves a node time to find that the coordinator is back, however short the lease is.
-// One that was heard since, and is offline again, may never have got its welcome.
+// end returns when a node's lease expires. However short the lease, the node gets time to notice that the coordinator is back.
+// That includes a node that reconnected briefly, since it may have missed its welcome.
 func (l *leases) end(n *node) time.Time {
 	usual, graceEnd := n.leaseFrom.Add(l.length), l.graceFrom.Add(max(l.length, longestRedial))
 	if usual.Before(graceEnd) && (n.session == nil || n.leaseFrom.Before(l.graceFrom)) {
@@ -55,7 +55,7 @@ func (l *leases) end(n *node) time.Time {
 // Expire takes back the jobs of the agents that, by now, have been silent for longer than the lease.
 func (f *Farm) Expire(now time.Time) {
 	err := f.change(func(b *batch) error {
-		if f.leases.isAlone(now) {
+		if f.leases.hearsNoAgent(now) {
 			return nil
 		}
 		for name, n := range f.nodes {
@@ -66,7 +66,7 @@ func (f *Farm) Expire(now time.Time) {
 				f.log.Warn("node silent", zap.String("node", name))
 				f.endSession(n, refusal.New(refusal.Stale, "the agent was silent for more than %v", f.leases.length))
 			}
-			b.lose(fmt.Sprintf("%s was silent for more than %v", name, f.leases.length), b.jobsOn(n))
+			b.loseAgent(fmt.Sprintf("%s was silent for more than %v", name, f.leases.length), b.jobsOn(n))
 		}
 		return nil
 	})

@@ -7,7 +7,7 @@ import (
 	"github.com/kiln/kiln/server/internal/store"
 )
 
-// ActiveJobs returns those that are queued or running, in no order.
+// ActiveJobs returns the jobs that are queued or running, in no order.
 func (f *Farm) ActiveJobs() (jobs []metrics.Job) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -21,7 +21,7 @@ func (f *Farm) ActiveJobs() (jobs []metrics.Job) {
 	return jobs
 }
 
-// save times a commit, unless it has nothing to write.
+// save writes a commit to the store, and measures how long that takes unless the commit is empty.
 func (f *Farm) save(changes store.Changes) error {
 	start := time.Now()
 	err := f.store.Save(changes)

@@ -22,14 +22,14 @@ type node struct {
 	// leaseFrom is when the agent was last heard, or when the coordinator started.
 	leaseFrom time.Time
 	jobs      map[*job]bool
-	// shells counts those that are open on it, and removals the calls of RemoveNode that are under way.
+	// shells counts the node's open shells, and removals counts the calls of RemoveNode in progress.
 	shells, removals int
-	// reservation is the id of the one that watchers know to be in force, or 0.
+	// reservation is the id of the active reservation that watchers were last told of, or 0.
 	reservation uint64
 	pool        poolState
 }
 
-// setNode shows a stored record. A new node starts offline.
+// setNode puts a stored record into memory. A new node starts offline.
 func (f *Farm) setNode(record *kilnv1.Node) {
 	name := record.GetName()
 	if f.nodes[name] == nil {
@@ -69,7 +69,7 @@ func (f *Farm) Join(caller *kilnv1.Token, request *kilnv1.JoinRequest) error {
 	if err := recipe.CheckName(name); err != nil {
 		return refusal.New(refusal.Invalid, "--name: %v", err)
 	}
-	name = nameOfJoiner(caller, name)
+	name = joiningNodeName(caller, name)
 	if len(request.GetSecretHash()) != sha256.Size {
 		return refusal.New(refusal.Invalid, "the secret's hash must be a SHA-256")
 	}

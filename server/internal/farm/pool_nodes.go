@@ -15,7 +15,7 @@ import (
 	"github.com/kiln/kiln/server/internal/refusal"
 )
 
-// maxPreemptions is how often a job may lose its allocation for free. Past that, it may be what ends them.
+// maxPreemptions is how often a job may lose its allocation without spending an attempt. After that, the job itself may be the cause.
 const maxPreemptions = 10
 
 // poolState is what the farm remembers of a node that a pool has started.
@@ -27,8 +27,9 @@ type poolState struct {
 
 func (n *node) allocation() *kilnv1.Allocation { return n.record.GetMachine().GetAllocation() }
 
-// nameOfJoiner puts a pool's nodes below its name. No other node's has a slash, so a pool can take none over.
-func nameOfJoiner(caller *kilnv1.Token, name string) string {
+// joiningNodeName prefixes the name of a pool's node with the pool's. Other nodes have no slash in their names, so a pool
+// cannot take one over.
+func joiningNodeName(caller *kilnv1.Token, name string) string {
 	if ticket := caller.GetTicket(); ticket != nil {
 		return ticket.GetPool() + "/" + name
 	}
@@ -44,7 +45,7 @@ func setAllocation(caller *kilnv1.Token, machine *kilnv1.Machine) {
 	}
 }
 
-// Run drains the pools' nodes before their time is up, and lets those go that are idle or silent, until ctx ends.
+// Run drains the pools' nodes before their time limits, and dismisses idle or silent ones, until ctx ends.
 func (ps *Pools) Run(ctx context.Context) {
 	f := ps.farm
 	for ticks := time.Tick(time.Second); ; {
@@ -59,7 +60,7 @@ func (ps *Pools) Run(ctx context.Context) {
 	}
 }
 
-// maintain decides in the same step as jobs are placed, so a node is never let go with a job on its way there.
+// maintain checks the pools' nodes in the same commit that places jobs, so a node is never dismissed while a job is being sent to it.
 func (ps *Pools) maintain(now time.Time) error {
 	f := ps.farm
 	ps.turn.Lock()
@@ -129,12 +130,12 @@ func (b *batch) maintainPoolNode(n *node, now time.Time) bool {
 func (b *batch) dismiss(n *node, reason string) {
 	name := n.record.GetName()
 	b.farm.endSession(n, refusal.New(refusal.Unauthenticated, "%s is let go: %s", name, reason))
-	b.takeBack(reason, b.jobsOn(n))
-	b.then(func() { b.farm.log.Info("node let go", zap.String("node", name), zap.String("reason", reason)) })
+	b.requeueJobs(reason, b.jobsOn(n))
+	b.afterCommit(func() { b.farm.log.Info("node let go", zap.String("node", name), zap.String("reason", reason)) })
 }
 
-// takeBack queues the jobs of an allocation again. It spends no attempt, unless more allocations would end the same way.
-func (b *batch) takeBack(reason string, jobs []*job) {
+// requeueJobs queues an allocation's jobs again. It spends no attempt, unless further allocations would end the same way.
+func (b *batch) requeueJobs(reason string, jobs []*job) {
 	const clockSkew = 10 * time.Second
 	now := time.Now()
 	for _, j := range jobs {

@@ -12,7 +12,7 @@ import (
 )
 
 // Sync compares what a pool's cluster holds with its tickets, and with what the queue needs.
-// A restart of either side, a lost answer and a cancelled allocation all come down to this.
+// This one comparison recovers from a restart of either side, a lost answer and a cancelled allocation.
 func (ps *Pools) Sync(caller *kilnv1.Token, request *kilnv1.SyncPoolRequest) (*kilnv1.SyncPoolResponse, error) {
 	f := ps.farm
 	ps.turn.Lock()
@@ -30,7 +30,7 @@ func (ps *Pools) Sync(caller *kilnv1.Token, request *kilnv1.SyncPoolRequest) (*k
 		delete(gone, job.GetKey())
 	}
 	f.locked(func() { f.pools.TakeReport(p, request, valid, now) })
-	if err := ps.voidTickets("its allocation has ended", gone); err != nil {
+	if err := ps.revokeAllocations("its allocation has ended", gone); err != nil {
 		return nil, err
 	}
 	var offers, surplus []string
@@ -50,8 +50,8 @@ func (ps *Pools) Sync(caller *kilnv1.Token, request *kilnv1.SyncPoolRequest) (*k
 	return reply, nil
 }
 
-// voidTickets ends allocations: their jobs are queued again, and their nodes and tokens forgotten. The caller holds turn.
-func (ps *Pools) voidTickets(reason string, void pools.Tickets) error {
+// revokeAllocations ends allocations: their jobs are queued again, and their nodes and tokens forgotten. The caller holds turn.
+func (ps *Pools) revokeAllocations(reason string, void pools.Tickets) error {
 	f := ps.farm
 	if len(void) == 0 {
 		return nil
@@ -85,9 +85,9 @@ func (ps *Pools) removeNodes(nodes, keys []string) error {
 	return err
 }
 
-// EndAllocation takes an agent's word that the cluster wants its node back.
+// EndAllocation handles an agent's report that the cluster is reclaiming its node.
 func (ps *Pools) EndAllocation(caller *kilnv1.Token) error {
 	ps.turn.Lock()
 	defer ps.turn.Unlock()
-	return ps.voidTickets(pools.Reclaimed, pools.Tickets{caller.GetTicket().GetKey(): caller})
+	return ps.revokeAllocations(pools.Reclaimed, pools.Tickets{caller.GetTicket().GetKey(): caller})
 }

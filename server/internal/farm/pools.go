@@ -21,7 +21,7 @@ type Pools struct {
 	turn sync.Mutex
 }
 
-// Open stores the caller's offers. From then on, only the caller is heard as that pool, and its past failures are forgotten.
+// Open stores the caller's offers and forgets the pool's past failures. From then on, only the caller may act as that pool.
 func (ps *Pools) Open(caller *kilnv1.Token, request *kilnv1.OpenPoolRequest) (*kilnv1.Pool, error) {
 	f := ps.farm
 	record := &kilnv1.Pool{Name: caller.GetUser(), Offers: request.GetOffers(), MaxAllocations: request.GetMaxAllocations(), Instance: rand.Text()}
@@ -38,7 +38,7 @@ func (ps *Pools) Open(caller *kilnv1.Token, request *kilnv1.OpenPoolRequest) (*k
 	return record, nil
 }
 
-// Offers returns those of all pools.
+// Offers returns the offers of all pools.
 func (ps *Pools) Offers() (offers []*kilnv1.OfferStatus) {
 	ps.farm.locked(func() { offers = ps.farm.pools.Offers() })
 	return offers
@@ -54,7 +54,7 @@ func (ps *Pools) Remove(name string) error {
 	} else if p.Online {
 		return refusal.New(refusal.Unfit, "the pool %s is online; stop it first, or revoke its token", name)
 	}
-	if err := ps.voidTickets("the pool "+name+" was removed", f.tokens.Tickets(name)); err != nil {
+	if err := ps.revokeAllocations("the pool "+name+" was removed", f.tokens.Tickets(name)); err != nil {
 		return err
 	}
 	if err := f.store.RemovePool(name); err != nil {
@@ -64,7 +64,7 @@ func (ps *Pools) Remove(name string) error {
 	return nil
 }
 
-// farmState is for a caller that holds the farm's lock.
+// farmState returns what package pools needs for a plan. The caller holds the farm's lock.
 func (ps *Pools) farmState() pools.Farm {
 	return pools.Farm{Demands: ps.farm.scheduler.Demands(), Node: func(name string) *pools.Node {
 		n := ps.farm.nodes[name]

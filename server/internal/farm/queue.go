@@ -27,7 +27,8 @@ func (f *Farm) Queue(user string) *kilnv1.GetQueueResponse {
 			case state == running:
 				reply.Running, started = reply.GetRunning()+1, append(started, j)
 			case state == queued:
-				if reply.Queued++; awaitedUse(j.record) != nil {
+				reply.Queued++
+				if awaitedUse(j.record) != nil {
 					awaiting = append(awaiting, j)
 				}
 			}
@@ -35,7 +36,7 @@ func (f *Farm) Queue(user string) *kilnv1.GetQueueResponse {
 	}
 	var line []*job
 	for _, id := range f.scheduler.Line(user, maxListed, now) {
-		// The scheduler runs ahead of what is stored.
+		// The scheduler may already know of changes that are not stored yet.
 		if b := f.builds[id.Build]; b != nil && b.jobs[id.Index].record.GetState() == queued && awaitedUse(b.jobs[id.Index].record) == nil {
 			line = append(line, b.jobs[id.Index])
 		}

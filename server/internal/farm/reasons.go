@@ -20,11 +20,11 @@ func (f *Farm) MissingHardware(wanted *kilnv1.Requirements) string {
 	need := schedule.NewNeed(wanted)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.lack(need)
+	return f.missingHardware(need)
 }
 
-// lack is MissingHardware for a caller that holds the lock.
-func (f *Farm) lack(need schedule.Need) string {
+// missingHardware is like MissingHardware, for a caller that holds the lock.
+func (f *Farm) missingHardware(need schedule.Need) string {
 	if _, count := f.scheduler.Fitting(need, 0); count > 0 || f.pools.Fits(need) {
 		return ""
 	}
@@ -61,7 +61,7 @@ func (f *Farm) whyQueued(j *job, now time.Time) string {
 	need := schedule.NewNeed(j.record.GetRequirements())
 	names, count := f.scheduler.Fitting(need, maxNamed)
 	if count == 0 {
-		return cmp.Or(f.pools.WhyWaiting(need), f.lack(need))
+		return cmp.Or(f.pools.WhyWaiting(need), f.missingHardware(need))
 	}
 	for i, name := range names {
 		names[i] = name + " " + cmp.Or(f.nodes[name].whyIdle(), f.scheduler.Hindrance(j.id(), name, now))
@@ -69,7 +69,7 @@ func (f *Farm) whyQueued(j *job, now time.Time) string {
 	return joinReasons(someOf(names, count, ", "), f.pools.WhyWaiting(need))
 }
 
-// whyIdle is empty for a node that takes work.
+// whyIdle says why a node accepts no jobs. It is empty if the node accepts them.
 func (n *node) whyIdle() string {
 	switch {
 	case n.session == nil:

@@ -23,8 +23,8 @@ type Reservations struct {
 	lastID uint64
 }
 
-// farthest bounds an admin's reservations too, so that each expires.
-const farthest = 366 * 24 * time.Hour
+// maxHorizon limits how far ahead any reservation may reach, even an admin's, so that every reservation expires.
+const maxHorizon = 366 * 24 * time.Hour
 
 // Reserve keeps a node for the caller, or for maintenance.
 func (rs *Reservations) Reserve(caller *kilnv1.Token, request *kilnv1.CreateReservationRequest) (*kilnv1.CreateReservationResponse, error) {
@@ -69,7 +69,7 @@ func requestedStart(request *kilnv1.CreateReservationRequest, now time.Time) (ti
 		return now, nil
 	case start.Before(now):
 		return now, refusal.New(refusal.Invalid, "%s is in the past", prose.Clock(start, now))
-	case start.Sub(now) > farthest:
+	case start.Sub(now) > maxHorizon:
 		return now, refusal.New(refusal.Invalid, "a reservation starts within a year")
 	default:
 		return start, nil
@@ -81,7 +81,7 @@ func (rs *Reservations) checkLength(caller *kilnv1.Token, length time.Duration) 
 		return refusal.New(refusal.Invalid, "the reservation would be past the limit of %g hours; shorten it, or ask an admin", limit.Hours())
 	} else if length < 0 {
 		return refusal.New(refusal.Invalid, "the reservation would end before it starts")
-	} else if length < time.Second || length > farthest {
+	} else if length < time.Second || length > maxHorizon {
 		return refusal.New(refusal.Invalid, "a reservation lasts from a second to a year")
 	}
 	return nil
@@ -140,14 +140,14 @@ func (b *batch) firstFreeSlot(wanted *kilnv1.Requirements, user string, from tim
 	}), nil
 }
 
-// List returns those that have not ended, by their start.
+// List returns the reservations that have not ended, sorted by start time.
 func (rs *Reservations) List() []*kilnv1.Reservation {
 	rs.farm.mu.Lock()
 	defer rs.farm.mu.Unlock()
 	return rs.farm.calendars.all(time.Now())
 }
 
-// ownReservation returns a copy of one that the caller may change.
+// ownReservation returns a copy of a reservation, if the caller may change it.
 func (b *batch) ownReservation(caller *kilnv1.Token, id uint64, now time.Time) (*kilnv1.Reservation, error) {
 	for _, r := range b.calendars().all(now) {
 		if r.GetId() != id {
@@ -160,7 +160,7 @@ func (b *batch) ownReservation(caller *kilnv1.Token, id uint64, now time.Time) (
 	return nil, refusal.New(refusal.NotFound, "there is no reservation %d, or it has ended; 'kiln reservation ls' lists them", id)
 }
 
-// Extend adds to a reservation's end, if nobody has that time.
+// Extend makes a reservation longer, unless someone else has reserved that time.
 func (rs *Reservations) Extend(caller *kilnv1.Token, id uint64, more time.Duration) (extended *kilnv1.Reservation, err error) {
 	if more <= 0 {
 		return nil, refusal.New(refusal.Invalid, "an extension must be longer than 0s")
@@ -183,7 +183,7 @@ func (rs *Reservations) Extend(caller *kilnv1.Token, id uint64, more time.Durati
 	return extended, err
 }
 
-// Release ends one now, and lets those in line move up.
+// Release ends a reservation now, and moves up the reservations that wait in line behind it.
 func (rs *Reservations) Release(caller *kilnv1.Token, id uint64) (released *kilnv1.Reservation, err error) {
 	err = rs.farm.change(func(b *batch) (err error) {
 		now := time.Now()
@@ -199,7 +199,7 @@ func (rs *Reservations) Release(caller *kilnv1.Token, id uint64) (released *kiln
 	return released, err
 }
 
-// release keeps the time that was used on record.
+// release ends a reservation. The time that was already used stays on record.
 func (b *batch) release(r *kilnv1.Reservation, now time.Time) *kilnv1.Reservation {
 	r = proto.CloneOf(r)
 	r.EndsAt = timestamppb.New(now)

@@ -9,7 +9,7 @@ import (
 	"github.com/kiln/kiln/server/internal/store"
 )
 
-// Pin keeps a build from retention, or hands it back.
+// Pin protects a build from retention, or removes that protection.
 func (f *Farm) Pin(caller *kilnv1.Token, request *kilnv1.PinBuildRequest) (*kilnv1.Build, error) {
 	record, err := f.Build(request.GetId())
 	if err != nil {
@@ -29,7 +29,7 @@ func (f *Farm) Pin(caller *kilnv1.Token, request *kilnv1.PinBuildRequest) (*kiln
 
 func (b *batch) pin(pin store.Pin) {
 	b.changes.Pins = append(b.changes.Pins, pin)
-	b.then(func() {
+	b.afterCommit(func() {
 		if active := b.farm.builds[pin.Build]; active != nil {
 			active.header = proto.CloneOf(active.header)
 			active.header.PinnedBy = pin.User

@@ -36,7 +36,7 @@ type outgoing struct {
 	target  string
 }
 
-// Connect starts a session, which replaces any other of the caller's node, unless that is a living twin's.
+// Connect starts a session for the caller's node. It replaces an earlier session, unless a second live agent holds that.
 func (f *Farm) Connect(ctx context.Context, caller *kilnv1.Token, hello *kilnv1.Hello) (*Session, error) {
 	if hello.GetProtocol() == 0 || hello.GetInstance() == "" || hello.GetMachine().GetSlots() < 1 {
 		return nil, refusal.New(refusal.Invalid, "a session opens with a Hello that has a protocol, an instance and a slot")
@@ -54,7 +54,7 @@ func (f *Farm) Connect(ctx context.Context, caller *kilnv1.Token, hello *kilnv1.
 		}
 		record.Drain, record.Strikes = b.nodeRecord(s.name).GetDrain(), b.nodeRecord(s.name).GetStrikes()
 		b.nodes[s.name], b.connecting[s.name] = record, true
-		b.then(s.takeOver)
+		b.afterCommit(s.takeOver)
 		return nil
 	})
 	if err != nil {
@@ -67,7 +67,7 @@ func (f *Farm) Connect(ctx context.Context, caller *kilnv1.Token, hello *kilnv1.
 	return s, nil
 }
 
-// takeOver makes the session its node's. The node is given no job until open has reconciled it.
+// takeOver makes this the node's current session. The node gets no job until open has reconciled it.
 func (s *Session) takeOver() {
 	s.node = s.farm.nodes[s.name]
 	s.farm.endSession(s.node, refusal.New(refusal.Stale, "another connection has taken over as %s", s.name))
@@ -80,7 +80,7 @@ func (s *Session) open(b *batch, hello *kilnv1.Hello) error {
 		return s.ended
 	}
 	f := s.farm
-	// Welcome comes first. What was sent before it, reconcile sends again.
+	// Welcome must be the first message. Earlier messages are dropped, and reconcile sends them again.
 	s.outbox = []outgoing{{message: &kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_Welcome{Welcome: &kilnv1.Welcome{
 		Protocol: min(kilnv1.Protocol, hello.GetProtocol()), HeartbeatInterval: durationpb.New(f.leases.length / heartbeatsPerLease),
 	}}}}}
@@ -88,36 +88,36 @@ func (s *Session) open(b *batch, hello *kilnv1.Hello) error {
 	s.reconciled, s.obstacle = true, hello.GetFitness().GetObstacle()
 	f.updateScheduler(s.node, b.nodeRecord(s.name))
 	s.reconcile(b, hello.GetAttempts())
-	b.then(func() {
+	b.afterCommit(func() {
 		f.log.Info("node online", zap.String("node", s.name))
 		f.nodesChanged.Notify()
 	})
 	return nil
 }
 
-// reconcile compares the attempts that an agent holds with those it should.
-// A restart of either side, a lost connection and a lost cancel all come down to this.
+// reconcile compares the attempts that an agent holds with those that it should hold. This recovers from a restart of either
+// side, a lost connection and a lost cancellation.
 func (s *Session) reconcile(b *batch, held []*kilnv1.AttemptRef) {
 	holds := map[*job]bool{}
 	for _, ref := range held {
 		j := b.runningJob(s.name, ref)
 		holds[j] = true
 		if j == nil {
-			b.then(func() { s.stop(ref, "given up by the coordinator") })
+			b.afterCommit(func() { s.stop(ref, "given up by the coordinator") })
 		}
 	}
 	var lost []*job
 	for _, j := range b.jobsOn(s.node) {
 		switch record := b.record(j); {
 		case holds[j]:
-			b.then(j.stopIfCancelled)
+			b.afterCommit(j.stopIfCancelled)
 		case record.GetCancelledBy() == "" && record.LastAttempt().GetAgentInstance() == s.instance:
-			b.then(j.assign) // It never arrived.
+			b.afterCommit(j.assign) // It never arrived.
 		default:
 			lost = append(lost, j)
 		}
 	}
-	b.lose("the agent on "+s.name+" was restarted", lost)
+	b.loseAgent("the agent on "+s.name+" was restarted", lost)
 }
 
 func (f *Farm) endSession(n *node, cause error) {
@@ -161,7 +161,7 @@ func (s *Session) Next(ctx context.Context) ([]*kilnv1.SessionResponse, error) {
 	}
 }
 
-// complete reads what the assignments lack, away from the farm's lock. One that cannot be read is given up.
+// complete reads the assignments' sources and specs, without the farm's lock. It gives up an assignment that cannot be read.
 func (s *Session) complete(waiting []outgoing) (messages []*kilnv1.SessionResponse, _ error) {
 	for _, l := range waiting {
 		if assignment := l.message.GetAssignment(); assignment == nil {

@@ -96,7 +96,7 @@ func verdict(jobs []*kilnv1.Job) kilnv1.State {
 	return passed
 }
 
-// setRecord shows a stored record, and keeps the job's node and log in step with it.
+// setRecord puts a stored record into memory, and updates the job's node and log to match.
 func (f *Farm) setRecord(j *job, record *kilnv1.Job) {
 	runs := record.GetState() == running
 	switch {
@@ -129,7 +129,8 @@ func (f *Farm) setHeader(b *build, header *kilnv1.Build) {
 	}
 	f.Counted.BuildEnded(header)
 	delete(f.builds, header.GetId())
-	if f.buildsOfUser[header.GetOwner()]--; f.buildsOfUser[header.GetOwner()] == 0 {
+	f.buildsOfUser[header.GetOwner()]--
+	if f.buildsOfUser[header.GetOwner()] == 0 {
 		delete(f.buildsOfUser, header.GetOwner())
 	}
 	f.log.Info("build ended", zap.Uint64("build", header.GetId()), zap.String("state", header.GetState().Word()))

@@ -15,7 +15,7 @@ func (b *batch) supersede(newer *build) {
 	}
 	isStillWanted := func(j *job) bool {
 		wanted, named := has[j.record.GetName()]
-		return !named || areElsewhere(wanted, b.record(j).GetRequirements())
+		return !named || haveDifferentTargets(wanted, b.record(j).GetRequirements())
 	}
 	for _, builds := range []map[uint64]*build{b.farm.builds, b.created} {
 		for _, older := range builds {
@@ -44,14 +44,16 @@ func (b *batch) cancelSuperseded(newer uint64, jobs ...*job) {
 	}
 }
 
-// outdates spares releases and bisections: they are of a commit, which no edit changes.
+// outdates reports whether a newer build supersedes an older one. Releases and bisections are never superseded, because they
+// build fixed commits.
 func outdates(newer, older *kilnv1.Build) bool {
 	return older.GetOrigin() != kilnv1.OriginRelease && older.GetOrigin() != kilnv1.OriginBisect &&
 		older.GetCheckout() == newer.GetCheckout() && older.GetOwner() == newer.GetOwner() && older.GetRecipeName() == newer.GetRecipeName()
 }
 
-// areElsewhere tells jobs of one name apart. A single --arch or --node is no part of a name, nor is the arch that a stack asks for.
-func areElsewhere(a, b *kilnv1.Requirements) bool {
+// haveDifferentTargets tells apart two jobs of the same name. A name does not include a single --arch or --node, nor the arch
+// that a stack asks for.
+func haveDifferentTargets(a, b *kilnv1.Requirements) bool {
 	differ := func(x, y string) bool { return x != "" && y != "" && x != y }
 	return differ(a.GetArch(), b.GetArch()) || differ(a.GetNode(), b.GetNode())
 }

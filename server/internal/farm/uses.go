@@ -20,7 +20,7 @@ func awaitedUse(record *kilnv1.Job) *kilnv1.Use {
 
 func isAwaited(use *kilnv1.Use) bool { return use.GetInstalledTree() == nil }
 
-// registerUser has the builds that a job waits for know of it.
+// registerUser adds a job to the usedBy list of each build that it waits for.
 func (f *Farm) registerUser(j *job) {
 	for _, use := range j.record.GetUses() {
 		if used := f.builds[use.GetBuildId()]; used != nil && isAwaited(use) {
@@ -53,7 +53,7 @@ func (b *batch) isWaitedFor(j *job) bool {
 	})
 }
 
-// settleUses hands what jobs have installed to those that wait for it, and ends those that now wait in vain.
+// settleUses passes installed files to the jobs that wait for them, and ends the jobs whose wait can no longer succeed.
 func (b *batch) settleUses() {
 	for more := true; more; {
 		users := b.createdJobs()
@@ -85,7 +85,7 @@ func (b *batch) settleUsesOf(j *job) {
 	}
 }
 
-// usedJob returns the record of the job that a use names, as it will be.
+// usedJob returns the record of the job that a use names, including the batch's changes.
 func (b *batch) usedJob(use *kilnv1.Use) (*kilnv1.Job, error) {
 	var records []*kilnv1.Job
 	if active := b.activeBuild(use.GetBuildId()); active != nil {
@@ -103,7 +103,7 @@ func (b *batch) usedJob(use *kilnv1.Use) (*kilnv1.Job, error) {
 	return nil, fmt.Errorf("it uses %s, and what build %d installed is no longer kept", use.GetName(), use.GetBuildId())
 }
 
-// takeUse gives a job what a job that has ended installed, or else that job's fate.
+// takeUse gives a job the files that a used job installed. If the used job did not pass, the waiting job ends too.
 func (b *batch) takeUse(record *kilnv1.Job, use *kilnv1.Use, used *kilnv1.Job) {
 	end := func(state kilnv1.State, what string) {
 		record.State, record.Reason = state, fmt.Sprintf("it uses %s, and %s of build %d %s", use.GetName(), used.GetName(), use.GetBuildId(), what)
@@ -121,7 +121,7 @@ func (b *batch) takeUse(record *kilnv1.Job, use *kilnv1.Use, used *kilnv1.Job) {
 	default:
 		use.InstalledTree, use.Prefix, wanted.Arch = attempt.GetResult().GetInstalledTree(), attempt.GetResult().GetPrefix(), attempt.GetArch()
 		inherit(record, used)
-		if lack := b.farm.lack(schedule.NewNeed(wanted)); lack != "" {
+		if lack := b.farm.missingHardware(schedule.NewNeed(wanted)); lack != "" {
 			end(errored, "was built for "+attempt.GetArch()+", so "+lack)
 		}
 	}

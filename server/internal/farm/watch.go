@@ -16,7 +16,7 @@ import (
 
 const (
 	lineInterval = 150 * time.Millisecond
-	// Changes of nodes alter only reasons, and a whole cluster may be connecting, so they are left to gather.
+	// A change to a node affects only the reasons of queued jobs, and a whole cluster may connect at once, so these changes are batched.
 	nodeInterval = 250 * time.Millisecond
 	// A queued job moves up without any change to its own build.
 	outlookInterval = 5 * time.Second

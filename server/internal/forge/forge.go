@@ -12,7 +12,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Client is one project on a forge. It never retries; a failure of the forge is a *Setback.
+// Client is one project on a forge. It never retries; a failure of the forge is a *CallError.
 type Client interface {
 	SetStatus(context.Context, *kilnv1.CommitStatus) error
 	// pulls returns one page of the open pull requests, and the number of the next or 0.
@@ -26,7 +26,7 @@ type Pull struct {
 	Base, Commit string
 }
 
-// Open does no I/O.
+// Open returns a client for a forge. It does no I/O.
 func Open(forge *kilnv1.Forge, token string) (Client, error) {
 	if forge.GetKind() == kilnv1.ForgeKind_FORGE_KIND_GITLAB {
 		return openGitLab(forge, token)
@@ -38,10 +38,10 @@ const pageSize = 100
 
 // Pulls lists the open pull requests.
 func Pulls(ctx context.Context, client Client) (all []Pull, err error) {
-	const mostPages = 30
+	const maxPages = 30
 	for n, page := 0, 1; page != 0 && err == nil; n++ {
-		if n == mostPages {
-			return nil, fmt.Errorf("the project is past the limit of %d open pull requests", mostPages*pageSize)
+		if n == maxPages {
+			return nil, fmt.Errorf("the project is past the limit of %d open pull requests", maxPages*pageSize)
 		}
 		var pulls []Pull
 		pulls, page, err = client.pulls(ctx, page)
@@ -64,9 +64,9 @@ func httpClient() *http.Client {
 
 // followOnSameHost follows a forge to the new name of a repository. To any other host, a redirect would carry the token along.
 func followOnSameHost(next *http.Request, earlier []*http.Request) (err error) {
-	const mostRedirects = 5
+	const maxRedirects = 5
 	first := earlier[0]
-	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || len(earlier) > mostRedirects {
+	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || len(earlier) > maxRedirects {
 		return http.ErrUseLastResponse
 	}
 	if next.Method != first.Method && first.GetBody != nil { // Go turns a POST into a GET after a 301, and the status would be lost without a word.
@@ -77,8 +77,8 @@ func followOnSameHost(next *http.Request, earlier []*http.Request) (err error) {
 	return err
 }
 
-// fit makes one line of at most limit characters. GitHub refuses those that take four bytes.
-func fit(text string, limit int) string {
+// oneLine shortens text to one line of at most limit characters. GitHub refuses characters that take four bytes in UTF-8.
+func oneLine(text string, limit int) string {
 	runes := []rune(strings.Join(strings.Fields(text), " "))
 	for i, r := range runes {
 		if r > 0xFFFF || unicode.IsControl(r) {

@@ -121,7 +121,7 @@ func TestSetbacks(t *testing.T) {
 		server, client := open(t, c.kind, forgetest.Token)
 		server.Fail(c.code, c.headers...)
 		err := client.SetStatus(t.Context(), status(kilnv1.State_STATE_PASSED))
-		if s, ok := errors.AsType[*Setback](err); !ok || s.Final != c.final || (s.Pause-c.pause).Abs() > 30*time.Second {
+		if s, ok := errors.AsType[*CallError](err); !ok || s.Final != c.final || (s.Pause-c.pause).Abs() > 30*time.Second {
 			t.Errorf("%+v: got %#v", c, err)
 		}
 	}

@@ -40,16 +40,16 @@ func gitHubState(state kilnv1.State) string {
 func (g gitHub) SetStatus(ctx context.Context, status *kilnv1.CommitStatus) error {
 	const longestName, longestDescription = 255, 140
 	_, response, err := g.api.Repositories.CreateStatus(ctx, g.owner, g.repository, status.GetCommit(), github.RepoStatus{
-		State: new(gitHubState(status.GetState())), Context: new(fit(status.GetName(), longestName)),
-		Description: new(fit(status.GetDescription(), longestDescription)), TargetURL: optional(status.GetUrl())})
-	return g.judge(response, err)
+		State: new(gitHubState(status.GetState())), Context: new(oneLine(status.GetName(), longestName)),
+		Description: new(oneLine(status.GetDescription(), longestDescription)), TargetURL: optional(status.GetUrl())})
+	return g.classifyError(response, err)
 }
 
 func (g gitHub) pulls(ctx context.Context, page int) (pulls []Pull, next int, _ error) {
 	listed, response, err := g.api.PullRequests.List(ctx, g.owner, g.repository,
 		&github.PullRequestListOptions{State: "open", ListOptions: github.ListOptions{Page: page, PerPage: pageSize}})
 	if err != nil {
-		return nil, 0, g.judge(response, err)
+		return nil, 0, g.classifyError(response, err)
 	}
 	for _, p := range listed {
 		pulls = append(pulls, Pull{Number: p.GetNumber(), Base: p.GetBase().GetRef(), Commit: p.GetHead().GetSHA()})
@@ -57,13 +57,13 @@ func (g gitHub) pulls(ctx context.Context, page int) (pulls []Pull, next int, _ 
 	return pulls, response.NextPage, nil
 }
 
-func (g gitHub) judge(response *github.Response, err error) error {
+func (g gitHub) classifyError(response *github.Response, err error) error {
 	if err == nil {
 		return nil
 	} else if response == nil {
-		return setback("GitHub", nil, err, g.token)
+		return newCallError("GitHub", nil, err, g.token)
 	}
-	s := setback("GitHub", response.Response, err, g.token)
+	s := newCallError("GitHub", response.Response, err, g.token)
 	// These two need no header: the library foresees the first, and the second may come with none.
 	if spent, ok := errors.AsType[*github.RateLimitError](err); ok {
 		s.pauseFor(time.Until(spent.Rate.Reset.Time))

@@ -44,7 +44,7 @@ func (g gitLab) SetStatus(ctx context.Context, status *kilnv1.CommitStatus) erro
 	if status.GetPull() != 0 {
 		return g.setMergeStatus(ctx, status)
 	}
-	return g.judge(g.post(ctx, statusPlace{project: g.project, ref: status.GetRef()}, status))
+	return g.classifyError(g.post(ctx, statusPlace{project: g.project, ref: status.GetRef()}, status))
 }
 
 // statusPlace is where GitLab files a status. With no pipeline, it chooses or makes one.
@@ -54,8 +54,8 @@ type statusPlace struct {
 }
 
 func (g gitLab) post(ctx context.Context, to statusPlace, status *kilnv1.CommitStatus) (*gitlab.Response, error) {
-	options := &gitlab.SetCommitStatusOptions{State: gitLabState(status.GetState()), Name: new(fit(status.GetName(), gitLabLongest)),
-		Description: new(fit(status.GetDescription(), gitLabLongest)), PipelineID: to.pipeline}
+	options := &gitlab.SetCommitStatusOptions{State: gitLabState(status.GetState()), Name: new(oneLine(status.GetName(), gitLabLongest)),
+		Description: new(oneLine(status.GetDescription(), gitLabLongest)), PipelineID: to.pipeline}
 	if len(to.ref) <= gitLabLongest {
 		options.Ref = optional(to.ref)
 	}
@@ -77,7 +77,7 @@ func (g gitLab) pulls(ctx context.Context, page int) (pulls []Pull, next int, _ 
 	listed, response, err := g.api.MergeRequests.ListProjectMergeRequests(g.project,
 		&gitlab.ListProjectMergeRequestsOptions{State: new("opened"), ListOptions: gitlab.ListOptions{Page: int64(page), PerPage: pageSize}}, gitlab.WithContext(ctx))
 	if err != nil {
-		return nil, 0, g.judge(response, err)
+		return nil, 0, g.classifyError(response, err)
 	}
 	for _, m := range listed {
 		pulls = append(pulls, Pull{Number: int(m.IID), Base: m.TargetBranch, Commit: m.SHA})
@@ -85,7 +85,7 @@ func (g gitLab) pulls(ctx context.Context, page int) (pulls []Pull, next int, _ 
 	return pulls, int(response.NextPage), nil
 }
 
-func (g gitLab) judge(response *gitlab.Response, err error) error {
+func (g gitLab) classifyError(response *gitlab.Response, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -93,5 +93,5 @@ func (g gitLab) judge(response *gitlab.Response, err error) error {
 	if response != nil {
 		answer = response.Response
 	}
-	return setback("GitLab", answer, err, g.token)
+	return newCallError("GitLab", answer, err, g.token)
 }

@@ -17,7 +17,7 @@ import (
 func (g gitLab) setMergeStatus(ctx context.Context, status *kilnv1.CommitStatus) error {
 	merge, response, err := g.api.MergeRequests.GetMergeRequest(g.project, status.GetPull(), nil, gitlab.WithContext(ctx))
 	if err != nil {
-		return g.judge(response, err)
+		return g.classifyError(response, err)
 	}
 	to := statusPlace{project: fmt.Sprint(merge.SourceProjectID), ref: merge.SourceBranch}
 	pipeline := merge.HeadPipeline
@@ -31,7 +31,7 @@ func (g gitLab) setMergeStatus(ctx context.Context, status *kilnv1.CommitStatus)
 	if isForbidden && merge.SourceProjectID != merge.TargetProjectID || isOutranked {
 		return g.comment(ctx, status)
 	}
-	return g.judge(response, err)
+	return g.classifyError(response, err)
 }
 
 // comment keeps one comment for each commit, with a line for each status.
@@ -39,7 +39,7 @@ func (g gitLab) comment(ctx context.Context, status *kilnv1.CommitStatus) error 
 	heading := fmt.Sprintf("kiln, for %s:\n", status.GetCommit())
 	earlier, response, err := g.findComment(ctx, status.GetPull(), heading)
 	if err != nil {
-		return g.judge(response, err)
+		return g.classifyError(response, err)
 	}
 	start := "- " + asCode(status.GetName()) + " "
 	line := fmt.Sprintf("%s**%s** %s %s", start, status.GetState().Word(), asCode(status.GetDescription()), status.GetUrl())
@@ -52,10 +52,10 @@ func (g gitLab) comment(ctx context.Context, status *kilnv1.CommitStatus) error 
 	} else {
 		_, response, err = g.api.Notes.UpdateMergeRequestNote(g.project, status.GetPull(), earlier.ID, &gitlab.UpdateMergeRequestNoteOptions{Body: &body}, gitlab.WithContext(ctx))
 	}
-	return g.judge(response, err)
+	return g.classifyError(response, err)
 }
 
-// findComment looks among the newest for one of the token's own. It returns an empty one if there is none.
+// findComment looks among the newest comments for one that this token wrote. It returns an empty comment if there is none.
 func (g gitLab) findComment(ctx context.Context, merge int64, heading string) (*gitlab.Note, *gitlab.Response, error) {
 	self, response, err := g.api.Users.CurrentUser(gitlab.WithContext(ctx))
 	if err != nil {
@@ -71,5 +71,5 @@ func (g gitLab) findComment(ctx context.Context, merge int64, heading string) (*
 
 // asCode keeps a build's text from being read as Markdown, a mention or a quick action.
 func asCode(text string) string {
-	return "`" + strings.ReplaceAll(fit(text, gitLabLongest), "`", "'") + "`"
+	return "`" + strings.ReplaceAll(oneLine(text, gitLabLongest), "`", "'") + "`"
 }

@@ -26,25 +26,25 @@ func Notify(ctx context.Context, url string, notification *kilnv1.Notification) 
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
 	if err != nil {
-		return setback(receiver, nil, err, url)
+		return newCallError(receiver, nil, err, url)
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := httpClient().Do(request)
 	if err != nil {
-		return setback(receiver, nil, err, url)
+		return newCallError(receiver, nil, err, url)
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
 	said, _ := io.ReadAll(io.LimitReader(response.Body, 100))
-	return setback(receiver, response, fmt.Errorf("%d %s %s", response.StatusCode, http.StatusText(response.StatusCode), slackError.Find(said)), url)
+	return newCallError(receiver, response, fmt.Errorf("%d %s %s", response.StatusCode, http.StatusText(response.StatusCode), slackError.Find(said)), url)
 }
 
 // SlackText keeps text from mentioning anyone, or from passing for a link, in a notification.
 func SlackText(text string) string {
 	const longest = 500
-	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(fit(text, longest))
+	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(oneLine(text, longest))
 }
 
 // SlackCode is SlackText for what must keep its stars and underscores.

@@ -40,7 +40,7 @@ func verifyGitLab(header http.Header, body io.Reader, secret string) error {
 	return checkSignature(key, signed, header.Get("Webhook-Signature"), "v1,", base64.StdEncoding.EncodeToString)
 }
 
-// checkSignature looks for the right one among those that a header offers.
+// checkSignature looks for the expected signature among those in a header.
 func checkSignature(key []byte, signed io.Reader, offered, prefix string, encode func([]byte) string) error {
 	mac := hmac.New(sha256.New, key)
 	if _, err := io.Copy(mac, signed); err != nil {

@@ -28,8 +28,8 @@ type Broker struct {
 	Store   *store.Store
 	Content *content.Store
 	Needs   *Needs
-	// Patience is how long a job waits while no client offers the history.
-	Patience time.Duration
+	// ClientTimeout is how long a job waits while no client offers the history.
+	ClientTimeout time.Duration
 	// PackForGuard packs the history of a guard's build.
 	PackForGuard func(ctx context.Context, build *kilnv1.Build, source *kilnv1.Source) (*tree.Snapshot, error)
 
@@ -70,7 +70,7 @@ func (b *Broker) supplyFromGuard(ctx context.Context, build *kilnv1.Build, sourc
 	return err
 }
 
-// awaitClient waits for as long as a client offers the history. Without one it waits only for Patience,
+// awaitClient waits for as long as a client offers the history. Without one it waits only for ClientTimeout,
 // for a client that is reconnecting, or that follows the build with a second command.
 func (b *Broker) awaitClient(ctx context.Context, build uint64) ([]byte, error) {
 	defer b.demands.join(build, 1, 0)()
@@ -81,15 +81,15 @@ func (b *Broker) awaitClient(ctx context.Context, build uint64) ([]byte, error) 
 			return source.GetHistory(), err
 		}
 		const remedy = "run 'kiln build' again, which from now on sends it at once, or put 'git: full' into the recipe"
-		var patience <-chan time.Time
+		var timeout <-chan time.Time
 		if waiting.clients == 0 && waiting.failure != "" {
 			return nil, refusal.New(refusal.Unfit, "the client cannot send it: %s; %s", waiting.failure, remedy)
 		} else if waiting.clients == 0 {
-			patience = time.After(b.Patience)
+			timeout = time.After(b.ClientTimeout)
 		}
 		select {
 		case <-changed:
-		case <-patience:
+		case <-timeout:
 			return nil, refusal.New(refusal.Unfit, "no client that can send it follows the build; %s", remedy)
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)

@@ -9,11 +9,11 @@ import (
 // demands tracks, in memory only, who waits for a build's git history and who can send it.
 type demands struct {
 	mu sync.Mutex
-	// builds has those that a job waits for or a client offers.
+	// builds holds the demand of each build that a job waits for or a client offers.
 	builds map[uint64]*demand
 }
 
-// demand is that of one build.
+// demand tracks the requests and offers for one build's history.
 type demand struct {
 	demandState
 	changed wake.Signal
@@ -49,7 +49,7 @@ func (d *demands) join(build uint64, jobs, clients int) (leave func()) {
 	return func() { add(-jobs, -clients) }
 }
 
-// state is for a caller that has joined. The channel is closed at the next change.
+// state returns a build's demand, and a channel that its next change closes. The caller must have joined.
 func (d *demands) state(build uint64) (demandState, <-chan struct{}) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -13,7 +13,7 @@ import (
 	"github.com/kiln/kiln/server/internal/refusal"
 )
 
-// Add checks what can be checked now, so that a typo is not found at the first push.
+// Add adds or replaces a guard. It checks the settings at once, so that a typo does not go unnoticed until the first push.
 func (gs *Guards) Add(ctx context.Context, caller *kilnv1.Token, request *kilnv1.AddGuardRequest) (*kilnv1.GuardStatus, error) {
 	settings := &kilnv1.Guard{}
 	proto.Merge(settings, request.GetGuard())
@@ -23,11 +23,11 @@ func (gs *Guards) Add(ctx context.Context, caller *kilnv1.Token, request *kilnv1
 	} else if err := gs.checkRecipe(settings); err != nil {
 		return nil, err
 	}
-	g, err := newGuard(gs.site, &kilnv1.GuardRecord{Guard: settings, Secrets: request.GetSecrets()})
+	g, err := newGuard(gs.shared, &kilnv1.GuardRecord{Guard: settings, Secrets: request.GetSecrets()})
 	if err != nil {
 		return nil, refusal.New(refusal.Invalid, "%v", err)
 	}
-	seen, err := g.firstSight(ctx)
+	seen, err := g.firstListing(ctx)
 	if err != nil {
 		return nil, refusal.New(refusal.Invalid, "%v", err)
 	} else if err := gs.install(g, seen, request.GetReplace()); err != nil {
@@ -53,7 +53,7 @@ func (gs *Guards) checkRecipe(settings *kilnv1.Guard) error {
 }
 
 // install saves a guard, perhaps in the place of an older one, and starts it.
-func (gs *Guards) install(g *guard, seen sight, replace bool) error {
+func (gs *Guards) install(g *guard, seen refListing, replace bool) error {
 	gs.editing.Lock()
 	defer gs.editing.Unlock()
 	older, _ := gs.find(g.name)
@@ -67,15 +67,16 @@ func (gs *Guards) install(g *guard, seen sight, replace bool) error {
 		older.stop()
 	}
 	if err := g.update(func(d *draft) { d.begin(older, seen) }); err != nil {
-		return errors.Join(err, gs.revive(older))
+		return errors.Join(err, gs.restart(older))
 	}
 	gs.admit(g)
 	return nil
 }
 
-// begin takes over what an older guard has seen. Tags and pull requests that nobody followed so far are history, and are not built.
-func (d *draft) begin(older *guard, seen sight) {
-	if d.ScheduledAt = d.GetGuard().GetAddedAt(); older != nil {
+// begin takes over the refs that an older guard has seen. Existing tags and pull requests that no guard has followed are not built.
+func (d *draft) begin(older *guard, seen refListing) {
+	d.ScheduledAt = d.GetGuard().GetAddedAt()
+	if older != nil {
 		proto.Merge(d.GuardRecord, &kilnv1.GuardRecord{Refs: older.current().GetRefs(), Changes: older.current().GetChanges()})
 	}
 	d.observe(seen, func(ref *kilnv1.GuardRef) bool {
@@ -92,12 +93,12 @@ func (gs *Guards) admit(g *guard) {
 	}
 }
 
-// revive undoes the stop of a guard, if there is one, that could not be replaced or removed.
-func (gs *Guards) revive(stopped *guard) error {
+// restart starts an old guard again after a failure to replace or remove it.
+func (gs *Guards) restart(stopped *guard) error {
 	if stopped == nil {
 		return nil
 	}
-	g, err := newGuard(gs.site, stopped.current())
+	g, err := newGuard(gs.shared, stopped.current())
 	if err == nil {
 		gs.admit(g)
 	}
@@ -116,7 +117,7 @@ func (gs *Guards) Remove(name string) error {
 	last := g.draft(g.current())
 	last.closeStatuses()
 	if err := gs.Store.RemoveGuard(name, last.deliveries); err != nil {
-		return errors.Join(err, gs.revive(g))
+		return errors.Join(err, gs.restart(g))
 	}
 	gs.mu.Lock()
 	delete(gs.byName, name)

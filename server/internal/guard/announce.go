@@ -14,8 +14,8 @@ import (
 	"github.com/kiln/kiln/server/internal/forge"
 )
 
-// keepAnnouncing takes the changes in their order, so that "fixed" never overtakes the "broke" that is being bisected.
-func (g *guard) keepAnnouncing() {
+// announceLoop announces changes in order, so that "fixed" never overtakes a "broke" that is still being bisected.
+func (g *guard) announceLoop() {
 	for g.life.Err() == nil {
 		changed, changes := g.changed.Next(), g.current().GetChanges()
 		if len(changes) == 0 {
@@ -24,7 +24,7 @@ func (g *guard) keepAnnouncing() {
 		}
 		change := changes[0]
 		found := g.blame(change)
-		if g.insist(func(d *draft) { d.announce(found) }) {
+		if g.updateUntilSaved(func(d *draft) { d.announce(found) }) {
 			g.log.Info("a guarded ref has changed", zap.String("ref", titleOf(change)), zap.String("event", eventOf(change)),
 				zap.Strings("jobs", change.GetJobs()), zap.Uint64("build", change.GetBuildId()), zap.String("culprit", found.culprit))
 		}
@@ -42,7 +42,7 @@ func eventOf(change *kilnv1.GuardChange) string {
 	return "broke"
 }
 
-// announce is done with the oldest change.
+// announce sends the notification for the oldest change, and removes that change from the record.
 func (d *draft) announce(found blame) {
 	change := d.GetChanges()[0]
 	d.Changes = d.GetChanges()[1:]
@@ -64,7 +64,7 @@ func (d *draft) announce(found blame) {
 }
 
 func (d *draft) notification(change *kilnv1.GuardChange, found blame) *kilnv1.Notification {
-	const mostJobs = 8
+	const maxJobs = 8
 	n := &kilnv1.Notification{Event: eventOf(change), Guard: d.GetGuard().GetName(), Ref: titleOf(change), Jobs: change.GetJobs(),
 		Commit: change.GetCommit(), Build: change.GetBuildId(), Url: d.link(change.GetBuildId()), Cause: change.GetCause(), Culprit: found.culprit}
 	build, verb := fmt.Sprint("build ", n.GetBuild()), map[bool]string{false: "broke", true: "is fixed"}[change.GetFixed()]
@@ -72,7 +72,7 @@ func (d *draft) notification(change *kilnv1.GuardChange, found blame) *kilnv1.No
 		build = "<" + n.GetUrl() + "|" + build + ">"
 	}
 	lines := []string{fmt.Sprintf("%s: %s %s %s for %s, at %.12s (%s).", forge.SlackText(n.GetGuard()), change.GetRefKind().Word(),
-		forge.SlackCode(change.GetRefName()), verb, forge.SlackText(prose.FirstFew(n.GetJobs(), mostJobs, ", ")), n.GetCommit(), build)}
+		forge.SlackCode(change.GetRefName()), verb, forge.SlackText(prose.FirstFew(n.GetJobs(), maxJobs, ", ")), n.GetCommit(), build)}
 	if n.GetCause() != "" {
 		lines = append(lines, forge.SlackCode(n.GetCause()))
 	}

@@ -17,7 +17,7 @@ import (
 // blame is what is known of who broke a ref. words may explain why there is no culprit.
 type blame struct{ culprit, words string }
 
-// blame gives up after a while, since the news of a break waits for it.
+// blame looks for the commit that broke a ref. It has a time limit, because the notification waits for it.
 func (g *guard) blame(change *kilnv1.GuardChange) blame {
 	const patience, longest = 2 * time.Hour, 300
 	switch good := change.GetGoodCommit(); {

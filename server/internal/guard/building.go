@@ -15,8 +15,8 @@ type backoff struct {
 	pause time.Duration
 }
 
-// keepBuilding starts what is due. A ref has one build at a time, so the commits that arrive during one share the next.
-func (g *guard) keepBuilding() {
+// buildLoop starts the builds that are due. A ref has one build at a time, so commits that arrive during a build share the next one.
+func (g *guard) buildLoop() {
 	const firstPause, longestPause = time.Second, 15 * time.Minute
 	backoffs := map[string]backoff{} // By the refs' due keys.
 	for g.life.Err() == nil {
@@ -34,7 +34,7 @@ func (g *guard) keepBuilding() {
 	}
 }
 
-// nextToBuild returns a ref, or how long to wait for one. It drops the backoffs that are over and done with.
+// nextToBuild returns a ref to build, or how long to wait for one. It drops the backoffs that no longer apply.
 func nextToBuild(refs []*kilnv1.GuardRef, backoffs map[string]backoff, now time.Time) (next *kilnv1.GuardRef, wait time.Duration) {
 	wait = time.Minute // A build can stall with no change to the record.
 	due := map[string]bool{}
@@ -86,10 +86,10 @@ func (g *guard) startBuild(due *kilnv1.GuardRef) (started bool) {
 		if g.life.Err() == nil && due.GetTrouble() == "" {
 			g.log.Warn("cannot start a build", zap.String("ref", due.Title()), zap.String("commit", due.GetCommit()), zap.Error(err))
 		}
-		g.insist(func(d *draft) { d.refuse(due, err) })
+		g.updateUntilSaved(func(d *draft) { d.refuse(due, err) })
 		return false
 	}
-	if g.insist(func(d *draft) { d.adopt(due, build) }) {
+	if g.updateUntilSaved(func(d *draft) { d.adopt(due, build) }) {
 		g.workers.Go(func() { g.follow(due.Title(), build.GetId()) })
 	}
 	return true

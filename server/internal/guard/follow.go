@@ -12,14 +12,14 @@ import (
 	"github.com/kiln/kiln/server/internal/refusal"
 )
 
-// follow keeps the record, and so the statuses, in step with a build until that has ended.
+// follow updates the record, and with it the commit statuses, until a build has ended.
 func (g *guard) follow(title string, id uint64) {
 	for {
 		err := g.Farm.Watch(g.life, &kilnv1.WatchBuildRequest{Id: id}, func(news *kilnv1.WatchBuildResponse) error {
-			return g.update(func(d *draft) { d.note(title, news.GetBuild(), time.Now()) })
+			return g.update(func(d *draft) { d.recordBuild(title, news.GetBuild(), time.Now()) })
 		})
 		if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Kind == refusal.NotFound {
-			err = g.update(func(d *draft) { d.lose(title, id) })
+			err = g.update(func(d *draft) { d.forgetBuild(title, id) })
 		}
 		if err == nil || !g.await(nil, 10*time.Second) {
 			return
@@ -35,7 +35,8 @@ func (d *draft) refuse(due *kilnv1.GuardRef, cause error) {
 	if ref.GetDue() != due.GetDue() {
 		return
 	}
-	if ref.Trouble = finding.Printable(cause.Error(), longest); ref.GetRefusedCommit() != ref.GetCommit() {
+	ref.Trouble = finding.Printable(cause.Error(), longest)
+	if ref.GetRefusedCommit() != ref.GetCommit() {
 		ref.RefusedCommit = ref.GetCommit()
 		d.post(ref, &kilnv1.CommitStatus{Commit: ref.GetCommit(), State: kilnv1.State_STATE_ERRORED, Description: "Not built: " + ref.GetTrouble()})
 	}
@@ -56,11 +57,11 @@ func (d *draft) adopt(due *kilnv1.GuardRef, build *kilnv1.Build) {
 	}
 	ref.BuildId, ref.BuildCommit, ref.BuildState = build.GetId(), due.GetCommit(), kilnv1.State_STATE_QUEUED
 	ref.RefusedCommit, ref.JobStates, ref.Retries = "", nil, nil
-	d.note(due.Title(), build, time.Now())
+	d.recordBuild(due.Title(), build, time.Now())
 }
 
-// note posts a status for each job that has changed its state.
-func (d *draft) note(title string, build *kilnv1.Build, now time.Time) {
+// recordBuild posts a status for each job that has changed its state.
+func (d *draft) recordBuild(title string, build *kilnv1.Build, now time.Time) {
 	ref := d.GetRefs()[title]
 	if ref.GetBuildId() != build.GetId() || !isBuilding(ref) {
 		return
@@ -68,18 +69,20 @@ func (d *draft) note(title string, build *kilnv1.Build, now time.Time) {
 	states := map[string]kilnv1.State{}
 	maps.Copy(states, ref.GetJobStates())
 	for _, job := range build.GetJobs() {
-		if states[job.GetName()] = job.GetState(); job.GetState() != ref.GetJobStates()[job.GetName()] {
+		states[job.GetName()] = job.GetState()
+		if job.GetState() != ref.GetJobStates()[job.GetName()] {
 			d.postJob(ref, job.GetName(), job.GetState(), describe(job))
 		}
 	}
-	if ref.BuildState, ref.JobStates = stateWith(build, states), states; isSettled(build, now) {
-		d.judge(ref, build, now)
+	ref.BuildState, ref.JobStates = stateWith(build, states), states
+	if isSettled(build, now) {
+		d.updateHealth(ref, build, now)
 	}
 	d.forgetIfGone(ref)
 }
 
-// lose closes the books on a build that retention removed before the guard saw it end.
-func (d *draft) lose(title string, id uint64) {
+// forgetBuild sends the last statuses of a build that retention removed before the guard saw it end.
+func (d *draft) forgetBuild(title string, id uint64) {
 	if ref := d.GetRefs()[title]; ref.GetBuildId() == id {
 		d.closeJobs(ref, kilnv1.State_STATE_ERRORED, "The build is no longer kept.")
 		d.forgetIfGone(ref)

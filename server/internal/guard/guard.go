@@ -17,9 +17,9 @@ import (
 	"github.com/kiln/kiln/server/internal/mirror"
 )
 
-// A guard starts once and stops once. Other settings make another.
+// A guard follows one repository. It starts once and stops once; a change of settings creates a new guard.
 type guard struct {
-	site
+	shared
 	name, dir string
 	settings  *kilnv1.Guard
 	secrets   *kilnv1.GuardSecrets
@@ -29,14 +29,14 @@ type guard struct {
 	forge    forge.Client
 	schedule cron.Schedule
 
-	life    context.Context
-	end     context.CancelFunc
-	workers sync.WaitGroup
-	poked   chan struct{}
-	changed wake.Signal
+	life          context.Context
+	end           context.CancelFunc
+	workers       sync.WaitGroup
+	pollRequested chan struct{}
+	changed       wake.Signal
 
-	// looking keeps an older sight from being saved over a newer one, and guards pullsPausedUntil.
-	looking          sync.Mutex
+	// pollMu keeps the result of an older poll from being saved over a newer one. It also guards pullsPausedUntil.
+	pollMu           sync.Mutex
 	pullsPausedUntil time.Time
 
 	// packing is held while the directory that histories are packed in is in use.
@@ -44,20 +44,21 @@ type guard struct {
 
 	mu sync.Mutex
 	// record is replaced, and never edited.
-	record      *kilnv1.GuardRecord
-	checkedAt   time.Time
-	lookTrouble error
+	record    *kilnv1.GuardRecord
+	checkedAt time.Time
+	pollErr   error
 }
 
-func newGuard(s site, record *kilnv1.GuardRecord) (*guard, error) {
+func newGuard(s shared, record *kilnv1.GuardRecord) (*guard, error) {
 	settings, token := record.GetGuard(), record.GetSecrets().GetForgeToken()
-	g := &guard{site: s, name: settings.GetName(), dir: filepath.Join(s.DataDir, "guards", settings.GetName()), settings: settings,
-		secrets: record.GetSecrets(), log: s.Log.With(zap.String("guard", settings.GetName())), poked: make(chan struct{}, 1), record: record}
+	g := &guard{shared: s, name: settings.GetName(), dir: filepath.Join(s.DataDir, "guards", settings.GetName()), settings: settings,
+		secrets: record.GetSecrets(), log: s.Log.With(zap.String("guard", settings.GetName())), pollRequested: make(chan struct{}, 1), record: record}
 	g.life, g.end = context.WithCancel(context.Background())
 	address, addressErr := mirror.Parse(settings.GetRepository())
 	g.mirror = &mirror.Cache{Dir: g.dir + "/mirrors", Repository: address, Token: token, Forbidden: s.DataDir, LocalSubmodules: settings.GetLocalSubmodules()}
 	var scheduleErr, forgeErr error
-	if g.schedule, scheduleErr = parseSchedule(settings.GetCron()); settings.GetForge() != nil {
+	g.schedule, scheduleErr = parseSchedule(settings.GetCron())
+	if settings.GetForge() != nil {
 		g.forge, forgeErr = forge.Open(settings.GetForge(), token)
 	}
 	if err := errors.Join(addressErr, scheduleErr, forgeErr); err != nil {
@@ -72,12 +73,12 @@ func (g *guard) start() {
 			g.workers.Go(func() { g.follow(ref.Title(), ref.GetBuildId()) })
 		}
 	}
-	g.workers.Go(g.keepLooking)
-	g.workers.Go(g.keepBuilding)
-	g.workers.Go(g.keepAnnouncing)
+	g.workers.Go(g.pollLoop)
+	g.workers.Go(g.buildLoop)
+	g.workers.Go(g.announceLoop)
 }
 
-// stop returns when the record changes no more.
+// stop ends the guard's workers. After it returns, the record no longer changes.
 func (g *guard) stop() {
 	g.mu.Lock()
 	g.end()
@@ -85,7 +86,7 @@ func (g *guard) stop() {
 	g.workers.Wait()
 }
 
-// await reports whether the guard is still at work after d, or after a signal if that comes first.
+// await waits for a signal or for d, whichever comes first. It reports whether the guard is still running.
 func (g *guard) await(signal <-chan struct{}, d time.Duration) bool {
 	select {
 	case <-signal:

@@ -75,10 +75,10 @@ func TestOnlyChangesAreAnnounced(t *testing.T) {
 		for i, states := range strings.Split(builds, ", ") {
 			a, b, _ := strings.Cut(states, " ")
 			due := &kilnv1.GuardRef{Kind: branch, Name: "main", Commit: fmt.Sprint(i + 1)}
-			d.observe(sight{refs: map[string]*kilnv1.GuardRef{due.Title(): due}}, func(*kilnv1.GuardRef) bool { return true })
+			d.observe(refListing{refs: map[string]*kilnv1.GuardRef{due.Title(): due}}, func(*kilnv1.GuardRef) bool { return true })
 			build := &kilnv1.Build{Id: uint64(i + 1), State: kilnv1.State_STATE_RUNNING, Jobs: []*kilnv1.Job{jobIn("a", a), jobIn("b", b)}}
 			d.adopt(due, build)
-			d.note(due.Title(), build, time.Now()) // As after a restart.
+			d.recordBuild(due.Title(), build, time.Now()) // As after a restart.
 		}
 		var got []string
 		for _, c := range d.GetChanges() {
@@ -95,12 +95,12 @@ func TestACommitIsBlamedOnlyForItsOwnFailure(t *testing.T) {
 		for _, searchEndsFirst := range []bool{true, false} {
 			d, ref := new(guard).draft(nil), &kilnv1.GuardRef{Kind: branch, Name: "main", BuildId: 1}
 			d.Refs[ref.Title()] = ref
-			d.judge(ref, &kilnv1.Build{Id: 1, Jobs: []*kilnv1.Job{jobIn("a", "x")}}, time.Now())
+			d.updateHealth(ref, &kilnv1.Build{Id: 1, Jobs: []*kilnv1.Job{jobIn("a", "x")}}, time.Now())
 			job := jobIn("a", later[:1])
 			result := job.LastAttempt().GetResult()
 			result.Findings = append(result.Findings, &kilnv1.Finding{Severity: finding.Error, Fingerprint: later[len(later)-1:]})
 			events := []func(){
-				func() { d.judge(ref, &kilnv1.Build{Id: 2, Jobs: []*kilnv1.Job{job}}, time.Now()) },
+				func() { d.updateHealth(ref, &kilnv1.Build{Id: 2, Jobs: []*kilnv1.Job{job}}, time.Now()) },
 				func() { d.announce(blame{"culprit", "It is the culprit."}) },
 			}
 			if searchEndsFirst {
@@ -126,14 +126,14 @@ func TestABuildThatWaitsItsTurnIsNotSettled(t *testing.T) {
 }
 
 func TestPullRequestsThatCannotBeListedAreNotTakenForClosed(t *testing.T) {
-	d, seen := new(guard).draft(nil), sight{refs: map[string]*kilnv1.GuardRef{}}
+	d, seen := new(guard).draft(nil), refListing{refs: map[string]*kilnv1.GuardRef{}}
 	seen.add(&kilnv1.GuardRef{Kind: pull, Name: "7", Commit: "a"})
 	seen.add(&kilnv1.GuardRef{Kind: tag, Name: "v1", Commit: "a"})
 	d.begin(nil, seen)
 	if slices.ContainsFunc(inOrder(d.GetRefs()), func(ref *kilnv1.GuardRef) bool { return ref.GetDue() != "" }) {
 		t.Errorf("history is due: %v", d.GetRefs())
 	}
-	if d.observe(sight{pullsErr: errors.New("down")}, nil); len(d.GetRefs()) != 1 || d.GetRefs()["pull 7"] == nil {
+	if d.observe(refListing{pullsErr: errors.New("down")}, nil); len(d.GetRefs()) != 1 || d.GetRefs()["pull 7"] == nil {
 		t.Errorf("got %v", d.GetRefs())
 	}
 }

@@ -1,7 +1,7 @@
-// Package guard builds the branches, tags and pull requests of git repositories as they change, and says how they fare.
+// Package guard builds the branches, tags and pull requests of git repositories as they change, and reports the results.
 //
-// All that a guard has seen is one record, which is saved in the same commit as what the guard has to say.
-// Its workers do only what that record calls for, so after a restart they go on where they were.
+// A guard keeps all its state in one record, which is saved in the same commit as the statuses and notifications to send. Its
+// workers act only on that record, so after a restart they continue where they stopped.
 package guard
 
 import (
@@ -23,7 +23,7 @@ import (
 	"github.com/kiln/kiln/server/internal/store"
 )
 
-// Config is what guards work with.
+// Config holds the guards' dependencies and settings.
 type Config struct {
 	Farm    *farm.Farm
 	Intake  *intake.Intake
@@ -40,16 +40,16 @@ type Config struct {
 	ServesHTTP bool
 }
 
-// site is what all guards share.
-type site struct {
+// shared holds what all guards have in common.
+type shared struct {
 	Config
 	outbox *outbox.Outbox
 }
 
 // Guards is safe for concurrent use.
 type Guards struct {
-	site
-	// editing is held while guards start or stop, and guards running.
+	shared
+	// editing is held while guards start or stop. It protects running.
 	editing sync.Mutex
 	running bool
 
@@ -57,7 +57,7 @@ type Guards struct {
 	byName map[string]*guard
 }
 
-// New takes up the guards that the store holds. They do nothing until Run.
+// New loads the guards from the store. They do nothing until Run.
 func New(config Config) (*Guards, error) {
 	records, err := config.Store.Guards()
 	if err != nil {
@@ -65,16 +65,16 @@ func New(config Config) (*Guards, error) {
 	} else if config.DataDir, err = filepath.Abs(config.DataDir); err != nil {
 		return nil, err
 	}
-	gs := &Guards{site: site{config, outbox.New(config.Store, config.Log)}, byName: map[string]*guard{}}
+	gs := &Guards{shared: shared{config, outbox.New(config.Store, config.Log)}, byName: map[string]*guard{}}
 	for _, record := range records {
-		if gs.byName[record.GetGuard().GetName()], err = newGuard(gs.site, record); err != nil {
+		if gs.byName[record.GetGuard().GetName()], err = newGuard(gs.shared, record); err != nil {
 			return nil, err
 		}
 	}
 	return gs, nil
 }
 
-// Run keeps the guards at work until ctx ends. Their builds go on.
+// Run runs the guards until ctx ends. It does not cancel their builds.
 func (gs *Guards) Run(ctx context.Context) {
 	gs.switchAll(true, (*guard).start)
 	defer gs.switchAll(false, (*guard).stop)
@@ -129,12 +129,12 @@ func (gs *Guards) Get(name string) (*kilnv1.GuardStatus, error) {
 	return g.status(), nil
 }
 
-// RunNow has a ref built, changed or not; for "", every branch.
+// RunNow builds a ref even if it has not changed. An empty ref means every branch.
 func (gs *Guards) RunNow(ctx context.Context, name, ref string) (*kilnv1.GuardStatus, error) {
 	g, err := gs.find(name)
 	if err != nil {
 		return nil, err
-	} else if err := g.look(ctx); err != nil {
+	} else if err := g.poll(ctx); err != nil {
 		return nil, refusal.New(refusal.Unfit, "%v", err)
 	}
 	found := false

@@ -10,15 +10,15 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// A way is how jobs have changed. Those that share one are announced together.
-type way struct {
+// changeKey says how a job's health has changed. Jobs with the same key are announced together.
+type changeKey struct {
 	fixed                   bool
 	fingerprint, goodCommit string
 }
 
-// judge compares a build's verdicts with the ref's earlier ones. Judging the same build again finds nothing new.
-func (d *draft) judge(ref *kilnv1.GuardRef, build *kilnv1.Build, now time.Time) {
-	health, changes := map[string]*kilnv1.JobHealth{}, map[way]*kilnv1.GuardChange{}
+// updateHealth compares a build's verdicts with the ref's earlier ones. A second call for the same build changes nothing.
+func (d *draft) updateHealth(ref *kilnv1.GuardRef, build *kilnv1.Build, now time.Time) {
+	health, changes := map[string]*kilnv1.JobHealth{}, map[changeKey]*kilnv1.GuardChange{}
 	if build.GetRetryOf() != 0 { // It may have only some of the jobs.
 		maps.Copy(health, ref.GetHealth())
 	}
@@ -31,9 +31,9 @@ func (d *draft) judge(ref *kilnv1.GuardRef, build *kilnv1.Build, now time.Time) 
 		if ref.GetKind() == pull || (was.GetBrokeIn() == 0) == (is.GetBrokeIn() == 0) {
 			continue
 		}
-		w := way{fixed: true}
+		w := changeKey{fixed: true}
 		if failure, _ := bisect.FailureOf(job); is.GetBrokeIn() != 0 {
-			w = way{false, failure.Fingerprint, is.GetGoodCommit()}
+			w = changeKey{false, failure.Fingerprint, is.GetGoodCommit()}
 		}
 		if changes[w] == nil {
 			changes[w] = &kilnv1.GuardChange{RefKind: ref.GetKind(), RefName: ref.GetName(), Fixed: w.fixed, BuildId: build.GetId(),
@@ -45,7 +45,7 @@ func (d *draft) judge(ref *kilnv1.GuardRef, build *kilnv1.Build, now time.Time) 
 	ref.Health = health
 }
 
-// healthAfter leaves a job that got no verdict as it was.
+// healthAfter returns a job's health after a build. A job without a verdict keeps its earlier health.
 func healthAfter(was *kilnv1.JobHealth, job *kilnv1.Job, ref *kilnv1.GuardRef) *kilnv1.JobHealth {
 	failure, _ := bisect.FailureOf(job)
 	switch {

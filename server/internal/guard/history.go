@@ -20,7 +20,7 @@ func (gs *Guards) PackHistory(ctx context.Context, build *kilnv1.Build, source *
 	defer g.packing.Unlock()
 	locator := g.mirror.Locator()
 	if !kilnv1.IsGuardOwner(build.GetOwner()) {
-		locator = g.mirror.WaryLocator(g.branchHeads())
+		locator = g.mirror.RestrictedLocator(g.branchHeads())
 	}
 	exporter := g.exporter("history", locator)
 	exporter.Pins = map[string]string{} // A bisection builds a commit with other commits of its submodules.

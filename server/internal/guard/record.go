@@ -16,7 +16,7 @@ func (g *guard) current() *kilnv1.GuardRecord {
 	return g.record
 }
 
-// A draft is the next state of a guard's record, and what is to be said of it.
+// A draft is the next state of a guard's record, with the statuses and notifications that the change causes.
 type draft struct {
 	*kilnv1.GuardRecord
 	publicURL  string
@@ -37,7 +37,8 @@ func (g *guard) update(edit func(*draft)) error {
 		return refusal.New(refusal.Stale, "the guard %s has just been stopped, replaced or removed", g.name)
 	}
 	d := g.draft(g.record)
-	if edit(d); len(d.deliveries) == 0 && proto.Equal(d.GuardRecord, g.record) {
+	edit(d)
+	if len(d.deliveries) == 0 && proto.Equal(d.GuardRecord, g.record) {
 		return nil
 	} else if err := g.Store.SaveGuard(d.GuardRecord, d.deliveries); err != nil {
 		return err
@@ -48,8 +49,8 @@ func (g *guard) update(edit func(*draft)) error {
 	return nil
 }
 
-// insist is update for what would not come again. It reports false if the guard has stopped first.
-func (g *guard) insist(edit func(*draft)) bool {
+// updateUntilSaved retries update, for edits that must not be lost. It reports false if the guard stops first.
+func (g *guard) updateUntilSaved(edit func(*draft)) bool {
 	for err := g.update(edit); err != nil; err = g.update(edit) {
 		if !g.await(nil, 10*time.Second) {
 			return false

@@ -13,14 +13,14 @@ import (
 
 const branch, tag, pull = kilnv1.RefKind_REF_KIND_BRANCH, kilnv1.RefKind_REF_KIND_TAG, kilnv1.RefKind_REF_KIND_PULL
 
-// A sight is the refs that a guard follows, as the repository has them at one time.
-type sight struct {
+// refListing holds the refs that a guard follows, as one poll found them.
+type refListing struct {
 	refs map[string]*kilnv1.GuardRef
 	// pullsErr says why the pull requests are not among them.
 	pullsErr error
 }
 
-func (s sight) add(ref *kilnv1.GuardRef) { s.refs[ref.Title()] = ref }
+func (s refListing) add(ref *kilnv1.GuardRef) { s.refs[ref.Title()] = ref }
 
 func matchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return pattern == name || doublestar.MatchUnvalidated(pattern, name) })
@@ -50,8 +50,8 @@ func inOrder(refs map[string]*kilnv1.GuardRef) []*kilnv1.GuardRef {
 
 func setDue(ref *kilnv1.GuardRef) { ref.Due, ref.Trouble = rand.Text(), "" }
 
-// observe makes due the refs that have moved, and those new ones that are worth a build.
-func (d *draft) observe(seen sight, worthBuilding func(*kilnv1.GuardRef) bool) {
+// observe marks refs as due for a build: those that have moved, and the new ones that worthBuilding accepts.
+func (d *draft) observe(seen refListing, worthBuilding func(*kilnv1.GuardRef) bool) {
 	for title, now := range seen.refs {
 		ref, known := d.GetRefs()[title]
 		if !known {
@@ -78,7 +78,7 @@ func (d *draft) forgetIfGone(ref *kilnv1.GuardRef) {
 	}
 }
 
-// makeDue has the refs of a name built, or for "" every branch, and reports whether there are any.
+// makeDue marks the refs with a name as due for a build, and reports whether there are any. An empty name means every branch.
 func (d *draft) makeDue(name string) (found bool) {
 	for _, ref := range d.GetRefs() {
 		if !ref.GetGone() && (ref.GetName() == name || name == "" && ref.GetKind() == branch) {

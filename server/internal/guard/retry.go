@@ -7,8 +7,8 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// HeedRetry has a retry count for the ref whose newest build it repeats, if there is one. Heeding it again changes nothing.
-func (gs *Guards) HeedRetry(retry *kilnv1.Build) error {
+// RecordRetry attaches a retry to the ref whose newest build it repeats, if there is one. A second call changes nothing.
+func (gs *Guards) RecordRetry(retry *kilnv1.Build) error {
 	g, _ := gs.find(retry.GetGuard())
 	if g == nil {
 		return nil
@@ -24,7 +24,7 @@ func (gs *Guards) HeedRetry(retry *kilnv1.Build) error {
 	})
 }
 
-// originalOf goes back through retries of retries.
+// originalOf returns the first build of a chain of retries.
 func (g *guard) originalOf(id uint64) uint64 {
 	if build, _ := g.Farm.Build(id); build.GetRetryOf() != 0 {
 		return g.originalOf(build.GetRetryOf())
@@ -37,7 +37,7 @@ func awaitsRetry(ref *kilnv1.GuardRef) bool { return len(ref.GetRetries()) > 0 &
 func (g *guard) followRetry(ref *kilnv1.GuardRef) {
 	id := ref.GetRetries()[0]
 	retry, _ := g.Farm.Build(id) // Its follower hears of an error too.
-	if g.insist(func(d *draft) { d.adoptRetry(ref.Title(), id, retry.GetJobs()) }) {
+	if g.updateUntilSaved(func(d *draft) { d.adoptRetry(ref.Title(), id, retry.GetJobs()) }) {
 		g.workers.Go(func() { g.follow(ref.Title(), id) })
 	}
 }
@@ -54,7 +54,7 @@ func (d *draft) adoptRetry(title string, id uint64, jobs []*kilnv1.Job) {
 	}
 }
 
-// stateWith is a build's state, but for a retry of some jobs, which does not make up for the others.
+// stateWith returns the state to report for a build. A retry of some jobs does not hide the failures of the others.
 func stateWith(build *kilnv1.Build, jobs map[string]kilnv1.State) kilnv1.State {
 	states := slices.Collect(maps.Values(jobs))
 	for _, worst := range []kilnv1.State{kilnv1.State_STATE_FAILED, kilnv1.State_STATE_ERRORED, kilnv1.State_STATE_CANCELLED} {

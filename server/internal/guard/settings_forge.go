@@ -25,7 +25,8 @@ var projectForms = map[kilnv1.ForgeKind]*regexp.Regexp{
 func completeForge(s *kilnv1.Guard, address mirror.Address, secrets *kilnv1.GuardSecrets) error {
 	given := s.GetForge()
 	if secrets.GetForgeToken() == "" {
-		if s.Forge = nil; s.GetPullRequests() || proto.Size(given) > 0 {
+		s.Forge = nil
+		if s.GetPullRequests() || proto.Size(given) > 0 {
 			return errors.New("statuses and pull requests need the forge's API; give --forge-token-file")
 		}
 		return nil
@@ -50,17 +51,17 @@ func kindOf(host string) kilnv1.ForgeKind {
 }
 
 func apiOf(kind kilnv1.ForgeKind, address mirror.Address) string {
-	site := address.Scheme + "://" + address.Host
-	if !strings.HasPrefix(site, "http") { // Its port, if it has one, is ssh's.
-		site = "https://" + (&url.URL{Host: address.Host}).Hostname()
+	shared := address.Scheme + "://" + address.Host
+	if !strings.HasPrefix(shared, "http") { // Its port, if it has one, is ssh's.
+		shared = "https://" + (&url.URL{Host: address.Host}).Hostname()
 	}
 	switch {
 	case kind == gitLab:
-		return site + "/api/v4"
-	case strings.EqualFold(site, "https://github.com"):
+		return shared + "/api/v4"
+	case strings.EqualFold(shared, "https://github.com"):
 		return "https://api.github.com"
 	}
-	return site + "/api/v3"
+	return shared + "/api/v3"
 }
 
 func checkForge(f *kilnv1.Forge) error {

@@ -22,7 +22,7 @@ func (d *draft) link(build uint64) string {
 	return fmt.Sprint(d.publicURL, "/builds/", build)
 }
 
-// post queues a status, whose name is a job's or, for the guard as a whole, empty.
+// post queues a commit status. Its name is a job's name, or empty for the guard as a whole.
 func (d *draft) post(ref *kilnv1.GuardRef, status *kilnv1.CommitStatus) {
 	settings := d.GetGuard()
 	if settings.GetForge() == nil {
@@ -75,7 +75,7 @@ func describe(job *kilnv1.Job) string {
 	}
 }
 
-// causeOf words a failed job's root cause. The place comes last, since a forge cuts the end off.
+// causeOf describes a failed job's root cause. The location comes last, because forges truncate long texts.
 func causeOf(job *kilnv1.Job) string {
 	findings := job.LastAttempt().GetResult().GetFindings()
 	if !finding.HasError(findings) {

@@ -23,7 +23,7 @@ func (g *guard) submit(ref *kilnv1.GuardRef) (*kilnv1.Build, error) {
 		branchName = ref.GetName()
 	} else if number, _ := strconv.Atoi(ref.GetName()); ref.GetKind() == pull {
 		order.Owner, order.Origin, order.Adjust = kilnv1.PullOwner(g.name, number), kilnv1.OriginPull, g.checkPullJobs
-		exporter, forgesRef = g.exporter("pulls", g.mirror.WaryLocator(g.branchHeads())), forge.PullRef(g.settings.GetForge().GetKind(), number)
+		exporter, forgesRef = g.exporter("pulls", g.mirror.RestrictedLocator(g.branchHeads())), forge.PullRef(g.settings.GetForge().GetKind(), number)
 	}
 	if err := g.Content.CheckRoom(); err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (g *guard) branchHeads() (commits []string) {
 	return commits
 }
 
-// exporter returns one for a directory that no other worker uses.
+// exporter returns an exporter for a directory that no other worker uses.
 func (g *guard) exporter(dir string, locator *mirror.Locator) *revision.Exporter {
 	return &revision.Exporter{GitDir: g.mirror.GitDir(), Dir: g.dir + "/" + dir, Locate: locator.Locate, WriteLimit: new(g.Content.Limit())}
 }

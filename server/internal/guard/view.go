@@ -16,7 +16,7 @@ func (g *guard) status() *kilnv1.GuardStatus {
 	if g.secrets.GetWebhookSecret() != "" && g.ServesHTTP {
 		s.WebhookUrl = g.PublicURL + "/hooks/" + url.PathEscape(g.name)
 	}
-	g.addLastLook(s)
+	g.addLastPoll(s)
 	for _, ref := range s.GetRefs() {
 		if ref.GetTrouble() != "" {
 			s.Troubles = append(s.Troubles, fmt.Sprintf("%s is not built: %s", ref.Title(), ref.GetTrouble()))
@@ -27,7 +27,7 @@ func (g *guard) status() *kilnv1.GuardStatus {
 }
 
 func shownRefs(record *kilnv1.GuardRecord) []*kilnv1.GuardRef {
-	const mostOthers = 50
+	const maxOthers = 50
 	var branches, due, built []*kilnv1.GuardRef
 	for _, ref := range inOrder(record.GetRefs()) {
 		switch {
@@ -41,17 +41,17 @@ func shownRefs(record *kilnv1.GuardRecord) []*kilnv1.GuardRef {
 	}
 	slices.SortFunc(built, func(a, b *kilnv1.GuardRef) int { return cmp.Compare(b.GetBuildId(), a.GetBuildId()) })
 	others := slices.Concat(due, built)
-	return append(branches, others[:min(len(others), mostOthers)]...)
+	return append(branches, others[:min(len(others), maxOthers)]...)
 }
 
-func (g *guard) addLastLook(s *kilnv1.GuardStatus) {
+func (g *guard) addLastPoll(s *kilnv1.GuardStatus) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.checkedAt.IsZero() {
 		s.CheckedAt = timestamppb.New(g.checkedAt)
 	}
-	if g.lookTrouble != nil {
-		s.Troubles = append(s.Troubles, g.lookTrouble.Error())
+	if g.pollErr != nil {
+		s.Troubles = append(s.Troubles, g.pollErr.Error())
 	}
 }
 
@@ -65,7 +65,10 @@ func (g *guard) addOutbox(s *kilnv1.GuardStatus) {
 	for _, d := range deliveries {
 		if d.GetGivenUp() {
 			givenUp = fmt.Sprintf("gave up on %s: %s", d.GetKey(), d.GetLastError())
-		} else if s.Undelivered++; d.GetLastError() != "" {
+			continue
+		}
+		s.Undelivered++
+		if d.GetLastError() != "" {
 			retried = fmt.Sprintf("will retry %s: %s", d.GetKey(), d.GetLastError())
 		}
 	}

@@ -11,7 +11,7 @@ import (
 // WebhookRoute is the pattern of ServeWebhook.
 const WebhookRoute = "POST /hooks/{guard}"
 
-// ServeWebhook only has a guard look at its repository. It believes nothing in the body, so a replay does no harm.
+// ServeWebhook only makes a guard poll its repository. It ignores the content of the body, so a replay does no harm.
 func (gs *Guards) ServeWebhook(w http.ResponseWriter, r *http.Request) {
 	const largest = 25 << 20 // Of what GitHub and GitLab send.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(30 * time.Second))
@@ -26,7 +26,7 @@ func (gs *Guards) ServeWebhook(w http.ResponseWriter, r *http.Request) {
 	} else if err != nil {
 		http.Error(w, "no guard of this name has this secret; see 'kiln guard show'", http.StatusUnauthorized)
 	} else {
-		g.poke()
+		g.requestPoll()
 		w.WriteHeader(http.StatusAccepted)
 	}
 }

@@ -44,7 +44,7 @@ type Intake struct {
 	Limits       *kilnv1.Limits
 }
 
-// Order is what the coordinator itself decides of a build, and no client can.
+// Order holds the settings of a build that only the coordinator can choose, and no client.
 type Order struct {
 	Owner, Origin, Guard string
 	// Adjust, if set, changes the jobs before they are frozen.
@@ -64,7 +64,7 @@ func (in *Intake) Submit(caller auth.Caller, request *kilnv1.SubmitBuildRequest)
 	return in.SubmitOrder(caller, order, request)
 }
 
-// SubmitOrder is Submit on the coordinator's terms.
+// SubmitOrder is like Submit, for a build that the coordinator itself starts.
 func (in *Intake) SubmitOrder(caller auth.Caller, order Order, request *kilnv1.SubmitBuildRequest) (*kilnv1.Build, []blob.Digest, error) {
 	source := request.GetSource()
 	_, treeErr := blob.Parse(source.GetTree())
@@ -85,7 +85,7 @@ func (in *Intake) SubmitOrder(caller auth.Caller, order Order, request *kilnv1.S
 	if missing, err := in.Content.Missing(roots...); err != nil || len(missing) > 0 {
 		return nil, missing, err
 	}
-	build, err := in.enqueue(planned, caller.Did("SubmitBuild", ""), request.GetSupersede())
+	build, err := in.enqueue(planned, caller.TrailEvent("SubmitBuild", ""), request.GetSupersede())
 	return build, nil, err
 }
 
@@ -108,11 +108,11 @@ func (in *Intake) SubmitCheckout(ctx context.Context, order Order, request *kiln
 	return nil, refusal.New(refusal.Unfit, "the tree's files cannot be stored")
 }
 
-// checkEdited refuses a list that no client would have made. The agent touches these paths.
+// checkEdited validates the list of edited files, because the agent touches these paths.
 func checkEdited(paths [][]byte) error {
 	const longestPath = 4096
-	if len(paths) > kilnv1.MostEdited {
-		return fmt.Errorf("it names more than %d edited files", kilnv1.MostEdited)
+	if len(paths) > kilnv1.MaxEdited {
+		return fmt.Errorf("it names more than %d edited files", kilnv1.MaxEdited)
 	}
 	for _, name := range paths {
 		if text := string(name); len(text) > longestPath || !filepath.IsLocal(text) || filepath.Clean(text) != text || text == "." || strings.ContainsRune(text, 0) {
@@ -124,10 +124,10 @@ func checkEdited(paths [][]byte) error {
 
 // checkQueueOptions checks a request's priority, and what it wants to supersede.
 func checkQueueOptions(caller *kilnv1.Token, request *kilnv1.SubmitBuildRequest) error {
-	const mostPriority, longestCheckout = 10, 64
+	const maxPriority, longestCheckout = 10, 64
 	switch priority := request.GetPriority(); {
-	case priority < -mostPriority || priority > mostPriority:
-		return refusal.New(refusal.Invalid, "a priority is from -%d to %[1]d", mostPriority)
+	case priority < -maxPriority || priority > maxPriority:
+		return refusal.New(refusal.Invalid, "a priority is from -%d to %[1]d", maxPriority)
 	case priority > 0 && caller.GetRole() < kilnv1.Role_ROLE_RELEASER:
 		return refusal.New(refusal.Denied, "a priority above 0 needs the role releaser; lower that of your other builds instead")
 	case len(request.GetCheckout()) > longestCheckout, request.GetSupersede() && request.GetCheckout() == "":

@@ -55,7 +55,7 @@ func newRecord(owner string, j recipe.Job, keys workspaceKeys) *kilnv1.Job {
 
 // checkSizes bounds what is hashed and stored of a recipe, and what the farm handles of each job under its lock.
 func (in *Intake) checkSizes(jobs []recipe.Job) error {
-	const recipesPerBuild, largestRequirements, mostSteps = 16, 8 << 10, 256
+	const recipesPerBuild, largestRequirements, maxSteps = 16, 8 << 10, 256
 	limit := recipesPerBuild * in.Limits.GetRecipeBytes()
 	counted, settings := map[string]bool{}, int64(0)
 	for _, j := range jobs {
@@ -67,8 +67,8 @@ func (in *Intake) checkSizes(jobs []recipe.Job) error {
 			return refusal.New(refusal.Invalid, "the targets' settings together are past the limit of %s; move long scripts into the tree", humanize.IBytes(uint64(limit)))
 		case proto.Size(j.Requirements) > largestRequirements:
 			return refusal.New(refusal.Invalid, "%s: its labels and SDKs are past the limit of %s; ask for fewer", j.Name, humanize.IBytes(largestRequirements))
-		case len(j.Spec.GetSteps()) > mostSteps:
-			return refusal.New(refusal.Invalid, "%s is past the limit of %d steps; join some of them", j.Name, mostSteps)
+		case len(j.Spec.GetSteps()) > maxSteps:
+			return refusal.New(refusal.Invalid, "%s is past the limit of %d steps; join some of them", j.Name, maxSteps)
 		}
 	}
 	return nil

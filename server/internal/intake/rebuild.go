@@ -31,7 +31,7 @@ func (in *Intake) Retry(caller auth.Caller, request *kilnv1.RetryBuildRequest) (
 	if earlier.GetGuard() != "" { // A stranger's pull request must not run with the caller's caches.
 		header.Owner = earlier.GetOwner()
 	}
-	return in.rebuild(rebuild{earlier: earlier, header: header, jobs: jobs, event: caller.Did("RetryBuild", ""),
+	return in.rebuild(rebuild{earlier: earlier, header: header, jobs: jobs, event: caller.TrailEvent("RetryBuild", ""),
 		treeLost: refusal.New(refusal.Unfit, "the tree of build %d is no longer kept; run 'kiln build' again", earlier.GetId())})
 }
 
@@ -40,7 +40,7 @@ type Derivation struct {
 	From *kilnv1.Build
 	// Key is its idempotency key.
 	Key string
-	// Source is nil for that of From. Its blobs must be here.
+	// Source is nil to reuse the source of From. Its blobs must already be stored.
 	Source *kilnv1.Source
 	// Adjust is given copies of the jobs that were not skipped. Those that it returns must keep their names.
 	Adjust func([]recipe.Job) []recipe.Job
@@ -55,7 +55,7 @@ func (in *Intake) Derive(d Derivation) (*kilnv1.Build, error) {
 		return nil, err
 	}
 	caller := auth.Caller{Token: &kilnv1.Token{User: earlier.GetOwner()}}
-	return in.rebuild(rebuild{earlier: earlier, source: d.Source, jobs: d.Adjust(jobs), event: caller.Did("SubmitBuild", ""),
+	return in.rebuild(rebuild{earlier: earlier, source: d.Source, jobs: d.Adjust(jobs), event: caller.TrailEvent("SubmitBuild", ""),
 		header:   &kilnv1.Build{Owner: earlier.GetOwner(), Origin: earlier.GetOrigin(), IdempotencyKey: d.Key},
 		treeLost: refusal.New(refusal.Unfit, "files of build %d are lost; see 'kiln admin check'", earlier.GetId())})
 }
@@ -63,7 +63,7 @@ func (in *Intake) Derive(d Derivation) (*kilnv1.Build, error) {
 // rebuild is a build that repeats jobs of an earlier one.
 type rebuild struct {
 	earlier, header *kilnv1.Build
-	// source is nil for that of the earlier build.
+	// source is nil to reuse the earlier build's source.
 	source *kilnv1.Source
 	jobs   []recipe.Job
 	event  *kilnv1.AuditEvent

@@ -57,7 +57,7 @@ func (p usesPlan) complete(record *kilnv1.Job, j recipe.Job) error {
 	return nil
 }
 
-// keepUses gives the jobs of a build those of the earlier build that it repeats. A job whose uses were never built stays skipped.
+// keepUses copies the uses of an earlier build's jobs to the build that repeats it. A job whose uses were never built stays skipped.
 func (in *Intake) keepUses(planned store.NewBuild, earlier *kilnv1.Build) error {
 	for _, record := range planned.Jobs {
 		before := earlier.GetJobs()[slices.IndexFunc(earlier.GetJobs(), func(j *kilnv1.Job) bool { return j.GetName() == record.GetName() })]
@@ -110,7 +110,8 @@ func counterpart(j recipe.Job, records []*kilnv1.Job) *kilnv1.Job {
 	return nil
 }
 
-// trusts is true only of the owner's builds: a colleague's edits must not change this one's result. A guard takes another's.
+// trusts reports whether a build may be used. Only the owner's builds may, so that a colleague's edits cannot change the
+// result. A guard also trusts other guards.
 func (p usesPlan) trusts(b *kilnv1.Build) bool {
 	if p.guarded {
 		return kilnv1.IsGuardOwner(b.GetOwner()) && b.GetOrigin() == kilnv1.OriginGuard

@@ -8,8 +8,8 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// workspaceKeys sets apart the jobs that are worth a workspace each. Whether what a workspace holds is still right, the agent decides.
-// It keeps the text of each target's settings, which may be long, and which all of that target's jobs share.
+// workspaceKeys computes the keys that decide which jobs share a workspace. The agent decides whether a workspace's content is
+// still valid. The text of each target's settings is cached, because it may be long and all of the target's jobs share it.
 type workspaceKeys map[string][]byte
 
 func (k workspaceKeys) own(owner string, j recipe.Job) string {

@@ -15,7 +15,7 @@ import (
 type Line struct {
 	Number int
 	Runs   []Run
-	// Cut is true if it goes on.
+	// Cut is true if the line was truncated.
 	Cut bool
 }
 
@@ -83,7 +83,7 @@ var graphicRendition = regexp.MustCompile(`\x1b\[([0-9;:]*)m`)
 
 // runs starts each line in the usual style, so that any line can be shown alone.
 func runs(line []byte) (all []Run) {
-	const mostStyles = 200
+	const maxStyles = 200
 	var style Run
 	add := func(text []byte) {
 		if style.Text = printable(ansi.Strip(string(bytes.ToValidUTF8(text, []byte("\uFFFD"))))); style.Text != "" {
@@ -91,7 +91,7 @@ func runs(line []byte) (all []Run) {
 		}
 	}
 	end := 0
-	for _, code := range graphicRendition.FindAllSubmatchIndex(line, mostStyles) {
+	for _, code := range graphicRendition.FindAllSubmatchIndex(line, maxStyles) {
 		add(line[end:code[0]])
 		style.apply(strings.Split(string(line[code[2]:code[3]]), ";"))
 		end = code[1]

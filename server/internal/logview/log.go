@@ -69,7 +69,8 @@ func (x *Index) add(offset int64, data []byte) {
 		if x.open = line[len(line)-1] != '\n'; x.open {
 			continue
 		}
-		if x.newlines++; x.newlines%stride == 0 {
+		x.newlines++
+		if x.newlines%stride == 0 {
 			x.marks = append(x.marks, x.end)
 		}
 	}
@@ -133,7 +134,8 @@ func (p *pieces) Read(into []byte) (int, error) {
 		_, p.rest, p.err = p.next()
 	}
 	n := copy(into, p.rest)
-	if p.rest = p.rest[n:]; n > 0 {
+	p.rest = p.rest[n:]
+	if n > 0 {
 		return n, nil
 	}
 	return 0, p.err

@@ -14,10 +14,10 @@ import (
 )
 
 // scrape returns the lines of /metrics that are kiln's own series.
-func scrape(t *testing.T, events *Events, census Census) []string {
+func scrape(t *testing.T, events *Events, snapshot Snapshot) []string {
 	t.Helper()
 	reply := httptest.NewRecorder()
-	Handler(events, func() Census { return census }).ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+	Handler(events, func() Snapshot { return snapshot }).ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
 	if reply.Code != http.StatusOK {
 		t.Fatalf("got %d: %s", reply.Code, reply.Body)
 	}
@@ -83,7 +83,7 @@ func needs(query, matchers string) (parts []string) {
 
 func TestAlertsAndDashboardNameWhatIsExported(t *testing.T) {
 	exported := map[string]string{}
-	for _, line := range scrape(t, NewEvents(), Census{}) {
+	for _, line := range scrape(t, NewEvents(), Snapshot{}) {
 		exported[selectorPattern.FindStringSubmatch(line)[1]] += line
 	}
 	var checked int
@@ -109,7 +109,7 @@ func TestTheManualListsWhatIsExported(t *testing.T) {
 		}
 		return slices.Compact(slices.Sorted(slices.Values(names)))
 	}
-	listed, exported := distinct(string(read(t, "docs/monitoring.md"))), distinct(strings.Join(scrape(t, NewEvents(), Census{}), "\n"))
+	listed, exported := distinct(string(read(t, "docs/monitoring.md"))), distinct(strings.Join(scrape(t, NewEvents(), Snapshot{}), "\n"))
 	if !slices.Equal(listed, exported) {
 		t.Errorf("docs/monitoring.md lists\n%v, and /metrics has\n%v", listed, exported)
 	}

@@ -102,7 +102,8 @@ func (e *Events) BuildEnded(header *kilnv1.Build) {
 
 // Committed counts a write to the database.
 func (e *Events) Committed(took time.Duration, err error) {
-	if e.commitTimes.WithLabelValues().Observe(took.Seconds()); err != nil {
+	e.commitTimes.WithLabelValues().Observe(took.Seconds())
+	if err != nil {
 		e.commitErrors.WithLabelValues().Inc()
 	}
 }

@@ -10,15 +10,15 @@ import (
 	"github.com/kiln/kiln/internal/buildinfo"
 )
 
-// Handler serves events, and a new census for each request.
-func Handler(events *Events, census func() Census) http.Handler {
+// Handler serves the events, and a new snapshot for each request.
+func Handler(events *Events, snapshot func() Snapshot) http.Handler {
 	info := prometheus.NewGauge(prometheus.GaugeOpts{Name: "kiln_version_info", Help: "The coordinator's release.",
 		ConstLabels: prometheus.Labels{"version": buildinfo.Version()}})
 	info.Set(1)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(info, events, prometheus.CollectorFunc(func(to chan<- prometheus.Metric) { census().gauges().Collect(to) }),
+	registry.MustRegister(info, events, prometheus.CollectorFunc(func(to chan<- prometheus.Metric) { snapshot().gauges().Collect(to) }),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	// It takes no token, and a census takes the farm's lock.
-	const mostAtOnce = 4
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: mostAtOnce})
+	// The endpoint needs no token, and each snapshot takes the farm's lock.
+	const maxConcurrent = 4
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxConcurrent})
 }

@@ -42,7 +42,7 @@ var (
 	partLabel      = label{"part", []string{"database", "logs", "blobs"}}
 )
 
-// of returns value, or the label's last for one that it does not have.
+// of returns value if the label allows it, and otherwise the label's last value.
 func (l label) of(value string) string {
 	if slices.Contains(l.values, value) {
 		return value

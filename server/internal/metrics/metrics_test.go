@@ -40,7 +40,7 @@ func TestEachAttemptCountsOnce(t *testing.T) {
 		events.JobChanged(Job{build, record}, before)
 		before = record
 	}
-	expect(t, scrape(t, events, Census{}),
+	expect(t, scrape(t, events, Snapshot{}),
 		`kiln_queue_wait_seconds_count{arch="ppc64le"} 2`, `kiln_queue_wait_seconds_sum{arch="ppc64le"} 7`,
 		`kiln_attempts_total{arch="ppc64le",result="preempted"} 1`, `kiln_attempts_total{arch="ppc64le",result="cancelled"} 1`,
 		`kiln_attempts_total{arch="ppc64le",result="errored"} 0`)
@@ -56,19 +56,19 @@ func TestStrangeReportsAddNoSeries(t *testing.T) {
 	events := NewEvents()
 	events.JobChanged(job, nil)
 	events.BuildEnded(&kilnv1.Build{Origin: "elsewhere"})
-	lines := scrape(t, events, Census{Jobs: []Job{job}, Nodes: []*kilnv1.Node{{Machine: &kilnv1.Machine{Arch: "vax"}}}})
-	if got, want := len(lines), len(scrape(t, NewEvents(), Census{})); got != want {
+	lines := scrape(t, events, Snapshot{Jobs: []Job{job}, Nodes: []*kilnv1.Node{{Machine: &kilnv1.Machine{Arch: "vax"}}}})
+	if got, want := len(lines), len(scrape(t, NewEvents(), Snapshot{})); got != want {
 		t.Errorf("got %d series, want %d", got, want)
 	}
 	expect(t, lines, `kiln_steps_total{result="passed",step="other"} 1`, `kiln_step_duration_seconds_sum{step="other"} 0`,
 		`kiln_ccache_calls_total{result="hit"} 0`, `kiln_ccache_calls_total{result="miss"} 5`)
 }
 
-func TestCensus(t *testing.T) {
+func TestSnapshot(t *testing.T) {
 	const online, offline = kilnv1.NodeState_NODE_STATE_ONLINE, kilnv1.NodeState_NODE_STATE_OFFLINE
 	dpu := &kilnv1.Machine{Arch: "aarch64", Slots: 2}
 	retried := &kilnv1.Job{Attempts: []*kilnv1.Attempt{{FinishedAt: second(150)}}}
-	expect(t, scrape(t, NewEvents(), Census{
+	expect(t, scrape(t, NewEvents(), Snapshot{
 		At:   time.Unix(160, 0),
 		Jobs: []Job{{build, &kilnv1.Job{}}, {build, retried}},
 		Nodes: []*kilnv1.Node{

@@ -1,6 +1,6 @@
 // Package mirror keeps bare copies of a remote repository and of its submodules.
 //
-// An address, a ref's name and .gitmodules are all strangers' text. None of it reaches git as an option or a refspec.
+// Addresses, ref names and .gitmodules are untrusted input. None of it reaches git as an option or a refspec.
 package mirror
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/kiln/kiln/internal/vcs/revision"
 )
 
-// Cache has the mirrors of one repository. It is safe for concurrent use, and makes again what was deleted.
+// Cache holds the mirrors of one repository, and recreates any that were deleted. It is safe for concurrent use.
 type Cache struct {
 	// Dir is absolute, as are Forbidden and LocalSubmodules.
 	Dir        string
@@ -46,7 +46,7 @@ func (c *Cache) Update(ctx context.Context, commit, also string) error {
 	return c.fetch(ctx, c.Repository, commit, also)
 }
 
-// Need is Update, unless the mirror has the commit.
+// Need is like Update, but does nothing if the mirror already has the commit.
 func (c *Cache) Need(ctx context.Context, commit string) error {
 	return c.need(ctx, c.Repository, commit)
 }

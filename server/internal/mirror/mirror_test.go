@@ -117,10 +117,10 @@ func TestAPullRequestBringsNoSubmoduleFromElsewhere(t *testing.T) {
 		git submodule -q add ../library; save; echo a > a; save; git submodule -q add ../private; save`)[2:]
 	c := newCache(t, dir+"/top")
 	c.LocalSubmodules = dir
-	if err := take(t, c, c.WaryLocator(commits[:1]), commits[1], tree.DefaultLimit); err != nil {
+	if err := take(t, c, c.RestrictedLocator(commits[:1]), commits[1], tree.DefaultLimit); err != nil {
 		t.Error(err)
 	}
-	if err := take(t, c, c.WaryLocator(commits[:1]), commits[2], tree.DefaultLimit); err == nil || !strings.Contains(err.Error(), "a pull request may use no other") {
+	if err := take(t, c, c.RestrictedLocator(commits[:1]), commits[2], tree.DefaultLimit); err == nil || !strings.Contains(err.Error(), "a pull request may use no other") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -86,7 +86,7 @@ func (c *Cache) call(ctx context.Context, in git.Repository, remote Address, lim
 	case out.full:
 		return "", fmt.Errorf("cannot read %s: its list of refs is past the limit of 64 MiB", remote)
 	case err != nil:
-		return "", fmt.Errorf("cannot read %s: %s", remote, c.gist(err))
+		return "", fmt.Errorf("cannot read %s: %s", remote, c.gitMessage(err))
 	}
 	return strings.ToValidUTF8(out.text.String(), "\uFFFD"), nil // A ref's name may not have a question mark.
 }
@@ -119,8 +119,8 @@ func (c *Cache) localPath(a Address) (string, error) {
 	return path, nil
 }
 
-// gist is what git said, on one line, without its advice to people at a terminal.
-func (c *Cache) gist(err error) string {
+// gitMessage returns git's error on one line, without its advice for people at a terminal.
+func (c *Cache) gitMessage(err error) string {
 	const longest = 400
 	text := err.Error()
 	if _, said, found := strings.Cut(text, ": "); found && strings.HasPrefix(text, "git ") {

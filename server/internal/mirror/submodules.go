@@ -13,22 +13,22 @@ import (
 // Locator finds the submodules of a commit, for a revision.Exporter. It is not safe for concurrent use.
 type Locator struct {
 	cache *Cache
-	// addresses has those of the mirrors that it has returned, by their directories.
+	// addresses holds the addresses of the mirrors that the Locator has returned, by directory.
 	addresses map[string]Address
-	// vouched, if set, has the only addresses that it may fetch.
-	vouched func(context.Context) map[string]Address
+	// allowed, if set, holds the only addresses that the Locator may fetch.
+	allowed func(context.Context) map[string]Address
 }
 
-// Locator returns one for a commit that the repository's own people have accepted.
+// Locator returns a Locator for a commit that the repository's maintainers have accepted.
 func (c *Cache) Locator() *Locator {
 	return &Locator{cache: c, addresses: map[string]Address{c.GitDir(): c.Repository}}
 }
 
-// WaryLocator returns one for a stranger's commit. It fetches only from where the submodules of trusted commits
-// lie, so that a pull request cannot have the coordinator call any host, or read any repository, that it likes.
-func (c *Cache) WaryLocator(trusted []string) *Locator {
+// RestrictedLocator returns a Locator for an untrusted commit. It fetches only from addresses that the submodules of trusted
+// commits use, so that a pull request cannot make the coordinator call other hosts or read other repositories.
+func (c *Cache) RestrictedLocator(trusted []string) *Locator {
 	wary, known := c.Locator(), c.Locator()
-	wary.vouched = func(ctx context.Context) map[string]Address {
+	wary.allowed = func(ctx context.Context) map[string]Address {
 		for _, commit := range trusted {
 			known.explore(ctx, c.GitDir(), commit, 0)
 		}
@@ -38,7 +38,7 @@ func (c *Cache) WaryLocator(trusted []string) *Locator {
 	return wary
 }
 
-// explore locates a commit's submodules, and theirs. What cannot be located vouches for nothing.
+// explore locates a commit's submodules recursively. A submodule that cannot be located allows no further address.
 func (l *Locator) explore(ctx context.Context, gitDir, commit string, depth int) {
 	const deepest = 8
 	submodules, _ := revision.Submodules(ctx, gitDir, commit)
@@ -69,7 +69,7 @@ func (l *Locator) Locate(ctx context.Context, s revision.Submodule) (string, err
 }
 
 func (l *Locator) allow(ctx context.Context, a Address) error {
-	if l.vouched != nil && l.vouched(ctx)[l.cache.gitDir(a)] != a {
+	if l.allowed != nil && l.allowed(ctx)[l.cache.gitDir(a)] != a {
 		return errors.New("no guarded branch has a submodule at its address, and a pull request may use no other")
 	} else if a.Scheme != Local {
 		return nil

@@ -1,6 +1,6 @@
 // Package outbox delivers the statuses and notifications that wait in the store.
 //
-// One is removed after its receiver has taken it, so a crash between the two sends it twice.
+// A delivery is removed after its receiver has accepted it, so a crash between the two sends it twice.
 package outbox
 
 import (
@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// patience is how long a delivery is tried, and remembered how long one that was given up is shown.
-	patience, remembered = 24 * time.Hour, 3 * 24 * time.Hour
-	longestWait          = 10 * time.Minute
+	// retryFor is how long a delivery is retried. showFailedFor is how long an abandoned delivery stays visible.
+	retryFor, showFailedFor = 24 * time.Hour, 3 * 24 * time.Hour
+	maxWait                 = 10 * time.Minute
 	// One call a second, after a burst of this many, stays within GitHub's 80 writes a minute.
 	burst = 20
 )
@@ -61,8 +61,8 @@ func (o *Outbox) Wake() {
 // receiver is what a rate limit applies to: a token, or a webhook.
 type receiver struct{ api, secret string }
 
-// line is the way to one receiver.
-type line struct {
+// channel serializes and paces the calls to one receiver.
+type channel struct {
 	busy sync.Mutex
 	pace *rate.Limiter
 }
@@ -71,19 +71,19 @@ type line struct {
 func (o *Outbox) Run(ctx context.Context) {
 	var senders sync.WaitGroup
 	defer senders.Wait()
-	lines := map[receiver]*line{}
+	channels := map[receiver]*channel{}
 	for ctx.Err() == nil {
-		wakeAt := time.Now().Add(longestWait)
+		wakeAt := time.Now().Add(maxWait)
 		for to, queue := range o.queues() {
-			if lines[to] == nil {
-				lines[to] = &line{pace: rate.NewLimiter(1, burst)}
+			if channels[to] == nil {
+				channels[to] = &channel{pace: rate.NewLimiter(1, burst)}
 			}
 			due, next := dueAt(queue, time.Now())
-			if l := lines[to]; len(due) > 0 && l.busy.TryLock() {
+			if l := channels[to]; len(due) > 0 && l.busy.TryLock() {
 				senders.Go(func() {
 					defer o.Wake()
 					defer l.busy.Unlock()
-					o.work(ctx, l, due)
+					o.deliverAll(ctx, l, due)
 				})
 			}
 			if !next.IsZero() && next.Before(wakeAt) {
@@ -104,7 +104,7 @@ func (o *Outbox) queues() map[receiver][]*kilnv1.Delivery {
 	for _, d := range all {
 		if to := (receiver{d.GetForge().GetApiUrl(), d.GetSecret()}); !d.GetGivenUp() {
 			queues[to] = append(queues[to], d)
-		} else if time.Since(d.GetQueuedAt().AsTime()) > remembered {
+		} else if time.Since(d.GetQueuedAt().AsTime()) > showFailedFor {
 			err = errors.Join(err, o.store.RemoveDelivery(d))
 		}
 	}
@@ -131,8 +131,8 @@ func dueAt(queue []*kilnv1.Delivery, now time.Time) (due []*kilnv1.Delivery, nex
 	return due, next
 }
 
-// work stops at the first delivery that has to wait.
-func (o *Outbox) work(ctx context.Context, l *line, due []*kilnv1.Delivery) {
+// deliverAll sends deliveries in order. It stops at the first delivery that has to wait.
+func (o *Outbox) deliverAll(ctx context.Context, l *channel, due []*kilnv1.Delivery) {
 	for _, listed := range due {
 		if l.pace.Wait(ctx) != nil {
 			return
@@ -146,16 +146,16 @@ func (o *Outbox) work(ctx context.Context, l *line, due []*kilnv1.Delivery) {
 	}
 }
 
-// deliver reports whether the next one may follow.
+// deliver sends one delivery, and reports whether the next one may follow.
 func (o *Outbox) deliver(ctx context.Context, d *kilnv1.Delivery) bool {
 	failure := o.send(ctx, d)
 	record := o.store.RemoveDelivery
 	if failure != nil && ctx.Err() != nil {
 		return false
 	} else if failure != nil {
-		noteSetback(d, failure, time.Now())
+		recordFailure(d, failure, time.Now())
 		o.log.Warn("cannot deliver", zap.String("guard", d.GetGuard()), zap.String("what", d.GetKey()), zap.Bool("given_up", d.GetGivenUp()), zap.Error(failure))
-		record = o.store.SaveSetback
+		record = o.store.SaveFailedDelivery
 	}
 	// Going on without the record, as on a full disk, would send the same again and again.
 	for err := record(d); err != nil && ctx.Err() == nil; err = record(d) {
@@ -168,12 +168,12 @@ func (o *Outbox) deliver(ctx context.Context, d *kilnv1.Delivery) bool {
 	return failure == nil || d.GetGivenUp()
 }
 
-func noteSetback(d *kilnv1.Delivery, failure error, now time.Time) {
-	wait := min(time.Second<<min(d.GetTries(), 20), longestWait)
+func recordFailure(d *kilnv1.Delivery, failure error, now time.Time) {
+	wait := min(time.Second<<min(d.GetTries(), 20), maxWait)
 	d.Tries, d.LastError = d.GetTries()+1, failure.Error()
-	d.Throttled, d.GivenUp = false, now.Sub(d.GetQueuedAt().AsTime()) > patience
-	if setback, ok := errors.AsType[*forge.Setback](failure); ok {
-		d.Throttled, d.GivenUp, wait = setback.Pause > 0, setback.Final || d.GetGivenUp() && setback.Pause == 0, max(wait, setback.Pause)
+	d.Throttled, d.GivenUp = false, now.Sub(d.GetQueuedAt().AsTime()) > retryFor
+	if callErr, ok := errors.AsType[*forge.CallError](failure); ok {
+		d.Throttled, d.GivenUp, wait = callErr.Pause > 0, callErr.Final || d.GetGivenUp() && callErr.Pause == 0, max(wait, callErr.Pause)
 	}
 	d.RetryAt = timestamppb.New(now.Add(wait))
 }

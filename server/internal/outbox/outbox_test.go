@@ -82,14 +82,14 @@ func TestFixedDoesNotOvertakeBroke(t *testing.T) {
 }
 
 func TestAPauseHoldsAllOfOneTokenAndNoOthers(t *testing.T) {
-	calls, _ := play(t, map[string][]error{"pending": {&forge.Setback{Pause: time.Hour}}},
+	calls, _ := play(t, map[string][]error{"pending": {&forge.CallError{Pause: time.Hour}}},
 		[]*kilnv1.Delivery{status("a", "pending", "one"), status("b", "second", "one")},
 		[]*kilnv1.Delivery{status("a", "passed", "one"), status("c", "other", "two")})
 	expect(t, calls, "pending@0s", "other@500ms", "second@1h0m0s", "passed@1h0m0s")
 }
 
 func TestWhatIsGivenUpStaysToBeSeen(t *testing.T) {
-	calls, left := play(t, map[string][]error{"refused": {&forge.Setback{Final: true}}, "unheard": slices.Repeat([]error{errDown}, 1000)},
+	calls, left := play(t, map[string][]error{"refused": {&forge.CallError{Final: true}}, "unheard": slices.Repeat([]error{errDown}, 1000)},
 		[]*kilnv1.Delivery{status("a", "refused", ""), status("b", "unheard", ""), status("c", "taken", "")})
 	expect(t, calls[:4], "refused@0s", "unheard@0s", "taken@0s", "unheard@1s")
 	if len(left) != 2 || left[0].GetTries() != 1 || !left[1].GetGivenUp() || left[1].GetTries() < 24*6 || left[1].GetTries() > 24*7 {

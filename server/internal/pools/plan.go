@@ -9,10 +9,10 @@ import (
 	"github.com/kiln/kiln/server/internal/schedule"
 )
 
-// maxOrders keeps a pool from being so long at sbatch that it is taken for gone.
+// maxOrders limits the orders of one plan, so that the pool does not spend so long in sbatch that its lease expires.
 const maxOrders = 8
 
-// A Node is one whose agent a pool has started, and which has connected.
+// A Node is a node whose agent a pool has started, and which has connected.
 type Node struct {
 	Name    string
 	Machine *kilnv1.Machine
@@ -146,7 +146,7 @@ func (n *expectedNode) take(demand *schedule.Demand) {
 	}
 }
 
-// expectedNodes returns those of all pools, so that two pools do not get a node for the same job.
+// expectedNodes returns the expected nodes of all pools, so that two pools do not get a node for the same job.
 // Those that run come first, and then the oldest.
 func (s *Set) expectedNodes() []*expectedNode {
 	var started, pending []*expectedNode

@@ -16,7 +16,7 @@ import (
 	"github.com/kiln/kiln/server/internal/refusal"
 )
 
-// Set blocks the pools that the farm knows. The farm's lock guards it, and all that it returns.
+// Set holds the pools that the farm knows. The farm's lock guards it, and all that it returns.
 type Set struct {
 	byName map[string]*Pool
 	// changed is called when the reason why a job waits may have changed.
@@ -30,7 +30,7 @@ type Pool struct {
 
 	record *kilnv1.Pool
 	seenAt time.Time
-	// jobs are those of its last report, and those ordered since. starting are those whose agents have yet to connect.
+	// jobs are the allocations last reported or ordered since. starting are those whose agents have not connected yet.
 	jobs, starting []*kilnv1.ClusterJob
 	setbacks       setbacks
 }
@@ -47,10 +47,10 @@ func NewSet(records []*kilnv1.Pool, changed func()) *Set {
 	return s
 }
 
-// Get returns nil for an unknown pool.
+// Get returns a pool, or nil if it is unknown.
 func (s *Set) Get(name string) *Pool { return s.byName[name] }
 
-// Names returns those of all pools, in no order.
+// Names returns the names of all pools, in no order.
 func (s *Set) Names() []string { return slices.Collect(maps.Keys(s.byName)) }
 
 // Open adds a pool that is online. It replaces any of the same name, and so forgets its failures.
@@ -75,7 +75,7 @@ func (s *Set) Expire(since time.Time) {
 	}
 }
 
-// TakeReport notes which allocations a pool's cluster blocks, and which have ended.
+// TakeReport notes which allocations a pool's cluster holds, and which have ended.
 func (s *Set) TakeReport(p *Pool, report *kilnv1.SyncPoolRequest, valid Tickets, now time.Time) {
 	sameJobs := slices.EqualFunc(p.jobs, report.GetJobs(), func(a, b *kilnv1.ClusterJob) bool { return proto.Equal(a, b) })
 	if !sameJobs || len(report.GetEnded()) > 0 || p.Online == report.GetClosing() {
@@ -93,7 +93,7 @@ func (s *Set) TakeReport(p *Pool, report *kilnv1.SyncPoolRequest, valid Tickets,
 	}
 }
 
-// Offers returns those of all pools, with their allocations.
+// Offers returns the offers of all pools, with their allocations.
 func (s *Set) Offers() (offers []*kilnv1.OfferStatus) {
 	for _, p := range s.sorted() {
 		for _, offer := range p.record.GetOffers() {
@@ -140,9 +140,9 @@ func (p *Pool) isFull(offer *kilnv1.Offer) bool {
 
 // CheckOffers refuses offers with which a pool could start no agent.
 func CheckOffers(offers []*kilnv1.Offer) error {
-	const mostOffers = 100
-	if len(offers) == 0 || len(offers) > mostOffers {
-		return refusal.New(refusal.Invalid, "a pool has from 1 to %d offers", mostOffers)
+	const maxOffers = 100
+	if len(offers) == 0 || len(offers) > maxOffers {
+		return refusal.New(refusal.Invalid, "a pool has from 1 to %d offers", maxOffers)
 	}
 	for _, offer := range offers {
 		if err := recipe.CheckName(offer.GetName()); err != nil {

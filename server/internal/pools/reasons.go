@@ -40,7 +40,7 @@ func (s *Set) allOffers() (offers []poolOffer) {
 	return offers
 }
 
-// offersFor returns those that fit, online or not.
+// offersFor returns the offers that fit, online or not.
 func (s *Set) offersFor(need schedule.Need) []poolOffer {
 	return slices.DeleteFunc(s.allOffers(), func(o poolOffer) bool { return !fitsOffer(need, o.offer) })
 }

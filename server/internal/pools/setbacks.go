@@ -32,7 +32,7 @@ func (c cause) concerns(p *Pool) func(schedule.Demand) bool {
 	}
 }
 
-// A setback keeps a pool from asking for more of the same, for a time or for good.
+// A setback stops a pool from ordering a failed offer again, for a time or until the pool is restarted.
 type setback struct {
 	reason  string
 	backoff time.Duration

@@ -21,15 +21,15 @@ import (
 )
 
 // Create starts a release, and returns it with its build. If blobs are missing, it returns some of them instead.
-func (d *Manager) Create(caller auth.Caller, request *kilnv1.CreateReleaseRequest) (*kilnv1.Release, *kilnv1.Build, []blob.Digest, error) {
+func (m *Manager) Create(caller auth.Caller, request *kilnv1.CreateReleaseRequest) (*kilnv1.Release, *kilnv1.Build, []blob.Digest, error) {
 	date, err := commitDate(request.GetBuild().GetSource())
-	_, keyErr := d.key() // Not after hours of building.
+	_, keyErr := m.key() // Not after hours of building.
 	if err = cmp.Or(checkRequest(request), err, keyErr); err != nil {
 		return nil, nil, nil, err
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if earlier, build, err := d.holderOfName(caller, request); earlier != nil || err != nil {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if earlier, build, err := m.holderOfName(caller, request); earlier != nil || err != nil {
 		return earlier, build, nil, err
 	}
 	submission := proto.CloneOf(request.GetBuild())
@@ -43,19 +43,19 @@ func (d *Manager) Create(caller auth.Caller, request *kilnv1.CreateReleaseReques
 		jobs = forRelease(given, date, release.GetReproduce())
 		return jobs, nil
 	}}
-	build, missing, err := d.Intake.SubmitOrder(caller, order, submission)
+	build, missing, err := m.Intake.SubmitOrder(caller, order, submission)
 	if build == nil {
 		return nil, nil, missing, err
 	}
 	describe(release, build, jobs)
-	if err = cmp.Or(d.noteRecipe(release, submission), d.noteUses(release, build)); err == nil {
-		err = d.save(release)
+	if err = cmp.Or(m.noteRecipe(release, submission), m.noteUses(release, build)); err == nil {
+		err = m.save(release)
 	}
 	if err != nil {
-		d.abandon(caller.GetUser(), build.GetId())
+		m.abandon(caller.GetUser(), build.GetId())
 		return nil, nil, nil, err
 	}
-	d.admit(proto.CloneOf(release))
+	m.admit(proto.CloneOf(release))
 	return release, build, nil, nil
 }
 
@@ -73,7 +73,7 @@ func checkRequest(request *kilnv1.CreateReleaseRequest) error {
 
 var committer = regexp.MustCompile(`(?m)^committer .*> (\d+) [+-]\d+$`)
 
-// commitDate refuses a source that is not a commit.
+// commitDate returns the date of the source's commit. It refuses a source that is not a commit.
 func commitDate(source *kilnv1.Source) (time.Time, error) {
 	repositories := source.GetRepositories()
 	if len(repositories) > 0 && len(repositories[0].GetPath()) == 0 && !slices.ContainsFunc(repositories, (*kilnv1.Repository).GetDirty) {
@@ -86,7 +86,7 @@ func commitDate(source *kilnv1.Source) (time.Time, error) {
 	return time.Time{}, refusal.New(refusal.Invalid, "a release is made of a git commit with no edits, and this source is none")
 }
 
-// requestKey keeps one key that is sent with two names from giving both the same build.
+// requestKey includes the release's name in the idempotency key, so that two releases never share a build.
 func requestKey(request *kilnv1.CreateReleaseRequest) string {
 	if key := request.GetBuild().GetIdempotencyKey(); key != "" {
 		return "release/" + blob.Sum([]byte(request.GetName()+"/"+key)).String()
@@ -95,18 +95,19 @@ func requestKey(request *kilnv1.CreateReleaseRequest) string {
 }
 
 // holderOfName returns what an earlier call with the same key started, and refuses a name that is taken.
-func (d *Manager) holderOfName(caller auth.Caller, request *kilnv1.CreateReleaseRequest) (*kilnv1.Release, *kilnv1.Build, error) {
+func (m *Manager) holderOfName(caller auth.Caller, request *kilnv1.CreateReleaseRequest) (*kilnv1.Release, *kilnv1.Build, error) {
 	name := request.GetName()
-	earlier, err := d.Store.Release(name)
+	earlier, err := m.Store.Release(name)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil, nil
 	}
-	id, keyErr := d.Store.BuildOfRequest(caller.GetUser(), requestKey(request))
-	switch err = cmp.Or(err, keyErr); {
+	id, keyErr := m.Store.BuildOfRequest(caller.GetUser(), requestKey(request))
+	err = cmp.Or(err, keyErr)
+	switch {
 	case err != nil:
 		return nil, nil, err
 	case id == earlier.GetBuildId():
-		build, err := d.Farm.Build(id)
+		build, err := m.Farm.Build(id)
 		return earlier, build, err
 	case earlier.Published():
 		return nil, nil, refusal.New(refusal.Conflict, "%s has been published, and a release never changes; choose another name", name)
@@ -130,10 +131,10 @@ func describe(release *kilnv1.Release, build *kilnv1.Build, jobs []recipe.Job) {
 	}))
 }
 
-func (d *Manager) noteRecipe(release *kilnv1.Release, submission *kilnv1.SubmitBuildRequest) error {
+func (m *Manager) noteRecipe(release *kilnv1.Release, submission *kilnv1.SubmitBuildRequest) error {
 	text := submission.GetRecipeFile().GetText()
 	if name := submission.GetRecipeName(); name != "" {
-		stored, err := d.Catalog.Get(name, release.GetRecipeRevision())
+		stored, err := m.Catalog.Get(name, release.GetRecipeRevision())
 		if err != nil {
 			return err
 		}
@@ -146,14 +147,14 @@ func (d *Manager) noteRecipe(release *kilnv1.Release, submission *kilnv1.SubmitB
 	return nil
 }
 
-// noteUses refuses a build that uses what was never committed. Those that it uses through others are known only once it has run.
-func (d *Manager) noteUses(release *kilnv1.Release, build *kilnv1.Build) error {
+// noteUses refuses a build that uses uncommitted code. Indirect uses are known only after the build has run.
+func (m *Manager) noteUses(release *kilnv1.Release, build *kilnv1.Build) error {
 	for _, job := range build.GetJobs() {
 		for _, use := range job.GetUses() {
 			if slices.Contains(release.GetUsedBuildIds(), use.GetBuildId()) {
 				continue
 			}
-			used, err := d.Farm.Build(use.GetBuildId())
+			used, err := m.Farm.Build(use.GetBuildId())
 			if err != nil {
 				return err
 			} else if used.GetDirty() || used.GetCommit() == "" {

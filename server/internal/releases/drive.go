@@ -23,7 +23,8 @@ type outcome struct {
 	tarball                   sourceTarball
 }
 
-// drive gives the release its files. The second builds wait for the first, which say what to build, and where not to.
+// drive runs a release's builds and packs its files. The later builds wait for the first ones, which decide what they build and
+// on which nodes.
 func (d *driver) drive(ctx context.Context) error {
 	var o outcome
 	for _, stage := range []func(context.Context, *outcome) error{d.buildCommit, d.buildAgain, d.compare, d.pack} {
@@ -88,14 +89,15 @@ func (d *driver) derive(id *uint64, purpose string, source *kilnv1.Source, adjus
 	return d.save(d.release)
 }
 
-// awaited is a build, its name in a verdict, and where to put it. One that the release does without has the id 0.
+// awaited is a build to wait for, its name in a verdict, and where to store it. The id is 0 if the release does not need the build.
 type awaited struct {
 	id    uint64
 	what  string
 	build **kilnv1.Build
 }
 
-// awaitAll ends with the first build that does not pass: a wrong dist shows long before the targets are built.
+// awaitAll waits for the builds, and returns as soon as one does not pass. A broken source tarball then shows long before the
+// targets are built.
 func (d *driver) awaitAll(ctx context.Context, all ...awaited) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, a := range slices.DeleteFunc(all, func(a awaited) bool { return a.id == 0 }) {
@@ -107,7 +109,7 @@ func (d *driver) awaitAll(ctx context.Context, all ...awaited) error {
 	return group.Wait()
 }
 
-// await returns a build once it has passed, and else the verdict on the release.
+// await returns a build once it has passed. If the build does not pass, the error is the release's verdict.
 func (d *driver) await(ctx context.Context, id uint64, what string) (*kilnv1.Build, error) {
 	var build *kilnv1.Build
 	err := d.Farm.Watch(ctx, &kilnv1.WatchBuildRequest{Id: id}, func(update *kilnv1.WatchBuildResponse) error {
@@ -129,7 +131,7 @@ func failed(format string, args ...any) error {
 	return &verdict{kilnv1.State_STATE_FAILED, fmt.Sprintf(format, args...)}
 }
 
-// passedJobs leaves out the skipped ones of a build that has passed.
+// passedJobs returns the jobs of a passed build, except the skipped ones.
 func passedJobs(build *kilnv1.Build) []*kilnv1.Job {
 	return slices.DeleteFunc(slices.Clone(build.GetJobs()), func(j *kilnv1.Job) bool { return j.GetState() != kilnv1.State_STATE_PASSED })
 }

@@ -15,13 +15,14 @@ import (
 
 // This file makes the jobs of a release's builds from those of its recipe.
 
-// forRelease takes the time of building out of jobs, and for fixedIdentity the user and the host too.
+// forRelease makes jobs independent of the time of the build. With fixedIdentity, it also hides the user and the host.
 func forRelease(jobs []recipe.Job, date time.Time, fixedIdentity bool) []recipe.Job {
 	env := recipe.ReleaseEnv(date)
 	for i, job := range jobs {
 		job.Spec, job.Requirements = proto.CloneOf(job.Spec), proto.CloneOf(job.Requirements)
 		job.Spec.Env, job.Spec.Steps = slices.Concat(env, job.Spec.GetEnv()), without(job.Spec.GetSteps(), recipe.StepDist)
-		if job.Spec.FixedIdentity = fixedIdentity; fixedIdentity {
+		job.Spec.FixedIdentity = fixedIdentity
+		if fixedIdentity {
 			job.Requirements.Capabilities = append(job.Requirements.Capabilities, kilnv1.CapIdentity)
 		}
 		jobs[i] = job
@@ -47,7 +48,7 @@ var distScript string
 // What dist.sh leaves among the artifacts.
 const distDir, distTarballDir, distTreeDir = "kiln-dist", distDir + "/tarball", distDir + "/tree"
 
-// forDist has one job go as far as configure, and then make the source tarball.
+// forDist changes a job so that it stops after configure, and then makes the source tarball.
 func forDist(jobs []recipe.Job, release *kilnv1.Release) []recipe.Job {
 	job := jobs[slices.IndexFunc(jobs, func(j recipe.Job) bool { return j.Name == release.GetDistJob() })]
 	steps := job.Spec.GetSteps()

@@ -15,22 +15,22 @@ import (
 )
 
 // PublicKey returns the key that verifies what is published from now on.
-func (d *Manager) PublicKey() (attest.PublicKey, error) {
-	key, err := d.key()
+func (m *Manager) PublicKey() (attest.PublicKey, error) {
+	key, err := m.key()
 	if err != nil {
 		return nil, err
 	}
 	return key.PublicKey(), nil
 }
 
-// key makes the first one. It never replaces a lost one, which users have come to trust.
-func (d *Manager) key() (attest.PrivateKey, error) {
-	d.keyMu.Lock()
-	defer d.keyMu.Unlock()
-	path := filepath.Join(d.DataDir, store.ReleaseKeyFile)
+// key returns the signing key, and creates it on first use. It never replaces a lost key, because users already trust that one.
+func (m *Manager) key() (attest.PrivateKey, error) {
+	m.keyMu.Lock()
+	defer m.keyMu.Unlock()
+	path := filepath.Join(m.DataDir, store.ReleaseKeyFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return d.firstKey(path)
+		return m.firstKey(path)
 	} else if err != nil {
 		return nil, err
 	}
@@ -41,8 +41,8 @@ func (d *Manager) key() (attest.PrivateKey, error) {
 	return key, nil
 }
 
-func (d *Manager) firstKey(path string) (attest.PrivateKey, error) {
-	all, err := d.Store.Releases()
+func (m *Manager) firstKey(path string) (attest.PrivateKey, error) {
+	all, err := m.Store.Releases()
 	if err != nil {
 		return nil, err
 	} else if slices.ContainsFunc(all, (*kilnv1.Release).Published) {

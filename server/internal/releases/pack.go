@@ -21,7 +21,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// packing is a release's files, as they gather in a scratch directory.
+// packing collects a release's files in a scratch directory.
 type packing struct {
 	*driver
 	scratch string
@@ -31,7 +31,7 @@ type packing struct {
 	relocations map[string][]string
 }
 
-// pack puts the files among the blobs, and names them in the record. Saving that publishes them.
+// pack stores the release's files as blobs, and names them in the record. Saving the record publishes them.
 func (d *driver) pack(ctx context.Context, o *outcome) error {
 	date, err := commitDate(o.source)
 	p := &packing{driver: d, scratch: filepath.Join(d.DataDir, scratchDir, fmt.Sprint(o.main.GetId())), date: date, relocations: map[string][]string{}}
@@ -115,7 +115,7 @@ func (p *packing) addInstalled(ctx context.Context, job *kilnv1.Job) error {
 	})
 }
 
-// seal adds SHA256SUMS, and then the envelope, which covers that too.
+// seal adds SHA256SUMS, and then the signed envelope, which also covers SHA256SUMS.
 func (p *packing) seal(ctx context.Context, o *outcome) error {
 	var sums []byte
 	for _, file := range p.files {
@@ -137,7 +137,7 @@ func (p *packing) seal(ctx context.Context, o *outcome) error {
 	return p.addBytes(p.release.GetName()+attest.Extension, envelope)
 }
 
-// store takes all the files at once, so that the leases of the first have not run out when the record names them.
+// store stores all the files at once, so that no blob's lease expires before the record names it.
 func (p *packing) store(ctx context.Context) error {
 	snapshot, err := scan(ctx, p.scratch+"/files")
 	if err != nil {

@@ -1,7 +1,7 @@
 // Package releases builds a commit on every target, and publishes all of it, signed, or nothing.
 //
-// A release under way has one driver, which alone writes its record. Each thing that a driver does may be done
-// again, so after a restart it starts over from the record.
+// Each release in progress has one driver, and only the driver writes the release's record. Every step of a driver can be
+// repeated, so after a restart it starts over from the record.
 package releases
 
 import (
@@ -34,7 +34,7 @@ import (
 // scratchDir, in the data directory, is where tarballs are packed.
 const scratchDir = "releasing"
 
-// Config is what releases are made with.
+// Config holds a Manager's dependencies and settings.
 type Config struct {
 	Farm    *farm.Farm
 	Intake  *intake.Intake
@@ -58,38 +58,38 @@ type Manager struct {
 
 	// mu is held from when a name is found free until its record is written.
 	mu sync.Mutex
-	// drivers has those of the releases under way, by their names. Run has yet to start the waiting ones.
+	// drivers holds the drivers of the releases in progress, by release name. waiting holds those that Run has not started yet.
 	drivers map[string]*driver
 	waiting []*driver
 }
 
 // New loads the releases that are under way. They do nothing until Run.
 func New(config Config) (*Manager, error) {
-	d := &Manager{Config: config, trees: tree.NewReader(config.Content.Blobs), drivers: map[string]*driver{}}
-	if _, err := d.key(); err != nil { // Made now, it is in every backup. Builds go on without it.
-		d.Log.Error("cannot sign releases", zap.Error(err))
+	m := &Manager{Config: config, trees: tree.NewReader(config.Content.Blobs), drivers: map[string]*driver{}}
+	if _, err := m.key(); err != nil { // Made now, it is in every backup. Builds go on without it.
+		m.Log.Error("cannot sign releases", zap.Error(err))
 	}
-	all, err := d.Store.Releases()
+	all, err := m.Store.Releases()
 	for _, release := range all {
 		if !release.GetState().Ended() {
-			d.admit(release)
+			m.admit(release)
 		}
 	}
-	return d, cmp.Or(err, disk.RemoveAll(filepath.Join(d.DataDir, scratchDir)))
+	return m, cmp.Or(err, disk.RemoveAll(filepath.Join(m.DataDir, scratchDir)))
 }
 
 // Get returns one release.
-func (d *Manager) Get(name string) (*kilnv1.Release, error) {
-	release, err := d.Store.Release(name)
+func (m *Manager) Get(name string) (*kilnv1.Release, error) {
+	release, err := m.Store.Release(name)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, refusal.New(refusal.NotFound, "there is no release %.120q; 'kiln release ls' lists them", name)
 	}
 	return release, err
 }
 
-// List returns them all, the newest first, without what is bulky.
-func (d *Manager) List() ([]*kilnv1.Release, error) {
-	all, err := d.Store.Releases()
+// List returns all releases, the newest first, without their large fields.
+func (m *Manager) List() ([]*kilnv1.Release, error) {
+	all, err := m.Store.Releases()
 	for _, release := range all {
 		release.Files, release.Reproductions, release.Overrides, release.DistCommand = nil, nil, nil, ""
 	}
@@ -98,10 +98,10 @@ func (d *Manager) List() ([]*kilnv1.Release, error) {
 }
 
 // Watch sends a release at each change until it has ended.
-func (d *Manager) Watch(ctx context.Context, name string, send func(*kilnv1.Release) error) error {
+func (m *Manager) Watch(ctx context.Context, name string, send func(*kilnv1.Release) error) error {
 	for sent := (*kilnv1.Release)(nil); ; {
-		changed := d.changed.Next()
-		release, err := d.Get(name)
+		changed := m.changed.Next()
+		release, err := m.Get(name)
 		if err == nil && !proto.Equal(release, sent) {
 			sent, err = release, send(release)
 		}
@@ -116,21 +116,21 @@ func (d *Manager) Watch(ctx context.Context, name string, send func(*kilnv1.Rele
 	}
 }
 
-// Cancel gives a release up, and returns it as it has ended. It may have been published by then.
-func (d *Manager) Cancel(ctx context.Context, user, name string) (*kilnv1.Release, error) {
-	d.mu.Lock()
-	if driver := d.drivers[name]; driver != nil {
+// Cancel stops a release and returns its final record. The release may have been published before it could be stopped.
+func (m *Manager) Cancel(ctx context.Context, user, name string) (*kilnv1.Release, error) {
+	m.mu.Lock()
+	if driver := m.drivers[name]; driver != nil {
 		driver.stop(&verdict{kilnv1.State_STATE_CANCELLED, "cancelled by " + user})
 	}
-	d.mu.Unlock()
+	m.mu.Unlock()
 	var last *kilnv1.Release
-	err := d.Watch(ctx, name, func(release *kilnv1.Release) error { last = release; return nil })
+	err := m.Watch(ctx, name, func(release *kilnv1.Release) error { last = release; return nil })
 	return last, err
 }
 
 // WriteFile writes a file of a published release.
-func (d *Manager) WriteFile(w io.Writer, name, file string) error {
-	release, err := d.Get(name)
+func (m *Manager) WriteFile(w io.Writer, name, file string) error {
+	release, err := m.Get(name)
 	if err != nil {
 		return err
 	}
@@ -138,13 +138,13 @@ func (d *Manager) WriteFile(w io.Writer, name, file string) error {
 	if i < 0 {
 		return refusal.New(refusal.NotFound, "the release %s has no file %.120q; 'kiln release show %[1]s' lists them", name, file)
 	}
-	if err := blob.Copy(w, d.Content.Blobs, blob.Digest(release.GetFiles()[i].GetSha256())); err != nil {
+	if err := blob.Copy(w, m.Content.Blobs, blob.Digest(release.GetFiles()[i].GetSha256())); err != nil {
 		return fmt.Errorf("reading %s: %w; see 'kiln admin check'", file, err)
 	}
 	return nil
 }
 
-func (d *Manager) save(release *kilnv1.Release) error {
-	defer d.changed.Notify()
-	return d.Store.PutRelease(release)
+func (m *Manager) save(release *kilnv1.Release) error {
+	defer m.changed.Notify()
+	return m.Store.PutRelease(release)
 }

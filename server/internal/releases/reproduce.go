@@ -15,7 +15,7 @@ import (
 	"github.com/kiln/kiln/server/internal/schedule"
 )
 
-// forSecondBuild sends each job to a twin of the node that ran it, or else to that node again.
+// forSecondBuild sends each job to another node with the same tools as the first, or else to the same node again.
 func forSecondBuild(jobs []recipe.Job, first *kilnv1.Build, nodes []*kilnv1.Node) []recipe.Job {
 	// A pool's node may be gone before the job's turn comes.
 	nodes = slices.DeleteFunc(nodes, func(n *kilnv1.Node) bool {
@@ -39,15 +39,15 @@ func secondNode(need schedule.Need, first *kilnv1.Attempt, nodes []*kilnv1.Node)
 	}
 	for _, node := range nodes {
 		machine := node.GetMachine()
-		if node.GetName() != first.GetNode() && (os == "" || os == machine.GetOs()) && need.Fits(node.GetName(), machine) && isTwin(need, first.GetResult(), machine) {
+		if node.GetName() != first.GetNode() && (os == "" || os == machine.GetOs()) && need.Fits(node.GetName(), machine) && hasSameTools(need, first.GetResult(), machine) {
 			return node.GetName()
 		}
 	}
 	return name
 }
 
-// isTwin reports whether a machine has the same SDKs and tools. With another compiler, a difference would say nothing of the project.
-func isTwin(need schedule.Need, first *kilnv1.Result, machine *kilnv1.Machine) bool {
+// hasSameTools reports whether a machine has the same SDKs and tools. With another compiler, a difference would say nothing about the project.
+func hasSameTools(need schedule.Need, first *kilnv1.Result, machine *kilnv1.Machine) bool {
 	same := func(a, b *kilnv1.Sdk) bool { return proto.Equal(a, b) }
 	return slices.EqualFunc(first.GetSdks(), need.SDKs(machine), same) && !slices.ContainsFunc(first.GetToolchain(), func(tool *kilnv1.Tool) bool {
 		return !slices.ContainsFunc(machine.GetTools(), func(t *kilnv1.Tool) bool { return t.GetName() == tool.GetName() && t.GetVersion() == tool.GetVersion() })
@@ -64,12 +64,13 @@ func (d *driver) compare(ctx context.Context, o *outcome) error {
 		if err != nil {
 			return err
 		}
-		const mostListed = 50
+		const maxListed = 50
 		reproduction := &kilnv1.Reproduction{Job: job.GetName(), FirstNode: first.GetNode(), SecondNode: second.GetNode(), DifferenceCount: int32(len(changes))}
-		for _, change := range changes[:min(len(changes), mostListed)] {
+		for _, change := range changes[:min(len(changes), maxListed)] {
 			reproduction.Differences = append(reproduction.Differences, describeChange(d.Content.Blobs, change))
 		}
-		if d.release.Reproductions = append(d.release.Reproductions, reproduction); len(changes) > 0 {
+		d.release.Reproductions = append(d.release.Reproductions, reproduction)
+		if len(changes) > 0 {
 			differing = append(differing, job.GetName())
 		}
 	}
@@ -79,7 +80,7 @@ func (d *driver) compare(ctx context.Context, o *outcome) error {
 	return context.Cause(ctx)
 }
 
-// diffInstalled covers what was installed outside the prefix too. No tree is the zero digest, an empty one.
+// diffInstalled compares what two jobs installed, including files outside the prefix. The zero digest stands for an empty tree.
 func (d *driver) diffInstalled(first, second *kilnv1.Result) ([]tree.Change, error) {
 	var inside, outside [2]blob.Digest
 	for i, result := range []*kilnv1.Result{first, second} {

@@ -20,7 +20,7 @@ type verdict struct {
 
 func (v *verdict) Error() string { return v.reason }
 
-// driver is the work on one release.
+// driver builds and publishes one release.
 type driver struct {
 	*Manager
 	release *kilnv1.Release
@@ -29,26 +29,26 @@ type driver struct {
 	stop context.CancelCauseFunc
 }
 
-// admit has Run drive a release. The caller holds mu.
-func (d *Manager) admit(release *kilnv1.Release) {
+// admit queues a release for Run to drive. The caller holds mu.
+func (m *Manager) admit(release *kilnv1.Release) {
 	work, stop := context.WithCancelCause(context.Background())
-	admitted := &driver{d, release, work, stop}
-	d.drivers[release.GetName()], d.waiting = admitted, append(d.waiting, admitted)
-	d.changed.Notify()
+	admitted := &driver{m, release, work, stop}
+	m.drivers[release.GetName()], m.waiting = admitted, append(m.waiting, admitted)
+	m.changed.Notify()
 }
 
 // Run drives the releases that are under way, until ctx ends. They go on at the next start.
-func (d *Manager) Run(ctx context.Context) {
+func (m *Manager) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	for {
-		changed := d.changed.Next()
-		d.mu.Lock()
-		for _, admitted := range d.waiting {
+		changed := m.changed.Next()
+		m.mu.Lock()
+		for _, admitted := range m.waiting {
 			running.Go(func() { admitted.run(ctx) })
 		}
-		d.waiting = nil
-		d.mu.Unlock()
+		m.waiting = nil
+		m.mu.Unlock()
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -77,7 +77,8 @@ func (d *driver) run(ctx context.Context) {
 
 func (d *driver) conclude(err error) {
 	r := d.release
-	if r.State, r.FinishedAt = kilnv1.State_STATE_PASSED, timestamppb.Now(); err == nil {
+	r.State, r.FinishedAt = kilnv1.State_STATE_PASSED, timestamppb.Now()
+	if err == nil {
 		return
 	}
 	if cause := context.Cause(d.work); cause != nil {
@@ -103,9 +104,9 @@ func (d *driver) finish() error {
 	return err
 }
 
-// abandon cancels a build that has become useless. At worst it runs to its end.
-func (d *Manager) abandon(owner string, id uint64) {
-	if _, err := d.Farm.Cancel(&kilnv1.Token{User: owner}, id); err != nil {
-		d.Log.Warn("cannot cancel a release's build", zap.Uint64("build", id), zap.Error(err))
+// abandon cancels a build that is no longer needed. If that fails, the build merely runs to its end.
+func (m *Manager) abandon(owner string, id uint64) {
+	if _, err := m.Farm.Cancel(&kilnv1.Token{User: owner}, id); err != nil {
+		m.Log.Warn("cannot cancel a release's build", zap.Uint64("build", id), zap.Error(err))
 	}
 }

@@ -11,9 +11,9 @@ import (
 	"slices"
 )
 
-// differingSections names those of two ELF files, and none for files of another kind.
+// differingSections names the sections in which two ELF files differ. It returns nil for other kinds of file.
 func differingSections(firstPath, secondPath string) []string {
-	const mostNamed = 16
+	const maxNamed = 16
 	first, second := sectionDigests(firstPath), sectionDigests(secondPath)
 	if first == nil || second == nil {
 		return nil
@@ -22,10 +22,10 @@ func differingSections(firstPath, secondPath string) []string {
 	maps.Copy(differing, second)
 	maps.DeleteFunc(differing, func(name, _ string) bool { return first[name] == second[name] })
 	names := slices.Sorted(maps.Keys(differing))
-	return names[:min(len(names), mostNamed)]
+	return names[:min(len(names), maxNamed)]
 }
 
-// sectionDigests reads each section as it lies in the file, and so never unpacks one.
+// sectionDigests hashes the raw bytes of each section. It never decompresses one.
 func sectionDigests(path string) (digests map[string]string) {
 	defer func() {
 		if recover() != nil { // Package elf may panic on a malformed file.
@@ -48,7 +48,8 @@ func sectionDigests(path string) (digests map[string]string) {
 		if sums[name] == nil {
 			sums[name] = sha256.New()
 		}
-		if fmt.Fprintln(sums[name], section.Size); section.Type != elf.SHT_NOBITS {
+		fmt.Fprintln(sums[name], section.Size)
+		if section.Type != elf.SHT_NOBITS {
 			read, _ := io.Copy(sums[name], io.NewSectionReader(file, int64(section.Offset), min(unread, int64(section.FileSize))))
 			unread -= read
 		}

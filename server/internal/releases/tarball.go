@@ -16,7 +16,7 @@ import (
 
 const tarballExtension = ".tar.gz"
 
-// sourceTarball is a release's, and the tree that it unpacks to.
+// sourceTarball is a release's source tarball, and the tree that it unpacks to.
 type sourceTarball struct {
 	name string
 	// made is what the dist step made. It is zero if the tree is yet to be packed.
@@ -43,7 +43,7 @@ func (d *driver) findTarball(o *outcome) (sourceTarball, error) {
 	return sourceTarball{made[0].Name, made[0].Digest, root}, nil
 }
 
-// dirAt takes what is not a directory for an empty one.
+// dirAt returns the directory at a path. It treats anything else there as an empty directory.
 func (d *driver) dirAt(root blob.Digest, path string) (blob.Digest, tree.Dir, error) {
 	entry, err := d.trees.Lookup(root, path)
 	if err != nil || entry.Kind != tree.Directory {

@@ -7,7 +7,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// hindrance is what keeps a job off a node that fits it, for now.
+// hindrance is a temporary reason why a job cannot start on a node that fits it.
 type hindrance int
 
 const (
@@ -17,7 +17,7 @@ const (
 	tooLong
 	busy
 	heldForAnother
-	// crowded is a free slot without the memory, the devices or the solitude that the job needs.
+	// crowded means that a slot is free, but the job lacks memory or devices, or needs the node to itself.
 	crowded
 )
 
@@ -44,21 +44,21 @@ func (s *Scheduler) timeHindrance(job *Job, n *node, now time.Time) hindrance {
 	switch r := n.calendar.obstacle(job.Owner, now, length); {
 	case r != nil && !startOf(r).After(now):
 		return reserved
-	// No allocation has more time than a new one, so that takes any job.
+	// A new allocation accepts any job, because no allocation could offer more time.
 	case r != nil, loanEnds != nil && known && n.hasRun && now.Add(length).After(loanEnds.AsTime()):
 		return tooLong
 	}
 	return unhindered
 }
 
-// competesWith reports whether two jobs want more of the same than a slot.
+// competesWith reports whether two jobs compete for any resource other than a slot.
 func (n Need) competesWith(other Need) bool {
 	a, b := n.wanted, other.wanted
 	return a.GetExclusive() || b.GetExclusive() || min(a.GetMemoryBytes(), b.GetMemoryBytes()) > 0 ||
 		min(a.GetGpus(), b.GetGpus()) > 0 || min(a.GetRdmaDevices(), b.GetRdmaDevices()) > 0
 }
 
-// lacks says what the running jobs have left too little of, or is empty.
+// lacks names the resource of which the running jobs have left too little. It is empty if there is enough of everything.
 func (n *node) lacks(need Need) string {
 	switch wanted := need.wanted; {
 	case wanted.GetExclusive() && len(n.runs) > 0:
@@ -96,8 +96,8 @@ func (n *node) devicesFor(need Need) []string {
 	return slices.Concat(n.unused(need.gpus(n.machine))[:need.wanted.GetGpus()], n.unused(n.machine.GetRdmaDevices())[:need.wanted.GetRdmaDevices()])
 }
 
-// A hold keeps what comes free on a node for a job whose turn has come, and which smaller ones would else overtake for ever.
-// A node has at most one, and so has a lane.
+// A hold saves a node's freed resources for a job whose turn has come, so that smaller jobs cannot overtake it for ever. Each
+// node and each lane has at most one hold.
 type hold struct {
 	entry *entry
 	node  *node

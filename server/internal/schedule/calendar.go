@@ -10,19 +10,19 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Calendar is one node's reservations, by their start. They do not overlap. No method changes its receiver.
+// Calendar holds one node's reservations, sorted by start time. They do not overlap. No method changes its receiver.
 type Calendar []*kilnv1.Reservation
 
 func startOf(r *kilnv1.Reservation) time.Time { return r.GetStartsAt().AsTime() }
 
 func endOf(r *kilnv1.Reservation) time.Time { return r.GetEndsAt().AsTime() }
 
-// Admits reports whether a user's jobs may run during a reservation, or during none.
+// Admits reports whether a user's jobs may run during a reservation, which may be nil.
 func Admits(r *kilnv1.Reservation, user string) bool {
 	return r == nil || r.GetUser() == user && !r.GetMaintenance()
 }
 
-// From leaves out those that have ended by now.
+// From returns the calendar without the reservations that have ended by now.
 func (c Calendar) From(now time.Time) Calendar {
 	for len(c) > 0 && !endOf(c[0]).After(now) {
 		c = c[1:]
@@ -33,7 +33,7 @@ func (c Calendar) From(now time.Time) Calendar {
 // At returns the reservation that is in force, or nil.
 func (c Calendar) At(now time.Time) *kilnv1.Reservation { return c.Clash(now, now.Add(1)) }
 
-// Clash returns the first reservation that has some of the time from start up to end, or nil.
+// Clash returns the first reservation that overlaps the time from start to end, or nil.
 func (c Calendar) Clash(start, end time.Time) *kilnv1.Reservation {
 	if c = c.From(start); len(c) > 0 && startOf(c[0]).Before(end) {
 		return c[0]
@@ -51,7 +51,8 @@ func (c Calendar) FirstGap(start time.Time, length time.Duration) time.Time {
 
 // NextChange returns when a reservation next begins or ends, or zero.
 func (c Calendar) NextChange(now time.Time) time.Time {
-	switch c = c.From(now); {
+	c = c.From(now)
+	switch {
 	case len(c) == 0:
 		return time.Time{}
 	case startOf(c[0]).After(now):

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// mostIdleClasses bounds the classes that are kept with no job, to spare their next one a look at every node.
-const mostIdleClasses = 256
+// maxIdleClasses limits how many classes without jobs are cached. A cached class need not be matched against every node again.
+const maxIdleClasses = 256
 
 // class is the queued jobs that have one need.
 type class struct {
@@ -38,7 +38,7 @@ func (s *Scheduler) dropIdleClasses() {
 	for _, c := range s.classes {
 		idle += count(len(c.lanes) == 0)
 	}
-	if idle < mostIdleClasses {
+	if idle < maxIdleClasses {
 		return
 	}
 	maps.DeleteFunc(s.classes, func(_ NeedKey, c *class) bool {

@@ -13,10 +13,10 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// memory is what a job books. A machine that is sold with 16 GiB has a little less to show.
+// memory returns how much memory a job books. A machine that is sold with 16 GiB reports a little less.
 func (n Need) memory() int64 { return n.wanted.GetMemoryBytes() - n.wanted.GetMemoryBytes()/16 }
 
-// gpus returns those of a machine's that are of the wanted model, which goes by whole words: an A100 is no "a10".
+// gpus returns a machine's GPUs of the wanted model. Models match by whole words, so "a10" does not match an A100.
 func (n Need) gpus(machine *kilnv1.Machine) []*kilnv1.Device {
 	if n.wanted.GetGpuModel() == "" {
 		return machine.GetGpus()
@@ -47,7 +47,8 @@ func describeGPUs(gpus []*kilnv1.Device) string {
 	var models []string
 	counts := map[string]int{}
 	for _, gpu := range gpus {
-		if counts[gpu.GetModel()]++; counts[gpu.GetModel()] == 1 {
+		counts[gpu.GetModel()]++
+		if counts[gpu.GetModel()] == 1 {
 			models = append(models, gpu.GetModel())
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Whose turn it is goes by who has waited longest. These are the corrections to that.
+// The user who has waited longest is served first. These constants adjust that waiting time.
 const (
 	// PriorityStep is the wait that a point of priority is worth.
 	PriorityStep = 10 * time.Minute
@@ -16,17 +16,17 @@ const (
 )
 
 type user struct {
-	name              string
-	lanes             map[*class]*lane
-	running, mostJobs int
+	name             string
+	lanes            map[*class]*lane
+	running, maxJobs int
 }
 
-// lane is one user's queued jobs of one class, by when they are due. It is never empty.
+// lane holds one user's queued jobs of one class, sorted by when they are due. It is never empty.
 type lane struct {
 	user    *user
 	class   *class
 	entries []*entry
-	// servedAt is when its user last had a node that it could have had.
+	// servedAt is when the user last got a node that this lane could have used.
 	servedAt time.Time
 }
 
@@ -37,7 +37,7 @@ type entry struct {
 
 func (s *Scheduler) userNamed(name string) *user {
 	if s.users[name] == nil {
-		s.users[name] = &user{name: name, lanes: map[*class]*lane{}, mostJobs: s.mostJobs(name)}
+		s.users[name] = &user{name: name, lanes: map[*class]*lane{}, maxJobs: s.maxJobs(name)}
 	}
 	return s.users[name]
 }
@@ -50,10 +50,10 @@ func (s *Scheduler) dropIfIdle(u *user) {
 
 // allowance is how many more jobs a user may start.
 func (u *user) allowance() int {
-	if u.mostJobs == 0 {
+	if u.maxJobs == 0 {
 		return math.MaxInt32
 	}
-	return max(0, u.mostJobs-u.running)
+	return max(0, u.maxJobs-u.running)
 }
 
 func (*Scheduler) laneOf(u *user, c *class) *lane {
@@ -87,7 +87,7 @@ func (l *lane) insert(job *Job) *entry {
 }
 
 func (l *lane) remove(e *entry) {
-	// Most leave at the front, so the shorter side is moved.
+	// Most jobs leave near the front, so only the shorter side of the slice is moved.
 	if i := l.before(e.job); i < len(l.entries)/2 {
 		copy(l.entries[1:], l.entries[:i])
 		l.entries[0], l.entries = nil, l.entries[1:]
@@ -108,8 +108,8 @@ func (e *entry) turn() time.Time {
 
 func byTurn(a, b *entry) int { return cmp.Or(a.turn().Compare(b.turn()), a.job.ID.Compare(b.job.ID)) }
 
-// noteServed is called when a run starts, and when it has ended. It spares the lanes whose first job the run has overtaken:
-// else a job that waits for a GPU could be starved by its owner's other jobs.
+// noteServed restarts a user's wait when a run starts or ends. It skips the lanes whose first job the run has overtaken.
+// Otherwise a job that waits for a GPU could be starved by its owner's other jobs.
 func (s *Scheduler) noteServed(run Run, now time.Time) {
 	owner, n := s.users[run.Job.Owner], s.nodes[run.Node]
 	if owner == nil || n == nil {

@@ -103,7 +103,7 @@ func TestTheLineShowsThatWaitingMakesUpForPriority(t *testing.T) {
 
 func TestALimitDelaysAForecastOnlyByTheUsersOwnJobs(t *testing.T) {
 	l := newLab(8)
-	l.mostJobs = func(string) int { return 1 }
+	l.maxJobs = func(string) int { return 1 }
 	var last JobID
 	for _, owner := range "abcdefghijklmnop" {
 		last = l.submit(string(owner), 0, 1, nil)

@@ -58,7 +58,7 @@ func (n Need) Obstacle(name string, machine *kilnv1.Machine) string {
 	return ""
 }
 
-// obstacle returns a function, so that matching spends no time on words.
+// obstacle returns the reason as a function, so that matching does not pay for formatting it.
 func (n Need) obstacle(name string, machine *kilnv1.Machine) func() string {
 	if node := n.wanted.GetNode(); node != "" && node != name {
 		return func() string { return "is not " + node }

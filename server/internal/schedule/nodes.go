@@ -13,7 +13,7 @@ type node struct {
 	online  bool
 	runs    map[JobID]Run
 	classes map[*class]bool // those that it fits
-	// workspaces are the keys under which Scheduler.holders has it.
+	// workspaces are the keys under which Scheduler.holders lists this node.
 	workspaces map[string]bool
 	calendar   Calendar
 	heldFor    *entry

@@ -20,7 +20,7 @@ func (n Need) Room(machine *kilnv1.Machine) int {
 	if !n.Fits("", machine) {
 		return 0
 	}
-	return n.placesOn(machine)
+	return n.capacityOf(machine)
 }
 
 // A NeedKey is equal for equal needs.

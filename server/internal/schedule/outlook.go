@@ -12,7 +12,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// This file tells people why a job waits, and for how long. Nothing in it decides.
+// This file explains why a job waits, and for how long. It does not affect scheduling.
 
 // Blocked reports whether a job is queued, and cannot start now.
 func (s *Scheduler) Blocked(id JobID, now time.Time) bool {
@@ -40,7 +40,7 @@ func (s *Scheduler) FreeNodes(user string, need Need, now time.Time) (nodes int)
 // AtLimit returns how many jobs a user may run, if they run that many; and else 0.
 func (s *Scheduler) AtLimit(name string) int {
 	if u := s.users[name]; u != nil && u.allowance() == 0 {
-		return u.mostJobs
+		return u.maxJobs
 	}
 	return 0
 }
@@ -72,8 +72,8 @@ type Outlook struct {
 	Starts time.Time
 }
 
-// mostSampled is how many of a class's nodes stand for all in a forecast.
-const mostSampled = 64
+// maxSampled is how many of a class's nodes a forecast samples.
+const maxSampled = 64
 
 // Outlook forecasts for a job, if it is queued.
 func (s *Scheduler) Outlook(id JobID, now time.Time) Outlook {
@@ -82,11 +82,11 @@ func (s *Scheduler) Outlook(id JobID, now time.Time) Outlook {
 		return Outlook{}
 	}
 	nodes := e.lane.class.nodes
-	sample := nodes[:min(len(nodes), mostSampled)]
+	sample := nodes[:min(len(nodes), maxSampled)]
 	ahead, jobs, work := s.ahead(e, sample)
 	var chances []time.Time
 	for _, n := range sample {
-		chances = append(chances, s.chances(e.job, n, now)...)
+		chances = append(chances, s.startTimes(e.job, n, now)...)
 	}
 	if len(chances) == 0 {
 		return Outlook{Ahead: ahead}
@@ -94,18 +94,19 @@ func (s *Scheduler) Outlook(id JobID, now time.Time) Outlook {
 	slices.SortFunc(chances, time.Time.Compare)
 	u, usual := e.lane.user, work/time.Duration(max(1, jobs))
 	starts := startAfter(jobs*len(sample)/len(nodes), chances, usual)
-	if u.mostJobs > 0 {
+	if u.maxJobs > 0 {
 		starts = later(starts, startAfter(ahead[u.name], s.allowedAt(u, ahead[u.name]+1, now), usual))
 	}
 	return Outlook{ahead, starts}
 }
 
-// startAfter returns when a job starts behind others of a length, which share places that come free at these times.
+// startAfter estimates when a job starts, given the jobs ahead of it, their length, and the times at which slots come free.
 func startAfter(others int, places []time.Time, length time.Duration) time.Time {
 	return places[others%len(places)].Add(time.Duration(others/len(places)) * length)
 }
 
-// ahead has users take turns: of each other's jobs, as many go first as of the owner's. Those of a higher priority all do.
+// ahead counts the jobs that start before this one. Users take turns, so each other user gets as many as the owner does, plus
+// all of a higher priority.
 func (s *Scheduler) ahead(e *entry, nodes []*node) (byUser map[string]int, jobs int, work time.Duration) {
 	rivals := map[*class]bool{}
 	for _, n := range nodes {
@@ -135,12 +136,12 @@ func (s *Scheduler) ahead(e *entry, nodes []*node) (byUser map[string]int, jobs 
 	return byUser, jobs, work
 }
 
-// chances returns, for each job like this that a node can run at one time, when it could start.
-func (s *Scheduler) chances(job *Job, n *node, now time.Time) []time.Time {
+// startTimes returns one possible start time for each such job that a node can run at once.
+func (s *Scheduler) startTimes(job *Job, n *node, now time.Time) []time.Time {
 	if !n.online {
 		return nil
 	}
-	places := job.Need.placesOn(n.machine)
+	places := job.Need.capacityOf(n.machine)
 	times := slices.Repeat([]time.Time{now}, places)
 	for _, run := range n.runs {
 		if ends := s.likelyEnd(run, now); run.Job.Need.wanted.GetExclusive() {
@@ -158,8 +159,8 @@ func (s *Scheduler) chances(job *Job, n *node, now time.Time) []time.Time {
 	return times
 }
 
-// placesOn is how many such jobs a machine that fits can run at one time.
-func (n Need) placesOn(machine *kilnv1.Machine) int {
+// capacityOf returns how many such jobs a machine that fits can run at once.
+func (n Need) capacityOf(machine *kilnv1.Machine) int {
 	places := int64(machine.GetSlots())
 	for _, resource := range [][2]int64{
 		{1, int64(count(n.wanted.GetExclusive()))}, {machine.GetMemoryBytes(), n.memory()},
@@ -184,7 +185,7 @@ func (s *Scheduler) allowedAt(u *user, wanted int, now time.Time) []time.Time {
 		}
 	}
 	slices.SortFunc(times, time.Time.Compare)
-	return times[max(0, len(times)-u.mostJobs):]
+	return times[max(0, len(times)-u.maxJobs):]
 }
 
 // Line returns the first queued jobs of a user, or with "" of everyone, roughly as they should start.
@@ -205,7 +206,7 @@ func (s *Scheduler) Line(owner string, most int, now time.Time) []JobID {
 		slices.SortFunc(own, func(a, b *entry) int { return byDue(a.job, b.job) })
 		standing := math.MaxInt
 		for rank, e := range own[:min(most, len(own))] {
-			// Only the first has its wait made up for: the user's starts anew with it.
+			// Only the user's first job gets credit for its wait, because the wait restarts when that job is served.
 			waited := now.Sub(later(e.job.SubmittedAt, e.lane.servedAt))
 			standing = min(standing, e.job.Priority+int(waited/PriorityStep)*count(rank == 0))
 			line = append(line, place{e, rank, standing})

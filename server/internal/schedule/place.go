@@ -15,8 +15,8 @@ type Plan struct {
 	Review time.Time
 }
 
-// mostSkipped is how far down a lane Place looks for a job that is short enough to end before a reservation.
-const mostSkipped = 32
+// maxSkipped is how far down a lane Place looks for a job that is short enough to end before a reservation.
+const maxSkipped = 32
 
 // round is one call of Place.
 type round struct {
@@ -100,7 +100,7 @@ func (r *round) serve(c *cursor) {
 			r.holdFor(e, found.leastCrowded)
 		}
 		c.next, c.skipped = c.next+1, c.skipped+1
-		c.done = !found.shorterMayFit || c.skipped >= mostSkipped
+		c.done = !found.shorterMayFit || c.skipped >= maxSkipped
 	} else if wait, waits := r.warmerNode(e, found.best); waits {
 		c.next++
 		r.addWait(e.job, wait)
@@ -141,7 +141,7 @@ func (r *round) survey(e *entry) (found survey) {
 				found.leastCrowded = n
 			}
 		case h == unhindered:
-			m := merit(e.job, n, r.now)
+			m := score(e.job, n, r.now)
 			if m > bestMerit || m == bestMerit && cmp.Or(cmp.Compare(n.freeSlots(), found.best.freeSlots()), byName(found.best, n)) > 0 {
 				found.best, bestMerit = n, m
 			}
@@ -150,8 +150,8 @@ func (r *round) survey(e *entry) (found survey) {
 	return found
 }
 
-// merit is greater for the node that suits a job better, of those that admit it. Each ground outweighs all that follow it.
-func merit(job *Job, n *node, now time.Time) int {
+// score rates how well a node that admits a job suits it. Each criterion outweighs all that follow it.
+func score(job *Job, n *node, now time.Time) int {
 	isOwners := len(n.calendar) > 0 && n.calendar.At(now) != nil
 	return 16*count(!slices.Contains(job.Tried, n.name)) + 8*count(n.machine.GetArch() == job.PreferredArch) + 4*count(isOwners) +
 		2*count(n.has(job.Workspace)) + count(n.workspaces[job.Seed] && !n.has(job.Workspace))

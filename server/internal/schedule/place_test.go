@@ -137,10 +137,10 @@ func TestOneJobWaitsForEachSlotAndHoldsUpNoOther(t *testing.T) {
 func TestIdleClassesAreDropped(t *testing.T) {
 	s := busyWarmNode()
 	s.Queue(newJob(1))
-	for i := range 3 * mostIdleClasses {
+	for i := range 3 * maxIdleClasses {
 		s.Fitting(NewNeed(&kilnv1.Requirements{Node: "warm", Capabilities: make([]string, i)}), 0)
 	}
-	if len(s.classes) > mostIdleClasses+1 || len(s.Place(epoch.Add(time.Hour)).Started) != 1 {
+	if len(s.classes) > maxIdleClasses+1 || len(s.Place(epoch.Add(time.Hour)).Started) != 1 {
 		t.Errorf("%d classes are kept, or the queued job is lost", len(s.classes))
 	}
 }

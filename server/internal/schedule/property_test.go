@@ -51,12 +51,12 @@ func TestNoJobIsStarved(t *testing.T) {
 		fitting := anyNeed.Filter(func(wanted *kilnv1.Requirements) bool { _, n := m.scheduler.Fitting(NewNeed(wanted), 0); return n > 0 })
 		rivals := rapid.SliceOfN(fitting, 1, 3).Draw(t, "rivals")
 		ends, backlog := map[JobID]time.Time{}, map[string]*Job{}
-		const arrival, mostMinutes = 5, 12 * 60
+		const arrival, maxMinutes = 5, 12 * 60
 		var watched *Job
 		for minute := 0; watched == nil || m.queued[watched.ID] != nil; minute++ {
 			if m.now = epoch.Add(time.Duration(minute) * time.Minute); minute == arrival {
 				watched = m.submit(t, "first", fitting.Draw(t, "need"))
-			} else if minute > mostMinutes {
+			} else if minute > maxMinutes {
 				t.Fatalf("%+v is starved", watched)
 			}
 			m.finishDue(t, ends)
@@ -177,5 +177,5 @@ func (m *model) checkNotPassedOver(t *rapid.T, job *Job) {
 func (m *model) mayWait(job *Job, wait Wait, review time.Time) bool {
 	return m.online[wait.Node] && m.runsOn(wait.Node) != nil && job.Need.Fits(wait.Node, m.machines[wait.Node]) &&
 		slices.Contains(m.warm[wait.Node], job.Workspace) && !job.Clean && !slices.Contains(job.Tried, wait.Node) &&
-		wait.Patience <= mostPatience && review.After(m.now) && !review.After(job.QueuedAt.Add(wait.Patience))
+		wait.Patience <= maxPatience && review.After(m.now) && !review.After(job.QueuedAt.Add(wait.Patience))
 }

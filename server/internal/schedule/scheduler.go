@@ -16,7 +16,7 @@ func (id JobID) Compare(other JobID) int {
 	return cmp.Or(cmp.Compare(id.Build, other.Build), cmp.Compare(id.Index, other.Index))
 }
 
-// Job is what placing a job needs to know of it.
+// Job holds what the scheduler needs to know about a job.
 type Job struct {
 	ID            JobID
 	Owner         string
@@ -29,9 +29,9 @@ type Job struct {
 	Clean bool
 	// Timeout is 0 if its recipe sets none.
 	Timeout time.Duration
-	// SubmittedAt gives it its place, which it keeps when it is tried again. QueuedAt is when this wait began.
+	// SubmittedAt sets the job's place in the queue, which it keeps on a retry. QueuedAt is when the current wait began.
 	SubmittedAt, QueuedAt time.Time
-	// Tried are the nodes on which it has erred.
+	// Tried are the nodes on which the job has ended in error.
 	Tried []string
 }
 
@@ -41,7 +41,7 @@ type Run struct {
 	Node    string
 	Devices []string
 	Started time.Time
-	// Ends is when its agent expects it to, or zero.
+	// Ends is when the agent expects the job to end, or zero.
 	Ends time.Time
 }
 
@@ -51,8 +51,8 @@ type Run struct {
 // One user's jobs in one class form a lane, of which only the front is looked at.
 // So placing a job costs nothing for the other queued jobs, nor for the nodes that do not fit.
 type Scheduler struct {
-	// mostJobs says how many jobs a user may run at one time; 0 for any number.
-	mostJobs func(user string) int
+	// maxJobs says how many jobs a user may run at one time; 0 for any number.
+	maxJobs func(user string) int
 
 	nodes   map[string]*node
 	sorted  []*node // by name
@@ -68,9 +68,9 @@ type Scheduler struct {
 	timings map[string]timing // by workspace
 }
 
-// New returns a scheduler with no nodes and no jobs. mostJobs limits each user's running jobs, unless it returns 0.
-func New(mostJobs func(user string) int) *Scheduler {
-	return &Scheduler{mostJobs: mostJobs, nodes: map[string]*node{}, classes: map[NeedKey]*class{}, users: map[string]*user{},
+// New returns a scheduler with no nodes and no jobs. maxJobs limits each user's running jobs, unless it returns 0.
+func New(maxJobs func(user string) int) *Scheduler {
+	return &Scheduler{maxJobs: maxJobs, nodes: map[string]*node{}, classes: map[NeedKey]*class{}, users: map[string]*user{},
 		queued: map[JobID]*entry{}, running: map[JobID]*node{}, holders: map[string]map[*node]time.Duration{}, timings: map[string]timing{}}
 }
 
@@ -91,7 +91,7 @@ func (s *Scheduler) Start(run Run) {
 	n.updateClasses()
 }
 
-// Expect says anew when a job should end, if it still runs on that node.
+// Expect updates a job's expected end, if the job still runs on that node.
 func (s *Scheduler) Expect(id JobID, name string, ends time.Time) {
 	if n := s.running[id]; n != nil && n.name == name {
 		run := n.runs[id]
@@ -125,7 +125,7 @@ func (s *Scheduler) forget(id JobID) {
 	}
 }
 
-// Fitting names the first few nodes that meet a need, busy or offline as they may be, and counts them all.
+// Fitting names the first few nodes that meet a need, including busy and offline ones, and counts them all.
 func (s *Scheduler) Fitting(need Need, most int) (names []string, count int) {
 	nodes := s.classOf(need).nodes
 	return firstNames(nodes, most), len(nodes)
@@ -137,7 +137,7 @@ type Demand struct {
 	Jobs int
 }
 
-// Demands leaves out the jobs that are past their owners' limits. They come in no order.
+// Demands returns the queued jobs by need, in no order. It leaves out the jobs that exceed their owners' limits.
 func (s *Scheduler) Demands() (demands []Demand) {
 	for _, c := range s.classes {
 		jobs := 0

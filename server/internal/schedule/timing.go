@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// What is assumed of a job that has not been seen to run.
+// These durations are assumed for a job that has never run.
 const (
 	unknownUsually = 5 * time.Minute
 	unknownAtMost  = 30 * time.Minute
@@ -16,14 +16,14 @@ type timing struct{ last, longest time.Duration }
 
 // NoteDuration takes an attempt's time into the forecasts.
 func (s *Scheduler) NoteDuration(workspace string, took time.Duration) {
-	const mostTimings = 100_000
-	if len(s.timings) >= mostTimings {
+	const maxTimings = 100_000
+	if len(s.timings) >= maxTimings {
 		clear(s.timings)
 	}
 	s.timings[workspace] = timing{took, max(took, s.timings[workspace].longest)}
 }
 
-// mayTake is the time that a job must have before a reservation. known is false for a guess.
+// mayTake returns how much time a job needs before a reservation begins. known is false if that is a guess.
 func (s *Scheduler) mayTake(job *Job) (length time.Duration, known bool) {
 	longest := s.timings[job.Workspace].longest
 	length = cmp.Or(longest+longest/2, unknownAtMost)
@@ -35,7 +35,7 @@ func (s *Scheduler) usuallyTakes(job *Job) time.Duration {
 	return min(length, cmp.Or(job.Timeout, length))
 }
 
-// likelyEnd gives a run that is overdue half as long again.
+// likelyEnd estimates when a run ends. An overdue run is expected to take half as long again.
 func (s *Scheduler) likelyEnd(run Run, now time.Time) time.Time {
 	ends := cmp.Or(run.Ends, run.Started.Add(s.usuallyTakes(run.Job)))
 	if ends.Before(now) {

@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// A workspace's longest attempt is about what a cold node would take, so a part of that is worth a wait.
+// A cold node would take about as long as the workspace's longest attempt, so a job may wait a fraction of that for a warm one.
 const (
 	patienceDivisor = 2
-	mostPatience    = 30 * time.Second
+	maxPatience     = 30 * time.Second
 	defaultPatience = 10 * time.Second
 )
 
@@ -25,7 +25,7 @@ func patience(longestAttempt time.Duration) time.Duration {
 	if longestAttempt == 0 {
 		return defaultPatience
 	}
-	return min(longestAttempt/patienceDivisor, mostPatience)
+	return min(longestAttempt/patienceDivisor, maxPatience)
 }
 
 // SetWorkspaces replaces the workspaces that a known node holds.
@@ -45,7 +45,8 @@ func (s *Scheduler) RemoveWorkspaces(name string, workspaces []string) {
 	n := s.nodes[name]
 	for _, workspace := range workspaces {
 		delete(n.workspaces, workspace)
-		if delete(s.holders[workspace], n); len(s.holders[workspace]) == 0 {
+		delete(s.holders[workspace], n)
+		if len(s.holders[workspace]) == 0 {
 			delete(s.holders, workspace)
 		}
 	}
@@ -83,15 +84,15 @@ func (n *node) mayFreeSlotBy(deadline time.Time) bool {
 // warmerNode finds a node for which a job should pass up the best of the free ones.
 func (r *round) warmerNode(e *entry, free *node) (best Wait, found bool) {
 	job, now := e.job, r.now
-	if job.Clean || now.Sub(job.QueuedAt) >= mostPatience {
+	if job.Clean || now.Sub(job.QueuedAt) >= maxPatience {
 		return best, false
 	}
-	toBeat := merit(job, free, now)
+	toBeat := score(job, free, now)
 	for n, longest := range r.holders[job.Workspace] {
 		wait := Wait{n.name, patience(longest)}
 		deadline := job.QueuedAt.Add(wait.Patience)
 		if !now.Before(deadline) || !n.online || r.waiters[n] >= n.slots() || !n.classes[e.lane.class] || n.heldFor != nil ||
-			slices.Contains(job.Tried, n.name) || merit(job, n, now) <= toBeat || !n.mayFreeSlotBy(deadline) || r.timeHindrance(job, n, now) != unhindered {
+			slices.Contains(job.Tried, n.name) || score(job, n, now) <= toBeat || !n.mayFreeSlotBy(deadline) || r.timeHindrance(job, n, now) != unhindered {
 			continue
 		}
 		if !found || cmp.Or(cmp.Compare(wait.Patience, best.Patience), cmp.Compare(best.Node, wait.Node)) > 0 {

@@ -59,7 +59,7 @@ func (all *Shells) onlineNode(name string) (*kilnv1.Node, *farm.Session, error) 
 	return view, session, nil
 }
 
-// checkAccess says whether the shell's user has reserved its node, or why they may have no shell there.
+// checkAccess reports whether the shell's user has reserved its node. It returns an error if the user may not open a shell there.
 func (s *Shell) checkAccess(node *kilnv1.Node) (reserved bool, _ error) {
 	switch r := node.GetReservation(); {
 	case r != nil && r.GetUser() == s.caller.GetUser() && (!r.GetMaintenance() || auth.IsAdmin(s.caller)):
@@ -90,7 +90,7 @@ func (all *Shells) checkStillAllowed(s *Shell) error {
 	return nil
 }
 
-// describe is for the audit trail.
+// describe names a shell for the audit trail.
 func describe(target *kilnv1.ShellTarget, node string) string {
 	text := "node " + node
 	if target.GetJob() != "" {

@@ -23,7 +23,7 @@ type Shell struct {
 	answered bool
 }
 
-// Lost is the cause for a shell whose agent is gone.
+// Lost returns the error with which a shell ends when its agent is gone.
 func (s *Shell) Lost() error {
 	return refusal.New(refusal.Unfit, "the shell has ended, since the agent on %s has stopped, or is out of reach", s.node)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/kiln/kiln/server/internal/store"
 )
 
-// Shells holds those that are open. It is safe for concurrent use.
+// Shells holds the open shells. It is safe for concurrent use.
 type Shells struct {
 	Farm    *farm.Farm
 	Store   *store.Store
@@ -40,7 +40,7 @@ func (all *Shells) Open(ctx context.Context, caller auth.Caller, target *kilnv1.
 		return nil, err
 	}
 	s.Spec.TakenDevices = session.DevicesOfOthers(caller.GetUser())
-	all.Farm.Record(caller.Did("Shell", describe(target, s.node)))
+	all.Farm.Record(caller.TrailEvent("Shell", describe(target, s.node)))
 	ctx, s.End = context.WithCancelCause(ctx)
 	s.session = session
 	s.Input, s.Output = Relay[*kilnv1.ShellInput]{ctx, make(chan *kilnv1.ShellInput)}, Relay[*kilnv1.ShellOutput]{ctx, make(chan *kilnv1.ShellOutput)}

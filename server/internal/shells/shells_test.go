@@ -41,7 +41,7 @@ func withFailedJob(t *testing.T) (*Shells, *farm.Session) {
 	_, err = f.Enqueue(store.NewBuild{
 		Header: &kilnv1.Build{Owner: "owner", State: kilnv1.State_STATE_QUEUED}, Source: &kilnv1.Source{}, Specs: map[string]*kilnv1.JobSpec{"default": {System: "make"}},
 		Jobs: []*kilnv1.Job{{Name: "default", Target: "default", State: kilnv1.State_STATE_QUEUED}},
-	}, owner.Did("SubmitBuild", ""), false)
+	}, owner.TrailEvent("SubmitBuild", ""), false)
 	must(t, err)
 	messages, err := session.Next(t.Context())
 	must(t, err)

@@ -18,10 +18,10 @@ import (
 // FormatVersion covers the database and the files beside it. docs/architecture.md describes it.
 const FormatVersion = firstFormat + uint64(len(migrations))
 
-// firstFormat is that of the first release.
+// firstFormat is the format of the first release.
 const firstFormat = 4
 
-// migrations has the step to each later format. A new store takes them all. Never change one that is released.
+// migrations holds the step to each later format. A new store runs them all. Never change a released step.
 var migrations = [...]func(*bolt.Tx) error{
 	// Format 5 finds builds and usage without reading every build, and remembers the nodes that were revoked.
 	// Its jobs no longer name the capabilities that every agent has.
@@ -35,7 +35,7 @@ var migrations = [...]func(*bolt.Tx) error{
 
 func createFirstFormat(tx *bolt.Tx) error {
 	return createBuckets(tx, metaBucket, buildsBucket, jobsBucket, specsBucket, sourcesBucket, activeBucket, requestsBucket,
-		recipesBucket, nodesBucket, tokensBucket, failuresBucket, passesBucket, auditBucket, pinsBucket,
+		recipesBucket, nodesBucket, tokensBucket, failuresBucket, passesBucket, trailBucket, pinsBucket,
 		reservationsBucket, poolsBucket, guardsBucket, outboxBucket, releasesBucket)
 }
 

@@ -15,7 +15,7 @@ func (s *Store) Guards() ([]*kilnv1.GuardRecord, error) {
 	})
 }
 
-// SaveGuard adds or replaces a guard, and in the same commit queues what it has to say.
+// SaveGuard adds or replaces a guard, and queues its deliveries in the same commit.
 func (s *Store) SaveGuard(record *kilnv1.GuardRecord, deliveries []*kilnv1.Delivery) error {
 	return s.db.Update(func(tx *bolt.Tx) error {
 		return errors.Join(put(tx, guardsBucket, []byte(record.GetGuard().GetName()), record), queue(tx, deliveries))

@@ -11,7 +11,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// failurePrefix bounds what an agent calls a fingerprint, since a key has a limit.
+// failurePrefix returns the key prefix for a failure. It bounds the agent's fingerprint, because keys have a size limit.
 func failurePrefix(recipe, fingerprint string) []byte {
 	return fmt.Appendf(nil, "%s\x00%.64s\x00", recipe, fingerprint)
 }

@@ -14,7 +14,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Filter chooses builds through the index. A field that is not set lets all through.
+// Filter selects builds through the index. A field that is not set matches every build.
 type Filter struct {
 	Owner, Recipe, Branch string
 	State                 kilnv1.State
@@ -32,7 +32,7 @@ func (f Filter) passes(header *kilnv1.Build) bool {
 		cmp.Or(f.State, has.State) == has.State && (f.Also == nil || f.Also(header))
 }
 
-// prefixes returns those of the index's keys for the fields that are set. The states of unfinished builds are not in the index.
+// prefixes returns the index key prefixes for the fields that are set. The states of unfinished builds are not in the index.
 func (f Filter) prefixes() (prefixes [][]byte) {
 	var state string
 	if f.State.Ended() {
@@ -46,7 +46,7 @@ func (f Filter) prefixes() (prefixes [][]byte) {
 	return prefixes
 }
 
-// indexKeys returns a build's.
+// indexKeys returns a build's keys in the index.
 func indexKeys(header *kilnv1.Build) [][]byte {
 	keys := filterFor(header).prefixes()
 	for i := range keys {
@@ -80,7 +80,7 @@ func (l idList) below(limit uint64) uint64 {
 	return binary.BigEndian.Uint64(key[len(l.prefix):])
 }
 
-// lists returns those in all of which a build must be.
+// lists returns the id lists that a build must be in to match the filter.
 func (f Filter) lists(tx *bolt.Tx) (lists []idList) {
 	for _, prefix := range f.prefixes() {
 		lists = append(lists, idList{tx.Bucket(indexBucket).Cursor(), prefix})
@@ -103,7 +103,7 @@ func (s *Store) Builds(before uint64, count int, filter Filter) (builds []*kilnv
 			switch {
 			case id == 0:
 				return nil
-			case len(builds) == count, examined == mostExamined:
+			case len(builds) == count, examined == maxExamined:
 				next = id + 1
 				return nil
 			case !inAll:
@@ -113,7 +113,9 @@ func (s *Store) Builds(before uint64, count int, filter Filter) (builds []*kilnv
 			build, err := getIfItPasses(tx, number(id), filter)
 			if err != nil {
 				return err
-			} else if limit = id; build != nil {
+			}
+			limit = id
+			if build != nil {
 				builds = append(builds, build)
 			}
 		}
@@ -136,7 +138,9 @@ func getIfItPasses(tx *bolt.Tx, key []byte, filter Filter) (*kilnv1.Build, error
 	build, err := get[kilnv1.Build](tx, buildsBucket, key)
 	if err != nil {
 		return nil, err
-	} else if build.PinnedBy = pinnedBy(tx, key); !filter.passes(build) {
+	}
+	build.PinnedBy = pinnedBy(tx, key)
+	if !filter.passes(build) {
 		return nil, nil //nolint:nilnil // It does not.
 	}
 	build.Jobs, err = withPrefix[kilnv1.Job](tx, jobsBucket, key)

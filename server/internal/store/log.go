@@ -16,8 +16,8 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// mostLogSyncs bounds the threads that wait for a slow disk when a whole farm finishes at once. Go allows 10,000.
-const mostLogSyncs = 128
+// maxLogSyncs bounds the threads that wait for a slow disk when a whole farm finishes at once. Go allows 10,000.
+const maxLogSyncs = 128
 
 // Log is one attempt's output: bytes at an offset. It is safe for concurrent use.
 type Log struct {
@@ -93,7 +93,7 @@ func (l *Log) hasEnded() bool {
 	return l.ended
 }
 
-// Read passes the log from offset on to send, in chunks that are send's to keep.
+// Read passes the log to send in chunks, starting at offset. send may keep the chunks.
 // With follow, it goes on until the log has ended.
 func (l *Log) Read(ctx context.Context, offset int64, follow bool, chunkSize int64, send func(offset int64, data []byte) error) (err error) {
 	for {

@@ -32,7 +32,7 @@ func Open(dir string) (*Store, error) {
 			return nil, fmt.Errorf("creating %s: %w", path, err)
 		}
 	}
-	s, err := OpenAsItIs(dir)
+	s, err := OpenWithoutUpgrade(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -43,8 +43,10 @@ func Open(dir string) (*Store, error) {
 	return s, nil
 }
 
-// OpenAsItIs opens a store that exists, in whatever format this version can read. It is for checking and compacting.
-func OpenAsItIs(dir string) (*Store, error) { return openFile(dir, filepath.Join(dir, DatabaseFile)) }
+// OpenWithoutUpgrade opens an existing store in any format that this version can read. It is for checking and compacting.
+func OpenWithoutUpgrade(dir string) (*Store, error) {
+	return openFile(dir, filepath.Join(dir, DatabaseFile))
+}
 
 func openFile(dir, path string) (*Store, error) {
 	before, err := os.Stat(path)
@@ -57,7 +59,7 @@ func openFile(dir, path string) (*Store, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("opening %s: %w", path, err)
 	}
-	s := &Store{db: db, dir: dir, logSyncs: make(chan struct{}, mostLogSyncs)}
+	s := &Store{db: db, dir: dir, logSyncs: make(chan struct{}, maxLogSyncs)}
 	if locked, err := os.Stat(path); err != nil || !os.SameFile(before, locked) {
 		return nil, errors.Join(fmt.Errorf("%s was being compacted; try again", path), db.Close())
 	}
@@ -128,7 +130,7 @@ func (s *Store) Path() string { return s.db.Path() }
 
 // Compact rewrites the database of the store in dir without its free pages, and returns its sizes.
 func Compact(dir string) (before, after int64, err error) {
-	s, err := OpenAsItIs(dir)
+	s, err := OpenWithoutUpgrade(dir)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -161,7 +163,7 @@ func (s *Store) compactInto(path string) (err error) {
 	return errors.Join(bolt.Compact(compacted, s.db, bytesPerCommit), compacted.Close())
 }
 
-// SkipBuildIDs has the store whose database is at path leave out the next count numbers of builds.
+// SkipBuildIDs makes the database at path skip the next count build ids.
 func SkipBuildIDs(path string, count uint64) (err error) {
 	s, err := openFile(filepath.Dir(path), path)
 	if err != nil {

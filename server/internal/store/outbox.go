@@ -12,7 +12,7 @@ import (
 
 func deliveryKey(d *kilnv1.Delivery) []byte { return []byte(d.GetGuard() + "\x00" + d.GetKey()) }
 
-// queue gives each delivery the place of any with its key, and the pause that this was told to keep.
+// queue adds deliveries to the outbox. Each replaces any delivery with the same key, and inherits its rate-limit pause.
 func queue(tx *bolt.Tx, deliveries []*kilnv1.Delivery) (err error) {
 	for _, d := range deliveries {
 		if older, _ := get[kilnv1.Delivery](tx, outboxBucket, deliveryKey(d)); older.GetThrottled() && older.GetSecret() == d.GetSecret() {
@@ -48,7 +48,7 @@ func (s *Store) Newest(d *kilnv1.Delivery) (*kilnv1.Delivery, error) {
 	})
 }
 
-// RemoveDelivery leaves one that has replaced it.
+// RemoveDelivery removes a delivery, unless a newer one has replaced it.
 func (s *Store) RemoveDelivery(d *kilnv1.Delivery) error {
 	return s.db.Update(func(tx *bolt.Tx) error {
 		if stored, _ := get[kilnv1.Delivery](tx, outboxBucket, deliveryKey(d)); stored.GetSerial() != d.GetSerial() {
@@ -58,8 +58,8 @@ func (s *Store) RemoveDelivery(d *kilnv1.Delivery) error {
 	})
 }
 
-// SaveSetback records a failed try. A delivery that has replaced this one takes over only a pause.
-func (s *Store) SaveSetback(d *kilnv1.Delivery) error {
+// SaveFailedDelivery records a failed try. If a newer delivery has replaced this one, it inherits only the pause.
+func (s *Store) SaveFailedDelivery(d *kilnv1.Delivery) error {
 	return s.db.Update(func(tx *bolt.Tx) error {
 		stored, err := get[kilnv1.Delivery](tx, outboxBucket, deliveryKey(d))
 		switch {

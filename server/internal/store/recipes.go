@@ -17,7 +17,7 @@ func recipeKey(name string, revision uint32) []byte {
 	return binary.BigEndian.AppendUint32(recipePrefix(name), revision)
 }
 
-// newestRecipe also returns one that was removed.
+// newestRecipe returns a recipe's newest revision, even if the recipe was removed.
 func newestRecipe(tx *bolt.Tx, name string) (*kilnv1.Recipe, error) {
 	key, data := lastBefore(tx.Bucket(recipesBucket).Cursor(), recipeKey(name, math.MaxUint32))
 	if !bytes.HasPrefix(key, recipePrefix(name)) {

@@ -30,7 +30,8 @@ func indexAllBuilds(tx *bolt.Tx) error {
 	return errors.Join(err, putInOrder(tx, indexBucket, index), putInOrder(tx, usageBucket, attempts), putInOrder(tx, usageSumsBucket, sums))
 }
 
-// putInOrder is for many keys. bbolt splits its pages only at the commit, so in any other order each key would move most of the others.
+// putInOrder writes many keys in sorted order. bbolt splits pages only at the commit, so in any other order each key would move
+// most of the others.
 func putInOrder(tx *bolt.Tx, bucket []byte, values map[string][]byte) error {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if err := tx.Bucket(bucket).Put([]byte(key), values[key]); err != nil {

@@ -27,14 +27,14 @@ func (s *Store) PutRelease(release *kilnv1.Release) error {
 	})
 }
 
-// Release returns the one of that name.
+// Release returns the release with a name.
 func (s *Store) Release(name string) (*kilnv1.Release, error) {
 	return view(s, func(tx *bolt.Tx) (*kilnv1.Release, error) {
 		return get[kilnv1.Release](tx, releasesBucket, []byte(name))
 	})
 }
 
-// Releases returns all of them, by their names.
+// Releases returns all releases, sorted by name.
 func (s *Store) Releases() ([]*kilnv1.Release, error) {
 	return view(s, func(tx *bolt.Tx) ([]*kilnv1.Release, error) {
 		return withPrefix[kilnv1.Release](tx, releasesBucket, nil)

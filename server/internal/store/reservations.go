@@ -14,7 +14,7 @@ func putReservation(tx *bolt.Tx, r *kilnv1.Reservation) error {
 	return errors.Join(bucket.SetSequence(max(bucket.Sequence(), r.GetId())), put(tx, reservationsBucket, number(r.GetId()), r))
 }
 
-// Reservations returns all of them, those that have ended too, and the last id that one was given.
+// Reservations returns all reservations, including ended ones, and the last id that was given out.
 func (s *Store) Reservations() (all []*kilnv1.Reservation, lastID uint64, err error) {
 	err = s.db.View(func(tx *bolt.Tx) (err error) {
 		lastID = tx.Bucket(reservationsBucket).Sequence()
@@ -24,7 +24,7 @@ func (s *Store) Reservations() (all []*kilnv1.Reservation, lastID uint64, err er
 	return all, lastID, err
 }
 
-// RemoveReservations removes those that ended before a time.
+// RemoveReservations removes the reservations that ended before a time.
 func (s *Store) RemoveReservations(before time.Time) error {
 	all, _, err := s.Reservations()
 	var old [][]byte

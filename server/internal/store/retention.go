@@ -27,7 +27,8 @@ func (s *Store) AllBuilds(filter Filter) iter.Seq2[*kilnv1.Build, error] {
 					return
 				}
 			}
-			if before = next; next == 0 {
+			before = next
+			if next == 0 {
 				return
 			}
 		}
@@ -52,7 +53,8 @@ func (s *Store) Trees(build *kilnv1.Build) ([]blob.Digest, error) {
 		}
 		for _, attempt := range job.GetAttempts() {
 			result := attempt.GetResult()
-			if fields = append(fields, result.GetRecordTree()); !build.GetRemoved().GetOutputs() {
+			fields = append(fields, result.GetRecordTree())
+			if !build.GetRemoved().GetOutputs() {
 				fields = append(fields, result.GetInstalledTree(), result.GetArtifactTree())
 			}
 		}
@@ -60,7 +62,7 @@ func (s *Store) Trees(build *kilnv1.Build) ([]blob.Digest, error) {
 	return blob.ParseAll(slices.DeleteFunc(fields, func(field []byte) bool { return len(field) == 0 }))
 }
 
-// A Pin keeps a build from Reduce. One with no User takes the build's pin out.
+// A Pin protects a build from Reduce. A Pin with no User removes the build's pin.
 type Pin struct {
 	Build uint64
 	User  string
@@ -77,7 +79,7 @@ func putPin(tx *bolt.Tx, pin Pin) error {
 
 func pinnedBy(tx *bolt.Tx, key []byte) string { return string(tx.Bucket(pinsBucket).Get(key)) }
 
-// Reduction takes parts of an ended build away, or with none named, all of it.
+// Reduction names the parts of an ended build to remove. If it names none, the whole build is removed.
 type Reduction struct {
 	Build   uint64
 	Removed *kilnv1.Removed

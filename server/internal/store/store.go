@@ -29,7 +29,7 @@ var (
 	failuresBucket = []byte("failures")    // recipe, NUL, fingerprint, NUL, id of each build that had it
 	passesBucket   = []byte("passes")      // workspace → id, index of the last job that compiled and passed there
 	pinsBucket     = []byte("pins")        // id → the user who pinned it
-	auditBucket    = []byte("audit")       // id → AuditEvent
+	trailBucket    = []byte("audit")       // id → AuditEvent
 
 	reservationsBucket = []byte("reservations") // id → Reservation
 	poolsBucket        = []byte("pools")        // name → Pool
@@ -104,8 +104,8 @@ func withPrefix[M any, R record[M]](tx *bolt.Tx, bucket, prefix []byte) ([]R, er
 	return records, nil
 }
 
-// mostExamined keeps a transaction that pages through records short.
-const mostExamined = 10_000
+// maxExamined keeps a transaction that pages through records short.
+const maxExamined = 10_000
 
 // lastBefore moves a cursor to the greatest key that is less than limit.
 func lastBefore(cursor *bolt.Cursor, limit []byte) (key, data []byte) {

@@ -14,15 +14,15 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Usage is what some attempts of one user have had of one node or pool.
+// Usage is how much some attempts of one user have used one node or pool.
 type Usage struct {
 	Attempts      int64
 	Time, GPUTime time.Duration
-	// First and Last are in Unix nanoseconds. No attempt started before the one, or ended after the other.
+	// First and Last are the earliest start and the latest end of the attempts, in Unix nanoseconds.
 	First, Last int64
 }
 
-// UsageOf returns that of one attempt, which if it is still running has lasted until now.
+// UsageOf returns the usage of one attempt. A running attempt counts until now.
 func UsageOf(job *kilnv1.Job, attempt *kilnv1.Attempt, now time.Time) Usage {
 	start, end := attempt.GetStartedAt().AsTime(), now
 	if attempt.GetFinishedAt() != nil {
@@ -55,7 +55,7 @@ func (u Usage) encode() []byte {
 	return data
 }
 
-// decodeUsage takes no data for none.
+// decodeUsage decodes a stored Usage. Empty data means no usage.
 func decodeUsage(data []byte) Usage {
 	fields := make([]int64, 5)
 	_, _ = binary.Decode(data, binary.BigEndian, fields)
@@ -107,7 +107,8 @@ func removeUsage(tx *bolt.Tx, change JobChange) (err error) {
 	return err
 }
 
-// Usage passes to add what ended attempts have had within a period. It reads single attempts only where a day's sum reaches outside it.
+// Usage calls add with the usage of ended attempts within a period. It reads single attempts only where a day's sum reaches
+// outside the period.
 func (s *Store) Usage(since, until time.Time, add func(user, node string, usage Usage)) error {
 	return s.db.View(func(tx *bolt.Tx) error {
 		sums, attempts := tx.Bucket(usageSumsBucket).Cursor(), tx.Bucket(usageBucket).Cursor()

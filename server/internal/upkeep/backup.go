@@ -78,7 +78,7 @@ type archive struct {
 	time time.Time
 }
 
-// add passes over a file that is not there: the rest is still worth having, and a check names it.
+// add archives a file. It skips a missing file, because the rest of the backup is still useful and a check reports the gap.
 func (a archive) add(path string) error {
 	name, err := filepath.Rel(a.dir, path)
 	if err == nil {

@@ -59,8 +59,9 @@ type check struct {
 }
 
 func (c *check) problem(text string) {
-	const mostListed = 100
-	if c.report.ProblemCount++; c.report.GetProblemCount() <= mostListed {
+	const maxListed = 100
+	c.report.ProblemCount++
+	if c.report.GetProblemCount() <= maxListed {
 		c.report.Problems = append(c.report.Problems, strings.ToValidUTF8(text, "?"))
 	}
 }
@@ -87,7 +88,7 @@ func (c *check) checkBuild(build *kilnv1.Build) {
 	}
 	_ = endedAttempts(build, func(ref *kilnv1.AttemptRef, job string, result *kilnv1.Result) error {
 		c.report.Logs++
-		// Nobody was told that the log of an attempt which erred is on disk.
+		// The log of an attempt that ended in error is not guaranteed to be on disk.
 		if size := c.records.EndedLog(ref).Size(); size != result.GetLogSize() && result.GetState() != kilnv1.State_STATE_ERRORED {
 			c.problem(fmt.Sprintf("build %d: the log of %s has %d bytes, not %d", build.GetId(), job, size, result.GetLogSize()))
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/kiln/kiln/server/internal/store"
 )
 
-// Policy says what stays of the builds that have ended. Past a size, the oldest go first.
+// Policy says which ended builds are kept. When a size limit is reached, the oldest are removed first.
 type Policy struct {
 	Builds, Logs, Sources, Artifacts time.Duration
 	BuildCount, LogBytes, BlobBytes  int64
@@ -26,18 +26,18 @@ type Users interface {
 	BeginSweep() []blob.Digest
 }
 
-// Prune applies a policy. Records go before the files that they name, and the next Prune finds what a crash left between.
+// Prune applies a policy. It removes records before the files that they name, so after a crash the next Prune finds the leftover files.
 func (k *Keeper) Prune(ctx context.Context, policy Policy, users Users, now time.Time) (*kilnv1.PruneResponse, error) {
 	p := &pruning{Keeper: k, policy: policy, now: now, marks: k.newMarks(), keptLogs: map[uint64]bool{}, removed: &kilnv1.PruneResponse{}}
 	return p.removed, k.inTurn(ctx, func() error {
 		if err := p.plan(ctx, users.BeginSweep()); err != nil {
 			return err
 		}
-		// With a new pin the marks lack something, so the files wait for the next time.
+		// A build that was pinned meanwhile is not marked, so the files are left for the next Prune.
 		if metPin, err := k.store.Reduce(p.reductions); err != nil || metPin {
 			return err
 		}
-		return cmp.Or(p.removeFiles(ctx), k.store.RemoveAuditEvents(now.Add(-policy.Builds)), k.store.RemoveReservations(now.Add(-policy.Builds)))
+		return cmp.Or(p.removeFiles(ctx), k.store.RemoveTrailEvents(now.Add(-policy.Builds)), k.store.RemoveReservations(now.Add(-policy.Builds)))
 	})
 }
 
@@ -84,7 +84,8 @@ func (p *pruning) plan(ctx context.Context, inMemory []blob.Digest) (err error) 
 		if err != nil {
 			return err
 		}
-		if stays[build.GetId()] = true; p.marks.Holes > 0 {
+		stays[build.GetId()] = true
+		if p.marks.Holes > 0 {
 			p.damaged = cmp.Or(p.damaged, build.GetId())
 		}
 	}
@@ -103,7 +104,8 @@ func (p *pruning) plan(ctx context.Context, inMemory []blob.Digest) (err error) 
 }
 
 func (p *pruning) keep(build *kilnv1.Build) error {
-	if p.builds++; !build.GetRemoved().GetLogs() {
+	p.builds++
+	if !build.GetRemoved().GetLogs() {
 		p.keptLogs[build.GetId()], p.logBytes = true, p.logBytes+p.logSizes[build.GetId()]
 	}
 	return mark(p.marks, p.store, build)

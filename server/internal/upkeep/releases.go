@@ -18,14 +18,15 @@ func buildsOf(release *kilnv1.Release) []uint64 {
 	return slices.Concat(release.OwnBuilds(), release.GetUsedBuildIds())
 }
 
-// markReleases marks the files of those that are published. It returns their builds, and those of the ones under way.
+// markReleases marks the files of published releases. It returns the builds of those releases, and of the releases in progress.
 // damaged is the build of a release whose files cannot all be marked, or 0.
 func markReleases(marks *tree.Marks, records *store.Store) (builds map[uint64]bool, damaged uint64, err error) {
 	releases, err := records.Releases()
 	builds = map[uint64]bool{}
 	for _, release := range releases {
 		if release.Published() {
-			if err = cmp.Or(err, marks.Add(blob.Digest(release.GetFileTree()))); marks.Holes > 0 {
+			err = cmp.Or(err, marks.Add(blob.Digest(release.GetFileTree())))
+			if marks.Holes > 0 {
 				damaged = cmp.Or(damaged, release.GetBuildId())
 			}
 		} else if release.GetState().Ended() {

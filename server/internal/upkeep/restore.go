@@ -50,14 +50,14 @@ func Restore(ctx context.Context, backup io.Reader, dir string) error {
 	return errors.Join(os.Rename(filepath.Join(dir, restoringFile), filepath.Join(dir, store.DatabaseFile)), disk.Sync(dir))
 }
 
-// idsSince returns more numbers than a farm has given to builds since a backup. Scripts and links still
-// hold those, and must not find another build under one.
+// idsSince returns an upper bound on the build ids given out since a backup. Scripts and links still hold those ids, so they
+// must not be reused.
 func idsSince(takenAt time.Time) uint64 {
 	const burst, perSecond = 1000, 1
 	return burst + perSecond*uint64(max(0, time.Since(takenAt).Seconds()))
 }
 
-// contentOf takes a new file system for an empty directory.
+// contentOf lists a directory. It treats a new file system as empty.
 func contentOf(dir string) (paths []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

@@ -33,7 +33,7 @@ func (k *Keeper) inTurn(ctx context.Context, work func() error) error {
 	}
 }
 
-// newMarks has a reader of its own, so that a walk of every tree does not push out those in use.
+// newMarks uses its own tree reader, so that walking every tree does not evict the cached trees that are in use.
 func (k *Keeper) newMarks() *tree.Marks { return tree.NewReader(k.blobs).NewMarks() }
 
 func mark(marks *tree.Marks, records *store.Store, build *kilnv1.Build) error {
@@ -44,7 +44,7 @@ func mark(marks *tree.Marks, records *store.Store, build *kilnv1.Build) error {
 	return err
 }
 
-// endedAttempts visits those whose logs are kept, and will not grow.
+// endedAttempts visits the attempts whose logs are kept and complete.
 func endedAttempts(build *kilnv1.Build, visit func(ref *kilnv1.AttemptRef, job string, result *kilnv1.Result) error) error {
 	for i, job := range build.GetJobs() {
 		for _, attempt := range job.GetAttempts() {

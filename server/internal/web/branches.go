@@ -8,7 +8,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// A branch is followed by a guard, or else built by people. Theirs may differ from the guard's of the same name.
+// A branch is built either by a guard or by users. The users' branch may differ from the guard's branch of the same name.
 type branch struct{ Recipe, Name, Guard string }
 
 func branchOf(b *kilnv1.Build) branch { return branch{b.GetRecipeName(), b.GetBranch(), b.GetGuard()} }
@@ -46,9 +46,9 @@ type guardRow struct {
 	Branches []link
 }
 
-func (v *visit) branches() error {
-	const mostPages, mostShown = 3, 20
-	builds, _, err := v.recentBuilds(&kilnv1.ListBuildsRequest{}, mostPages, func([]*kilnv1.Build) bool { return false })
+func serveBranches(v *visit) error {
+	const maxPages, maxShown = 3, 20
+	builds, _, err := recentBuilds(v, &kilnv1.ListBuildsRequest{}, maxPages, func([]*kilnv1.Build) bool { return false })
 	if err != nil {
 		return err
 	}
@@ -62,9 +62,9 @@ func (v *visit) branches() error {
 			byBranch[branchOf(b)] = append(byBranch[branchOf(b)], b)
 		}
 	}
-	body := branchesPage{Guards: each(guards.GetGuards(), v.guardRow)}
+	body := branchesPage{Guards: rowsOf(v, guards.GetGuards(), newGuardRow)}
 	for b, own := range byBranch {
-		body.Branches = append(body.Branches, branchRow{b, v.buildRow(own[len(own)-1]), own[max(0, len(own)-mostShown):]})
+		body.Branches = append(body.Branches, branchRow{b, newBuildRow(v, own[len(own)-1]), own[max(0, len(own)-maxShown):]})
 	}
 	slices.SortFunc(body.Branches, func(a, b branchRow) int {
 		return cmp.Or(cmp.Compare(min(len(b.Guard), 1), min(len(a.Guard), 1)), cmp.Compare(b.Last.GetId(), a.Last.GetId()))
@@ -72,7 +72,7 @@ func (v *visit) branches() error {
 	return v.show(page{Template: "branches", Title: "Branches", Section: "/branches", Refresh: seldom, Body: body})
 }
 
-func (v *visit) guardRow(status *kilnv1.GuardStatus) guardRow {
+func newGuardRow(v *visit, status *kilnv1.GuardStatus) guardRow {
 	row, guard := guardRow{GuardStatus: status, Checked: v.ago(status.GetCheckedAt())}, status.GetGuard()
 	for _, ref := range status.GetRefs() {
 		if ref.GetKind() == kilnv1.RefKind_REF_KIND_BRANCH {

@@ -56,18 +56,18 @@ type stepCell struct {
 	Log string
 }
 
-func (v *visit) build() error {
+func serveBuild(v *visit) error {
 	reply, err := v.api.GetBuild(v.ctx, &kilnv1.GetBuildRequest{Id: v.id()})
 	if err != nil {
 		return err
 	}
 	b := reply.GetBuild()
-	body := buildView{buildRow: v.buildRow(b), RetryKey: rand.Text(), StepNames: stepNames(b), Timeline: timelineOf(b, v.now),
+	body := buildView{buildRow: newBuildRow(v, b), RetryKey: rand.Text(), StepNames: stepNames(b), Timeline: timelineOf(b, v.now),
 		MayChange: v.may(kilnv1.BuildService_CancelBuild_FullMethodName) && auth.MayChange(v.caller, b)}
 	if isOfBranch(b) {
 		body.History = branchOf(b).URL()
 	}
-	body.JobRows = each(b.GetJobs(), func(j *kilnv1.Job) jobRow { return v.jobRow(b, j, body.StepNames) })
+	body.JobRows = each(b.GetJobs(), func(j *kilnv1.Job) jobRow { return newJobRow(v, b, j, body.StepNames) })
 	for _, g := range describe.Groups(b) {
 		if g.IsRoot {
 			body.Causes = append(body.Causes, cardOf(b, g))
@@ -86,9 +86,9 @@ func (v *visit) build() error {
 
 // cardOf links to a finding's line in each job's log, which differs from job to job.
 func cardOf(b *kilnv1.Build, g *describe.Group) findingCard {
-	const mostLinks = 8
+	const maxLinks = 8
 	card := findingCard{Finding: g.Finding, Reach: g.Reach(b)}
-	for _, j := range g.Jobs[:min(len(g.Jobs), mostLinks)] {
+	for _, j := range g.Jobs[:min(len(g.Jobs), maxLinks)] {
 		findings := describe.Attempt(j).GetResult().GetFindings()
 		own := findings[slices.IndexFunc(findings, func(f *kilnv1.Finding) bool { return f.GetFingerprint() == g.Finding.GetFingerprint() })]
 		if line := own.GetLogLine(); line > 0 && logPath(b, j) != "" {
@@ -114,7 +114,7 @@ func stepNames(b *kilnv1.Build) (names []string) {
 	return names
 }
 
-func (v *visit) jobRow(b *kilnv1.Build, j *kilnv1.Job, steps []string) jobRow {
+func newJobRow(v *visit, b *kilnv1.Build, j *kilnv1.Job, steps []string) jobRow {
 	row := jobRow{Job: j, Attempt: describe.Attempt(j), Log: logPath(b, j), Why: describe.Reason(j, v.now), Forecast: describe.ForecastOf(j, v.now).String(),
 		Took: describe.RunTime(j, v.now), Cells: make([]stepCell, len(steps)), JobDetails: describe.JobDetails(j)}
 	if j.GetState() == kilnv1.State_STATE_FAILED && describe.RootCause(j) != nil {
@@ -135,16 +135,16 @@ func (v *visit) jobRow(b *kilnv1.Build, j *kilnv1.Job, steps []string) jobRow {
 
 func buildPath(id uint64) string { return fmt.Sprint("/builds/", id) }
 
-func (v *visit) cancel() error {
+func cancelBuild(v *visit) error {
 	_, err := v.api.CancelBuild(v.ctx, &kilnv1.CancelBuildRequest{Id: v.id()})
-	return v.thenGo(buildPath(v.id()), err)
+	return v.redirectUnless(buildPath(v.id()), err)
 }
 
-func (v *visit) retry() error {
+func retryBuild(v *visit) error {
 	request := &kilnv1.RetryBuildRequest{Id: v.id(), Clean: v.text("clean") != ""}
 	if key := v.text("key"); key != "" {
 		request.IdempotencyKey = key + v.text("clean")
 	}
 	reply, err := v.api.RetryBuild(v.ctx, request)
-	return v.thenGo(buildPath(reply.GetBuild().GetId()), err)
+	return v.redirectUnless(buildPath(reply.GetBuild().GetId()), err)
 }

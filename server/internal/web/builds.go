@@ -33,7 +33,7 @@ type buildRow struct {
 	Started moment
 }
 
-func (v *visit) builds() error {
+func serveBuilds(v *visit) error {
 	const pageSize = 50
 	f := buildFilter{v.text("state"), v.text("recipe"), v.text("branch"), v.text("owner")}
 	listed, err := v.api.ListBuilds(v.ctx, &kilnv1.ListBuildsRequest{PageSize: pageSize, BeforeId: uint64(v.number("before")),
@@ -42,15 +42,15 @@ func (v *visit) builds() error {
 		return err
 	}
 	builds := listed.GetBuilds()
-	body := buildsPage{Filter: f, States: []string{"queued", "running", "passed", "failed", "errored", "cancelled"}, Rows: each(builds, v.buildRow),
+	body := buildsPage{Filter: f, States: []string{"queued", "running", "passed", "failed", "errored", "cancelled"}, Rows: rowsOf(v, builds, newBuildRow),
 		Recipes: distinct(builds, (*kilnv1.Build).GetRecipeName), Branches: distinct(builds, (*kilnv1.Build).GetBranch), Owners: distinct(builds, (*kilnv1.Build).GetOwner)}
 	if before := listed.GetNextBeforeId(); before != 0 {
-		body.Older = v.with("before", fmt.Sprint(before))
+		body.Older = v.urlWith("before", fmt.Sprint(before))
 	}
 	return v.show(page{Template: "builds", Title: "Builds", Section: "/", Refresh: often, Body: body})
 }
 
-func (v *visit) buildRow(b *kilnv1.Build) buildRow {
+func newBuildRow(v *visit, b *kilnv1.Build) buildRow {
 	row := buildRow{Build: b, Recipe: describe.Recipe(b), Took: describe.BuildTime(b, v.now), Started: v.ago(b.GetCreatedAt())}
 	if causes := describe.RootCauses(b); len(causes) > 0 {
 		row.Cause = causes[0].Finding.GetSummary()
@@ -60,9 +60,9 @@ func (v *visit) buildRow(b *kilnv1.Build) buildRow {
 	return row
 }
 
-// recentBuilds pages down from the newest build until enough says so, or until it has made most calls.
-func (v *visit) recentBuilds(filter *kilnv1.ListBuildsRequest, mostCalls int, enough func([]*kilnv1.Build) bool) (builds []*kilnv1.Build, more bool, err error) {
-	for range mostCalls {
+// recentBuilds pages down from the newest build until enough returns true, or until it has made maxCalls calls.
+func recentBuilds(v *visit, filter *kilnv1.ListBuildsRequest, maxCalls int, enough func([]*kilnv1.Build) bool) (builds []*kilnv1.Build, more bool, err error) {
+	for range maxCalls {
 		listed, err := v.api.ListBuilds(v.ctx, filter)
 		builds, filter.BeforeId = append(builds, listed.GetBuilds()...), listed.GetNextBeforeId()
 		if err != nil || filter.GetBeforeId() == 0 || len(builds) > 0 && enough(builds) {

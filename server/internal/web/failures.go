@@ -28,11 +28,11 @@ type failure struct {
 	jobs        []*kilnv1.Job
 }
 
-func (v *visit) failures() error {
-	const mostPages = 5
+func serveFailures(v *visit) error {
+	const maxPages = 5
 	body := failuresPage{Days: min(cmp.Or(v.number("days"), 7), 3650), Recipe: v.text("recipe"), Periods: []int{1, 7, 30, 90}}
 	isOld := func(b *kilnv1.Build) bool { return b.GetCreatedAt().AsTime().Before(v.now.AddDate(0, 0, -body.Days)) }
-	builds, more, err := v.recentBuilds(&kilnv1.ListBuildsRequest{State: kilnv1.State_STATE_FAILED, RecipeName: body.Recipe}, mostPages,
+	builds, more, err := recentBuilds(v, &kilnv1.ListBuildsRequest{State: kilnv1.State_STATE_FAILED, RecipeName: body.Recipe}, maxPages,
 		func(builds []*kilnv1.Build) bool { return isOld(builds[len(builds)-1]) })
 	if err != nil {
 		return err
@@ -41,12 +41,12 @@ func (v *visit) failures() error {
 		body.Examined = len(builds)
 	}
 	builds = slices.DeleteFunc(builds, func(b *kilnv1.Build) bool { return isOld(b) || b.GetOrigin() == kilnv1.OriginBisect })
-	body.Recipes, body.Failures = distinct(builds, (*kilnv1.Build).GetRecipeName), v.failuresOf(builds)
+	body.Recipes, body.Failures = distinct(builds, (*kilnv1.Build).GetRecipeName), groupFailures(v, builds)
 	return v.show(page{Template: "failures", Title: "Failures", Section: "/failures", Refresh: seldom, Body: body})
 }
 
-// failuresOf puts the most frequent first.
-func (v *visit) failuresOf(builds []*kilnv1.Build) (failures []*failure) {
+// groupFailures groups the failures of builds by root cause, the most frequent first.
+func groupFailures(v *visit, builds []*kilnv1.Build) (failures []*failure) {
 	byFingerprint := map[string]*failure{}
 	for _, b := range builds {
 		for _, g := range describe.RootCauses(b) {
@@ -64,17 +64,17 @@ func (v *visit) failuresOf(builds []*kilnv1.Build) (failures []*failure) {
 
 const fewNames = 4
 
-// Recipes lists those that have had it.
+// Recipes lists the recipes that have had the failure.
 func (f *failure) Recipes() string {
 	return prose.FirstFew(distinct(f.Builds, (*kilnv1.Build).GetRecipeName), fewNames, ", ")
 }
 
-// Owners lists those who have had it.
+// Owners lists the users who have had the failure.
 func (f *failure) Owners() string {
 	return prose.FirstFew(distinct(f.Builds, (*kilnv1.Build).GetOwner), fewNames, ", ")
 }
 
-// Jobs lists those that have had it.
+// Jobs lists the jobs that have had the failure.
 func (f *failure) Jobs() string {
 	return prose.FirstFew(distinct(f.jobs, (*kilnv1.Job).GetName), fewNames, ", ")
 }

@@ -48,8 +48,8 @@ type historyCell struct {
 	Job   *kilnv1.Job
 }
 
-func (v *visit) history() error {
-	const mostPages, mostBuilds, mostColumns = 5, 200, 40
+func serveHistory(v *visit) error {
+	const maxPages, maxBuilds, maxColumns = 5, 200, 40
 	of := branch{v.text("recipe"), v.text("branch"), v.text("guard")}
 	if of.Recipe == "" || of.Name == "" {
 		return status.Error(codes.InvalidArgument, "a history is of one recipe and one branch; choose one under Branches")
@@ -58,25 +58,25 @@ func (v *visit) history() error {
 	if of.Guard != "" {
 		filter.Owner = kilnv1.GuardOwner(of.Guard)
 	}
-	builds, _, err := v.recentBuilds(filter, mostPages, func(builds []*kilnv1.Build) bool { return len(builds) >= mostBuilds })
+	builds, _, err := recentBuilds(v, filter, maxPages, func(builds []*kilnv1.Build) bool { return len(builds) >= maxBuilds })
 	if err != nil {
 		return err
 	}
 	builds = slices.DeleteFunc(builds, func(b *kilnv1.Build) bool { return !isOfBranch(b) || branchOf(b) != of })
 	commits := commitsOf(builds)
-	hidden := max(0, len(commits)-mostColumns)
-	body := historyPage{branch: of, Commits: commits[hidden:], Days: v.daysOf(commits[hidden:]), Plotted: v.text("job")}
-	health := v.healthOf(of)
+	hidden := max(0, len(commits)-maxColumns)
+	body := historyPage{branch: of, Commits: commits[hidden:], Days: daysOf(v, commits[hidden:]), Plotted: v.text("job")}
+	health := healthOf(v, of)
 	for _, name := range jobNames(body.Commits) {
 		cells := each(commits, func(c *commit) historyCell { return c.cell(name) })
-		target := targetHistory{name, cells[hidden:], v.streakOf(cells)}
+		target := targetHistory{name, cells[hidden:], streakOf(v, cells)}
 		if target.Streak != nil {
 			target.Streak.Culprit = health[name].GetCulprit()
 		}
 		body.Targets = append(body.Targets, target)
 	}
 	lastBuilds := each(body.Commits, (*commit).Last)
-	body.Plots, body.Listed = plotsOf(lastBuilds, body.Plotted, v.now), each(lastBuilds, v.buildRow)
+	body.Plots, body.Listed = plotsOf(lastBuilds, body.Plotted, v.now), rowsOf(v, lastBuilds, newBuildRow)
 	slices.Reverse(body.Listed)
 	return v.show(page{Template: "history", Title: fmt.Sprint(of.Name, ", ", of.Recipe), Section: "/branches", Refresh: seldom, Body: body})
 }
@@ -118,14 +118,15 @@ func (c *commit) cell(job string) (cell historyCell) {
 	return cell
 }
 
-func (v *visit) daysOf(commits []*commit) (days []day) {
+func daysOf(v *visit, commits []*commit) (days []day) {
 	for _, c := range commits {
 		built := c.Builds[0].GetCreatedAt().AsTime().In(v.now.Location())
 		if exact := built.Format("Monday, 2 January 2006"); len(days) == 0 || days[len(days)-1].Exact != exact {
 			days = append(days, day{Label: built.Format("2"), Exact: exact})
 		}
 		last := &days[len(days)-1]
-		if last.Commits++; last.Commits > 1 || len(commits) <= 20 {
+		last.Commits++
+		if last.Commits > 1 || len(commits) <= 20 {
 			last.Label = built.Format("Mon 2")
 		}
 	}

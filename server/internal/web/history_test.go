@@ -42,7 +42,7 @@ func TestSinceWhenATargetFails(t *testing.T) {
 				Jobs: []*kilnv1.Job{{Name: "cuda", State: kilnv1.State(kilnv1.State_value["STATE_"+strings.ToUpper(state)])}}})
 		}
 		var got string
-		if s := v.streakOf(each(commitsOf(newestFirst), func(c *commit) historyCell { return c.cell("cuda") })); s != nil {
+		if s := streakOf(v, each(commitsOf(newestFirst), func(c *commit) historyCell { return c.cell("cuda") })); s != nil {
 			got = fmt.Sprintf("%s %s %d %t", s.First.GetCommit(), s.Since.Text, s.Commits, s.Unbounded)
 		}
 		if got != want {
@@ -54,13 +54,13 @@ func TestSinceWhenATargetFails(t *testing.T) {
 func TestTheCalendarGoesByTheClockOnTheWall(t *testing.T) {
 	v := &visit{now: saturday(t)}
 	const want = "[{3.19% 12:00} {15.96% 18:00} {28.72% Sun 31} {39.36% 06:00} {52.13% 12:00} {64.89% 18:00} {77.66% Mon 1} {90.43% 06:00}]"
-	if got := fmt.Sprint(v.calendar(nil, nil, 2).Ticks); got != want {
+	if got := fmt.Sprint(reservationTimeline(v, nil, nil, 2).Ticks); got != want {
 		t.Errorf("got %s", got)
 	}
 	// The day on which the clocks go back has 25 hours.
 	for v.now = v.now.AddDate(0, 6, 0); v.now.Month() != time.November; v.now = v.now.Add(11 * time.Hour) {
 		for days := 1; days <= 31; days++ {
-			if ticks := v.calendar(nil, nil, days).Ticks; len(ticks) < 3 || len(ticks) > 13 {
+			if ticks := reservationTimeline(v, nil, nil, days).Ticks; len(ticks) < 3 || len(ticks) > 13 {
 				t.Fatalf("%d days from %v have the ticks %v", days, v.now, ticks)
 			}
 		}

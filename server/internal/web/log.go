@@ -18,8 +18,8 @@ import (
 const (
 	windowLines = 1000
 	// leadLines are shown before the one that a link names.
-	leadLines   = 200
-	mostMatches = 500
+	leadLines  = 200
+	maxMatches = 500
 )
 
 type logPage struct {
@@ -56,8 +56,8 @@ func (p logPage) LineURL(line int) string { return lineURL(p.URL, line) }
 // FindingURL links to a finding's line.
 func (p logPage) FindingURL(f *kilnv1.Finding) string { return p.LineURL(int(f.GetLogLine())) }
 
-// namedAttempt is by default the last one of the first job.
-func (v *visit) namedAttempt() (p logPage, err error) {
+// requestedAttempt finds the attempt that the URL names. The default is the last attempt of the first job.
+func requestedAttempt(v *visit) (p logPage, err error) {
 	reply, err := v.api.GetBuild(v.ctx, &kilnv1.GetBuildRequest{Id: v.id()})
 	if err != nil {
 		return p, err
@@ -76,12 +76,12 @@ func (v *visit) namedAttempt() (p logPage, err error) {
 	return p, nil
 }
 
-func (v *visit) log() error {
-	p, err := v.namedAttempt()
+func serveLog(v *visit) error {
+	p, err := requestedAttempt(v)
 	if err != nil {
 		return err
 	}
-	log, err := v.indexes.of(p.key()).Open(v.logSource(p.key()))
+	log, err := v.indexes.of(p.key()).Open(logSource(v, p.key()))
 	if err != nil {
 		return err
 	}
@@ -90,9 +90,9 @@ func (v *visit) log() error {
 		p.Marks[int(f.GetLogLine())] = f.GetSeverity().Word()
 	}
 	if p.Search != "" {
-		err = v.searchLog(&p, log)
+		err = searchLog(v, &p, log)
 	} else {
-		err = v.readLog(&p, log)
+		err = readLog(v, &p, log)
 	}
 	if err != nil {
 		return err
@@ -100,20 +100,20 @@ func (v *visit) log() error {
 	return v.show(page{Template: "log", Title: fmt.Sprintf("%s, build %d", p.Job.GetName(), v.id()), Section: "/", Body: p})
 }
 
-func (v *visit) searchLog(p *logPage, log logview.Log) error {
+func searchLog(v *visit, p *logPage, log logview.Log) error {
 	const longest = 500
 	if len(p.Search) > longest {
 		return status.Errorf(codes.InvalidArgument, "a search has at most %d bytes", longest)
 	}
-	found, err := log.Search(p.Search, v.number("from"), mostMatches+1)
-	if p.Lines = logview.Fit(found[:min(len(found), mostMatches)], 0); len(p.Lines) < len(found) {
-		p.Later = v.with("from", fmt.Sprint(found[len(p.Lines)].Number))
+	found, err := log.Search(p.Search, v.number("from"), maxMatches+1)
+	if p.Lines = logview.Fit(found[:min(len(found), maxMatches)], 0); len(p.Lines) < len(found) {
+		p.Later = v.urlWith("from", fmt.Sprint(found[len(p.Lines)].Number))
 	}
 	return err
 }
 
 // readLog shows the end, unless the address names a place.
-func (v *visit) readLog(p *logPage, log logview.Log) (err error) {
+func readLog(v *visit, p *logPage, log logview.Log) (err error) {
 	steps := p.Attempt.GetResult().GetSteps()
 	p.Target = min(v.number("line"), log.Lines)
 	if i := slices.IndexFunc(steps, func(s *kilnv1.Step) bool { return s.GetName() == v.text("step") }); i >= 0 {
@@ -121,7 +121,7 @@ func (v *visit) readLog(p *logPage, log logview.Log) (err error) {
 			return err
 		}
 	}
-	from, to, wanted := v.logWindow(p.Target, log.Lines)
+	from, to, wanted := logWindow(v, p.Target, log.Lines)
 	lines, err := log.Window(from, to-from+1)
 	if err != nil || len(lines) == 0 {
 		return err
@@ -137,7 +137,7 @@ func (v *visit) readLog(p *logPage, log logview.Log) (err error) {
 }
 
 // logWindow returns the lines to read, and the one of them that has to be shown.
-func (v *visit) logWindow(target, total int) (from, to, wanted int) {
+func logWindow(v *visit, target, total int) (from, to, wanted int) {
 	if from = min(v.number("from"), total); from > 0 {
 		return from, min(from+windowLines-1, total), from
 	}
@@ -148,12 +148,12 @@ func (v *visit) logWindow(target, total int) (from, to, wanted int) {
 	return max(1, to-windowLines+1), to, cmp.Or(target, to)
 }
 
-func (v *visit) rawLog() error {
-	p, err := v.namedAttempt()
+func serveRawLog(v *visit) error {
+	p, err := requestedAttempt(v)
 	if err != nil {
 		return err
 	}
-	next, stop := v.logSource(p.key())(0)
+	next, stop := logSource(v, p.key())(0)
 	defer stop()
 	return v.download(http.Header{"Content-Type": {"text/plain; charset=utf-8"}}, func() ([]byte, error) {
 		_, data, err := next()

@@ -21,7 +21,7 @@ type logKey struct {
 
 func (p logPage) key() logKey { return logKey{p.Build.GetId(), p.Job.GetName(), p.Attempt.GetNumber()} }
 
-// logIndexes keeps those of the logs that were looked at last. One of a million lines takes 8 KB.
+// logIndexes caches the indexes of recently viewed logs. The index of a million lines takes 8 KB.
 type logIndexes struct {
 	mu     sync.Mutex
 	recent []keyedIndex
@@ -45,7 +45,7 @@ func (l *logIndexes) of(key logKey) *logview.Index {
 	return found.index
 }
 
-func (v *visit) logSource(key logKey) logview.Source {
+func logSource(v *visit, key logKey) logview.Source {
 	return func(offset int64) (func() (int64, []byte, error), func()) {
 		ctx, stop := context.WithCancel(v.ctx)
 		stream, err := v.api.ReadLog(ctx, &kilnv1.ReadLogRequest{Id: key.build, Job: key.job, Attempt: key.attempt, Offset: offset})

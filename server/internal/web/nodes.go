@@ -34,7 +34,7 @@ type nodePage struct {
 
 const oneDay = 24 * time.Hour
 
-func (v *visit) nodes() error {
+func serveNodes(v *visit) error {
 	nodes, err := v.api.ListNodes(v.ctx, &kilnv1.ListNodesRequest{})
 	if err != nil {
 		return err
@@ -43,15 +43,15 @@ func (v *visit) nodes() error {
 	if err != nil {
 		return err
 	}
-	usage, err := v.usageByNode(oneDay)
+	usage, err := usageByNode(v, oneDay)
 	if err != nil {
 		return err
 	}
-	body := nodesPage{each(nodes.GetNodes(), func(n *kilnv1.Node) nodeRow { return v.nodeRow(n, usage[n.GetName()]) }), pools.GetOffers()}
+	body := nodesPage{each(nodes.GetNodes(), func(n *kilnv1.Node) nodeRow { return newNodeRow(v, n, usage[n.GetName()]) }), pools.GetOffers()}
 	return v.show(page{Template: "nodes", Title: "Nodes", Section: "/nodes", Refresh: seldom, Body: body})
 }
 
-func (v *visit) usageByNode(period time.Duration) (map[string][]*kilnv1.Usage, error) {
+func usageByNode(v *visit, period time.Duration) (map[string][]*kilnv1.Usage, error) {
 	reply, err := v.api.GetUsage(v.ctx, &kilnv1.GetUsageRequest{Since: timestamppb.New(v.now.Add(-period))})
 	byNode := map[string][]*kilnv1.Usage{}
 	for _, row := range reply.GetRows() {
@@ -60,7 +60,7 @@ func (v *visit) usageByNode(period time.Duration) (map[string][]*kilnv1.Usage, e
 	return byNode, err
 }
 
-func (v *visit) nodeRow(n *kilnv1.Node, lastDay []*kilnv1.Usage) nodeRow {
+func newNodeRow(v *visit, n *kilnv1.Node, lastDay []*kilnv1.Usage) nodeRow {
 	row := nodeRow{Node: n}
 	if r := n.GetReservation(); r != nil {
 		row.Reserved = describe.Reservation(r, v.now)
@@ -71,7 +71,7 @@ func (v *visit) nodeRow(n *kilnv1.Node, lastDay []*kilnv1.Usage) nodeRow {
 	return row
 }
 
-func (v *visit) node() error {
+func serveNode(v *visit) error {
 	reply, err := v.api.GetNode(v.ctx, &kilnv1.GetNodeRequest{Name: v.pathText("name")})
 	if err != nil {
 		return err
@@ -80,24 +80,24 @@ func (v *visit) node() error {
 	if err != nil {
 		return err
 	}
-	usage, err := v.usageByNode(7 * oneDay)
+	usage, err := usageByNode(v, 7*oneDay)
 	if err != nil {
 		return err
 	}
 	n := reply.GetNode()
 	own := slices.DeleteFunc(queue.GetEntries(), func(e *kilnv1.QueueEntry) bool { return e.GetNode() != n.GetName() })
-	body := nodePage{nodeRow: v.nodeRow(n, nil), Seen: v.ago(n.GetSeenAt()), Drained: v.ago(n.GetDrain().GetSince()), Jobs: each(own, v.queueRow),
+	body := nodePage{nodeRow: newNodeRow(v, n, nil), Seen: v.ago(n.GetSeenAt()), Drained: v.ago(n.GetDrain().GetSince()), Jobs: rowsOf(v, own, newQueueRow),
 		MayDrain: v.may(kilnv1.NodeService_DrainNode_FullMethodName), Usage: usage[n.GetName()],
 		Findings: each(n.GetMachine().GetFindings(), func(f *kilnv1.Finding) findingCard { return findingCard{Finding: f} })}
 	return v.show(page{Template: "node", Title: n.GetName(), Section: "/nodes", Refresh: seldom, Body: body})
 }
 
-func (v *visit) drain() error {
+func drainNode(v *visit) error {
 	_, err := v.api.DrainNode(v.ctx, &kilnv1.DrainNodeRequest{Name: v.pathText("name"), Reason: v.text("reason")})
-	return v.thenGo(nodePath(v.pathText("name")), err)
+	return v.redirectUnless(nodePath(v.pathText("name")), err)
 }
 
-func (v *visit) resume() error {
+func resumeNode(v *visit) error {
 	_, err := v.api.ResumeNode(v.ctx, &kilnv1.ResumeNodeRequest{Name: v.pathText("name")})
-	return v.thenGo(nodePath(v.pathText("name")), err)
+	return v.redirectUnless(nodePath(v.pathText("name")), err)
 }

@@ -20,7 +20,7 @@ type queueRow struct {
 	For, Left, Ahead string
 }
 
-func (v *visit) queue() error {
+func serveQueue(v *visit) error {
 	const plotted = 60
 	queue, err := v.api.GetQueue(v.ctx, &kilnv1.GetQueueRequest{})
 	if err != nil {
@@ -34,15 +34,15 @@ func (v *visit) queue() error {
 	body := queuePage{Counts: queue, Plots: plotsOf(recent.GetBuilds(), "", v.now)}
 	for _, entry := range queue.GetEntries() {
 		if entry.GetState() == kilnv1.State_STATE_RUNNING {
-			body.Running = append(body.Running, v.queueRow(entry))
+			body.Running = append(body.Running, newQueueRow(v, entry))
 		} else {
-			body.Queued = append(body.Queued, v.queueRow(entry))
+			body.Queued = append(body.Queued, newQueueRow(v, entry))
 		}
 	}
 	return v.show(page{Template: "queue", Title: "Queue", Section: "/queue", Refresh: often, Body: body})
 }
 
-func (v *visit) queueRow(e *kilnv1.QueueEntry) queueRow {
+func newQueueRow(v *visit, e *kilnv1.QueueEntry) queueRow {
 	due := e.GetOutlook().GetStartsAt()
 	if e.GetState() == kilnv1.State_STATE_RUNNING {
 		due = e.GetEndsAt()

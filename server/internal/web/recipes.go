@@ -27,17 +27,17 @@ type recipePage struct {
 
 type changedLine struct{ Class, Text string }
 
-func (v *visit) recipeRow(r *kilnv1.Recipe) recipeRow { return recipeRow{r, v.ago(r.GetCreatedAt())} }
+func newRecipeRow(v *visit, r *kilnv1.Recipe) recipeRow { return recipeRow{r, v.ago(r.GetCreatedAt())} }
 
-func (v *visit) recipes() error {
+func serveRecipes(v *visit) error {
 	listed, err := v.api.ListRecipes(v.ctx, &kilnv1.ListRecipesRequest{})
 	if err != nil {
 		return err
 	}
-	return v.show(page{Template: "recipes", Title: "Recipes", Section: "/recipes", Refresh: seldom, Body: each(listed.GetRecipes(), v.recipeRow)})
+	return v.show(page{Template: "recipes", Title: "Recipes", Section: "/recipes", Refresh: seldom, Body: rowsOf(v, listed.GetRecipes(), newRecipeRow)})
 }
 
-func (v *visit) recipe() error {
+func serveRecipe(v *visit) error {
 	name := v.pathText("name")
 	history, err := v.api.ListRecipeRevisions(v.ctx, &kilnv1.ListRecipeRevisionsRequest{Name: name})
 	if err != nil {
@@ -48,7 +48,7 @@ func (v *visit) recipe() error {
 	if err != nil {
 		return err
 	}
-	body := recipePage{recipeRow: v.recipeRow(shown.GetRecipe()), Source: textOf(shown), Revisions: each(history.GetRevisions(), v.recipeRow)}
+	body := recipePage{recipeRow: newRecipeRow(v, shown.GetRecipe()), Source: textOf(shown), Revisions: rowsOf(v, history.GetRevisions(), newRecipeRow)}
 	if number > 1 {
 		before, err := v.api.GetRecipe(v.ctx, &kilnv1.GetRecipeRequest{Name: name, Revision: number - 1})
 		if err != nil {

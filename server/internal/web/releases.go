@@ -16,24 +16,24 @@ type releaseRow struct {
 	Made   moment
 }
 
-func (v *visit) releaseRow(r *kilnv1.Release) releaseRow {
+func newReleaseRow(v *visit, r *kilnv1.Release) releaseRow {
 	return releaseRow{r, describe.ReleaseState(r), v.ago(r.GetCreatedAt())}
 }
 
-func (v *visit) releases() error {
+func serveReleases(v *visit) error {
 	listed, err := v.api.ListReleases(v.ctx, &kilnv1.ListReleasesRequest{})
 	if err != nil {
 		return err
 	}
-	return v.show(page{Template: "releases", Title: "Releases", Section: "/releases", Refresh: seldom, Body: each(listed.GetReleases(), v.releaseRow)})
+	return v.show(page{Template: "releases", Title: "Releases", Section: "/releases", Refresh: seldom, Body: rowsOf(v, listed.GetReleases(), newReleaseRow)})
 }
 
-func (v *visit) release() error {
+func serveRelease(v *visit) error {
 	reply, err := v.api.GetRelease(v.ctx, &kilnv1.GetReleaseRequest{Name: v.pathText("name")})
 	if err != nil {
 		return err
 	}
-	p := page{Template: "release", Title: reply.GetRelease().GetName(), Section: "/releases", Body: v.releaseRow(reply.GetRelease())}
+	p := page{Template: "release", Title: reply.GetRelease().GetName(), Section: "/releases", Body: newReleaseRow(v, reply.GetRelease())}
 	if !reply.GetRelease().GetState().Ended() {
 		p.Refresh = often
 	}
@@ -45,7 +45,7 @@ func attachment(name string) http.Header {
 		"Content-Disposition": {mime.FormatMediaType("attachment", map[string]string{"filename": name})}}
 }
 
-func (v *visit) releaseFile() error {
+func serveReleaseFile(v *visit) error {
 	stream, err := v.api.DownloadReleaseFile(v.ctx, &kilnv1.DownloadReleaseFileRequest{Name: v.pathText("name"), File: v.pathText("file")})
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func (v *visit) releaseFile() error {
 	})
 }
 
-func (v *visit) releaseKey() error {
+func serveReleaseKey(v *visit) error {
 	reply, err := v.api.GetReleaseKey(v.ctx, &kilnv1.GetReleaseKeyRequest{})
 	if err != nil {
 		return err

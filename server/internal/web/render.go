@@ -112,3 +112,8 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("ETag", fmt.Sprintf(`"%.8x"`, sha256.Sum256(content)))
 	http.ServeFileFS(w, r, files, name)
 }
+
+// rowsOf makes a table row from each item.
+func rowsOf[Item, Row any](v *visit, items []Item, newRow func(*visit, Item) Row) []Row {
+	return each(items, func(item Item) Row { return newRow(v, item) })
+}

@@ -34,11 +34,11 @@ type reservationRow struct {
 	MayChange   bool
 }
 
-func (v *visit) reservations() error {
-	return v.showReservations(reservationForm{Node: v.text("node"), Hours: "2"}, nil)
+func serveReservations(v *visit) error {
+	return showReservations(v, reservationForm{Node: v.text("node"), Hours: "2"}, nil)
 }
 
-func (v *visit) showReservations(form reservationForm, refused error) error {
+func showReservations(v *visit, form reservationForm, refused error) error {
 	listed, err := v.api.ListReservations(v.ctx, &kilnv1.ListReservationsRequest{})
 	if err != nil {
 		return err
@@ -48,11 +48,11 @@ func (v *visit) showReservations(form reservationForm, refused error) error {
 		return err
 	}
 	nodes := slices.DeleteFunc(reply.GetNodes(), func(n *kilnv1.Node) bool { return n.GetMachine().GetAllocation() != nil })
-	body := reservationsPage{Days: min(cmp.Or(v.number("days"), 2), 31), Periods: []int{1, 2, 7, 31}, Form: form, Rows: each(listed.GetReservations(), v.reservationRow),
+	body := reservationsPage{Days: min(cmp.Or(v.number("days"), 2), 31), Periods: []int{1, 2, 7, 31}, Form: form, Rows: rowsOf(v, listed.GetReservations(), newReservationRow),
 		MayReserve: v.may(kilnv1.LabService_CreateReservation_FullMethodName), MayMaintain: v.isAdmin(),
 		Nodes: each(nodes, (*kilnv1.Node).GetName), Arches: distinct(nodes, func(n *kilnv1.Node) string { return n.GetMachine().GetArch() })}
 	body.Start, body.End = v.now, v.now.AddDate(0, 0, body.Days)
-	body.Timeline = v.calendar(body.Nodes, listed.GetReservations(), body.Days)
+	body.Timeline = reservationTimeline(v, body.Nodes, listed.GetReservations(), body.Days)
 	p := page{Template: "reservations", Title: "Reservations", Section: "/reservations", Refresh: seldom}
 	if refused != nil {
 		body.Problem, p.Status, p.Refresh = status.Convert(refused).Message(), httpStatus(refused), 0
@@ -63,13 +63,13 @@ func (v *visit) showReservations(form reservationForm, refused error) error {
 
 func (v *visit) isAdmin() bool { return v.caller.GetRole() == kilnv1.Role_ROLE_ADMIN }
 
-func (v *visit) reservationRow(r *kilnv1.Reservation) reservationRow {
+func newReservationRow(v *visit, r *kilnv1.Reservation) reservationRow {
 	return reservationRow{r, describe.ReservationState(r, v.now), v.clock(r.GetStartsAt()), v.clock(r.GetEndsAt()),
 		v.isAdmin() || r.GetUser() == v.caller.GetUser() && !r.GetMaintenance() && v.may(kilnv1.LabService_ReleaseReservation_FullMethodName)}
 }
 
-// calendar starts now.
-func (v *visit) calendar(nodes []string, reservations []*kilnv1.Reservation, days int) timeline {
+// reservationTimeline draws the reservations of the coming days, starting now.
+func reservationTimeline(v *visit, nodes []string, reservations []*kilnv1.Reservation, days int) timeline {
 	whole := v.now.AddDate(0, 0, days).Sub(v.now)
 	bars := map[string][]bar{}
 	for _, r := range reservations {
@@ -88,11 +88,11 @@ func (v *visit) calendar(nodes []string, reservations []*kilnv1.Reservation, day
 	return timeline{calendarTicks(v.now, whole), each(nodes, func(name string) timelineRow { return timelineRow{name, nodePath(name), bars[name]} })}
 }
 
-// calendarTicks go by the clock on the wall, which skips or repeats an hour twice a year.
+// calendarTicks follows local time, which skips or repeats an hour twice a year.
 func calendarTicks(now time.Time, whole time.Duration) (ticks []tick) {
-	const mostTicks = 12
+	const maxTicks = 12
 	steps := []int{2, 3, 6, 12, 24, 72}
-	step := steps[slices.IndexFunc(steps, func(hours int) bool { return float64(hours*mostTicks) >= whole.Hours() })]
+	step := steps[slices.IndexFunc(steps, func(hours int) bool { return float64(hours*maxTicks) >= whole.Hours() })]
 	for hour := step; ; hour += step {
 		at, layout := time.Date(now.Year(), now.Month(), now.Day(), hour, 0, 0, 0, now.Location()), "15:04"
 		if at.Hour() == 0 {

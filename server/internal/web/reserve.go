@@ -20,16 +20,16 @@ type reservationForm struct {
 	Next, Maintenance          bool
 }
 
-func (v *visit) reserve() error {
+func createReservation(v *visit) error {
 	form := reservationForm{v.text("node"), v.text("start"), v.text("hours"), v.text("reason"), v.text("next") != "", v.text("maintenance") != ""}
 	request, err := form.request(v.now.Location())
 	if err == nil {
 		_, err = v.api.CreateReservation(v.ctx, request)
 	}
 	if err != nil {
-		return v.showReservations(form, err)
+		return showReservations(v, form, err)
 	}
-	return v.thenGo("/reservations?"+v.r.URL.RawQuery, nil)
+	return v.redirectUnless("/reservations?"+v.r.URL.RawQuery, nil)
 }
 
 func (f reservationForm) request(zone *time.Location) (*kilnv1.CreateReservationRequest, error) {
@@ -56,12 +56,12 @@ func (f reservationForm) request(zone *time.Location) (*kilnv1.CreateReservation
 	return request, nil
 }
 
-func (v *visit) extendReservation() error {
+func extendReservation(v *visit) error {
 	_, err := v.api.ExtendReservation(v.ctx, &kilnv1.ExtendReservationRequest{Id: v.id(), Duration: durationpb.New(time.Hour)})
-	return v.thenGo("/reservations", err)
+	return v.redirectUnless("/reservations", err)
 }
 
-func (v *visit) releaseReservation() error {
+func releaseReservation(v *visit) error {
 	_, err := v.api.ReleaseReservation(v.ctx, &kilnv1.ReleaseReservationRequest{Id: v.id()})
-	return v.thenGo("/reservations", err)
+	return v.redirectUnless("/reservations", err)
 }

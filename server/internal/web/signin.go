@@ -15,34 +15,35 @@ func (v *visit) cookieName() string { return "kiln-" + v.Sessions.Farm() }
 
 func (v *visit) session() string { return v.cookie(v.cookieName()) }
 
-func (v *visit) signInByLink() error {
+func signInByLink(v *visit) error {
 	if v.text("code") == "" || v.r.Method == http.MethodHead {
-		return v.askToSignIn(http.StatusOK, "")
+		return askToSignIn(v, http.StatusOK, "")
 	}
 	session, err := v.Sessions.Redeem(v.text("code"))
 	if _, signedOut := v.Sessions.Authenticate(v.session()); err != nil && signedOut == nil {
-		return v.thenGo(v.nextPage(), nil) // The link was opened twice.
+		return v.redirectUnless(nextPage(v), nil) // The link was opened twice.
 	}
-	return v.signIn(session, err)
+	return signIn(v, session, err)
 }
 
-func (v *visit) signInByToken() error {
-	return v.signIn(v.Sessions.OfToken(strings.TrimSpace(v.r.PostFormValue("token"))))
+func signInByToken(v *visit) error {
+	session, err := v.Sessions.OfToken(strings.TrimSpace(v.r.PostFormValue("token")))
+	return signIn(v, session, err)
 }
 
-func (v *visit) signIn(session string, err error) error {
+func signIn(v *visit, session string, err error) error {
 	if err == nil {
-		v.setSession(session, int(auth.SessionLife.Seconds()))
+		setSession(v, session, int(auth.SessionLife.Seconds()))
 	}
-	return v.thenGo(v.nextPage(), err)
+	return v.redirectUnless(nextPage(v), err)
 }
 
-func (v *visit) signOut() error {
-	v.setSession("", -1)
-	return v.thenGo("/signin", nil)
+func signOut(v *visit) error {
+	setSession(v, "", -1)
+	return v.redirectUnless("/signin", nil)
 }
 
-func (v *visit) setSession(session string, seconds int) {
+func setSession(v *visit, session string, seconds int) {
 	public, _ := url.Parse(v.PublicURL) // The coordinator has checked it.
 	// Lax, so that the link in a commit status finds the browser signed in.
 	http.SetCookie(v.w, &http.Cookie{Name: v.cookieName(), Value: session, Path: "/", MaxAge: seconds, HttpOnly: true, //nolint:gosec // Loopback has no TLS.
@@ -56,7 +57,7 @@ var (
 )
 
 // nextPage is where the visitor wants to be, once signed in.
-func (v *visit) nextPage() string {
+func nextPage(v *visit) string {
 	next := v.text("next")
 	if v.r.URL.Path != "/signin" && v.r.Method == http.MethodGet {
 		next = v.r.URL.RequestURI()
@@ -67,8 +68,8 @@ func (v *visit) nextPage() string {
 	return next
 }
 
-func (v *visit) askToSignIn(code int, problem string) error {
-	body := signInPage{Next: v.nextPage(), Command: "kiln open"}
+func askToSignIn(v *visit, code int, problem string) error {
+	body := signInPage{Next: nextPage(v), Command: "kiln open"}
 	if v.r.URL.Path == "/signin" || v.session() != "" {
 		body.Problem = problem
 	}

@@ -20,7 +20,7 @@ type streak struct {
 	Unbounded bool
 }
 
-func (v *visit) streakOf(cells []historyCell) (s *streak) {
+func streakOf(v *visit, cells []historyCell) (s *streak) {
 	for _, cell := range slices.Backward(cells) {
 		switch {
 		case cell.Job.GetState() == kilnv1.State_STATE_PASSED:
@@ -40,7 +40,7 @@ func (v *visit) streakOf(cells []historyCell) (s *streak) {
 }
 
 // healthOf is what a branch's guard knows of its jobs, by their names. The guard may have been removed.
-func (v *visit) healthOf(of branch) map[string]*kilnv1.JobHealth {
+func healthOf(v *visit, of branch) map[string]*kilnv1.JobHealth {
 	reply, _ := v.api.GetGuard(v.ctx, &kilnv1.GetGuardRequest{Name: of.Guard})
 	for _, ref := range reply.GetStatus().GetRefs() {
 		if ref.GetKind() == kilnv1.RefKind_REF_KIND_BRANCH && ref.GetName() == of.Name {

@@ -21,9 +21,9 @@ import (
 	"github.com/kiln/kiln/server/internal/refusal"
 )
 
-// A visit is one request.
+// A visit holds what every page needs: one HTTP request, who made it, and the API. Each page is a function that takes a visit.
 type visit struct {
-	*site
+	*dashboard
 	w http.ResponseWriter
 	r *http.Request
 	// ctx makes calls of the API as caller.
@@ -33,9 +33,9 @@ type visit struct {
 	now time.Time
 }
 
-func (s *site) forAnyone(serve func(*visit) error) http.Handler {
+func (s *dashboard) forAnyone(serve func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{site: s, w: w, r: r, ctx: r.Context(), now: time.Now()}
+		v := &visit{dashboard: s, w: w, r: r, ctx: r.Context(), now: time.Now()}
 		if zone, err := time.LoadLocation(cmp.Or(v.cookie("kiln-zone"), "Local")); err == nil {
 			v.now = v.now.In(zone)
 		}
@@ -45,7 +45,7 @@ func (s *site) forAnyone(serve func(*visit) error) http.Handler {
 	})
 }
 
-func (s *site) signedIn(serve func(*visit) error) http.Handler {
+func (s *dashboard) signedIn(serve func(*visit) error) http.Handler {
 	return s.forAnyone(func(v *visit) (err error) {
 		session := v.session()
 		if v.caller, err = s.Sessions.Authenticate(session); err != nil {
@@ -76,31 +76,31 @@ func (v *visit) number(name string) int {
 
 func (v *visit) pathText(name string) string { return strings.ToValidUTF8(v.r.PathValue(name), "?") }
 
-// id is that of the build or the reservation in the path. None has the id 0.
+// id returns the build or reservation id in the path. It returns 0, which nothing has, if the id is malformed.
 func (v *visit) id() uint64 {
 	id, _ := strconv.ParseUint(v.r.PathValue("id"), 10, 64)
 	return id
 }
 
-// with returns the page's own address, with one parameter changed.
-func (v *visit) with(name, value string) string {
+// urlWith returns the page's own address, with one parameter changed.
+func (v *visit) urlWith(name, value string) string {
 	query := v.r.URL.Query()
 	query.Set(name, value)
 	return v.r.URL.EscapedPath() + "?" + query.Encode()
 }
 
-// may decides only which buttons are shown.
+// may reports whether the caller may call an API method. It only decides which buttons are shown; the API checks again.
 func (v *visit) may(method string) bool { return auth.Authorize(v.caller, method) == nil }
 
-// thenGo leads to a page, unless an action has failed.
-func (v *visit) thenGo(page string, err error) error {
+// redirectUnless redirects to a page, unless the action before it returned an error.
+func (v *visit) redirectUnless(page string, err error) error {
 	if err == nil {
 		http.Redirect(v.w, v.r, page, http.StatusSeeOther)
 	}
 	return err
 }
 
-func (*visit) noSuchPage() error { return status.Error(codes.NotFound, "there is no such page") }
+func serveNotFound(*visit) error { return status.Error(codes.NotFound, "there is no such page") }
 
 var httpStatuses = map[codes.Code]int{
 	codes.InvalidArgument: http.StatusBadRequest, codes.NotFound: http.StatusNotFound, codes.PermissionDenied: http.StatusForbidden,
@@ -113,7 +113,7 @@ func httpStatus(err error) int {
 
 func (v *visit) fail(err error) {
 	if _, unknown := errors.AsType[*refusal.Error](err); unknown || status.Code(err) == codes.Unauthenticated {
-		err = v.askToSignIn(http.StatusUnauthorized, status.Convert(err).Message())
+		err = askToSignIn(v, http.StatusUnauthorized, status.Convert(err).Message())
 	} else {
 		code := httpStatus(err)
 		err = v.show(page{Template: "problem", Title: http.StatusText(code), Status: code, Body: status.Convert(err).Message()})

@@ -14,7 +14,7 @@ import (
 // AddressHeader tells the API where the browser is, for the audit trail.
 const AddressHeader = "browser-address"
 
-// Config is what the dashboard is made of.
+// Config holds the dashboard's dependencies and settings.
 type Config struct {
 	// API takes a session where a token would go.
 	API      grpc.ClientConnInterface
@@ -34,7 +34,7 @@ type api struct {
 	kilnv1.ReleaseServiceClient
 }
 
-type site struct {
+type dashboard struct {
 	Config
 	api     api
 	indexes logIndexes
@@ -43,53 +43,53 @@ type site struct {
 // New returns the dashboard.
 func New(config Config) http.Handler {
 	c := config.API
-	s := &site{Config: config, api: api{kilnv1.NewBuildServiceClient(c), kilnv1.NewGuardServiceClient(c), kilnv1.NewLabServiceClient(c),
+	s := &dashboard{Config: config, api: api{kilnv1.NewBuildServiceClient(c), kilnv1.NewGuardServiceClient(c), kilnv1.NewLabServiceClient(c),
 		kilnv1.NewNodeServiceClient(c), kilnv1.NewPoolServiceClient(c), kilnv1.NewRecipeServiceClient(c), kilnv1.NewReleaseServiceClient(c)}}
 	forgeries := http.NewCrossOriginProtection()
 	_ = forgeries.AddTrustedOrigin(config.PublicURL) // It is for a proxy that changes Host, and there may be none.
-	return guarded(forgeries.Handler(s.routes()))
+	return withSecurityHeaders(forgeries.Handler(s.routes()))
 }
 
-func (s *site) routes() http.Handler {
+func (s *dashboard) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /static/{file}", serveStatic)
-	mux.Handle("GET /signin", s.forAnyone((*visit).signInByLink))
-	mux.Handle("POST /signin", s.forAnyone((*visit).signInByToken))
-	mux.Handle("POST /signout", s.forAnyone((*visit).signOut))
+	mux.Handle("GET /signin", s.forAnyone(signInByLink))
+	mux.Handle("POST /signin", s.forAnyone(signInByToken))
+	mux.Handle("POST /signout", s.forAnyone(signOut))
 	for pattern, serve := range map[string]func(*visit) error{
-		"GET /{$}":                        (*visit).builds,
-		"GET /builds/{id}":                (*visit).build,
-		"GET /builds/{id}/log":            (*visit).log,
-		"GET /builds/{id}/log.txt":        (*visit).rawLog,
-		"POST /builds/{id}/cancel":        (*visit).cancel,
-		"POST /builds/{id}/retry":         (*visit).retry,
-		"GET /branches":                   (*visit).branches,
-		"GET /history":                    (*visit).history,
-		"GET /failures":                   (*visit).failures,
-		"GET /queue":                      (*visit).queue,
-		"GET /nodes":                      (*visit).nodes,
-		"GET /nodes/{name}":               (*visit).node,
-		"POST /nodes/{name}/drain":        (*visit).drain,
-		"POST /nodes/{name}/resume":       (*visit).resume,
-		"GET /reservations":               (*visit).reservations,
-		"POST /reservations":              (*visit).reserve,
-		"POST /reservations/{id}/extend":  (*visit).extendReservation,
-		"POST /reservations/{id}/release": (*visit).releaseReservation,
-		"GET /recipes":                    (*visit).recipes,
-		"GET /recipes/{name}":             (*visit).recipe,
-		"GET /releases":                   (*visit).releases,
-		"GET /releases/{name}":            (*visit).release,
-		"GET /releases/{name}/{file}":     (*visit).releaseFile,
-		"GET /release-key.pem":            (*visit).releaseKey,
-		"/":                               (*visit).noSuchPage,
+		"GET /{$}":                        serveBuilds,
+		"GET /builds/{id}":                serveBuild,
+		"GET /builds/{id}/log":            serveLog,
+		"GET /builds/{id}/log.txt":        serveRawLog,
+		"POST /builds/{id}/cancel":        cancelBuild,
+		"POST /builds/{id}/retry":         retryBuild,
+		"GET /branches":                   serveBranches,
+		"GET /history":                    serveHistory,
+		"GET /failures":                   serveFailures,
+		"GET /queue":                      serveQueue,
+		"GET /nodes":                      serveNodes,
+		"GET /nodes/{name}":               serveNode,
+		"POST /nodes/{name}/drain":        drainNode,
+		"POST /nodes/{name}/resume":       resumeNode,
+		"GET /reservations":               serveReservations,
+		"POST /reservations":              createReservation,
+		"POST /reservations/{id}/extend":  extendReservation,
+		"POST /reservations/{id}/release": releaseReservation,
+		"GET /recipes":                    serveRecipes,
+		"GET /recipes/{name}":             serveRecipe,
+		"GET /releases":                   serveReleases,
+		"GET /releases/{name}":            serveRelease,
+		"GET /releases/{name}/{file}":     serveReleaseFile,
+		"GET /release-key.pem":            serveReleaseKey,
+		"/":                               serveNotFound,
 	} {
 		mux.Handle(pattern, s.signedIn(serve))
 	}
 	return mux
 }
 
-// guarded lets a page load only the dashboard's own files, and run nothing that is written in it.
-func guarded(next http.Handler) http.Handler {
+// withSecurityHeaders lets a page load only the dashboard's own files, and forbids inline scripts. It also limits the size of forms.
+func withSecurityHeaders(next http.Handler) http.Handler {
 	const largestForm = 64 << 10
 	return http.MaxBytesHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "+

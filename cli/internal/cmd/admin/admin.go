@@ -57,7 +57,7 @@ func backUp(ctx context.Context, a *app.App, args []string) error {
 		_, err = io.Copy(os.Stdout, transport.ChunkReader(stream.Recv))
 		return err
 	}
-	// An earlier backup stays until this one is whole.
+	// An earlier backup is replaced only when this one is complete.
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
 	if err != nil {
 		return exit.Usagef("cannot write %s: %w", path, errors.Unwrap(err))
@@ -119,7 +119,7 @@ func trailCommand(a *app.App) *cobra.Command {
 	command := &cobra.Command{
 		Use: "audit", Short: "List who did what, the newest first", Example: "  kiln admin audit --user ci -n 20", Args: cmdline.Takes(),
 		RunE: a.RunOnFarm(func(ctx context.Context, a *app.App, _ []string) error {
-			return listAuditEvents(ctx, a, user, int(limit))
+			return listTrail(ctx, a, user, int(limit))
 		}),
 	}
 	command.Flags().UintVarP(&limit, "limit", "n", 50, "list at most `N` events; 0 for all")
@@ -127,7 +127,7 @@ func trailCommand(a *app.App) *cobra.Command {
 	return command
 }
 
-func listAuditEvents(ctx context.Context, a *app.App, user string, limit int) error {
+func listTrail(ctx context.Context, a *app.App, user string, limit int) error {
 	var events []*kilnv1.AuditEvent
 	var before uint64
 	for more := true; more; more = before != 0 && (limit == 0 || len(events) < limit) {
@@ -137,5 +137,5 @@ func listAuditEvents(ctx context.Context, a *app.App, user string, limit int) er
 		}
 		events, before = append(events, page.GetEvents()...), page.GetNextBeforeId()
 	}
-	return app.OutputList(a, events, view.OfAuditEvent, "No events.", view.AuditEvents)
+	return app.OutputList(a, events, view.OfTrailEvent, "No events.", view.TrailEvents)
 }

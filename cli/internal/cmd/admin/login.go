@@ -52,7 +52,8 @@ func runLogin(ctx context.Context, a *app.App, text, jumpHost string) (err error
 		return err
 	}
 	dirs, err := home.Find()
-	if token.Address = a.Farm.Address; err == nil {
+	token.Address = a.Farm.Address
+	if err == nil {
 		err = dirs.SaveLogin(home.Login{Token: token.Text(), JumpHost: jumpHost})
 	}
 	if err != nil {

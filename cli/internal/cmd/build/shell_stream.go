@@ -69,7 +69,7 @@ func (s *remoteShell) awaitStart() error {
 	}
 }
 
-// passOutput returns the exit code, unless that is 0.
+// passOutput copies the shell's output. It returns a non-zero exit code as an error.
 func (s *remoteShell) passOutput() error {
 	for {
 		response, err := s.stream.Recv()
@@ -93,7 +93,7 @@ func (s *remoteShell) passOutput() error {
 	}
 }
 
-// passInput may stay in its read until the process ends.
+// passInput sends stdin to the shell. Its read may block until the process ends.
 func (s *remoteShell) passInput() {
 	for {
 		data := make([]byte, 32<<10)
@@ -112,7 +112,7 @@ func (s *remoteShell) passResizes(ctx context.Context) {
 	resized := make(chan os.Signal, 1)
 	signal.Notify(resized, syscall.SIGWINCH)
 	defer signal.Stop(resized)
-	// The first is for a change during the wait.
+	// The size is sent once at the start, in case it changed while the shell was starting.
 	for s.send(&kilnv1.ShellInput{Message: &kilnv1.ShellInput_Resize{Resize: s.size()}}) == nil {
 		select {
 		case <-resized:

@@ -22,7 +22,7 @@ func addLogFlags(command *cobra.Command, level, format *string) {
 	complete.Flag(command, "log-format", complete.Words("text", "json"))
 }
 
-// asDaemon gives a command what both daemons have: --data, a log, and settings from three sources.
+// asDaemon adds what the daemons have in common: --data, a log, and settings from flags, the environment and a config file.
 func asDaemon(a *app.App, command *cobra.Command, dataDir *string, run func(context.Context, *zap.Logger) error) *cobra.Command {
 	var level, format string
 	flags := command.Flags()

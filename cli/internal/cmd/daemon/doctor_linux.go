@@ -41,7 +41,8 @@ func runDoctor(ctx context.Context, a *app.App, dirs []string, fix bool) error {
 	}
 	return exit.ForFindings(machine.GetFindings(), app.Output(a, view.OfMachine(machine), func() {
 		a.Out.Linef("This machine")
-		if view.MachineDetails(a.Out, machine); len(machine.GetFindings()) == 0 && len(machine.GetSdks()) > 0 {
+		view.MachineDetails(a.Out, machine)
+		if len(machine.GetFindings()) == 0 && len(machine.GetSdks()) > 0 {
 			a.Out.Linef("\nFound nothing wrong with the SDKs.")
 		}
 	}))

@@ -46,7 +46,7 @@ func serveLocal(ctx context.Context, local localfarm.Farm) error {
 	if err != nil {
 		return err
 	}
-	// The coordinator outlives the agent, to hear of the jobs that it stops.
+	// The coordinator stops after the agent, so that it learns which jobs the agent stopped.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	served := make(chan error, 1)
 	go func() { served <- coordinator.Serve(serving) }()

@@ -66,7 +66,8 @@ func poolToken(file string) (transport.Token, error) {
 	text := os.Getenv("KILN_TOKEN")
 	if file != "" {
 		data, err := os.ReadFile(file)
-		if text = string(data); err != nil {
+		text = string(data)
+		if err != nil {
 			return transport.Token{}, exit.Usagef("token_file: %w", err)
 		}
 	} else if text == "" {

@@ -85,7 +85,8 @@ func addShareFlags(flags *pflag.FlagSet, limits *kilnv1.Limits) func() error {
 		limits.ReservationSeconds, limits.RunningJobsOfUser = int64(longest.Seconds()), map[string]int32{}
 		for _, limit := range given {
 			jobs, err := strconv.ParseUint(limit.GetValue(), 10, 31)
-			if limits.RunningJobsOfUser[limit.GetName()] = int32(jobs); err != nil {
+			limits.RunningJobsOfUser[limit.GetName()] = int32(jobs)
+			if err != nil {
 				return exit.Usagef("--user-limit takes USER=N, and %q is not a number", limit.GetValue())
 			}
 		}

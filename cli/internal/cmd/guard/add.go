@@ -73,7 +73,8 @@ func (o *guardOptions) addFlags(command *cobra.Command) {
 
 func addGuard(ctx context.Context, a *app.App, o *guardOptions, repository string) error {
 	o.guard.Repository, o.guard.Forge = repository, &o.forge
-	if o.forge.Kind = kilnv1.ForgeKind(cmdline.Enum(kilnv1.ForgeKind_value, "FORGE_KIND_", o.forgeKind)); o.forge.GetKind() == 0 && o.forgeKind != "" {
+	o.forge.Kind = kilnv1.ForgeKind(cmdline.Enum(kilnv1.ForgeKind_value, "FORGE_KIND_", o.forgeKind))
+	if o.forge.GetKind() == 0 && o.forgeKind != "" {
 		return exit.Usagef("--forge takes github or gitlab, not %q", o.forgeKind)
 	}
 	if o.poll > 0 {
@@ -93,7 +94,7 @@ func addGuard(ctx context.Context, a *app.App, o *guardOptions, repository strin
 	return printGuard(a, reply.GetStatus())
 }
 
-// readSecret reads a pipe too. No error repeats the path, which by mistake may be the secret itself.
+// readSecret reads a secret from a file or a pipe. Errors omit the path, because a user may have passed the secret itself by mistake.
 func readSecret(flag, path string) (string, error) {
 	const longest = 8 << 10
 	if path == "" {

@@ -19,7 +19,7 @@ import (
 type diffSide struct {
 	name  string
 	build *kilnv1.Build
-	// jobs leaves out those that were skipped.
+	// jobs returns the side's jobs, except the skipped ones.
 	jobs []*kilnv1.Job
 }
 
@@ -47,7 +47,7 @@ func findSide(ctx context.Context, a *app.App, argument string) (*diffSide, erro
 	return &diffSide{name, build, ran}, nil
 }
 
-// buildNamed takes a number for a build's id, and anything else for the name of a release.
+// buildNamed finds a build by its id, or by the name of its release.
 func buildNamed(ctx context.Context, a *app.App, name string) (*kilnv1.Build, error) {
 	id, err := strconv.ParseUint(strings.TrimPrefix(name, "#"), 10, 64)
 	if err != nil {
@@ -67,7 +67,7 @@ func buildsAndReleases(ctx context.Context, a *app.App, args []string) []string 
 	return append(complete.BuildIDs(ctx, a, args), complete.ReleaseNames(ctx, a, args)...)
 }
 
-// pairJobs goes by name, unless each side has only one job.
+// pairJobs matches the jobs of two sides by name. If each side has only one job, it pairs those.
 func pairJobs(from, to *diffSide) (pairs []jobPair, err error) {
 	for _, before := range from.jobs {
 		for _, after := range to.jobs {

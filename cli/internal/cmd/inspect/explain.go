@@ -78,7 +78,8 @@ func reportFindings(a *app.App, findings []*kilnv1.Finding, none string, text fu
 	err := app.Output(a, struct {
 		Findings []view.Finding `json:"findings"`
 	}{view.Each(findings, view.OfFinding)}, func() {
-		if text(); len(findings) == 0 {
+		text()
+		if len(findings) == 0 {
 			a.Out.Linef("%s", none)
 		}
 	})

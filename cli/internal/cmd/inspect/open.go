@@ -135,7 +135,7 @@ func browserCommand() string {
 	return cmp.Or(os.Getenv("BROWSER"), usual)
 }
 
-// keepLocalFarm puts off its idle exit, until ctx ends.
+// keepLocalFarm keeps the local farm from exiting as idle, until ctx ends.
 func keepLocalFarm(ctx context.Context) {
 	local, err := app.LocalFarm()
 	for ticks := time.Tick(10 * time.Second); err == nil; {

@@ -91,7 +91,7 @@ func createRelease(ctx context.Context, s *submit.Submitter, o *releaseOptions) 
 	return err
 }
 
-// takeReleased returns the commit. It refuses a checkout that has only a part of it, since a release cannot be mended.
+// takeReleased returns the commit to release. It refuses an incomplete checkout, because a release cannot be corrected later.
 func takeReleased(ctx context.Context, s *submit.Submitter, o *releaseOptions) (p submit.Project, err error) {
 	dir, err := worktree.Find(o.Dir)
 	if err != nil {

@@ -49,7 +49,7 @@ func followRelease(ctx context.Context, f *follow.Follower, name string, verbose
 	return cmp.Or(app.Output(f.App, view.OfRelease(release), func() { view.ReleaseOutcome(f.Out, release) }), exit.ForState(release))
 }
 
-// followBuildsOf shows a release's builds on stderr, up to the one that has stopped it. The others are then cancelled.
+// followBuildsOf shows a release's builds on stderr. It stops at the build that made the release fail, since the others are cancelled.
 func followBuildsOf(ctx context.Context, f *follow.Follower, name string, verbose bool) error {
 	aside := f.OnStderr(f.TreeDir)
 	for shown := 0; ; shown++ {

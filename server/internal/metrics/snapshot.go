@@ -6,8 +6,8 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Census is the farm at one moment.
-type Census struct {
+// Snapshot is the farm at one moment.
+type Snapshot struct {
 	At time.Time
 	// Jobs are those that are queued or running.
 	Jobs   []Job
@@ -16,13 +16,13 @@ type Census struct {
 	Store  Store
 }
 
-// Store is the room that a coordinator's data takes and has, in bytes.
+// Store holds the disk space that a coordinator's data uses and has free, in bytes.
 type Store struct {
 	Database, Logs, Blobs   int64
 	Free, MinFree, Capacity int64
 }
 
-func (c Census) gauges() *set {
+func (c Snapshot) gauges() *set {
 	s := &set{}
 	c.countJobs(s)
 	c.countNodes(s)
@@ -31,7 +31,7 @@ func (c Census) gauges() *set {
 	return s
 }
 
-func (c Census) countJobs(s *set) {
+func (c Snapshot) countJobs(s *set) {
 	queued := s.gauge("kiln_queue_jobs", "Jobs that wait, by the architecture that they ask for.", wantedArchLabel)
 	oldest := s.gauge("kiln_queue_oldest_seconds", "How long the oldest of them has waited.", wantedArchLabel)
 	running := s.gauge("kiln_running_jobs", "Jobs that run, by their node's architecture.", archLabel)
@@ -50,7 +50,7 @@ func (c Census) countJobs(s *set) {
 	}
 }
 
-func (c Census) countNodes(s *set) {
+func (c Snapshot) countNodes(s *set) {
 	nodes := s.gauge("kiln_nodes", "Nodes that the farm knows.", archLabel, nodeStateLabel)
 	slots := s.gauge("kiln_slots", "Slots of the nodes that are online.", archLabel)
 	reserved := s.gauge("kiln_nodes_reserved", "Nodes that are reserved for a user.", archLabel)
@@ -68,13 +68,14 @@ func (c Census) countNodes(s *set) {
 		if state != "online" {
 			continue
 		}
-		if slots.WithLabelValues(arch).Add(float64(machine.GetSlots())); machine.GetUnsandboxed() != "" {
+		slots.WithLabelValues(arch).Add(float64(machine.GetSlots()))
+		if machine.GetUnsandboxed() != "" {
 			unsandboxed.WithLabelValues(arch).Inc()
 		}
 	}
 }
 
-// stateOf tells what an admin has planned, connected or not, from what needs one.
+// stateOf returns a node's state. It separates what an admin has planned from what needs an admin's attention.
 func stateOf(node *kilnv1.Node) string {
 	switch drain := node.GetDrain(); {
 	case drain.GetBy() != "", node.GetReservation().GetMaintenance():
@@ -85,7 +86,7 @@ func stateOf(node *kilnv1.Node) string {
 	return nodeStateLabel.of(node.GetState().Word())
 }
 
-func (c Census) countPools(s *set) {
+func (c Snapshot) countPools(s *set) {
 	pools := s.gauge("kiln_pools", "Pools that the farm knows.", poolStateLabel)
 	isOnline := map[string]bool{}
 	for _, offer := range c.Offers {

@@ -14,21 +14,21 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// notAudited are the calls that only read, and the steps of running a job; any other is, a new one too.
+// notInTrail matches the calls that only read, and the steps of running a job. Every other call is recorded, including any added later.
 // SubmitBuild, RetryBuild, Shell and Backup store their own events.
-var notAudited = regexp.MustCompile(`^(Get|List|Watch|Read|Find|Download|Upload|Fetch)|^(Session|Report|Finish|ClaimAutogen|ShareAutogen|SubmitBuild|RetryBuild|Shell|ServeShell|Backup|Tunnel|SyncPool)$`)
+var notInTrail = regexp.MustCompile(`^(Get|List|Watch|Read|Find|Download|Upload|Fetch)|^(Session|Report|Finish|ClaimAutogen|ShareAutogen|SubmitBuild|RetryBuild|Shell|ServeShell|Backup|Tunnel|SyncPool)$`)
 
-// audit records a call that has changed something, or was denied. One with no valid token is nobody's, and must not fill the disk.
-func (g gate) audit(ctx context.Context, method string, request, reply any, err error) {
+// addToTrail records a call that changed something or was denied. Calls without a valid token are left out, so that they cannot fill the disk.
+func (g gate) addToTrail(ctx context.Context, method string, request, reply any, err error) {
 	caller, action := callerWithAddress(ctx), path.Base(method)
-	done, denied := err == nil && !notAudited.MatchString(action), status.Code(err) == codes.PermissionDenied
+	done, denied := err == nil && !notInTrail.MatchString(action), status.Code(err) == codes.PermissionDenied
 	if offer, ok := reply.(*kilnv1.CreateReleaseResponse); ok && offer.GetRelease() == nil { // It has only been told what to upload.
 		done = false
 	}
 	if caller.Token == nil || !done && (!denied || !g.denials.count(caller.GetName())) {
 		return
 	}
-	event := caller.Did(action, fmt.Sprintf("%.200s", objectOf(request, reply)))
+	event := caller.TrailEvent(action, fmt.Sprintf("%.200s", objectOf(request, reply)))
 	event.Refusal = status.Convert(err).Message()
 	g.record(event)
 }
@@ -42,14 +42,14 @@ type denials struct {
 
 // count reports whether a denial is among the token's first of this minute.
 func (d *denials) count(token string) bool {
-	const mostPerMinute = 30
+	const maxPerMinute = 30
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if time.Since(d.since) > time.Minute {
 		d.since, d.byToken = time.Now(), map[string]int{}
 	}
 	d.byToken[token]++
-	return d.byToken[token] <= mostPerMinute
+	return d.byToken[token] <= maxPerMinute
 }
 
 func objectOf(request, reply any) string {

@@ -11,27 +11,28 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// keepLooking reads the repository when a poll or the schedule is due, and when a webhook has come.
-func (g *guard) keepLooking() {
-	const leastPause, pauseAfterFailure = 200 * time.Millisecond, time.Minute
+// pollLoop reads the repository when a poll or the schedule is due, and when a webhook has come.
+func (g *guard) pollLoop() {
+	const minPause, pauseAfterFailure = 200 * time.Millisecond, time.Minute
 	var wait time.Duration
 	if g.settings.GetPoll() == nil {
-		wait = g.untilNextLook()
+		wait = g.untilNextPoll()
 	}
-	for g.await(g.poked, wait) {
-		err := g.look(g.life)
+	for g.await(g.pollRequested, wait) {
+		err := g.poll(g.life)
 		if next := g.nextScheduled(); err == nil && next != nil && !next.AsTime().After(time.Now()) {
 			err = g.update(func(d *draft) { d.ScheduledAt = timestamppb.Now(); d.makeDue("") })
 		}
-		if wait = g.untilNextLook(); err != nil {
+		wait = g.untilNextPoll()
+		if err != nil {
 			wait = min(pauseAfterFailure, cmp.Or(g.settings.GetPoll().AsDuration(), pauseAfterFailure))
 		}
-		g.await(nil, leastPause)
-		wait -= leastPause
+		g.await(nil, minPause)
+		wait -= minPause
 	}
 }
 
-func (g *guard) untilNextLook() time.Duration {
+func (g *guard) untilNextPoll() time.Duration {
 	poll, next := g.settings.GetPoll(), g.nextScheduled()
 	if next != nil && (poll == nil || time.Until(next.AsTime()) < poll.AsDuration()) {
 		return time.Until(next.AsTime())
@@ -39,7 +40,7 @@ func (g *guard) untilNextLook() time.Duration {
 	return poll.AsDuration()
 }
 
-// nextScheduled lies in the past after a coordinator has been down, which then builds once for all that it has missed.
+// nextScheduled returns when the schedule is next due, or nil. After downtime that is in the past, and one build makes up for all missed ones.
 func (g *guard) nextScheduled() *timestamppb.Timestamp {
 	if g.schedule == nil {
 		return nil
@@ -47,35 +48,36 @@ func (g *guard) nextScheduled() *timestamppb.Timestamp {
 	return timestamppb.New(g.schedule.Next(g.current().GetScheduledAt().AsTime().Local()))
 }
 
-// poke has the guard look soon.
-func (g *guard) poke() {
+// requestPoll makes the guard read its repository soon.
+func (g *guard) requestPoll() {
 	select {
-	case g.poked <- struct{}{}:
+	case g.pollRequested <- struct{}{}:
 	default:
 	}
 }
 
-func (g *guard) look(ctx context.Context) error {
-	g.looking.Lock()
-	defer g.looking.Unlock()
-	seen, err := g.see(ctx)
+func (g *guard) poll(ctx context.Context) error {
+	g.pollMu.Lock()
+	defer g.pollMu.Unlock()
+	seen, err := g.listRefs(ctx)
 	if err == nil {
 		err = g.update(func(d *draft) { d.observe(seen, func(*kilnv1.GuardRef) bool { return true }) })
 	}
 	if ctx.Err() == nil {
-		g.noteLook(err, seen.pullsErr)
+		g.recordPoll(err, seen.pullsErr)
 	}
 	return err
 }
 
-func (g *guard) noteLook(err, pullsErr error) {
+func (g *guard) recordPoll(err, pullsErr error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	trouble := cmp.Or(err, pullsErr)
-	if trouble != nil && g.lookTrouble == nil {
+	if trouble != nil && g.pollErr == nil {
 		g.log.Warn("cannot read a guarded repository", zap.Error(trouble))
 	}
-	if g.lookTrouble = trouble; err == nil {
+	g.pollErr = trouble
+	if err == nil {
 		g.checkedAt = time.Now()
 	}
 }

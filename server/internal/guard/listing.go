@@ -14,9 +14,9 @@ import (
 	"github.com/kiln/kiln/server/internal/forge"
 )
 
-func (g *guard) see(ctx context.Context) (sight, error) {
-	const mostRefs = 10_000
-	seen := sight{refs: map[string]*kilnv1.GuardRef{}}
+func (g *guard) listRefs(ctx context.Context) (refListing, error) {
+	const maxRefs = 10_000
+	seen := refListing{refs: map[string]*kilnv1.GuardRef{}}
 	listing, err := g.mirror.List(ctx)
 	for kind, heads := range map[kilnv1.RefKind]map[string]string{branch: listing.Branches, tag: listing.Tags} {
 		for name, commit := range heads {
@@ -25,21 +25,21 @@ func (g *guard) see(ctx context.Context) (sight, error) {
 			}
 		}
 	}
-	if len(seen.refs) > mostRefs {
+	if len(seen.refs) > maxRefs {
 		return seen, errors.New("the guard is past the limit of 10,000 branches and tags; give it narrower globs")
 	} else if err == nil && g.settings.GetPullRequests() {
-		seen.pullsErr = g.seePulls(ctx, seen)
+		seen.pullsErr = g.listPulls(ctx, seen)
 	}
 	return seen, err
 }
 
-func (g *guard) seePulls(ctx context.Context, seen sight) error {
+func (g *guard) listPulls(ctx context.Context, seen refListing) error {
 	if time.Now().Before(g.pullsPausedUntil) {
 		return fmt.Errorf("the forge's rate limit keeps pull requests from being listed until %s", g.pullsPausedUntil.Format("15:04 MST"))
 	}
 	pulls, err := forge.Pulls(ctx, g.forge)
-	if setback, ok := errors.AsType[*forge.Setback](err); ok {
-		g.pullsPausedUntil = time.Now().Add(setback.Pause)
+	if callErr, ok := errors.AsType[*forge.CallError](err); ok {
+		g.pullsPausedUntil = time.Now().Add(callErr.Pause)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot list the pull requests: %w", err)
@@ -52,15 +52,16 @@ func (g *guard) seePulls(ctx context.Context, seen sight) error {
 	return nil
 }
 
-// firstSight also settles which branch is meant if none was named, and refuses a name that the repository lacks.
-func (g *guard) firstSight(ctx context.Context) (sight, error) {
+// firstListing lists the refs of a new guard. It picks the default branch if none was named, and refuses a branch that does not exist.
+func (g *guard) firstListing(ctx context.Context) (refListing, error) {
 	if s := g.settings; len(s.GetBranches()) == 0 && (len(s.GetTags()) == 0 || s.GetPullRequests() || s.GetCron() != "") {
 		name, err := g.mirror.DefaultBranch(ctx)
-		if s.Branches = []string{name}; name == "" {
-			return sight{}, cmp.Or(err, fmt.Errorf("%s has no default branch; push one, or give --branch", s.GetRepository()))
+		s.Branches = []string{name}
+		if name == "" {
+			return refListing{}, cmp.Or(err, fmt.Errorf("%s has no default branch; push one, or give --branch", s.GetRepository()))
 		}
 	}
-	seen, err := g.see(ctx)
+	seen, err := g.listRefs(ctx)
 	g.checkedAt = time.Now()
 	absent := slices.IndexFunc(g.settings.GetBranches(), func(name string) bool {
 		return !strings.ContainsAny(name, "*?[{") && seen.refs[(&kilnv1.GuardRef{Kind: branch, Name: name}).Title()] == nil

@@ -6,7 +6,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Record adds to the audit trail. What was done stands if that fails, and is then in the log.
+// Record adds an event to the audit trail. If that fails, the event is logged instead, and the action is not undone.
 func (f *Farm) Record(event *kilnv1.AuditEvent) {
 	err := f.change(func(b *batch) error {
 		b.changes.Events = append(b.changes.Events, event)

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// Setback is a call that has failed.
-type Setback struct {
+// CallError is the error of a failed call to a forge or a webhook.
+type CallError struct {
 	message string
 	// Final says that the same call would fail again.
 	Final bool
@@ -19,15 +19,15 @@ type Setback struct {
 	Pause time.Duration
 }
 
-func (s *Setback) Error() string { return s.message }
+func (s *CallError) Error() string { return s.message }
 
-// setback judges a failure by its response, which is nil if there was none.
-func setback(receiver string, response *http.Response, err error, secret string) *Setback {
+// newCallError classifies a failure by its response, which is nil if there was none.
+func newCallError(receiver string, response *http.Response, err error, secret string) *CallError {
 	const longest = 300
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // Without the URL.
 	}
-	s := &Setback{message: receiver + ": " + fit(strings.ReplaceAll(err.Error(), secret, "***"), longest)}
+	s := &CallError{message: receiver + ": " + oneLine(strings.ReplaceAll(err.Error(), secret, "***"), longest)}
 	if response == nil {
 		return s
 	}
@@ -39,8 +39,8 @@ func setback(receiver string, response *http.Response, err error, secret string)
 	return s
 }
 
-// pauseFor allows for a clock that is wrong, here or there.
-func (s *Setback) pauseFor(d time.Duration) {
+// pauseFor returns how long to pause. It tolerates a wrong clock on either side.
+func (s *CallError) pauseFor(d time.Duration) {
 	s.Final, s.Pause = false, min(max(s.Pause, d, time.Second), 2*time.Hour)
 }
 

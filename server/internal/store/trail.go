@@ -14,20 +14,21 @@ import (
 )
 
 func putEvent(tx *bolt.Tx, event *kilnv1.AuditEvent) (err error) {
-	tx.Bucket(auditBucket).FillPercent = 1 // Keys only grow.
-	if event.Id, err = tx.Bucket(auditBucket).NextSequence(); err != nil {
+	tx.Bucket(trailBucket).FillPercent = 1 // Keys only grow.
+	if event.Id, err = tx.Bucket(trailBucket).NextSequence(); err != nil {
 		return err
 	}
-	return put(tx, auditBucket, number(event.GetId()), event)
+	return put(tx, trailBucket, number(event.GetId()), event)
 }
 
-// AuditEvents pages through the audit trail as Builds does through builds. An empty user is everyone.
-func (s *Store) AuditEvents(before uint64, count int, user string) (events []*kilnv1.AuditEvent, next uint64, err error) {
+// TrailEvents pages through the audit trail as Builds does through builds. An empty user is everyone.
+func (s *Store) TrailEvents(before uint64, count int, user string) (events []*kilnv1.AuditEvent, next uint64, err error) {
 	err = s.db.View(func(tx *bolt.Tx) error {
-		cursor := tx.Bucket(auditBucket).Cursor()
+		cursor := tx.Bucket(trailBucket).Cursor()
 		key, data := lastBefore(cursor, number(cmp.Or(before, math.MaxUint64)))
 		for examined := 0; key != nil; key, data = cursor.Prev() {
-			if examined++; len(events) == count || examined > mostExamined {
+			examined++
+			if len(events) == count || examined > maxExamined {
 				next = binary.BigEndian.Uint64(key) + 1
 				return nil
 			}
@@ -43,12 +44,12 @@ func (s *Store) AuditEvents(before uint64, count int, user string) (events []*ki
 	return events, next, err
 }
 
-// RemoveAuditEvents removes those from before a time.
-func (s *Store) RemoveAuditEvents(before time.Time) error {
+// RemoveTrailEvents removes the events from before a time.
+func (s *Store) RemoveTrailEvents(before time.Time) error {
 	for {
 		old, err := view(s, func(tx *bolt.Tx) (keys [][]byte, err error) {
-			cursor := tx.Bucket(auditBucket).Cursor()
-			for key, data := cursor.First(); key != nil && len(keys) < mostExamined; key, data = cursor.Next() {
+			cursor := tx.Bucket(trailBucket).Cursor()
+			for key, data := cursor.First(); key != nil && len(keys) < maxExamined; key, data = cursor.Next() {
 				if event, err := decode[kilnv1.AuditEvent](data); err != nil || !event.GetTime().AsTime().Before(before) {
 					return keys, err
 				}
@@ -59,7 +60,7 @@ func (s *Store) RemoveAuditEvents(before time.Time) error {
 		if err != nil || len(old) == 0 {
 			return err
 		}
-		if err := s.db.Update(func(tx *bolt.Tx) error { return deleteKeys(tx, auditBucket, old) }); err != nil {
+		if err := s.db.Update(func(tx *bolt.Tx) error { return deleteKeys(tx, trailBucket, old) }); err != nil {
 			return err
 		}
 	}
