@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -173,8 +174,9 @@ func (e *expansion) spec(s *settings) (*kilnv1.JobSpec, error) {
 	if s.expect.concernInstall() && !slices.ContainsFunc(steps, isNamed(StepInstall)) {
 		return nil, at(s.expect.key, "expect is about installed files, but there is no install step; add it to steps")
 	}
-	if len(s.configure) > 0 && !slices.ContainsFunc(steps, isNamed(StepConfigure)) && spec.GetSystem() == Make {
-		return nil, &Error{File: e.recipe.file, Cause: "there are configure arguments, but plain make has no configure step; give them under make, or define commands.configure"}
+	known := buildsystem.Named(spec.GetSystem())
+	if len(s.configure) > 0 && !slices.ContainsFunc(steps, isNamed(StepConfigure)) && known.Name != "" && known.Commands[StepConfigure] == nil {
+		return nil, &Error{File: e.recipe.file, Cause: "there are configure arguments, but plain " + known.Name + " has no configure step; give them under make, or define commands.configure"}
 	}
 	return spec, nil
 }

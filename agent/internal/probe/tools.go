@@ -82,7 +82,7 @@ func toolVersion(ctx context.Context, tool *kilnv1.Tool) string {
 	}
 	// What stands in parentheses is the distribution's version of its package.
 	said := inParentheses.ReplaceAllString(programOutput(ctx, tool.GetPath(), flag), "")
-	return cmp.Or(firstGroup(`\bV(\d+(?:\.\d+)+)`, said), firstGroup(`(?:^|\s)(\d+(?:\.\d+)+)`, said))
+	return cmp.Or(firstGroup(`\bV(\d+(?:\.\d+)+)`, said), firstGroup(`(?:^|\s)(\d+(?:\.\d+)+)`, said), firstGroup(`\bv(\d+(?:\.\d+)+)`, said))
 }
 
 // programOutput runs a program and returns what it prints, whether or not it succeeds.

@@ -42,7 +42,7 @@ func (b *bench) run(repair Repair, script string) (output string, passed bool) {
 	var said bytes.Buffer
 	process := sandbox.Process{
 		Argv: []string{"sh", "-ec", script}, Dir: b.work, Output: &said, Shared: []string{b.dir},
-		Env:   []string{"PATH=" + os.Getenv("PATH"), "SDK_HOME=" + repair.Home},
+		Env:   []string{"PATH=" + os.Getenv("PATH"), "SDK_HOME=" + repair.Home, "TMPDIR=" + b.work},
 		Binds: []sandbox.Bind{{From: b.work, To: b.work, Writable: true}},
 	}
 	for _, overlay := range repair.Overlays {
