@@ -56,7 +56,8 @@ func (t *diskTrend) add(free int64, now time.Time) {
 func (d Disk) checkQuota() error {
 	fd, err := unix.Open(d.Dir, unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
 	if err == nil {
-		err = unix.Fallocate(fd, 0, 0, min(d.fullBelow(), 1<<20))
+		// The amount must be small beside the limit, or a check of the free space would count it as a shortage.
+		err = unix.Fallocate(fd, 0, 0, min(d.fullBelow()/16, 1<<20))
 		_ = unix.Close(fd)
 	}
 	if disk.IsFull(err) {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/trace"
 )
 
 // The first argument of the agent's program when it runs as the tracer, and as the process that becomes the step under ptrace.
@@ -61,7 +62,9 @@ func traceStep(r request, exchange *os.File) (int, error) {
 		run = runPtracing
 	}
 	status, err := run(r, recorder)
-	if err != nil {
+	if errors.Is(err, syscall.E2BIG) || err != nil && r.Program != "" { // The job's own command cannot be started.
+		return 0, errors.Join(err, gob.NewEncoder(io.NewOffsetWriter(exchange, 0)).Encode(&trace.Trace{Incomplete: "it did not start"}))
+	} else if err != nil {
 		return 0, err
 	}
 	out := bufio.NewWriter(io.NewOffsetWriter(exchange, 0))

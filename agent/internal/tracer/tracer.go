@@ -75,6 +75,9 @@ const (
 
 const largestTrace = 2 << 30
 
+// errTracerFailed keeps a fault of kiln's own processes from being taken for the step's exit code.
+var errTracerFailed = errors.New("kiln could not start or trace the step; the attempt's log says why")
+
 // Run is like box.Run, but also returns a trace. If the tracer was killed, the trace is empty and marked incomplete.
 func Run(ctx context.Context, box *sandbox.Sandbox, p sandbox.Process, options Options) (sandbox.Exit, *trace.Trace, error) {
 	program, err := os.Open("/proc/self/exe")
@@ -96,7 +99,11 @@ func Run(ctx context.Context, box *sandbox.Sandbox, p sandbox.Process, options O
 	p.Files, p.Supervised = []*os.File{program, exchange}, true
 	exit, err := box.Run(ctx, p)
 	t := &trace.Trace{}
-	if gob.NewDecoder(bufio.NewReader(io.NewSectionReader(exchange, 0, largestTrace))).Decode(t) != nil || t.Check() != nil {
+	decodeErr := gob.NewDecoder(bufio.NewReader(io.NewSectionReader(exchange, 0, largestTrace))).Decode(t)
+	if decodeErr != nil && err == nil && exit.Code == cannotStart && !exit.Stopped {
+		err = errTracerFailed // A step that exits with this code leaves a trace.
+	}
+	if decodeErr != nil || t.Check() != nil {
 		t = &trace.Trace{Incomplete: "it was killed"}
 	}
 	exit.MissingMounts = slices.DeleteFunc(exit.MissingMounts, func(m sandbox.MissingMount) bool {

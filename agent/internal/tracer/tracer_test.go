@@ -3,6 +3,7 @@ package tracer_test
 import (
 	"bytes"
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -327,4 +328,21 @@ func TestBothMethodsWorkInTheSandbox(t *testing.T) {
 			s.Errorf("got %s: %v; sandbox: %s", method, err, box.Unavailable())
 		}
 	})
+}
+
+func TestTheTracersOwnFailureIsNotTheStepsExitCode(t *testing.T) {
+	box := sandbox.New(t.Context(), sandbox.Options{})
+	for name, c := range map[string]struct {
+		script, variable string
+		isError          bool
+	}{
+		"the step exits with the same code": {"exit 126", "A=b", false},
+		"the job's variable is too long":    {"true", "A=" + strings.Repeat("b", 4<<20), false},
+		"the tracer cannot pass a variable": {"true", "A=\x00", true},
+	} {
+		p := sandbox.Process{Argv: []string{"/bin/sh", "-c", c.script}, Env: []string{c.variable}, Dir: "/", Output: io.Discard}
+		if exit, _, err := tracer.Run(t.Context(), box, p, tracer.Options{Method: tracer.Seccomp}); exit.Code != 126 || (err != nil) != c.isError {
+			t.Errorf("%s: got exit code %d and %v", name, exit.Code, err)
+		}
+	}
 }
