@@ -83,7 +83,6 @@ func describeNode(ctx context.Context, config Config) (*job.Node, error) {
 	machine.Unsandboxed, machine.OpenNetwork = box.Unavailable(), box.OpenNetwork()
 	machine.Tracing, machine.Untraced = string(tracing), untraced
 	machine.Allocation = config.Allocation.message()
-	machine.Capabilities = nil
 	if box.CanFixIdentity() {
 		machine.Capabilities = append(machine.Capabilities, kilnv1.CapIdentity)
 	}

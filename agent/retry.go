@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -10,6 +9,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/kiln/kiln/internal/errtype"
 )
 
 // interrupted is the error of a call that worked until its connection was lost.
@@ -35,7 +36,7 @@ func (a *agent) retry(ctx context.Context, what string, try func() error) error 
 		} else if !isRetryable(err) {
 			return err
 		}
-		if _, worked := errors.AsType[interrupted](err); worked || time.Since(start) > longestPause {
+		if errtype.Is[interrupted](err) || time.Since(start) > longestPause {
 			pauses.Reset()
 			said = ""
 		}

@@ -32,8 +32,8 @@ func markers() []marker {
 	return append(strong, weak...)
 }
 
-// noSystemError is the error for a tree in which Detect finds no build system.
-func noSystemError() error {
+// mainFiles returns the files by which users know the build systems.
+func mainFiles() []string {
 	var files []string
 	for _, system := range buildsystem.All {
 		for _, m := range system.Markers {
@@ -42,7 +42,12 @@ func noSystemError() error {
 			}
 		}
 	}
-	return &Error{Cause: "the tree has no " + joinWithOr(files) + " at its top; name the project's directory, or set system or commands in " + FileName}
+	return files
+}
+
+// noSystemError is the error for a tree in which Detect finds no build system.
+func noSystemError() error {
+	return &Error{Cause: "the tree has no " + joinWithOr(mainFiles()) + " at its top; name the project's directory, or set system or commands in " + FileName}
 }
 
 // Detect finds a tree's build system and its project's name. It uses dirName if the tree states no name.

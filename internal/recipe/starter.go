@@ -51,14 +51,7 @@ func exampleSteps(system buildsystem.System) []string {
 }
 
 func mentionedSDKs(tree fs.FS, system string) []starterSDK {
-	text := readHeads(tree, autoconfSources...)
-	for _, known := range buildsystem.All {
-		for _, marker := range known.Markers {
-			if marker.InErrors { // Those are the main files of each system.
-				text = append(text, readHeads(tree, marker.File)...)
-			}
-		}
-	}
+	text := append(readHeads(tree, autoconfSources...), readHeads(tree, mainFiles()...)...)
 	var sdks []starterSDK
 	for _, name := range []string{"cuda", "doca"} {
 		sdk, mention := starterSDK{Name: name}, `(?i)\b`+name

@@ -16,6 +16,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/internal/analysis/finding"
 	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/errtype"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -65,7 +66,7 @@ func (j *Job) failureOfTree(err error) error {
 // isNodeBlameless reports whether an error says nothing about the node's health.
 // A job's processes can cause errors in many ways, so once one has run, the node is blamed only if it cannot run an empty step either.
 func (j *Job) isNodeBlameless(ctx context.Context, err error) bool {
-	if _, isShortage := errors.AsType[*resources.ShortageError](err); isShortage || disk.IsFull(err) {
+	if errtype.Is[*resources.ShortageError](err) || disk.IsFull(err) {
 		return true
 	} else if !j.hasRunProcess || errors.Is(err, syscall.EIO) {
 		return false

@@ -3,7 +3,6 @@ package job
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -11,6 +10,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/gitdir"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/internal/errtype"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -20,9 +20,7 @@ type PermanentError struct{ Reason string }
 func (e *PermanentError) Error() string { return e.Reason }
 
 func isPermanent(err error) bool {
-	_, permanent := errors.AsType[*PermanentError](err)
-	_, unanswerable := errors.AsType[*gitdir.UnanswerableError](err)
-	return permanent || unanswerable
+	return errtype.Is[*PermanentError](err) || errtype.Is[*gitdir.UnanswerableError](err)
 }
 
 func gitSupervisor(env jobenv.Env, source *kilnv1.Source) gitdir.Supervisor {

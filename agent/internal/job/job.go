@@ -27,6 +27,7 @@ import (
 	"github.com/kiln/kiln/internal/analysis/finding"
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/cas/tree"
+	"github.com/kiln/kiln/internal/errtype"
 	"github.com/kiln/kiln/internal/recipe"
 	"github.com/kiln/kiln/internal/text/describe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
@@ -160,7 +161,7 @@ func (j *Job) updateWorkspace(ctx context.Context) ([]tree.Change, error) {
 	defer j.overhead.sync.start()()
 	edits, err := j.Workspace.Update(j.Assignment.GetSource())
 	// The blobs here are a cache. If one is lost or damaged, all are fetched anew.
-	if _, damaged := errors.AsType[*blob.MismatchError](err); damaged || errors.Is(err, fs.ErrNotExist) {
+	if errtype.Is[*blob.MismatchError](err) || errors.Is(err, fs.ErrNotExist) {
 		if err = j.Farm.FetchSource(ctx); err == nil {
 			edits, err = j.Workspace.Update(j.Assignment.GetSource())
 		}

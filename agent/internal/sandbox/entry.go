@@ -21,7 +21,8 @@ const (
 	variablePrefix = "KILN_STEP_"
 )
 
-const cannotStart = 126
+// CannotStart is the exit code of kiln's own processes around a step, if they fail.
+const CannotStart = 126
 
 // entryLimits are the limits that the agent's program sets inside the sandbox.
 type entryLimits struct {
@@ -34,7 +35,7 @@ type entryLimits struct {
 func init() {
 	if len(os.Args) > 3 && strings.HasPrefix(os.Args[0], "/proc/self/fd/") && os.Args[1] == entryName {
 		fmt.Fprintln(os.Stderr, "kiln: cannot start the step:", enter(os.Args[2], os.Args[3:]))
-		syscall.Exit(cannotStart)
+		syscall.Exit(CannotStart)
 	}
 }
 

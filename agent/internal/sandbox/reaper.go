@@ -41,7 +41,7 @@ func reap(taskLimit int, argv []string) int {
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "kiln: cannot start the step:", err)
-		return cannotStart
+		return CannotStart
 	}
 	go func() {
 		_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))

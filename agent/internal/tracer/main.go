@@ -24,8 +24,6 @@ const (
 	traceeName = "kiln-tracee"
 )
 
-const cannotStart = 126
-
 // This happens in init and not in main, since any program may embed an agent.
 func init() {
 	if len(os.Args) != 2 || !strings.HasPrefix(os.Args[0], "/proc/self/") || os.Args[1] != tracerName && os.Args[1] != traceeName {
@@ -43,7 +41,7 @@ func init() {
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "kiln: cannot trace the step:", err)
-		code = cannotStart
+		code = sandbox.CannotStart
 	}
 	syscall.Exit(code) // With the race detector, os.Exit would first wait a second.
 }

@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kiln/kiln/agent/internal/sandbox"
 )
 
 // notification is the kernel's struct seccomp_notif.
@@ -115,7 +117,7 @@ func serve(listener int, recorder *recorder) {
 		// ENOENT says that the caller was killed or interrupted. Linux 5.0 to 5.4 answer CONTINUE with EINVAL.
 		if errno != 0 && errno != unix.EINTR && errno != unix.ENOENT {
 			fmt.Fprintln(os.Stderr, "kiln: cannot answer a system call:", errno)
-			os.Exit(cannotStart)
+			os.Exit(sandbox.CannotStart)
 		}
 	}
 }

@@ -100,7 +100,7 @@ func Run(ctx context.Context, box *sandbox.Sandbox, p sandbox.Process, options O
 	exit, err := box.Run(ctx, p)
 	t := &trace.Trace{}
 	decodeErr := gob.NewDecoder(bufio.NewReader(io.NewSectionReader(exchange, 0, largestTrace))).Decode(t)
-	if decodeErr != nil && err == nil && exit.Code == cannotStart && !exit.Stopped {
+	if decodeErr != nil && err == nil && exit.Code == sandbox.CannotStart && !exit.Stopped {
 		err = errTracerFailed // A step that exits with this code leaves a trace.
 	}
 	if decodeErr != nil || t.Check() != nil {

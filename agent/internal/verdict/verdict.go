@@ -2,9 +2,9 @@
 package verdict
 
 import (
-	"errors"
 	"fmt"
 
+	"github.com/kiln/kiln/internal/errtype"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -22,8 +22,7 @@ func Failf(format string, args ...any) error { return &Failure{Reason: fmt.Sprin
 
 // IsFailure reports whether err is a verdict.
 func IsFailure(err error) bool {
-	_, isFailure := errors.AsType[*Failure](err)
-	return isFailure
+	return errtype.Is[*Failure](err)
 }
 
 // StopError ends a job's context when the coordinator asks for that.
@@ -33,13 +32,12 @@ func (e *StopError) Error() string { return e.Reason }
 
 // StateFor returns the state of a job that has ended with err.
 func StateFor(err error) kilnv1.State {
-	_, wasStopped := errors.AsType[*StopError](err)
 	switch {
 	case err == nil:
 		return kilnv1.State_STATE_PASSED
 	case IsFailure(err):
 		return kilnv1.State_STATE_FAILED
-	case wasStopped:
+	case errtype.Is[*StopError](err):
 		return kilnv1.State_STATE_CANCELLED
 	}
 	return kilnv1.State_STATE_ERRORED

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 
 	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/errtype"
 )
 
 // Marks is the set of blobs that some trees need, for garbage collection. Adding a tree visits only what is new in it.
@@ -34,7 +35,7 @@ func (m *Marks) Add(root blob.Digest) error {
 	}
 	m.walked[root] = true
 	dir, err := m.reader.Dir(root)
-	if _, damaged := errors.AsType[*blob.MismatchError](err); damaged || errors.Is(err, fs.ErrNotExist) {
+	if errtype.Is[*blob.MismatchError](err) || errors.Is(err, fs.ErrNotExist) {
 		m.Holes++
 		return nil
 	}

@@ -2,12 +2,12 @@ package tree
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"sync"
 
 	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/errtype"
 )
 
 const (
@@ -69,7 +69,7 @@ func (v *Verifier) measure(d blob.Digest, depth int, missing *[]blob.Digest) (Ex
 		return extent, nil
 	}
 	dir, err := v.reader.Dir(d)
-	if _, damaged := errors.AsType[*blob.MismatchError](err); damaged {
+	if errtype.Is[*blob.MismatchError](err) {
 		*missing = append(*missing, d)
 		return extent, v.Discard(d)
 	} else if err != nil {
@@ -117,7 +117,7 @@ func (v *Verifier) measureEntries(dir Dir, depth int, missing *[]blob.Digest) (E
 // directory is malformed.
 func (v *Verifier) discardIfDamaged(e Entry) error {
 	err := blob.Copy(io.Discard, v.store, e.Digest)
-	if _, damaged := errors.AsType[*blob.MismatchError](err); damaged {
+	if errtype.Is[*blob.MismatchError](err) {
 		return v.Discard(e.Digest)
 	}
 	return cmp.Or(err, fmt.Errorf("%w: the size of %q is wrong", ErrMalformed, e.Name))

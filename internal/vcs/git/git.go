@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kiln/kiln/internal/errtype"
 )
 
 // Repository is where commands run.
@@ -48,7 +50,7 @@ func (r Repository) Pipe(ctx context.Context, stdin io.Reader, stdout io.Writer,
 		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}, name)
 	}), r.env...)
 	err := cmd.Run()
-	if _, refused := errors.AsType[*exec.ExitError](err); refused && ctx.Err() == nil {
+	if errtype.Is[*exec.ExitError](err) && ctx.Err() == nil {
 		return &Error{fmt.Sprintf("git %s failed in %s: %s", verb(args), r.dir, bytes.TrimSpace(stderr.Bytes()))}
 	} else if errors.Is(err, exec.ErrNotFound) {
 		return &Error{r.dir + " is a git repository, but git is not on the PATH; install it"}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kiln/kiln/internal/errtype"
 	"github.com/kiln/kiln/internal/vcs/bisect"
 	"github.com/kiln/kiln/internal/vcs/git"
 )
@@ -17,7 +18,7 @@ func Resolve(ctx context.Context, repository git.Repository, revision string) (s
 		return "", unknown
 	}
 	commit, err := repository.Line(ctx, "rev-parse", "--verify", "--quiet", revision+"^{commit}")
-	if _, refused := errors.AsType[*git.Error](err); refused {
+	if errtype.Is[*git.Error](err) {
 		return "", unknown
 	}
 	return commit, err

@@ -30,9 +30,12 @@ type pointer struct{ path, filter string }
 func (e *Exporter) applyFilters(ctx context.Context, gitDir, path string) error {
 	dir := filepath.Join(e.Dir, "tree", path)
 	byFilter, err := filteredFiles(ctx, dir)
+	var settings string
+	if e.RunsFilters && len(byFilter) > 0 {
+		settings, _ = git.At(gitDir).Line(ctx, "config", "--get-regexp", `^filter\..*\.(smudge|process)$`) // It fails if there are none.
+	}
 	for filter, names := range byFilter {
-		settings, _ := git.At(gitDir).Line(ctx, "config", "--get-regexp", `^filter\..*\.(smudge|process)$`) // It fails if there are none.
-		ran := e.RunsFilters && strings.Contains("\n"+settings, "\nfilter."+filter+".")
+		ran := strings.Contains("\n"+settings, "\nfilter."+filter+".")
 		if ran {
 			err = errors.Join(err, smudge(ctx, gitDir, dir, names))
 		}
@@ -96,11 +99,11 @@ func forgetSmudged(ctx context.Context, dir string) error {
 }
 
 func isPointer(onDisk, filter string, filterRan bool) bool {
-	small, tooLarge := disk.ReadSmall(onDisk, source.LargestLFSPointer)
-	switch {
-	case filterRan: // Git LFS can be told to skip its downloads.
+	if filterRan { // Git LFS can be told to skip its downloads.
 		return source.IsLFSPointer(onDisk)
-	case tooLarge == nil && len(small) == 0, tooLarge != nil && filter == "lfs": // It was committed as it is.
+	}
+	small, tooLarge := disk.ReadSmall(onDisk, source.LargestLFSPointer)
+	if tooLarge == nil && len(small) == 0 || tooLarge != nil && filter == "lfs" { // It was committed as it is.
 		return false
 	}
 	return slices.ContainsFunc(storingFilters, func(name string) bool { return strings.HasPrefix(filter, name) })

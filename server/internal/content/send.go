@@ -11,6 +11,7 @@ import (
 
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/cas/tree"
+	"github.com/kiln/kiln/internal/errtype"
 	"github.com/kiln/kiln/internal/transport"
 	"github.com/kiln/kiln/server/internal/refusal"
 )
@@ -84,7 +85,7 @@ func (s *Store) explainDamage(err error, digests []blob.Digest) error {
 // discardDamaged removes the damaged blobs among suspects, so that the next client sends them again.
 func (s *Store) discardDamaged(suspects []blob.Digest) {
 	for _, d := range suspects {
-		if _, damaged := errors.AsType[*blob.MismatchError](blob.Copy(io.Discard, s.Blobs, d)); damaged {
+		if errtype.Is[*blob.MismatchError](blob.Copy(io.Discard, s.Blobs, d)) {
 			s.log.Error("damaged blob discarded", zap.Stringer("blob", d), zap.Error(s.Blobs.Remove(d)))
 		}
 	}

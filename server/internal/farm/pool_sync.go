@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kiln/kiln/internal/errtype"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/pools"
 	"github.com/kiln/kiln/server/internal/refusal"
@@ -78,7 +79,7 @@ func (ps *Pools) removeNodes(nodes, keys []string) error {
 	err := f.tokens.RevokeTickets(keys...)
 	for i := 0; i < len(nodes) && err == nil; i++ {
 		err = f.RemoveNode(nodes[i])
-		if _, refused := errors.AsType[*refusal.Error](err); refused {
+		if errtype.Is[*refusal.Error](err) {
 			err = nil // Its agent came back just now, and will be turned away. The node then goes as a silent one.
 		}
 	}

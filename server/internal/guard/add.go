@@ -37,17 +37,13 @@ func (gs *Guards) Add(ctx context.Context, caller *kilnv1.Token, request *kilnv1
 }
 
 func (gs *Guards) checkRecipe(settings *kilnv1.Guard) error {
-	stored, err := gs.Catalog.Get(settings.GetRecipeName(), 0)
+	parsed, _, err := gs.Catalog.Parsed(settings.GetRecipeName())
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		return refusal.New(refusal.Invalid, "%v. Store one with 'kiln recipe push', or give --recipe", refused)
 	} else if err != nil {
 		return err
 	}
-	parsed, err := recipe.Parse("recipe "+stored.GetName(), stored.GetText(), gs.Limits.GetRecipeBytes())
-	if err != nil {
-		return err
-	}
-	anyTree := &kilnv1.Project{Name: stored.GetName(), System: recipe.Autotools} // It has every step.
+	anyTree := &kilnv1.Project{Name: parsed.Name, System: recipe.Autotools} // It has every step.
 	_, err = parsed.Expand(anyTree, &kilnv1.Overrides{Targets: settings.GetTargets()}, int(gs.Limits.GetJobsPerBuild()))
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/errtype"
 	"github.com/kiln/kiln/server/internal/refusal"
 	"github.com/kiln/kiln/server/internal/store"
 )
@@ -108,7 +109,7 @@ func unpackFile(root *os.Root, header *tar.Header, content io.Reader) error {
 		return cmp.Or(mkdirErr, err)
 	}
 	_, err = io.Copy(file, content)
-	if _, onDisk := errors.AsType[*fs.PathError](err); !onDisk {
+	if !errtype.Is[*fs.PathError](err) {
 		err = asDamage(err)
 	}
 	return errors.Join(err, file.Close())

@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -16,6 +15,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/kiln/kiln/internal/errtype"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
 	"github.com/kiln/kiln/server/internal/refusal"
@@ -112,7 +112,7 @@ func httpStatus(err error) int {
 }
 
 func (v *visit) fail(err error) {
-	if _, unknown := errors.AsType[*refusal.Error](err); unknown || status.Code(err) == codes.Unauthenticated {
+	if errtype.Is[*refusal.Error](err) || status.Code(err) == codes.Unauthenticated {
 		err = askToSignIn(v, http.StatusUnauthorized, status.Convert(err).Message())
 	} else {
 		code := httpStatus(err)
