@@ -19,12 +19,13 @@ import (
 
 // lab is the daemons of one script.
 type lab struct {
-	clientDir string
-	daemons   map[string]*daemon
-	scratch   []string
-	screen    *userScreen
-	forge     *forgetest.Server
-	browser   *browser
+	// clientDir and agentDir hold the kiln that the script's clients and agents run.
+	clientDir, agentDir string
+	daemons             map[string]*daemon
+	scratch             []string
+	screen              *userScreen
+	forge               *forgetest.Server
+	browser             *browser
 	// referee makes the clean builds of same-as-clean.
 	referee user
 }
@@ -68,10 +69,6 @@ func kiln(ts *testscript.TestScript, args ...string) *exec.Cmd {
 	return command(ts, filepath.Join(labOf(ts).clientDir, "kiln"), args...)
 }
 
-func kilnDaemon(ts *testscript.TestScript, args ...string) *exec.Cmd {
-	return command(ts, filepath.Join(racedDir(), "kiln"), args...)
-}
-
 // spawn starts a daemon, whose messages go to $WORK/NAME.log, and waits until it is ready.
 func spawn(ts *testscript.TestScript, name string, cmd *exec.Cmd, ready func() bool) {
 	logPath := filepath.Join(ts.Getenv("WORK"), name+".log")
@@ -101,7 +98,7 @@ func startServer(ts *testscript.TestScript, _ bool, args []string) {
 	data := filepath.Join(ts.Getenv("WORK"), "server")
 	inUse, _ := transport.ParseToken(ts.Getenv("KILN_TOKEN")) // At first there is none.
 	listen := cmp.Or(ts.Getenv("ADDRESS"), inUse.Address, "127.0.0.1:0")
-	spawn(ts, "server", kilnDaemon(ts, append([]string{"server", "--data", data, "--listen", listen}, args...)...), func() bool {
+	spawn(ts, "server", command(ts, filepath.Join(racedDir(), "kiln"), append([]string{"server", "--data", data, "--listen", listen}, args...)...), func() bool {
 		text, _ := os.ReadFile(filepath.Join(data, "admin.token"))
 		token, err := transport.ParseToken(string(text))
 		ts.Setenv("KILN_TOKEN", strings.TrimSpace(string(text)))
@@ -134,7 +131,7 @@ func agentCommand(ts *testscript.TestScript, parent, name string, flags []string
 		token, err = kiln(ts, "token", "create", "--role", "agent", "--name", name).Output()
 		ts.Check(err)
 	}
-	cmd := kilnDaemon(ts, append([]string{"agent", "--data", filepath.Join(parent, name), "--name", name}, flags...)...)
+	cmd := command(ts, filepath.Join(labOf(ts).agentDir, "kiln"), append([]string{"agent", "--data", filepath.Join(parent, name), "--name", name}, flags...)...)
 	// It may run as another user, who cannot write a race report where the others do. So a race ends it.
 	cmd.Env, cmd.Dir = append(cmd.Env, "KILN_TOKEN="+string(bytes.TrimSpace(token)), "GORACE=atexit_sleep_ms=0 halt_on_error=1"), parent
 	return cmd

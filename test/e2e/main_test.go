@@ -23,8 +23,8 @@ var (
 // binDir holds the kiln under test.
 var binDir string
 
-// racedDir holds one with the race detector, if the tests have it. That takes seven times as long to start,
-// so it is for coordinators and agents, and for the clients of scripts that say "raced".
+// racedDir holds one with the race detector, if the tests have it. Coordinators always run that one.
+// It slows every traced step down, so agents and clients run it only in the scripts that ask for it.
 func racedDir() string { return filepath.Join(binDir, "raced") }
 
 func TestMain(m *testing.M) {
@@ -71,10 +71,13 @@ func copyProgram(to, from string) error {
 	return file{"*", string(program)}.create(to)
 }
 
-// raced has a script's clients, and so its local farm, run with the race detector.
-func raced(ts *testscript.TestScript, _ bool, _ []string) {
-	ts.Setenv("PATH", racedDir()+":"+ts.Getenv("PATH"))
-	labOf(ts).clientDir = racedDir()
+// raced [agents] has a script's agents run with the race detector. Without the word, so do its clients and its local farm.
+func raced(ts *testscript.TestScript, _ bool, args []string) {
+	labOf(ts).agentDir = racedDir()
+	if len(args) == 0 {
+		ts.Setenv("PATH", racedDir()+":"+ts.Getenv("PATH"))
+		labOf(ts).clientDir = racedDir()
+	}
 }
 
 func TestScripts(t *testing.T) { testscript.Run(t, scriptParams("testdata/script")) }
@@ -122,7 +125,7 @@ func setUp(env *testscript.Env) error {
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=init.defaultBranch", "GIT_CONFIG_VALUE_0=main",
 		"GIT_CONFIG_KEY_1=protocol.file.allow", "GIT_CONFIG_VALUE_1=always",
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com")
-	l := &lab{daemons: map[string]*daemon{}, clientDir: binDir}
+	l := &lab{daemons: map[string]*daemon{}, clientDir: binDir, agentDir: binDir}
 	env.Values[labKey{}] = l
 	env.Defer(func() {
 		l.close()

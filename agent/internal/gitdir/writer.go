@@ -94,7 +94,7 @@ func (w writer) rewrite(present map[string]blob.Digest) (packs map[string]blob.D
 	if err := cmp.Or(err, configErr); err != nil {
 		return nil, err
 	}
-	if config == nil { // An older client sends none. Without this line, git calls every submodule uninitialised.
+	if config == nil { // A history that the first release stored has none. Without this line, git calls every submodule uninitialised.
 		config = []byte("[submodule]\n\tactive = .\n")
 	}
 	if err := w.removeAllBut(kept); err != nil {

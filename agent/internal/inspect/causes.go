@@ -36,8 +36,8 @@ func (in *Inspector) Conclude(err error, stopped []string) {
 		causes = append(causes, in.processesFinding(step, stopped, failure))
 	case failure.Kind != "": // Its findings are among in.findings.
 	case step == nil:
-		summary, remedy, _ := strings.Cut(joblog.PlainLine(failure.Reason), "; ")
-		causes = append(causes, &kilnv1.Finding{Kind: finding.Unknown, Severity: finding.Error, Summary: summary, Remedy: remedy,
+		summary := joblog.PlainLine(failure.Reason)
+		causes = append(causes, &kilnv1.Finding{Kind: finding.Unknown, Severity: finding.Error, Summary: summary, Remedy: failure.Remedy,
 			Fingerprint: finding.Fingerprint(finding.Unknown, summary)})
 	default:
 		if step.GetName() == recipe.StepConfigure {

@@ -58,7 +58,7 @@ func (j *Job) failureOfTree(err error) error {
 		return verdict.Failf("a path in the workspace is too long: %.500v", err)
 	case hasPath && j.hasRunProcess && errors.Is(err, fs.ErrPermission) && disk.Within(pathErr.Path, j.Workspace.Dir()):
 		j.Workspace.Discard("a step left files that cannot be read")
-		return verdict.Failf("a step left %.500s unreadable; give its owner the rights to read it", pathErr.Path[len(j.Workspace.Dir())+1:])
+		return verdict.Failf("a step left %.500s unreadable", pathErr.Path[len(j.Workspace.Dir())+1:]).WithRemedy("give its owner the rights to read it")
 	}
 	return err
 }

@@ -31,7 +31,7 @@ func (p *pass) plan(spec *kilnv1.StepSpec, d stepDescriptor) (warm.Step, *host, 
 	case d.inTree:
 		dir = p.env.Places.Source
 	case buildDir != "" && !p.builder.AddDir(path.Join(trace.Source, buildDir)):
-		return step, nil, verdict.Failf("build_dir %s is a file or a symlink in the tree; choose another", buildDir)
+		return step, nil, verdict.Failf("build_dir %s is a file or a symlink in the tree", buildDir).WithRemedy("choose another")
 	}
 	switch {
 	case d.installs:

@@ -35,7 +35,7 @@ func (p *pass) runSetup(ctx context.Context, variables jobenv.Variables) (jobenv
 	}
 	dump, err := readLeftFile(p.env.Dirs.Temp(), environmentDump)
 	if err != nil {
-		return variables, verdict.Failf("setup ended before its last line; take the exit out of it")
+		return variables, verdict.Failf("setup ended before its last line").WithRemedy("take the exit out of it")
 	}
 	left := jobenv.ParseVariables(dump)
 	p.git().Forget(left)

@@ -36,7 +36,8 @@ func expand(text, where string, lookup func(name string) (string, bool, error)) 
 			return "", err
 		}
 		if !set && !hasFallback {
-			return "", verdict.Failf("%s uses %s, which is not set; require its SDK under sdks, set it under env or setup, or write $%[2]s for the text itself", where, found)
+			return "", verdict.Failf("%s uses %s, which is not set", where, found).
+				WithRemedy("require its SDK under sdks, set it under env or setup, or write $" + found + " for the text itself")
 		}
 		if expanded.WriteString(value); expanded.Len() > longestValue {
 			break
@@ -99,7 +100,7 @@ func (a *assignment) value(i int) (string, error) {
 	}
 	own := a.variables[i].GetName()
 	if a.underWay[i] {
-		return "", verdict.Failf("env %s uses a variable that uses %[1]s again; break the circle", own)
+		return "", verdict.Failf("env %s uses a variable that uses %[1]s again", own).WithRemedy("break the circle")
 	}
 	a.underWay[i] = true
 	value, err := expand(a.variables[i].GetValue(), "env "+own, func(name string) (string, bool, error) {

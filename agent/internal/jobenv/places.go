@@ -73,7 +73,7 @@ func (e Env) PrefixBinds(writable bool) []sandbox.Bind {
 func (e Env) CreatePrefix() error {
 	if prefix := e.Places.Prefix; e.Node.Sandbox.Enabled() && !e.Node.Sandbox.Hides(prefix) {
 		if info, err := os.Stat(prefix); errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir() {
-			return verdict.Failf("the prefix %s lies in the place of a file of the node; choose another", prefix)
+			return verdict.Failf("the prefix %s lies in the place of a file of the node", prefix).WithRemedy("choose another")
 		}
 	}
 	return os.MkdirAll(e.stagedPrefix(), 0o777)

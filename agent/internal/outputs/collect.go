@@ -55,7 +55,7 @@ func (c *Collection) Collect(ctx context.Context, request Request, result *kilnv
 		err = c.collectRecord(ctx, request, result)
 	}
 	if limit, ok := errors.AsType[*tree.LimitError](err); ok {
-		return verdict.Failf("the outputs are past the limit of %s; install less, or narrow artifacts", limit.Limit)
+		return verdict.Failf("the outputs are past the limit of %s", limit.Limit).WithRemedy("install less, or narrow artifacts")
 	} else if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENAMETOOLONG) {
 		return verdict.Failf("an output cannot be read: %.500v", err)
 	} else if err != nil {

@@ -11,14 +11,29 @@ import (
 // Failure is a verdict: the build failed, and would fail again. Any other error is the node's.
 type Failure struct {
 	Reason string
+	// Remedy says what to change. It is set for a failure that no step's log explains.
+	Remedy string
 	// Kind is the kind of finding to report. It is set when the cause is known without reading the log.
 	Kind string
 }
 
-func (f *Failure) Error() string { return f.Reason }
+func (f *Failure) Error() string {
+	if f.Remedy == "" {
+		return f.Reason
+	}
+	return f.Reason + "; " + f.Remedy
+}
 
 // Failf returns a Failure with no kind.
-func Failf(format string, args ...any) error { return &Failure{Reason: fmt.Sprintf(format, args...)} }
+func Failf(format string, args ...any) *Failure {
+	return &Failure{Reason: fmt.Sprintf(format, args...)}
+}
+
+// WithRemedy sets the failure's remedy, and returns the failure.
+func (f *Failure) WithRemedy(remedy string) *Failure {
+	f.Remedy = remedy
+	return f
+}
 
 // IsFailure reports whether err is a verdict.
 func IsFailure(err error) bool {

@@ -125,7 +125,7 @@ func unreadable(b *Builder, err error) error {
 	}
 	b.Workspace.Discard("a step left files that cannot be read")
 	if errors.Is(err, fs.ErrPermission) {
-		return verdict.Failf("an output cannot be read: %.500v; have the step leave its files readable", err)
+		return verdict.Failf("an output cannot be read: %.500v", err).WithRemedy("have the step leave its files readable")
 	}
 	return err
 }
