@@ -20,6 +20,9 @@ type probe struct {
 	cause   *event // Never changed once set.
 }
 
+// autoconfLog is the file in which an autoconf configure script logs its tests.
+const autoconfLog = "config.log"
+
 // configLog follows the probes in a config.log, a meson-log.txt or a log of CMake.
 type configLog struct {
 	active  bool
@@ -41,7 +44,7 @@ func (a *Analyzer) ReadConfigLog(treePath string, r io.Reader) {
 	inner.step.configLog.active = true
 	_, _ = io.Copy(inner, r)
 	log := inner.snapshot().configLog
-	if log.failure.fatal == nil && path.Base(treePath) == "config.log" || len(a.configLogs) == maxConfigLogs {
+	if log.failure.fatal == nil && path.Base(treePath) == autoconfLog || len(a.configLogs) == maxConfigLogs {
 		return
 	}
 	if log.failure.fatal == nil { // CMake's logs do not say how it ended.

@@ -48,7 +48,7 @@ var listedSymbol = lazyPattern(`^(\w+)\s+\S+\.(?:o|so|a)\b\S*$|^(_\w+)$`)
 
 // describeListedSymbol names the first symbol of the table that the linkers of Solaris and old macOS print.
 func describeListedSymbol(f *kilnv1.Finding, e *event) {
-	if e.rule.subject != "symbols" {
+	if e.rule.subject != subjectListedSymbols {
 		return
 	}
 	for _, line := range slices.Concat(e.before[:], e.after) {
@@ -97,11 +97,12 @@ func describeCrashedFile(f *kilnv1.Finding, c cause) {
 }
 
 // describeProbe adds what configure's own log says of the test that failed.
-func (r reporter) describeProbe(f *kilnv1.Finding, c cause) {
+func (r reporter) describeProbe(f *kilnv1.Finding, c *cause) {
 	inner := r.describe(cause{event: c.probe.cause, failure: c.probe.cause})
-	log := cmp.Or(c.probeLog, "config.log")
+	log := cmp.Or(c.probeLog, autoconfLog)
 	if c.probe.overrules(f.Kind) {
 		f.Kind, f.Subject, f.Remedy = inner.GetKind(), inner.GetSubject(), inner.GetRemedy()
+		c.namesConfigLog = c.probe.cause.rule.namesConfigLog
 		if c.probeLog == "" {
 			f.LogLine = inner.GetLogLine()
 		}
@@ -116,7 +117,7 @@ func (r reporter) describeProbe(f *kilnv1.Finding, c cause) {
 // mentionConfigLog points to the file that would have told why a dependency was not accepted.
 func mentionConfigLog(f *kilnv1.Finding, c cause) {
 	isDependency := f.Kind == finding.DependencyMissing || f.Kind == finding.DependencyVersion
-	if isDependency && !c.hasLog && c.failure.isFromAutoconf() && !strings.Contains(f.Remedy, "config.log") {
+	if isDependency && !c.hasLog && c.failure.isFromAutoconf() && !c.namesConfigLog {
 		f.Remedy += " If it is there already, config.log has the test that failed: run kiln explain on that."
 	}
 }

@@ -27,7 +27,7 @@ func fingerprint(f *kilnv1.Finding, c cause) string {
 			return finding.Fingerprint(f.GetKind(), normalizeMessage(e.sentence()))
 		}
 	case finding.CompilerUnusable:
-		if f.GetSubject() == "compiler" && e.from == fromConfigure { // Only the message tells one such fault from another.
+		if f.GetSubject() == subjectUnnamedCompiler && e.from == fromConfigure { // Only the message tells one such fault from another.
 			return finding.Fingerprint(f.GetKind(), normalizeMessage(e.sentence()))
 		}
 	case finding.Unknown:

@@ -36,7 +36,8 @@ func isFailedCheck(check, result string) bool {
 }
 
 // describeCheck adds the last test that configure ran before it gave up, which may say more than its error does.
-func describeCheck(f *kilnv1.Finding, check string, failure *event) {
+func describeCheck(f *kilnv1.Finding, c *cause) {
+	check, failure := c.check, c.failure
 	test, _, _ := strings.Cut(check, "... ")
 	var sought string
 	if m := searchTest().FindStringSubmatch(test); m != nil {
@@ -54,17 +55,21 @@ func describeCheck(f *kilnv1.Finding, check string, failure *event) {
 		f.Kind, f.Subject = finding.CompilerFlagUnsupported, flag[1]
 		f.Summary = "The compiler does not take the option " + flag[1] + ": " + clip(failure.sentence(), maxTextBytes) + "."
 		f.Remedy = "Use a compiler, version and architecture that has " + flag[1] + ", or turn off the feature that needs it."
+		c.namesConfigLog = false
 	case isGuess && compilerTest().MatchString(check) && (f.Kind == finding.Unknown || strings.Contains(failure.message, "size")):
-		f.Kind, f.Subject = finding.CompilerUnusable, "compiler"
+		f.Kind, f.Subject = finding.CompilerUnusable, subjectUnnamedCompiler
 		f.Summary = "The compiler cannot build and run a test program: " + clip(failure.sentence(), maxTextBytes) + "."
 		f.Remedy = "See in config.log why the last test failed; check the compiler's flags, and that its run-time libraries are on LD_LIBRARY_PATH."
+		c.namesConfigLog = true
 	case isOpen && asksVersion:
 		f.Kind, f.Subject = finding.DependencyVersion, strings.TrimPrefix(test, "checking ")
 		f.Remedy = "Install or load a version that passes this test, and put it first; config.log has the test that failed."
+		c.namesConfigLog = true
 	case (isOpen || isAbsent) && sought != "" && !asksVersion:
 		f.Kind, f.Subject = finding.DependencyMissing, sought
 		f.Summary = "A dependency was not found: " + clip(failure.sentence(), maxTextBytes) + "."
 		f.Remedy = "Install what provides " + sought + ", or tell configure where it is; config.log has the test that failed."
+		c.namesConfigLog = true
 	case test[0] == '-' && f.Kind != finding.Unknown && !mentions(failure.message, sought):
 		return // CMake's search was for something optional.
 	}

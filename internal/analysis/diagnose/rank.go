@@ -29,6 +29,8 @@ type cause struct {
 	probeLog string
 	hasLog   bool     // The log of that configure has been read.
 	goals    []string // The targets that make was building, innermost first.
+	// namesConfigLog says that the remedy chosen so far already sends the reader to autoconf's log.
+	namesConfigLog bool
 }
 
 // ranking picks the causes among the events of a step.

@@ -87,10 +87,11 @@ func (r reporter) finding(c cause) *kilnv1.Finding {
 	case finding.CompilerCrash, finding.OutOfMemory:
 		describeCrashedFile(f, c)
 	}
+	c.namesConfigLog = c.rule.namesConfigLog
 	if c.probe.cause != nil {
-		r.describeProbe(f, c)
+		r.describeProbe(f, &c)
 	} else if c.failure.from == fromConfigure && c.check != "" {
-		describeCheck(f, c.check, c.failure)
+		describeCheck(f, &c)
 	}
 	mentionConfigLog(f, c)
 	f.Fingerprint = fingerprint(f, moved)

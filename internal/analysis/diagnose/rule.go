@@ -42,6 +42,14 @@ const (
 // anyKind in a rule's explains stands for all kinds.
 const anyKind = "any"
 
+// These subjects stand in for a name that the message does not give. Rules spell them the same way.
+const (
+	// subjectListedSymbols says that the linker lists the symbols on other lines.
+	subjectListedSymbols = "symbols"
+	// subjectUnnamedCompiler says that the message does not tell which compiler is at fault.
+	subjectUnnamedCompiler = "compiler"
+)
+
 type rule struct {
 	kind     string
 	role     role
@@ -53,6 +61,8 @@ type rule struct {
 	summary  template
 	remedy   template
 	patterns []*pattern
+	// namesConfigLog says that the remedy already sends the reader to autoconf's log.
+	namesConfigLog bool
 }
 
 // A pattern is compiled only when a line first passes the sieve for it. Most never are, and compiling all would cost an idle

@@ -145,7 +145,7 @@ func (r *rule) setText(key, text string, kinds []string) (err error) {
 	case "summary":
 		r.summary = template(text)
 	case "remedy":
-		r.remedy = template(text)
+		r.remedy, r.namesConfigLog = template(text), strings.Contains(text, autoconfLog)
 	}
 	return err
 }
