@@ -41,10 +41,19 @@ func withFile(path string, use func(*os.File) error) error {
 	return errors.Join(use(file), file.Close())
 }
 
-// Publish replaces a file so that a crash leaves the old content or the new.
+// Publish replaces a file so that a crash leaves the old content or the new. The new file has exactly the mode perm.
 func Publish(path string, data []byte, perm fs.FileMode) error {
 	dir := filepath.Dir(path)
-	if err := renameio.WriteFile(path, data, perm, renameio.WithTempDir(dir), renameio.WithStaticPermissions(perm)); err != nil {
+	// renameio.WriteFile would keep the mode of the old file, and so could leave a new secret readable by others.
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(perm))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // It has work to do only after another error.
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	return Sync(dir)
