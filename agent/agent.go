@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/kiln/kiln/agent/internal/ccache"
+	"github.com/kiln/kiln/agent/internal/images"
 	"github.com/kiln/kiln/agent/internal/installs"
 	"github.com/kiln/kiln/agent/internal/job"
 	"github.com/kiln/kiln/agent/internal/resources"
@@ -148,7 +149,10 @@ func newAgent(ctx context.Context, config Config) (*agent, error) {
 		return nil, err
 	}
 	a.nodeStatus.setMachine(a.node.Machine)
-	if a.node.Ccaches, err = ccache.Open(filepath.Join(config.DataDir, "ccache"), a.node.Machine, a.node.Host.CPUIdentity(), config.CcacheSize); err != nil {
+	if a.node.Images, err = images.Open(filepath.Join(config.DataDir, "images"), a.node.Disk, a.nodeStatus.setImages); err != nil {
+		return nil, err
+	}
+	if a.node.Ccaches, err = ccache.Open(filepath.Join(config.DataDir, "ccache"), a.node.Sandbox.Enabled(), a.node.Host.CPUIdentity(), config.CcacheSize); err != nil {
 		return nil, err
 	}
 	for _, fault := range a.node.Machine.GetFindings() {

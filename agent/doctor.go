@@ -10,6 +10,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/sdk"
 	"github.com/kiln/kiln/internal/analysis/finding"
 	"github.com/kiln/kiln/internal/buildinfo"
+	"github.com/kiln/kiln/internal/rootfs"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -25,7 +26,7 @@ func Examine(ctx context.Context, dirs []string, fix bool) (machine *kilnv1.Mach
 		machine.Sdks = nil
 	}
 	for _, dir := range dirs {
-		found, err := probe.Recognise(dir)
+		found, err := probe.Local().Recognise(dir)
 		if err != nil {
 			return nil, nil, misconfigured("%v; name the top of an SDK", err)
 		}
@@ -33,12 +34,12 @@ func Examine(ctx context.Context, dirs []string, fix bool) (machine *kilnv1.Mach
 	}
 	for _, found := range machine.GetSdks() {
 		if fix {
-			changed, err := sdk.Examine(found, jobenv.SDKHost(machine)).Fix()
+			changed, err := sdk.Examine(found, jobenv.SDKHost(machine, rootfs.FS{})).Fix()
 			if fixed = append(fixed, changed...); err != nil {
 				return nil, fixed, fmt.Errorf("correcting %s: %w", found.GetPath(), err)
 			}
 		}
-		machine.Findings = append(machine.Findings, sdk.Examine(found, jobenv.SDKHost(machine)).Findings()...)
+		machine.Findings = append(machine.Findings, sdk.Examine(found, jobenv.SDKHost(machine, rootfs.FS{})).Findings()...)
 	}
 	finding.Sort(machine.GetFindings())
 	return machine, fixed, nil

@@ -19,12 +19,10 @@ func (f attemptClient) FetchHistory(ctx context.Context) ([]byte, error) {
 		return err
 	})
 	switch refusal := status.Convert(err); {
-	case refusal.Code() == codes.FailedPrecondition:
-		return nil, &job.PermanentError{Reason: refusal.Message()}
 	case refusal.Code() == codes.Unimplemented:
 		return nil, &job.PermanentError{Reason: "the coordinator is too old to ask for it; upgrade that, or put 'git: full' into the recipe"}
 	case err != nil:
-		return nil, err
+		return nil, asPermanent(err)
 	}
 	// The zero digest is the empty tree. Naming any tree makes the fetch skip the blobs that recent jobs have downloaded.
 	return history, f.agent.fetchTree(ctx, &kilnv1.FetchSourceRequest{Attempt: f.assignment.GetAttempt(), History: true}, history, []blob.Digest{{}})

@@ -30,7 +30,7 @@ type measured struct {
 	bytes  int64
 }
 
-// evictable is a workspace, a user's ccache, or what a build has installed.
+// evictable is a workspace, a user's ccache, an image, or what a build has installed.
 type evictable struct {
 	dir    string
 	usedAt time.Time
@@ -121,6 +121,9 @@ func (j *janitor) candidates() (all []evictable) {
 	}
 	for _, kept := range j.node.Ccaches.List() {
 		all = append(all, evictable{kept.Dir, kept.UsedAt, func() (bool, error) { return j.node.Ccaches.Evict(kept) }})
+	}
+	for _, kept := range j.node.Images.List() {
+		all = append(all, evictable{kept.Dir, kept.UsedAt, func() (bool, error) { return j.node.Images.Evict(kept) }})
 	}
 	all = append(all, j.failures()...)
 	for _, kept := range j.node.Installs.List() {

@@ -15,6 +15,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/agent/internal/sdk"
 	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/rootfs"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -37,13 +38,13 @@ func refreshedMachine(machine, found *kilnv1.Machine, given []SDK) *kilnv1.Machi
 	slices.Sort(machine.GetCapabilities())
 	var sdks []*kilnv1.Sdk
 	for _, s := range given {
-		if offered, err := probe.SDKAt(strings.ToLower(s.Name), s.Dir); err == nil {
+		if offered, err := probe.Local().SDKAt(strings.ToLower(s.Name), s.Dir); err == nil {
 			sdks = append(sdks, offered)
 		}
 	}
-	machine.Sdks, machine.Findings = probe.Distinct(append(sdks, found.GetSdks()...)), slices.Clone(found.GetFindings())
+	machine.Sdks, machine.Findings = probe.Local().Distinct(append(sdks, found.GetSdks()...)), slices.Clone(found.GetFindings())
 	for _, offered := range machine.GetSdks() {
-		machine.Findings = append(machine.Findings, sdk.Examine(offered, jobenv.SDKHost(machine)).Findings()...)
+		machine.Findings = append(machine.Findings, sdk.Examine(offered, jobenv.SDKHost(machine, rootfs.FS{})).Findings()...)
 	}
 	return machine
 }

@@ -83,8 +83,9 @@ func describeNode(ctx context.Context, config Config) (*job.Node, error) {
 	machine.Unsandboxed, machine.OpenNetwork = box.Unavailable(), box.OpenNetwork()
 	machine.Tracing, machine.Untraced = string(tracing), untraced
 	machine.Allocation = config.Allocation.message()
-	if box.CanFixIdentity() {
-		machine.Capabilities = append(machine.Capabilities, kilnv1.CapIdentity)
+	if box.CanFixIdentity() { // Adding to an image takes a user namespace too.
+		machine.Capabilities = append(machine.Capabilities, kilnv1.CapIdentity, kilnv1.CapImages)
+		machine.Emulates = box.FindEmulators(ctx, machine.GetArch())
 	}
 	views, err := jobenv.NewSDKViews(filepath.Join(config.DataDir, "sdks"), box.Enabled())
 	return &job.Node{Node: jobenv.Node{Host: host, Machine: refreshedMachine(machine, found, config.SDKs), Sandbox: box, SDKViews: views},
@@ -98,7 +99,7 @@ func checkDirs(config Config) error {
 		}
 	}
 	for _, s := range config.SDKs {
-		_, err := probe.SDKAt(strings.ToLower(s.Name), s.Dir)
+		_, err := probe.Local().SDKAt(strings.ToLower(s.Name), s.Dir)
 		if err = errors.Join(recipe.CheckName(s.Name), err); err != nil {
 			return misconfigured("--sdk %s: %v", s.Name, err)
 		}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/kiln/kiln/internal/wake"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
@@ -17,6 +19,7 @@ type nodeStatus struct {
 	diskProblem, healthProblem string
 	// machine is replaced, never changed.
 	machine     *kilnv1.Machine
+	images      []*kilnv1.NodeImage
 	evictedKeys []string
 }
 
@@ -41,7 +44,16 @@ func (f *nodeStatus) replace(field *string, reason string) bool {
 func (f *nodeStatus) setMachine(machine *kilnv1.Machine) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.machine = machine
+	f.machine = proto.CloneOf(machine)
+	f.machine.Images = f.images
+	f.changed.Notify()
+}
+
+func (f *nodeStatus) setImages(images []*kilnv1.NodeImage) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.machine, f.images = proto.CloneOf(f.machine), images
+	f.machine.Images = images
 	f.changed.Notify()
 }
 

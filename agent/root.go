@@ -14,7 +14,7 @@ import (
 )
 
 // dataEntries are the directories that an agent keeps in its data directory.
-var dataEntries = []string{"blobs", "ccache", "failed", "identity", "installs", "sdks", "shells", "spool", "workspaces"}
+var dataEntries = []string{"blobs", "ccache", "failed", "identity", "images", "installs", "sdks", "shells", "spool", "workspaces"}
 
 // dropRoot makes an agent that was started as root an ordinary user. As root, a job could read every file that the sandbox shows.
 func dropRoot(ctx context.Context, config Config) error {

@@ -101,7 +101,9 @@ func (s *shell) run(ctx context.Context, end func()) (exit sandbox.Exit, _ error
 	if s.spec.GetReserved() && len(node.Machine.GetGpus()) > 0 {
 		node.Host.PrepareGPUs(ctx)
 	}
-	process, err := job.Shell{Node: node, Spec: s.spec, Workspace: shellCopy, Notify: s.notify}.Process()
+	prepared := &job.Shell{Node: node, Spec: s.spec, Workspace: shellCopy, Notify: s.notify}
+	defer prepared.Close()
+	process, err := prepared.Process()
 	if err != nil {
 		return exit, err
 	}

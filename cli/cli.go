@@ -64,7 +64,7 @@ Exit codes: 0 passed, 1 failed, 2 wrong usage or recipe, 3 no verdict, 130 inter
 		inspect.LsCommand(a), inspect.ShowCommand(a), inspect.LogsCommand(a), inspect.GetCommand(a), inspect.DiffCommand(a), inspect.OpenCommand(a))
 	addTo(root, buildGroup, inspect.PinCommands(a)...)
 	addTo(root, examineGroup, inspect.ExplainCommand(a), inspect.AuditCommand(a), release.VerifyCommand(a))
-	addTo(root, farmGroup, admin.LoginCommand(a), admin.LogoutCommand(a), lab.NodeCommand(a), admin.TokenCommand(a), admin.Command(a))
+	addTo(root, farmGroup, admin.LoginCommand(a), admin.LogoutCommand(a), lab.NodeCommand(a), lab.ImageCommand(a), admin.TokenCommand(a), admin.Command(a))
 	pool := lab.PoolCommand(a)
 	addTo(root, labGroup, lab.QueueCommand(a), lab.ReserveCommand(a), lab.ReservationCommand(a), lab.UsageCommand(a), pool)
 	addLinuxCommands(a, root, pool)

@@ -1,14 +1,19 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 
+	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/transport"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/farm"
 	"github.com/kiln/kiln/server/internal/githistory"
+	"github.com/kiln/kiln/server/internal/images"
 	"github.com/kiln/kiln/server/internal/shells"
+	"github.com/kiln/kiln/server/internal/store"
 )
 
 type agentService struct {
@@ -16,6 +21,8 @@ type agentService struct {
 	farm      *farm.Farm
 	shells    *shells.Shells
 	histories *githistory.Broker
+	store     *store.Store
+	images    *images.Images
 }
 
 func (s agentService) Join(ctx context.Context, request *kilnv1.JoinRequest) (*kilnv1.JoinResponse, error) {
@@ -138,6 +145,38 @@ func (s agentService) FetchAutogen(request *kilnv1.FetchAutogenRequest, stream k
 	return attempt.SendAutogen(request.GetKey(), request.GetOutputs(), func(chunk []byte) error {
 		return stream.Send(&kilnv1.FetchAutogenResponse{Data: chunk})
 	})
+}
+
+func (s agentService) PrepareImage(ctx context.Context, request *kilnv1.PrepareImageRequest) (*kilnv1.PrepareImageResponse, error) {
+	attempt, err := s.farm.Attempt(callerOf(ctx), request.GetAttempt())
+	if err != nil {
+		return nil, err
+	}
+	source, sourceErr := s.store.Source(request.GetAttempt().GetBuildId())
+	spec, specErr := s.store.Spec(request.GetAttempt().GetBuildId(), attempt.Job().GetTarget())
+	if err := cmp.Or(sourceErr, specErr); err != nil {
+		return nil, err
+	}
+	additions := images.Additions{Spec: spec, Source: blob.Digest(source.GetTree())}
+	reply, err := s.images.NextTask(ctx, images.Attempt{Image: attempt.Job().GetImage(), Additions: additions, Ended: attempt.Ended()}, request)
+	if err != nil || reply.GetTask() != nil {
+		return reply, err
+	}
+	ready, err := attempt.ChooseInImage(reply.GetImage())
+	reply.Task = &kilnv1.PrepareImageResponse_Ready{Ready: ready}
+	return reply, err
+}
+
+func (s agentService) FetchLayer(request *kilnv1.FetchLayerRequest, stream kilnv1.AgentService_FetchLayerServer) error {
+	attempt, err := s.farm.Attempt(callerOf(stream.Context()), request.GetAttempt())
+	if err != nil {
+		return err
+	}
+	w := transport.ChunkWriter(func(chunk []byte) error { return stream.Send(&kilnv1.FetchLayerResponse{Data: chunk}) })
+	if err := s.images.SendLayer(w, attempt.Job().GetImage(), request); err != nil {
+		return err
+	}
+	return w.Flush()
 }
 
 func ignoreEOF(err error) error {

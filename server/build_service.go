@@ -9,6 +9,7 @@ import (
 	"github.com/kiln/kiln/server/internal/farm"
 	"github.com/kiln/kiln/server/internal/githistory"
 	"github.com/kiln/kiln/server/internal/guard"
+	"github.com/kiln/kiln/server/internal/images"
 	"github.com/kiln/kiln/server/internal/intake"
 	"github.com/kiln/kiln/server/internal/results"
 )
@@ -23,12 +24,14 @@ type buildService struct {
 }
 
 func (s buildService) SubmitBuild(ctx context.Context, request *kilnv1.SubmitBuildRequest) (*kilnv1.SubmitBuildResponse, error) {
-	return submitted(s.intake.Submit(callerWithAddress(ctx), request))
+	return submitted(s.intake.Submit(ctx, callerWithAddress(ctx), request))
 }
 
 func submitted(build *kilnv1.Build, missing []blob.Digest, err error) (*kilnv1.SubmitBuildResponse, error) {
 	if errors.Is(err, intake.ErrNeedsHistory) {
 		return &kilnv1.SubmitBuildResponse{NeedsHistory: true}, nil
+	} else if pulling, ok := errors.AsType[*images.PullingError](err); ok {
+		return &kilnv1.SubmitBuildResponse{Pulling: pulling.Progress}, nil
 	}
 	return &kilnv1.SubmitBuildResponse{Build: build, Missing: blob.Fields(missing)}, err
 }
@@ -43,7 +46,7 @@ func (s buildService) SupplyHistory(ctx context.Context, request *kilnv1.SupplyH
 }
 
 func (s buildService) RetryBuild(ctx context.Context, request *kilnv1.RetryBuildRequest) (*kilnv1.RetryBuildResponse, error) {
-	build, err := s.intake.Retry(callerWithAddress(ctx), request)
+	build, err := s.intake.Retry(ctx, callerWithAddress(ctx), request)
 	if err == nil {
 		err = s.guards.RecordRetry(build)
 	}

@@ -38,6 +38,8 @@ type Config struct {
 	AdminUser string
 	// Lease is how long an agent may be silent before its jobs go elsewhere.
 	Lease time.Duration
+	// Registries are those that images may come from, beside the well-known public ones: HOST[:PORT], or http://HOST[:PORT] for one without TLS.
+	Registries []string
 	// Limits that are zero are those of DefaultLimits.
 	Limits    *kilnv1.Limits
 	Retention Retention
@@ -51,7 +53,7 @@ func DefaultLimits() *kilnv1.Limits {
 	return &kilnv1.Limits{
 		RecipeBytes: recipe.DefaultMaxBytes, JobsPerBuild: recipe.DefaultMaxJobs, QueuedBuildsPerUser: 10_000, LogBytes: 1 << 30,
 		TreeFiles: tree.DefaultLimit.Files, TreeBytes: tree.DefaultLimit.Bytes, TreeDepth: int32(tree.DefaultLimit.Depth),
-		ReservationsPerUser: 10, ReservationSeconds: 7 * 24 * 60 * 60,
+		ReservationsPerUser: 10, ReservationSeconds: 7 * 24 * 60 * 60, ImageBytes: 20 << 30,
 	}
 }
 
@@ -71,12 +73,12 @@ func (c Config) withDefaults() (Config, error) {
 	if c.DataDir == "" || c.Listen == "" {
 		return c, misconfigured("a coordinator needs a data directory and an address to listen on")
 	}
-	if min(limits.GetRecipeBytes(), limits.GetTreeFiles(), limits.GetTreeBytes(), limits.GetReservationSeconds()) < 0 ||
+	if min(limits.GetRecipeBytes(), limits.GetTreeFiles(), limits.GetTreeBytes(), limits.GetReservationSeconds(), limits.GetImageBytes()) < 0 ||
 		slices.Min(slices.AppendSeq([]int32{limits.GetJobsPerBuild(), limits.GetTreeDepth(), limits.GetQueuedBuildsPerUser(),
 			limits.GetRunningJobsPerUser(), limits.GetReservationsPerUser()}, maps.Values(limits.GetRunningJobsOfUser()))) < 0 {
 		return c, misconfigured("a limit cannot be negative")
 	}
-	if r := c.Retention; min(r.Builds, r.Logs, r.Sources, r.Artifacts) < 0 || min(r.BuildCount, r.LogBytes, r.BlobBytes, c.MinFree) < 0 {
+	if r := c.Retention; min(r.Builds, r.Logs, r.Sources, r.Artifacts, r.Images) < 0 || min(r.BuildCount, r.LogBytes, r.BlobBytes, r.ImageBytes, c.MinFree) < 0 {
 		return c, misconfigured("what to keep cannot be negative")
 	}
 	if limits.GetLogBytes() < 4<<10 {

@@ -3,12 +3,9 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
 
-	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/transport"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
-	"github.com/kiln/kiln/server/internal/intake"
 	"github.com/kiln/kiln/server/internal/releases"
 )
 
@@ -18,11 +15,9 @@ type releaseService struct {
 }
 
 func (s releaseService) CreateRelease(ctx context.Context, request *kilnv1.CreateReleaseRequest) (*kilnv1.CreateReleaseResponse, error) {
-	release, build, missing, err := s.releases.Create(callerWithAddress(ctx), request)
-	if errors.Is(err, intake.ErrNeedsHistory) {
-		return &kilnv1.CreateReleaseResponse{Build: &kilnv1.SubmitBuildResponse{NeedsHistory: true}}, nil
-	}
-	return &kilnv1.CreateReleaseResponse{Release: release, Build: &kilnv1.SubmitBuildResponse{Build: build, Missing: blob.Fields(missing)}}, err
+	release, build, missing, err := s.releases.Create(ctx, callerWithAddress(ctx), request)
+	reply, err := submitted(build, missing, err)
+	return &kilnv1.CreateReleaseResponse{Release: release, Build: reply}, err
 }
 
 func (s releaseService) CancelRelease(ctx context.Context, request *kilnv1.CancelReleaseRequest) (*kilnv1.CancelReleaseResponse, error) {

@@ -19,12 +19,15 @@ type Retention struct {
 	BuildCount                       int64
 	// LogBytes is a tenth of the disk by default. BlobBytes, for source trees and artifacts, is half.
 	LogBytes, BlobBytes int64
+	// Images is how long an unused image is kept. ImageBytes is a quarter of the disk by default.
+	Images     time.Duration
+	ImageBytes int64
 }
 
 // DefaultRetention returns the defaults that do not depend on the disk.
 func DefaultRetention() Retention {
 	const day = 24 * time.Hour
-	return Retention{Builds: 365 * day, Logs: 90 * day, Sources: 30 * day, Artifacts: 30 * day, BuildCount: 1_000_000}
+	return Retention{Builds: 365 * day, Logs: 90 * day, Sources: 30 * day, Artifacts: 30 * day, Images: 30 * day, BuildCount: 1_000_000}
 }
 
 func (r Retention) policy(dataDir string) upkeep.Policy {
@@ -32,17 +35,22 @@ func (r Retention) policy(dataDir string) upkeep.Policy {
 	return upkeep.Policy{
 		Builds: cmp.Or(r.Builds, d.Builds), Logs: cmp.Or(r.Logs, d.Logs), Sources: cmp.Or(r.Sources, d.Sources), Artifacts: cmp.Or(r.Artifacts, d.Artifacts),
 		BuildCount: cmp.Or(r.BuildCount, d.BuildCount), LogBytes: cmp.Or(r.LogBytes, room/10), BlobBytes: cmp.Or(r.BlobBytes, room/2),
+		Images: cmp.Or(r.Images, d.Images), ImageBytes: cmp.Or(r.ImageBytes, room/4),
 	}
 }
 
 func (s *Server) prune(ctx context.Context) (*kilnv1.PruneResponse, error) {
-	removed, err := s.keeper.Prune(ctx, s.config.Retention.policy(s.config.DataDir), s.farm, time.Now())
+	policy := s.config.Retention.policy(s.config.DataDir)
+	if s.content.CheckRoom() != nil { // Images can be pulled again.
+		policy.ImageBytes = 0
+	}
+	removed, err := s.keeper.Prune(ctx, policy, s.farm, time.Now())
 	if err != nil && ctx.Err() == nil {
 		s.farm.Counted.PruneFailed()
 	}
-	if err == nil && removed.GetBuilds()+removed.GetLogs()+removed.GetBlobs() > 0 {
+	if err == nil && removed.GetBuilds()+removed.GetLogs()+removed.GetBlobs()+removed.GetImages() > 0 {
 		s.config.Log.Info("pruned", zap.Int64("builds", removed.GetBuilds()), zap.Int64("logs", removed.GetLogs()),
-			zap.Int64("blobs", removed.GetBlobs()), zap.Int64("bytes", removed.GetBytes()))
+			zap.Int64("images", removed.GetImages()), zap.Int64("blobs", removed.GetBlobs()), zap.Int64("bytes", removed.GetBytes()))
 	}
 	return removed, err
 }

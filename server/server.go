@@ -31,6 +31,7 @@ import (
 	"github.com/kiln/kiln/server/internal/farm"
 	"github.com/kiln/kiln/server/internal/githistory"
 	"github.com/kiln/kiln/server/internal/guard"
+	"github.com/kiln/kiln/server/internal/images"
 	"github.com/kiln/kiln/server/internal/intake"
 	"github.com/kiln/kiln/server/internal/releases"
 	"github.com/kiln/kiln/server/internal/results"
@@ -48,6 +49,7 @@ type Server struct {
 	tokens    *auth.Tokens
 	farm      *farm.Farm
 	catalog   *catalog.Catalog
+	images    *images.Images
 	intake    *intake.Intake
 	results   *results.Reader
 	histories *githistory.Broker
@@ -115,10 +117,12 @@ func (s *Server) wire(ctx context.Context) error {
 		return err
 	}
 	s.tokens, s.content = tokens, content.New(blobs, dir, s.config.Limits, disk.Floor(dir, s.config.MinFree), s.config.Log)
-	if err := s.openFarm(); err != nil {
+	if err := s.openImages(ctx); err != nil {
+		return err
+	} else if err := s.openFarm(); err != nil {
 		return err
 	}
-	s.keeper = upkeep.NewKeeper(dir, s.store, blobs)
+	s.keeper = upkeep.NewKeeper(dir, s.store, blobs, s.images)
 	gate := gate{tokens, s.farm.Record, s.config.Log, &denials{}}
 	const largestButRecipe = 12 << 20
 	s.grpc = grpc.NewServer(slices.Concat(transport.ServerOptions(), s.credentials(security),
@@ -134,6 +138,17 @@ func (s *Server) wire(ctx context.Context) error {
 	return s.ensureAdminToken(tokens)
 }
 
+func (s *Server) openImages(ctx context.Context) error {
+	c := s.config
+	registries, err := images.NewRegistries(c.Registries)
+	if err != nil {
+		return misconfigured("--registry: %v", err)
+	}
+	s.images, err = images.Open(ctx, images.Config{Store: s.store, Content: s.content, Registries: registries,
+		MaxBytes: c.Limits.GetImageBytes(), Grace: c.Lease, Log: c.Log})
+	return err
+}
+
 // openFarm loads the farm, and the parts that work through it.
 func (s *Server) openFarm() (err error) {
 	c, needs := s.config, &githistory.Needs{}
@@ -144,7 +159,8 @@ func (s *Server) openFarm() (err error) {
 	s.catalog = &catalog.Catalog{Store: s.store, Limits: c.Limits}
 	s.results = &results.Reader{Builds: s.farm, Store: s.store, Content: s.content}
 	s.shells = &shells.Shells{Farm: s.farm, Store: s.store, Content: s.content}
-	s.intake = &intake.Intake{Queue: s.farm, Store: s.store, Content: s.content, Catalog: s.catalog, Results: s.results, HistoryNeeds: needs, Limits: c.Limits}
+	s.intake = &intake.Intake{Queue: s.farm, Store: s.store, Content: s.content, Catalog: s.catalog, Images: s.images, Results: s.results,
+		HistoryNeeds: needs, Limits: c.Limits}
 	s.releases, err = releases.New(releases.Config{Farm: s.farm, Intake: s.intake, Catalog: s.catalog, Store: s.store, Content: s.content,
 		Log: c.Log, DataDir: c.DataDir, Address: s.Address(), RetryPause: c.Lease})
 	if err != nil {
@@ -169,7 +185,8 @@ func (s *Server) register(on *grpc.Server) {
 	kilnv1.RegisterGuardServiceServer(on, guardService{guards: s.guards})
 	kilnv1.RegisterNodeServiceServer(on, nodeService{farm: s.farm})
 	kilnv1.RegisterLabServiceServer(on, labService{farm: s.farm})
-	kilnv1.RegisterAgentServiceServer(on, agentService{farm: s.farm, shells: s.shells, histories: s.histories})
+	kilnv1.RegisterAgentServiceServer(on, agentService{farm: s.farm, shells: s.shells, histories: s.histories, store: s.store, images: s.images})
+	kilnv1.RegisterImageServiceServer(on, imageService{farm: s.farm, store: s.store, images: s.images})
 	kilnv1.RegisterPoolServiceServer(on, poolService{farm: s.farm})
 	kilnv1.RegisterTokenServiceServer(on, tokenService{tokens: s.tokens})
 	kilnv1.RegisterAdminServiceServer(on, adminService{server: s})
@@ -250,5 +267,6 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	stop()
 	background.Wait()
+	s.images.Close()
 	return errors.Join(err, s.store.Close())
 }

@@ -16,13 +16,15 @@ import (
 
 // notInTrail matches the calls that only read, and the steps of running a job. Every other call is recorded, including any added later.
 // SubmitBuild, RetryBuild, Shell and Backup store their own events.
-var notInTrail = regexp.MustCompile(`^(Get|List|Watch|Read|Find|Download|Upload|Fetch)|^(Session|Report|Finish|ClaimAutogen|ShareAutogen|SubmitBuild|RetryBuild|Shell|ServeShell|Backup|Tunnel|SyncPool)$`)
+var notInTrail = regexp.MustCompile(`^(Get|List|Watch|Read|Find|Download|Upload|Fetch)|^(Session|Report|Finish|ClaimAutogen|ShareAutogen|PrepareImage|SubmitBuild|RetryBuild|Shell|ServeShell|Backup|Tunnel|SyncPool)$`)
 
 // addToTrail records a call that changed something or was denied. Calls without a valid token are left out, so that they cannot fill the disk.
 func (g gate) addToTrail(ctx context.Context, method string, request, reply any, err error) {
 	caller, action := callerWithAddress(ctx), path.Base(method)
 	done, denied := err == nil && !notInTrail.MatchString(action), status.Code(err) == codes.PermissionDenied
 	if offer, ok := reply.(*kilnv1.CreateReleaseResponse); ok && offer.GetRelease() == nil { // It has only been told what to upload.
+		done = false
+	} else if pull, ok := reply.(*kilnv1.PullImageResponse); ok && pull.GetPulling() != nil {
 		done = false
 	}
 	if caller.Token == nil || !done && (!denied || !g.denials.count(caller.GetName())) {
@@ -86,6 +88,8 @@ func objectOf(request, reply any) string {
 		return fmt.Sprintf("build %d, pinned: %t", r.GetId(), r.GetPinned())
 	case interface{ GetId() uint64 }:
 		return fmt.Sprint("build ", r.GetId())
+	case interface{ GetReference() string }:
+		return "image " + r.GetReference()
 	case *kilnv1.JoinRequest:
 		return "node " + r.GetName()
 	case *kilnv1.DrainNodeRequest:

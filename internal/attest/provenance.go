@@ -10,7 +10,7 @@ type Provenance struct {
 	Files []File
 	Request
 	Record
-	// Inputs are the commit, its submodules, the tree, and what jobs used of other builds.
+	// Inputs are the commit, its submodules, the tree, the images, and what jobs used of other builds.
 	Inputs []Input
 	// Builder is a URI of the coordinator.
 	Builder, KilnVersion string
@@ -74,6 +74,7 @@ type Job struct {
 	Build     string    `json:"build"`
 	Node      string    `json:"node"`
 	Arch      string    `json:"arch"`
+	Image     *Image    `json:"image,omitempty"`
 	Toolchain []Package `json:"toolchain"`
 	// Compiler is the one that the recipe chose, if it did.
 	Compiler *Package  `json:"compiler,omitempty"`
@@ -83,6 +84,16 @@ type Job struct {
 	Repairs  []string  `json:"repairs"`
 	// Relocations say what was changed in File, so that it works wherever it is unpacked.
 	Relocations []string `json:"relocations,omitempty"`
+}
+
+// Image is the container image that a job ran in.
+type Image struct {
+	Reference string   `json:"reference"`
+	Digest    string   `json:"digest"`
+	Packages  []string `json:"packages,omitempty"`
+	// AddedLayers are the digests of what packages and provision have added.
+	AddedLayers []string `json:"addedLayers,omitempty"`
+	Emulated    bool     `json:"emulated,omitempty"`
 }
 
 // Package is a tool or an SDK.

@@ -21,6 +21,8 @@ type Job struct {
 	Requirements *kilnv1.Requirements
 	Spec         *kilnv1.JobSpec
 	Uses         []Use
+	// Image is nil for a job that runs on the node's own system. Expand leaves its digest open.
+	Image *kilnv1.JobImage
 	// Dist is the recipe's shell line for a release's source tarball, if it has one.
 	Dist string
 }
@@ -94,6 +96,8 @@ func (e *expansion) addTarget(t target) error {
 	s := e.top.clone()
 	if err := cmp.Or(s.apply(t.keys), s.override(e.overrides)); err != nil {
 		return err
+	} else if err := s.checkContainer(e.recipe.file, t.name); err != nil {
+		return err
 	}
 	uses, err := e.usesOf(s)
 	if err != nil {
@@ -140,7 +144,7 @@ func tooManyJobs(limit int) error {
 
 func (s *settings) clone() *settings {
 	c := *s
-	c.configure, c.make, c.env = slices.Clip(s.configure), slices.Clip(s.make), slices.Clip(s.env)
+	c.configure, c.make, c.env, c.packages = slices.Clip(s.configure), slices.Clip(s.make), slices.Clip(s.env), slices.Clip(s.packages)
 	c.commands, c.labels, c.sdks, c.uses = maps.Clone(s.commands), maps.Clone(s.labels), maps.Clone(s.sdks), maps.Clone(s.uses)
 	return &c
 }
@@ -167,6 +171,7 @@ func (e *expansion) spec(s *settings) (*kilnv1.JobSpec, error) {
 		Prefix: path.Clean(cmp.Or(s.prefix, "/opt/kiln/"+name)), BuildDir: s.buildDir,
 		Env: s.env, Modules: s.modules, Setup: s.setup, Artifacts: s.artifacts, Network: s.network,
 		Expect: s.expect.message(), AuditAllow: s.auditAllow, NoRepair: !s.repair, MemoryBytes: s.memory, FullHistory: s.fullHistory,
+		Packages: slices.Compact(slices.Sorted(slices.Values(s.packages))), Provision: s.provision,
 	}
 	if s.timeout > 0 {
 		spec.Timeout = durationpb.New(s.timeout)

@@ -11,20 +11,22 @@ import (
 // An axis is one dimension of a target's matrix.
 type axis struct {
 	choice
-	// prefix comes before an entry in a job's name.
-	prefix  string
-	require func(r *kilnv1.Requirements, entry string)
+	// label returns an entry's part of a job's name.
+	label func(entry string) string
+	apply func(j *Job, entry string)
 }
 
 func (s *settings) axes() []axis {
+	plain := func(entry string) string { return strings.Join(strings.Fields(entry), "") }
 	axes := []axis{
-		{s.arch, "", func(r *kilnv1.Requirements, arch string) { r.Arch = arch }},
-		{s.os, "", func(r *kilnv1.Requirements, os string) { r.Os = os }},
-		{s.compiler, "", func(r *kilnv1.Requirements, entry string) { r.Compiler = compilerRequirement(entry) }},
+		{s.arch, plain, func(j *Job, arch string) { j.Requirements.Arch = arch }},
+		{s.os, plain, func(j *Job, os string) { j.Requirements.Os = os }},
+		{s.image, s.imageLabel, s.applyImage},
+		{s.compiler, plain, func(j *Job, entry string) { j.Requirements.Compiler = compilerRequirement(entry) }},
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.sdks)) {
-		axes = append(axes, axis{s.sdks[name], name + "-", func(r *kilnv1.Requirements, version string) {
-			r.Sdks = append(r.Sdks, &kilnv1.SdkRequirement{Name: name, Version: version})
+		axes = append(axes, axis{s.sdks[name], func(version string) string { return name + "-" + plain(version) }, func(j *Job, version string) {
+			j.Requirements.Sdks = append(j.Requirements.Sdks, &kilnv1.SdkRequirement{Name: name, Version: version})
 		}})
 	}
 	return slices.DeleteFunc(axes, func(a axis) bool { return len(a.values) == 0 })
@@ -40,15 +42,15 @@ func (s *settings) cells(target string, limit int) ([]Job, error) {
 	}
 	jobs := make([]Job, count)
 	for i := range jobs {
-		name, requirements, stride := []string{target}, s.requirements(), count
+		jobs[i] = Job{Name: target, Target: target, Optional: s.optional, Requirements: s.requirements()}
+		stride := count
 		for _, a := range axes {
 			stride /= len(a.values)
 			entry := a.values[i/stride%len(a.values)]
-			if a.require(requirements, entry); a.isList {
-				name = append(name, a.prefix+strings.Join(strings.Fields(entry), ""))
+			if a.apply(&jobs[i], entry); a.isList {
+				jobs[i].Name += "+" + a.label(entry)
 			}
 		}
-		jobs[i] = Job{Name: strings.Join(name, "+"), Target: target, Optional: s.optional, Requirements: requirements}
 	}
 	return jobs, nil
 }

@@ -23,6 +23,8 @@ const (
 
 // The steps that kiln knows. Any other is a recipe's own.
 const (
+	StepPackages  = "packages"
+	StepProvision = "provision"
 	StepSetup     = "setup"
 	StepAutogen   = buildsystem.StepAutogen
 	StepConfigure = buildsystem.StepConfigure

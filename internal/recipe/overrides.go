@@ -37,7 +37,7 @@ func (s *settings) override(o *kilnv1.Overrides) error {
 	maps.Copy(s.labels, o.GetLabels())
 	s.node, s.repair = o.GetNode(), s.repair && !o.GetNoRepair()
 	s.fullHistory = s.fullHistory || o.GetFullHistory()
-	return nil
+	return s.overrideContainer(o)
 }
 
 func overriddenArches(o *kilnv1.Overrides) (choice, error) {

@@ -33,6 +33,7 @@ type settings struct {
 	uses   map[string]Use
 	node   string
 	machine
+	container
 }
 
 // A choice is one value, or a list that makes one job for each entry.
@@ -84,6 +85,10 @@ var keyReaders = map[string]func(*settings, pair) error{
 	"modules":   (*settings).readModules,
 	"gpus":      (*settings).readGPUs,
 	"rdma":      (*settings).readRDMA,
+	"image":     (*settings).readImage,
+	"packages":  (*settings).readPackages,
+	"provision": (*settings).readProvision,
+	"emulate":   func(s *settings, p pair) (err error) { s.emulate, err = boolean(p); return err },
 	"exclusive": func(s *settings, p pair) (err error) { s.exclusive, err = boolean(p); return err },
 }
 

@@ -20,7 +20,7 @@ func runsByDefault(system buildsystem.System, step string) bool {
 
 // StepNames returns the steps that a job shows.
 func StepNames(spec *kilnv1.JobSpec) []string {
-	var names []string
+	names := ImageSteps(spec)
 	if len(spec.GetModules())+len(spec.GetSetup()) > 0 {
 		names = append(names, StepSetup)
 	}

@@ -104,11 +104,24 @@ func Counterpart(job Job, used []Job) int {
 	if !slices.ContainsFunc(used, func(other Job) bool { return other.Target == target }) {
 		target = DefaultTarget
 	}
-	suits := func(other Job) bool { return other.Target == target && !differ(job, other) }
-	if same := slices.IndexFunc(used, func(other Job) bool { return other.Name == job.Name && suits(other) }); same >= 0 {
-		return same
+	best, bestLikeness := -1, -1
+	for i, other := range used {
+		if likeness := likeness(job, other); other.Target == target && !differ(job, other) && likeness > bestLikeness {
+			best, bestLikeness = i, likeness
+		}
 	}
-	return slices.IndexFunc(used, suits)
+	return best
+}
+
+// likeness ranks the jobs that could serve another: the same image counts for more than the same name.
+func likeness(a, b Job) (points int) {
+	if SameImage(a, b) {
+		points += 2
+	}
+	if a.Name == b.Name {
+		points++
+	}
+	return points
 }
 
 // differ reports whether two jobs are for other architectures, or for other entries of a list that both have.
@@ -131,6 +144,9 @@ func entriesOf(job Job) map[string]string {
 	if listed(r.GetOs()) {
 		entries["os"] = r.GetOs()
 	}
+	if image := cmp.Or(job.Image.GetReference(), NoImage); listed(shortImageLabel(image)) || listed(longImageLabel(image)) {
+		entries["image"] = imageEntry(job)
+	}
 	if c := r.GetCompiler(); listed(c.GetName()) {
 		entries["compiler"] = c.GetName() + c.GetVersion()
 	}
@@ -149,5 +165,5 @@ func JobOf(record *kilnv1.Job) Job {
 	if record.GetState() == kilnv1.State_STATE_PASSED {
 		wanted.Arch = record.LastAttempt().GetArch()
 	}
-	return Job{Name: record.GetName(), Target: record.GetTarget(), Requirements: wanted}
+	return Job{Name: record.GetName(), Target: record.GetTarget(), Requirements: wanted, Image: record.GetImage()}
 }

@@ -11,7 +11,6 @@ import (
 	"io"
 	"iter"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/rootfs"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -29,8 +29,10 @@ type Setting struct {
 	Command []string
 	Env     map[string]string
 	// Source is the tree, as the job sees it.
-	Source  string
+	Source string
+	// Machine and System are the node's, or the image's.
 	Machine *kilnv1.Machine
+	System  rootfs.FS
 }
 
 var (
@@ -92,21 +94,20 @@ func (s Setting) hashTools(hash io.Writer, named words) {
 		if inTree, isOwn := strings.CutPrefix(dir, s.Source); isOwn || !filepath.IsAbs(dir) {
 			fmt.Fprintln(hash, inTree)
 		} else if !slices.Contains([]string{"/usr/bin", "/bin", "/usr/sbin", "/sbin"}, dir) {
-			entries, _ := os.ReadDir(dir)
-			for _, entry := range entries {
+			for _, entry := range s.System.List(dir) {
 				if named[entry.Name()] {
-					fmt.Fprintln(hash, entry.Name(), programIdentity(filepath.Join(dir, entry.Name())))
+					fmt.Fprintln(hash, entry.Name(), s.programIdentity(filepath.Join(dir, entry.Name())))
 				}
 			}
 		}
 	}
 }
 
-func programIdentity(path string) blob.Digest {
-	if text := readSmall(path); text != nil {
+func (s Setting) programIdentity(path string) blob.Digest {
+	if text := s.readSmall(path); len(text) > 0 {
 		return blob.Sum(text)
 	}
-	return probe.NamedPathsIdentity([]string{path}, func(string) bool { return false })
+	return probe.NamedPathsIdentity([]string{s.System.OnDisk(path)}, func(string) bool { return false })
 }
 
 func (s Setting) variables(wanted func(name string) bool) []string {

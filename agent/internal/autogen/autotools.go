@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -22,7 +21,7 @@ var autotools = []struct{ program, data string }{
 
 // share returns the data directory of the program that the job would run, or "".
 func (s Setting) share(program string) (path, share string) {
-	path, err := filepath.EvalSymlinks(probe.LookPath(s.Env["PATH"], program))
+	path, err := s.System.Resolve(s.System.LookPath(s.Env["PATH"], program))
 	if err != nil || !filepath.IsAbs(path) {
 		return "", ""
 	}
@@ -32,15 +31,15 @@ func (s Setting) share(program string) (path, share string) {
 func (s Setting) hashAutotools(hash io.Writer) {
 	for _, tool := range autotools {
 		path, share := s.share(tool.program)
-		fmt.Fprintln(hash, tool.program, blob.Sum(readSmall(path)))
+		fmt.Fprintln(hash, tool.program, blob.Sum(s.readSmall(path)))
 		if share == "" || tool.data == "" {
 			continue
 		}
-		data := os.DirFS(share)
+		data := s.System.Sub(share)
 		dirs, _ := fs.Glob(data, tool.data)
 		for _, dir := range slices.DeleteFunc(dirs, func(dir string) bool { return strings.HasSuffix(dir, "-archive") }) {
 			_ = fs.WalkDir(data, dir, func(file string, _ fs.DirEntry, _ error) error {
-				fmt.Fprintln(hash, file, blob.Sum(readSmall(filepath.Join(share, file))))
+				fmt.Fprintln(hash, file, blob.Sum(s.readSmall(filepath.Join(share, file))))
 				return nil
 			})
 		}
@@ -48,13 +47,9 @@ func (s Setting) hashAutotools(hash io.Writer) {
 }
 
 // readSmall returns nothing for what is no ordinary file, or too large to be a script.
-func readSmall(path string) []byte {
+func (s Setting) readSmall(path string) []byte {
 	const largest = 8 << 20
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > largest {
-		return nil
-	}
-	text, _ := os.ReadFile(path)
-	return text
+	return []byte(s.System.Text(path, largest))
 }
 
 // macroDirs are where aclocal looks for other packages' macros.
@@ -62,7 +57,7 @@ func (s Setting) macroDirs() []string {
 	dirs := filepath.SplitList(s.Env["ACLOCAL_PATH"])
 	dirs = append(dirs, probe.NamedPaths([]string{s.Env["ACLOCAL"], s.Env["ACLOCAL_FLAGS"]})...)
 	if _, share := s.share("aclocal"); share != "" {
-		dirs = append(append(dirs, share+"/aclocal"), strings.Fields(string(readSmall(share+"/aclocal/dirlist")))...)
+		dirs = append(append(dirs, share+"/aclocal"), strings.Fields(string(s.readSmall(share+"/aclocal/dirlist")))...)
 	}
 	return slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) })
 }
@@ -79,9 +74,8 @@ type macroFile struct {
 func (s Setting) hashMacros(hash io.Writer, named words) {
 	var files []*macroFile
 	for _, dir := range s.macroDirs() {
-		paths, _ := filepath.Glob(dir + "/*.m4")
-		for _, path := range paths {
-			file := &macroFile{text: readSmall(path)}
+		for _, path := range s.System.Glob(dir, "*.m4") {
+			file := &macroFile{text: s.readSmall(path)}
 			for _, match := range macroDefinition.FindAllSubmatch(file.text, -1) {
 				file.defines = append(file.defines, string(match[1]))
 			}

@@ -1,4 +1,4 @@
-// Package ccache puts the node's ccache between a job and its compilers, so that a build in a new workspace is fast.
+// Package ccache puts ccache between a job and its compilers, so that a build in a new workspace is fast.
 package ccache
 
 import (
@@ -12,10 +12,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/rootfs"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -27,9 +27,7 @@ var compileScript []byte
 
 // Caches are a node's compiler caches, one for each user. It is safe for concurrent use.
 type Caches struct {
-	dir, program, cpu string
-	// compilers are the names of the node's compilers.
-	compilers []string
+	dir, cpu  string
 	sandboxed bool
 	maxBytes  int64
 
@@ -37,25 +35,26 @@ type Caches struct {
 	inUse map[string]int
 }
 
-// Open keeps the caches in dir, each of at most maxBytes. It returns nil on a machine that has no ccache.
-func Open(dir string, machine *kilnv1.Machine, cpu string, maxBytes int64) (*Caches, error) {
-	c := &Caches{dir: dir, cpu: cpu, maxBytes: maxBytes, sandboxed: machine.GetUnsandboxed() == "", inUse: map[string]int{},
-		compilers: []string{"cc", "c++", "gcc", "g++", "clang", "clang++"}}
-	for _, tool := range machine.GetTools() {
-		c.compilers = append(c.compilers, tool.GetName())
-		if tool.GetName() == "ccache" {
-			c.program, _ = filepath.EvalSymlinks(tool.GetPath())
-		}
+// Open keeps the caches in dir, each of at most maxBytes.
+func Open(dir string, sandboxed bool, cpu string, maxBytes int64) (*Caches, error) {
+	return &Caches{dir: dir, cpu: cpu, maxBytes: maxBytes, sandboxed: sandboxed, inUse: map[string]int{}}, disk.RemoveAll(dir + "/kits")
+}
+
+// Find returns the real path of the ccache among a system's tools, or "" if it has none.
+func Find(tools []*kilnv1.Tool, system rootfs.FS) (program string) {
+	if i := slices.IndexFunc(tools, func(tool *kilnv1.Tool) bool { return tool.GetName() == "ccache" }); i >= 0 {
+		program, _ = system.Resolve(tools[i].GetPath())
 	}
-	if c.program == "" {
-		return nil, nil
-	}
-	return c, disk.RemoveAll(dir + "/kits")
+	return program
 }
 
 // Job describes the job that needs a cache.
 type Job struct {
 	Owner, Recipe string
+	// Program is the ccache in System, which is the node's or an image's. Tools are those of System.
+	Program string
+	System  rootfs.FS
+	Tools   []*kilnv1.Tool
 	// Identity changes with the environment, which can affect a compiler in ways that ccache does not know.
 	Identity blob.Digest
 	// Path is the job's PATH, and Commands are its CC and CXX.
@@ -71,8 +70,6 @@ type JobCache struct {
 	// Env turns ccache off. A step turns it on once it has begun an Epoch.
 	Env   []*kilnv1.Variable
 	Binds []sandbox.Bind
-	// Shared is the path of ccache itself, which the sandbox must show even if it is in a home directory.
-	Shared string
 	// Compilers goes in front of the PATH of the steps that compile. configure must not
 	// find them there: it would write their paths into what is installed.
 	Compilers string
@@ -82,6 +79,7 @@ type JobCache struct {
 	Release func()
 
 	supportDir string
+	system     rootfs.FS
 	// epochs is the common prefix of the paths of the job's epochs. clean is true until a clean build has dropped them.
 	epochs string
 	clean  bool
@@ -100,7 +98,7 @@ func (c *Caches) For(job Job, top string) (*JobCache, error) {
 	if err != nil {
 		return nil, err
 	}
-	use := &JobCache{Shared: c.program, supportDir: supportDir, clean: job.Clean,
+	use := &JobCache{system: job.System, supportDir: supportDir, clean: job.Clean,
 		epochs: filepath.Join(c.epochsOf(cache), blob.Sum(fmt.Append(nil, job.Recipe, job.Identity)).String()[:24])}
 	if use.Release, err = c.hold(cache); err != nil {
 		return nil, err
@@ -122,7 +120,7 @@ func (c *Caches) For(job Job, top string) (*JobCache, error) {
 		{Name: "CCACHE_SLOPPINESS", Value: "system_headers"}, // Without that mode, this only saves a stat of each.
 	}
 	for _, language := range []string{"C", "CXX", "CUDA"} {
-		use.Env = append(use.Env, &kilnv1.Variable{Name: "CMAKE_" + language + "_COMPILER_LAUNCHER", Value: c.program})
+		use.Env = append(use.Env, &kilnv1.Variable{Name: "CMAKE_" + language + "_COMPILER_LAUNCHER", Value: job.Program})
 	}
 	return use, nil
 }
@@ -130,9 +128,22 @@ func (c *Caches) For(job Job, top string) (*JobCache, error) {
 // cacheable matches the compilers that get a wrapper. nvcc does not, since makefiles find the toolkit from `which nvcc`.
 var cacheable = regexp.MustCompile(`^([\w.-]+-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?$`)
 
+// compilers returns the names of the job's compilers that get a wrapper.
+func (job Job) compilers() []string {
+	names := append([]string{"cc", "c++", "gcc", "g++", "clang", "clang++"}, strings.Fields(strings.Join(job.Commands, " "))...)
+	for _, tool := range job.Tools {
+		names = append(names, tool.GetName())
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+		return !cacheable.MatchString(name) || job.System.LookPath(job.Path, name) == ""
+	})
+}
+
 // supportDir returns a directory of the files that ccache needs for a job, made once for each identity.
 func (c *Caches) supportDir(job Job) (string, error) {
-	identity := fmt.Appendln(nil, job.Identity, c.cpu) // -march=native is only a word to ccache.
+	names := job.compilers()
+	identity := fmt.Appendln(nil, job.Identity, c.cpu, job.Program, names) // -march=native is only a word to ccache.
 	dir := filepath.Join(c.dir, "kits", blob.Sum(identity).String()[:24])
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -141,13 +152,9 @@ func (c *Caches) supportDir(job Job) (string, error) {
 	}
 	err := errors.Join(os.MkdirAll(dir+"/bin", 0o700), os.WriteFile(dir+"/identity", identity, 0o600),
 		os.WriteFile(dir+"/ccache.conf", nil, 0o600), os.WriteFile(dir+"/preprocess", preprocessScript, 0o700),
-		os.WriteFile(dir+"/compile", compileScript, 0o700), os.WriteFile(dir+"/nvcc", nvccScript(c.program), 0o700))
-	names := slices.Concat(c.compilers, strings.Fields(strings.Join(job.Commands, " ")))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if cacheable.MatchString(name) && probe.LookPath(job.Path, name) != "" {
-			err = errors.Join(err, os.Symlink(c.program, dir+"/bin/"+name))
-		}
+		os.WriteFile(dir+"/compile", compileScript, 0o700), os.WriteFile(dir+"/nvcc", nvccScript(job.Program), 0o700))
+	for _, name := range names {
+		err = errors.Join(err, os.Symlink(job.Program, dir+"/bin/"+name))
 	}
 	if err != nil {
 		return "", errors.Join(err, disk.RemoveAll(dir))

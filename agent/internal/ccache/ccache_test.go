@@ -25,24 +25,16 @@ func must[T any](value T, err error) T {
 func newCaches(t *testing.T) (*Caches, string) {
 	t.Helper()
 	bin := t.TempDir()
-	machine := &kilnv1.Machine{Unsandboxed: "a test"}
 	for _, name := range []string{"ccache", "gcc", "gcc-13", "nvcc"} {
 		must(0, os.WriteFile(filepath.Join(bin, name), nil, 0o700))
-		machine.Tools = append(machine.Tools, &kilnv1.Tool{Name: name, Path: filepath.Join(bin, name)})
 	}
-	return must(Open(t.TempDir(), machine, "cpu", 1<<20)), bin
-}
-
-func TestANodeWithoutCcacheHasNoCaches(t *testing.T) {
-	if caches := must(Open(t.TempDir(), &kilnv1.Machine{}, "cpu", 1<<20)); caches != nil || caches.List() != nil {
-		t.Errorf("got %v", caches)
-	}
+	return must(Open(t.TempDir(), false, "cpu", 1<<20)), bin
 }
 
 func TestOnlyInstalledHostCompilersGetAWrapper(t *testing.T) {
 	caches, bin := newCaches(t)
 	var names []string
-	for _, entry := range must(os.ReadDir(must(caches.For(Job{Path: bin}, "/kiln")).Compilers)) {
+	for _, entry := range must(os.ReadDir(must(caches.For(Job{Program: bin + "/ccache", Path: bin, Tools: []*kilnv1.Tool{{Name: "gcc-13"}, {Name: "nvcc"}}}, "/kiln")).Compilers)) {
 		names = append(names, entry.Name())
 	}
 	if want := []string{"gcc", "gcc-13"}; !slices.Equal(names, want) {
@@ -52,9 +44,9 @@ func TestOnlyInstalledHostCompilersGetAWrapper(t *testing.T) {
 
 func TestEachUserHasACacheThatIsEvictedOnlyWhenIdle(t *testing.T) {
 	caches, bin := newCaches(t)
-	busy := must(caches.For(Job{Owner: "ann", Path: bin}, "/kiln"))
-	must(caches.For(Job{Owner: "ann", Path: bin}, "/kiln")).Release()
-	must(caches.For(Job{Owner: "bob", Path: bin}, "/kiln")).Release()
+	busy := must(caches.For(Job{Owner: "ann", Program: bin + "/ccache", Path: bin}, "/kiln"))
+	must(caches.For(Job{Owner: "ann", Program: bin + "/ccache", Path: bin}, "/kiln")).Release()
+	must(caches.For(Job{Owner: "bob", Program: bin + "/ccache", Path: bin}, "/kiln")).Release()
 	all := caches.List()
 	if len(all) != 2 {
 		t.Fatalf("two users have the caches %v", all)
@@ -89,11 +81,11 @@ func TestAnEpochIsReusedOnlyWithTheSameInputs(t *testing.T) {
 		"the build makes the input": {next: first, outputs: reuse.Outputs{assembler: {}}, want: "none"},
 	} {
 		caches, bin := newCaches(t)
-		epoch := must(caches.For(Job{Path: bin}, "/kiln")).Begin(first)
+		epoch := must(caches.For(Job{Program: bin + "/ccache", Path: bin}, "/kiln")).Begin(first)
 		epoch.End(&trace.Trace{Files: []trace.File{{Path: assembler, Uncached: true}}, Incomplete: c.incomplete},
 			func(trace.File, trace.How) reuse.State { return reuse.State(first) }, c.outputs)
 		got := "new"
-		if next := must(caches.For(Job{Path: bin, Clean: c.clean}, "/kiln")).Begin(c.next); next == nil {
+		if next := must(caches.For(Job{Program: bin + "/ccache", Path: bin, Clean: c.clean}, "/kiln")).Begin(c.next); next == nil {
 			got = "none"
 		} else if next.Name == epoch.Name {
 			got = "same"

@@ -15,11 +15,8 @@ type Kept struct {
 	UsedAt time.Time
 }
 
-// List returns all caches, those in use too. A nil Caches has none.
+// List returns all caches, those in use too.
 func (c *Caches) List() (all []Kept) {
-	if c == nil {
-		return nil
-	}
 	entries, _ := os.ReadDir(c.dir + "/users")
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {

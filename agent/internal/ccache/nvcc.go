@@ -2,7 +2,6 @@ package ccache
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/kballard/go-shellquote"
@@ -22,12 +21,12 @@ func nvccScript(ccache string) []byte {
 func (u *JobCache) InPlaceOfNvcc(toolkit string) []sandbox.Bind {
 	// A new name in a directory costs a mount for each of its entries, which rules out /usr/bin.
 	const maxEntries = 200
-	nvcc, err := filepath.EvalSymlinks(toolkit + "/bin/nvcc")
+	nvcc, err := u.system.Resolve(toolkit + "/bin/nvcc")
 	if err != nil {
 		return nil
 	}
-	if entries, _ := os.ReadDir(filepath.Dir(nvcc)); len(entries) > maxEntries {
+	if len(u.system.List(filepath.Dir(nvcc))) > maxEntries {
 		return nil
 	}
-	return []sandbox.Bind{{From: nvcc, To: filepath.Join(filepath.Dir(nvcc), realNvcc)}, {From: u.supportDir + "/nvcc", To: nvcc}}
+	return []sandbox.Bind{{From: u.system.Direct(nvcc), To: filepath.Join(filepath.Dir(nvcc), realNvcc)}, {From: u.supportDir + "/nvcc", To: nvcc}}
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/kiln/kiln/agent/internal/environ"
-	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/rootfs"
 )
 
 // wrapper is a `git` script that comes first on a process's PATH and starts the agent's program again.
@@ -68,7 +68,7 @@ func (s Supervisor) addWrapper(process *sandbox.Process, g wrapper) error {
 		}
 	}
 	process.Env, process.Shared = environ.With(process.Env, "PATH", path), append(slices.Clip(process.Shared), program)
-	script := fmt.Sprintf("#!/bin/sh\nexec %s \"$@\"\n", shellquote.Join(program, wrapperArgument, inJob))
+	script := fmt.Sprintf("#!/bin/sh\nexec %s \"$@\"\n", shellquote.Join(append(process.OwnProgram(program), wrapperArgument, inJob)...))
 	return errors.Join(os.WriteFile(onHost+"/"+wrapperFile, encoded.Bytes(), 0o666), os.WriteFile(onHost+"/git", []byte(script), 0o777))
 }
 
@@ -90,9 +90,9 @@ func runWrapper(dir string, args []string) error {
 	if i < 0 || g.Full { // The wrapper knows which repository is asked, and so can judge better than a Supervisor.
 		_ = os.Unsetenv(traceVariable)
 	}
-	git := probe.LookPath(withoutDir(os.Getenv("PATH"), dir), "git")
+	git := rootfs.FS{}.LookPath(withoutDir(os.Getenv("PATH"), dir), "git")
 	if git == "" {
-		return errors.New("git is not installed on this node")
+		return errors.New("git is not installed on this node, or in this image")
 	}
 	return syscall.Exec(git, append([]string{"git"}, args...), os.Environ())
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"path/filepath"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -26,12 +25,12 @@ type auditNotes struct {
 	Libraries map[string]int64
 }
 
-func outsideLibraries(report elfcheck.Report, stage string) map[string]int64 {
+func (in *Inspector) outsideLibraries(report elfcheck.Report) map[string]int64 {
 	libraries := map[string]int64{}
 	for _, need := range report.Needs {
-		if _, seen := libraries[need.ResolvedIn]; !seen && !disk.Within(need.ResolvedIn, stage) {
-			resolved, _ := filepath.EvalSymlinks(need.ResolvedIn)
-			stat, _ := disk.Lstat(resolved)
+		if _, seen := libraries[need.ResolvedIn]; !seen && !disk.Within(need.ResolvedIn, in.Workspace.Stage()) {
+			resolved, _ := in.Env.Files.Resolve(need.ResolvedIn)
+			stat, _ := disk.Lstat(in.Env.Files.Direct(resolved))
 			libraries[need.ResolvedIn] = stat.Ctime
 		}
 	}
@@ -57,10 +56,10 @@ func (in *Inspector) Audit(ctx context.Context) (files int, reused bool, _ error
 // auditInstalled reuses a report that has no error, for as long as its libraries stay as they are.
 func (in *Inspector) auditInstalled(ctx context.Context) (report elfcheck.Report, reused bool, err error) {
 	var known *auditNotes
-	staged, stage := in.Workspace.Staged(), in.Workspace.Stage()
+	staged := in.Workspace.Staged()
 	_ = json.Unmarshal(staged.Audit(), &known) // A new install has none.
 	if known != nil && !finding.HasError(known.Report.Findings) && slices.Equal(known.Allow, in.Env.Spec.GetAuditAllow()) &&
-		maps.Equal(known.Libraries, outsideLibraries(known.Report, stage)) {
+		maps.Equal(known.Libraries, in.outsideLibraries(known.Report)) {
 		return known.Report, true, nil
 	}
 	prefix, _, _, err := outputs.Installed(in.Env)
@@ -73,16 +72,16 @@ func (in *Inspector) auditInstalled(ctx context.Context) (report elfcheck.Report
 	if err != nil {
 		return report, false, fmt.Errorf("audit %w", cmp.Or(context.Cause(ctx), err))
 	}
-	notes, _ := json.Marshal(auditNotes{in.Env.Spec.GetAuditAllow(), report, outsideLibraries(report, stage)}) // Nothing in them can fail to encode.
+	notes, _ := json.Marshal(auditNotes{in.Env.Spec.GetAuditAllow(), report, in.outsideLibraries(report)}) // Nothing in them can fail to encode.
 	staged.SetAudit(notes)
 	return report, false, nil
 }
 
 func (in *Inspector) auditStaged(ctx context.Context, prefix string) (elfcheck.Report, error) {
 	options := elfcheck.Options{
-		Prefix: prefix, Arch: in.Env.Node.Machine.GetArch(), Allow: in.Env.Spec.GetAuditAllow(),
+		Prefix: prefix, Arch: in.Env.Machine.GetArch(), Allow: in.Env.Spec.GetAuditAllow(),
 		BuildDirs: []string{in.Env.Places.Source, in.Env.Places.Build, in.Env.Places.Stage}, LibraryDirs: in.libraryDirs(nil),
-		Hidden: in.Env.Hidden(),
+		Image: in.Env.Files, Hidden: in.Env.Hidden(),
 	}
 	for _, view := range in.Env.SDKs {
 		options.SDKs = append(options.SDKs, view.GetPath())

@@ -3,7 +3,6 @@ package inspect
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path"
 	"regexp"
@@ -98,7 +97,7 @@ func (in *Inspector) namesSDKLibrary(f *kilnv1.Finding) bool {
 	for _, match := range linkedLibrary.FindAllStringSubmatch(strings.Join(append([]string{"-l" + f.GetSubject(), f.GetSubject()}, f.GetEvidence()...), " "), -1) {
 		for _, view := range in.Env.SDKs {
 			for _, dir := range []string{"lib64", "lib/*", "targets/*/lib"} {
-				if found, _ := fs.Glob(os.DirFS(view.Home), dir+"/lib"+match[1]+match[2]+".*"); len(found) > 0 {
+				if len(in.Env.Files.Glob(view.Home, dir+"/lib"+match[1]+match[2]+".*")) > 0 {
 					return true
 				}
 			}

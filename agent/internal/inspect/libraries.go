@@ -15,15 +15,15 @@ func (in *Inspector) libraryDirs(texts []string) []string {
 	var dirs []string
 	seen := map[string]bool{}
 	add := func(dir string) {
-		if !seen[dir] && disk.IsDir(dir) && !in.Env.IsAccountedFor(dir) {
+		if !seen[dir] && in.Env.Files.IsDir(dir) && !in.Env.IsAccountedFor(dir) {
 			dirs = append(dirs, dir)
 		}
 		seen[dir] = true
 	}
-	multiarch := "/lib/" + recipe.Triplet(in.Env.Node.Machine.GetArch())
+	multiarch := "/lib/" + recipe.Triplet(in.Env.Machine.GetArch())
 	words := slices.Concat([]string{in.Env.Vars["LD_LIBRARY_PATH"]}, in.Env.Commands.ConfigureArgs, in.Env.Commands.MakeArgs, in.Env.Vars.List(), texts)
 	for _, named := range probe.NamedPaths(words) {
-		if name := filepath.Base(named); name == "pkgconfig" || name == "bin" || !disk.IsDir(named) {
+		if name := filepath.Base(named); name == "pkgconfig" || name == "bin" || !in.Env.Files.IsDir(named) {
 			named = filepath.Dir(named)
 		}
 		// The audit knows the system's own directories, and in which order they count.
@@ -49,8 +49,9 @@ func (in *Inspector) buildFiles() []string {
 	}
 	for _, dir := range filepath.SplitList(in.Env.Vars["PKG_CONFIG_PATH"]) {
 		if filepath.IsAbs(dir) && !in.Env.IsAccountedFor(dir) {
-			packages, _ := filepath.Glob(dir + "/*.pc")
-			files = append(files, packages...)
+			for _, file := range in.Env.Files.Glob(dir, "*.pc") {
+				texts = append(texts, in.Env.Files.Text(file, largest))
+			}
 		}
 	}
 	for _, file := range files {

@@ -60,7 +60,7 @@ func (in *Inspector) WarnOfUnusedSDKs(ctx context.Context) error {
 
 // hasUsed reports whether the build used an SDK. It tries the cheapest evidence first.
 func (in *Inspector) hasUsed(ctx context.Context, view *jobenv.SDK) (bool, error) {
-	resolved, _ := filepath.EvalSymlinks(view.GetPath())
+	resolved, _ := in.Env.Files.Resolve(view.GetPath())
 	homes := []string{view.GetPath(), view.Home, cmp.Or(resolved, view.Home)}
 	record := in.Workspace.Record(recipe.StepMake)
 	isInside := func(path string) bool {

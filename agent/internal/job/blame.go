@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/resources"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/verdict"
@@ -66,7 +67,7 @@ func (j *Job) failureOfTree(err error) error {
 // isNodeBlameless reports whether an error says nothing about the node's health.
 // A job's processes can cause errors in many ways, so once one has run, the node is blamed only if it cannot run an empty step either.
 func (j *Job) isNodeBlameless(ctx context.Context, err error) bool {
-	if errtype.Is[*resources.ShortageError](err) || disk.IsFull(err) {
+	if errtype.Is[*resources.ShortageError](err) || disk.IsFull(err) || errors.Is(err, errNoPackageLists) || errors.Is(err, jobenv.ErrSystemSDK) {
 		return true
 	} else if !j.hasRunProcess || errors.Is(err, syscall.EIO) {
 		return false

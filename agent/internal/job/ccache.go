@@ -17,14 +17,16 @@ import (
 
 const statsLog = ".kiln-ccache-stats"
 
-// addCcache adds the node's ccache, if it has one, to what a step's process gets.
+// addCcache adds the ccache of the node or the image, if that has one, to what a step's process gets.
 func (p *pass) addCcache(step *warm.Step, d stepDescriptor) (err error) {
 	node, vars := p.job.Node, p.env.Vars
-	if node.Ccaches == nil || vars[ccache.Disable] != "" {
+	program := ccache.Find(p.env.Machine.GetTools(), p.env.Files)
+	if program == "" || vars[ccache.Disable] != "" {
 		return nil
 	}
 	if p.cache == nil {
 		p.cache, err = node.Ccaches.For(ccache.Job{Owner: p.env.Assignment.GetOwner(), Recipe: p.env.Spec.GetRecipeName(), Identity: digestOfVariables(vars),
+			Program: program, System: p.env.Files, Tools: p.env.Machine.GetTools(),
 			Path: vars["PATH"], Commands: []string{vars["CC"], vars["CXX"]}, Clean: p.env.Spec.GetClean()}, jobenv.SandboxTop)
 		if err != nil {
 			return fmt.Errorf("preparing ccache: %w", err)
@@ -41,9 +43,17 @@ func (p *pass) addCcache(step *warm.Step, d stepDescriptor) (err error) {
 		variables.Prepend("PATH", p.cache.Compilers)
 		step.Process.Binds = append(step.Process.Binds, p.nvccBinds()...)
 	}
-	step.Process.Env, step.Process.Shared = variables.List(), append(step.Process.Shared, p.cache.Shared)
+	step.Process.Env = variables.List()
+	shareCcache(&step.Process, program)
 	step.Process.Binds = append(step.Process.Binds, p.cache.Binds...)
 	return nil
+}
+
+// shareCcache shows a process the node's ccache, even if that is in a home directory.
+func shareCcache(process *sandbox.Process, program string) {
+	if program != "" && process.Image == nil {
+		process.Shared = append(process.Shared, program)
+	}
 }
 
 // nvccBinds returns the mounts that put ccache in front of nvcc, if the tree has CUDA sources. CMake and Meson call ccache by themselves.

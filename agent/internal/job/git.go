@@ -41,7 +41,7 @@ func (j *Job) fetchHistory(ctx context.Context, need *gitdir.NeedsHistoryError) 
 }
 
 // prepareGit gives a shell the history if the coordinator has it, and makes git refuse the commands that it cannot answer.
-func (s Shell) prepareGit(env jobenv.Env, process *sandbox.Process) error {
+func (s *Shell) prepareGit(env jobenv.Env, process *sandbox.Process) error {
 	source := s.Spec.GetSource()
 	if len(source.GetHistory()) > 0 {
 		if _, err := gitdir.Write(env.Dirs.Source(), source, s.Node.Trees, gitdir.State{}); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/kiln/kiln/agent/internal/gitdir"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/warm"
@@ -25,6 +26,8 @@ type host struct {
 	step *kilnv1.Step
 	// showsCommand is false for a command that the user wrote, and showsReason for a step that always runs.
 	showsCommand, showsReason bool
+	// isOutsideWorkspace is true for a step that adds to the image. Its git commands are not about the job's tree.
+	isOutsideWorkspace bool
 	// prepare, if set, is called before each process starts.
 	prepare func() error
 }
@@ -67,7 +70,7 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 		h.pass.inspector.ReportSilence(step.GetName(), quiet, processes)
 	}
 	start := time.Now()
-	exit, err := h.pass.git().Run(ctx, process, launch.Run)
+	exit, err := h.git().Run(ctx, process, launch.Run)
 	j.log.EndStep()
 	h.pass.stopped = exit.Processes
 	step.Duration, step.ExitCode, step.LogEnd = durationpb.New(step.GetDuration().AsDuration()+time.Since(start)), int32(exit.Code), j.log.Size()
@@ -81,6 +84,13 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 		step.State, step.Reason = kilnv1.StepState_STEP_STATE_SKIPPED, "it was cut off"
 	}
 	return err
+}
+
+func (h *host) git() gitdir.Supervisor {
+	if h.isOutsideWorkspace {
+		return gitdir.Supervisor{}
+	}
+	return h.pass.git()
 }
 
 // exitError returns the error for the way a step's process ended, or nil if it passed.

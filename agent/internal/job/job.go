@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/kiln/kiln/agent/internal/gitdir"
+	"github.com/kiln/kiln/agent/internal/images"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/joblog"
 	"github.com/kiln/kiln/agent/internal/outputs"
@@ -54,6 +55,8 @@ type Job struct {
 	overhead overhead
 	watcher  *resources.Watcher
 	result   *kilnv1.Result
+	// images stay on the node until Run returns.
+	images []*images.Held
 	// hasRunProcess is true once one of the job's own processes has been started.
 	hasRunProcess bool
 }
@@ -61,7 +64,10 @@ type Job struct {
 // Run returns the job's result.
 func (j *Job) Run(ctx context.Context) *kilnv1.Result {
 	j.env = jobenv.New(&j.Node.Node, j.Assignment, j.Workspace.Dirs)
-	j.result = &kilnv1.Result{Toolchain: j.Node.Machine.GetTools(), Sdks: j.Assignment.GetSdks(), Prefix: j.env.Places.Prefix}
+	j.result = &kilnv1.Result{Sdks: j.Assignment.GetSdks(), Prefix: j.env.Places.Prefix}
+	if j.Assignment.GetImage() == nil {
+		j.result.Toolchain = j.Node.Machine.GetTools()
+	}
 	j.log, j.timings = j.newLog(), joblog.Timings{Started: j.Started, Until: j.env.Spec.GetUntil()}
 	j.timings.Load(j.Workspace.Memo(timingsMemo))
 	running, stop := context.WithCancelCause(ctx)
@@ -81,6 +87,9 @@ func (j *Job) Run(ctx context.Context) *kilnv1.Result {
 	}
 	j.result.Overhead.Upload = durationpb.New(upload.total)
 	j.conclude(ctx, last, err)
+	for _, image := range j.images {
+		image.Release()
+	}
 	return j.result
 }
 
@@ -98,16 +107,16 @@ func (j *Job) finish(ctx context.Context, p *pass, err error, memory resources.M
 }
 
 func (j *Job) newLog() *joblog.Log {
-	var sdks []string
+	env := j.env
+	log := joblog.New(j.Spool, diagnose.Options{Rules: j.Node.Rules, Source: env.Places.Source, Arch: cmp.Or(j.Assignment.GetEmulate(), j.Node.Machine.GetArch()),
+		Exists: func(path string) bool { return env.Delivered(path) != 0 }})
 	for _, sdk := range j.Assignment.GetSdks() {
-		sdks = append(sdks, sdk.GetPath())
+		log.Watch(sdk.GetPath())
 	}
 	for _, use := range j.Assignment.GetUses() {
-		sdks = append(sdks, use.GetPrefix())
+		log.Watch(use.GetPrefix())
 	}
-	env := j.env
-	return joblog.New(j.Spool, diagnose.Options{Rules: j.Node.Rules, Source: env.Places.Source, Arch: j.Node.Machine.GetArch(),
-		Exists: func(path string) bool { return env.Delivered(path) != 0 }}, sdks)
+	return log
 }
 
 // build runs the steps, and returns the last pass through them, even if that ended early.

@@ -24,9 +24,10 @@ func (p *pass) saveManifest() {
 	}
 	m := &snapshots.JobInfo{Env: p.env.Vars, SDKs: sdkIdentities(p.env), Sandboxed: p.env.Node.Sandbox.Enabled(), Installed: p.inspector.Installed,
 		InstallFailed: p.inspector.FailedStep().GetName() == recipe.StepInstall}
+	m.Image, _ = proto.Marshal(p.image) // It has arrived in that form.
 	assignment := proto.CloneOf(p.env.Assignment)
 	assignment.Source = nil
-	m.Assignment, _ = proto.Marshal(assignment) // It has arrived in that form.
+	m.Assignment, _ = proto.Marshal(assignment)
 	_ = snapshots.WriteManifest(p.job.Workspace, SnapshotName(assignment.GetAttempt()), m)
 }
 

@@ -2,15 +2,18 @@ package job
 
 import (
 	"context"
+	"io"
 
 	"github.com/kiln/kiln/agent/internal/autogen"
 	"github.com/kiln/kiln/agent/internal/ccache"
+	"github.com/kiln/kiln/agent/internal/images"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/nodefiles"
 	"github.com/kiln/kiln/agent/internal/resources"
 	"github.com/kiln/kiln/agent/internal/tracer"
 	"github.com/kiln/kiln/internal/analysis/diagnose"
 	"github.com/kiln/kiln/internal/cas/blob"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
 // Node is what all jobs on a node share.
@@ -20,8 +23,8 @@ type Node struct {
 	Blobs   *blob.Store
 	Tracing tracer.Method
 	Digests *nodefiles.Digests
-	// Ccaches is nil on a node that has no ccache.
 	Ccaches *ccache.Caches
+	Images  *images.Cache
 	// Rules are the diagnosis rules, or nil for only the built-in ones.
 	Rules   *diagnose.Rules
 	Devices *DeviceLocks
@@ -36,5 +39,9 @@ type Farm interface {
 	FetchHistory(ctx context.Context) ([]byte, error)
 	// FetchUse gets the blobs of one of the job's uses.
 	FetchUse(ctx context.Context, name string) error
+	// PrepareImage reports on the last task for the job's image, if any, and returns the next.
+	PrepareImage(ctx context.Context, report *kilnv1.PrepareImageRequest) (*kilnv1.PrepareImageResponse, error)
+	FetchLayer(ctx context.Context, w io.Writer, image []byte, layer int) error
+	UploadLayer(ctx context.Context, from blob.Source, layer blob.Digest) error
 	autogen.Farm
 }

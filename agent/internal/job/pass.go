@@ -25,7 +25,9 @@ type pass struct {
 	env       jobenv.Env
 	builder   *warm.Builder
 	inspector *inspect.Inspector
-	// cache is nil until a step has needed it, and on a node that has no ccache.
+	// image is the coordinator's last word on the job's image, once that is ready.
+	image *kilnv1.PrepareImageResponse
+	// cache is nil until a step has needed it, and where there is no ccache.
 	cache *ccache.JobCache
 	// timeout restarts with each pass, so that a job which kiln starts again has as much time as a clean build.
 	timeout timeout
@@ -59,8 +61,15 @@ func (p *pass) run(ctx context.Context, edits []tree.Change) error {
 	return cmp.Or(p.builder.Finish(), err)
 }
 
-// prepare builds the steps' environment: kiln's own, the SDKs', the compiler's, the recipe's modules and setup, and then its env.
+// prepare builds the steps' environment: the image's, kiln's own, the SDKs', the compiler's, the recipe's modules and setup, and then its env.
 func (p *pass) prepare(ctx context.Context) error {
+	if err := p.env.ClearScratch(); err != nil {
+		return err
+	} else if p.env.Assignment.GetImage() != nil {
+		if err := p.prepareImage(ctx); err != nil {
+			return err
+		}
+	}
 	env, err := p.env.WithSDKs(func(use *kilnv1.Use) error { return p.job.Farm.FetchUse(ctx, use.GetName()) })
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
@@ -85,6 +94,9 @@ func (p *pass) prepare(ctx context.Context) error {
 func (p *pass) runSteps(ctx context.Context) error {
 	specs, until := p.env.Spec.GetSteps(), p.env.Spec.GetUntil()
 	last := recipe.StepSetup
+	if slices.Contains(recipe.ImageSteps(p.env.Spec), until) {
+		last = until
+	}
 	for i, spec := range specs {
 		if last == until {
 			p.step(spec.GetName()).Reason = "--until " + last

@@ -100,7 +100,7 @@ func (p *pass) exchange(spec *kilnv1.StepSpec) *autogen.Exchange {
 	j := p.job
 	return &autogen.Exchange{
 		Setting: autogen.Setting{Command: append(p.argv(spec, p.env.Commands), strconv.FormatBool(p.env.Spec.GetNetwork())),
-			Env: p.env.Vars, Source: p.env.Places.Source, Machine: j.Node.Machine},
+			Env: p.env.Vars, Source: p.env.Places.Source, Machine: p.env.Machine, System: p.env.Files},
 		Farm: j.Farm, Blobs: j.Node.Blobs, Trees: j.Node.Trees, Tree: p.env.Tree(), Files: j.Workspace.Files(), Notef: j.log.Notef,
 	}
 }

@@ -1,19 +1,21 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kiln/kiln/agent/internal/ccache"
+	"github.com/kiln/kiln/agent/internal/images"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/snapshots"
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/workspace"
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
@@ -23,22 +25,31 @@ type Shell struct {
 	Node      *Node
 	Spec      *kilnv1.ShellSpec
 	Workspace *snapshots.ShellCopy
+	// image is set once Process has found it.
+	image *images.Held
 	// Notify tells the user how the environment differs from the job's.
 	Notify func(line string)
 }
 
+// Close must be called once the process has ended.
+func (s *Shell) Close() {
+	if s.image != nil {
+		s.image.Release()
+	}
+}
+
 // Process prepares the copy of the workspace, and returns the process to run in it.
-func (s Shell) Process() (sandbox.Process, error) {
+func (s *Shell) Process() (sandbox.Process, error) {
 	if s.Spec.GetAttempt() == nil {
 		return s.onNode()
 	}
-	left, assignment := s.Workspace.Job, &kilnv1.Assignment{}
-	if left == nil || proto.Unmarshal(left.Assignment, assignment) != nil {
+	left, assignment, image := s.Workspace.Job, &kilnv1.Assignment{}, &kilnv1.PrepareImageResponse{}
+	if left == nil || cmp.Or(proto.Unmarshal(left.Assignment, assignment), proto.Unmarshal(left.Image, image)) != nil {
 		return sandbox.Process{}, errors.New("another version of kiln kept the workspace; build again")
 	} else if left.Sandboxed != s.Node.Sandbox.Enabled() {
 		return sandbox.Process{}, errors.New("the node has gained or lost its sandbox since the build; build again")
 	}
-	env, err := s.env(assignment)
+	env, err := s.env(assignment, image)
 	if err != nil {
 		return sandbox.Process{}, err
 	}
@@ -57,10 +68,10 @@ func (s Shell) Process() (sandbox.Process, error) {
 	return process, err
 }
 
-func (s Shell) onNode() (sandbox.Process, error) {
+func (s *Shell) onNode() (sandbox.Process, error) {
 	sdks := slices.Clone(s.Node.Machine.GetSdks())
 	slices.Reverse(sdks) // Of two with one name, the last one gets the variables.
-	env, err := s.env(&kilnv1.Assignment{Sdks: sdks, Exclusive: true, Spec: &kilnv1.JobSpec{Network: true}})
+	env, err := s.env(&kilnv1.Assignment{Sdks: sdks, Exclusive: true, Spec: &kilnv1.JobSpec{Network: true}}, nil)
 	if err != nil {
 		return sandbox.Process{}, err
 	}
@@ -70,22 +81,32 @@ func (s Shell) onNode() (sandbox.Process, error) {
 }
 
 // env returns a job's environment as it is before the setup lines have run.
-func (s Shell) env(assignment *kilnv1.Assignment) (jobenv.Env, error) {
+func (s *Shell) env(assignment *kilnv1.Assignment, image *kilnv1.PrepareImageResponse) (jobenv.Env, error) {
 	assignment.Gpus, assignment.RdmaDevices = nil, nil
 	if s.Spec.GetReserved() {
 		assignment.Gpus, assignment.RdmaDevices = s.notTaken(s.Node.Machine.GetGpus()), s.notTaken(s.Node.Machine.GetRdmaDevices())
 	}
-	assignment.Sdks = slices.DeleteFunc(assignment.GetSdks(), func(sdk *kilnv1.Sdk) bool {
-		gone := !disk.IsDir(sdk.GetPath())
+	env := jobenv.New(&s.Node.Node, assignment, s.Workspace.Dirs)
+	if err := env.ClearScratch(); err != nil {
+		return env, err
+	} else if assignment.GetImage() != nil {
+		id, _ := blob.Parse(image.GetImage().GetId()) // No image has the zero digest.
+		if s.image, err = s.Node.Images.Find(id); s.image == nil {
+			return env, cmp.Or(err, errors.New("the node no longer keeps the job's image; build again"))
+		}
+		env = env.WithImage(image.GetImage(), s.image.Image, image.GetReady())
+	}
+	env.Assignment.Sdks = slices.DeleteFunc(env.Assignment.GetSdks(), func(sdk *kilnv1.Sdk) bool {
+		gone := !env.IsInImage(sdk) && !disk.IsDir(sdk.GetPath())
 		if gone {
 			s.Notify(fmt.Sprintf("The SDK %s is no longer at %s.", sdk.GetName(), sdk.GetPath()))
 		}
 		return gone
 	})
-	return jobenv.New(&s.Node.Node, assignment, s.Workspace.Dirs).WithSDKs(func(*kilnv1.Use) error { return errors.New("the node no longer keeps it; build again") })
+	return env.WithSDKs(func(*kilnv1.Use) error { return errors.New("the node no longer keeps it; build again") })
 }
 
-func (s Shell) notTaken(devices []*kilnv1.Device) []*kilnv1.Device {
+func (s *Shell) notTaken(devices []*kilnv1.Device) []*kilnv1.Device {
 	return slices.DeleteFunc(slices.Clone(devices), func(device *kilnv1.Device) bool {
 		taken := slices.Contains(s.Spec.GetTakenDevices(), device.GetId())
 		if taken {
@@ -114,7 +135,7 @@ func showPrefix(env jobenv.Env, left *snapshots.JobInfo) ([]sandbox.Bind, error)
 }
 
 // process returns the shell's process. Its prompt names the build or the host.
-func (s Shell) process(env jobenv.Env, variables jobenv.Variables, binds []sandbox.Bind, place string) sandbox.Process {
+func (s *Shell) process(env jobenv.Env, variables jobenv.Variables, binds []sandbox.Bind, place string) sandbox.Process {
 	command := s.Spec.GetCommand()
 	// bash reads no startup file, since the system's would set its own PATH and prompt.
 	argv := []string{"/bin/sh", "-c", `command -v bash >/dev/null && PS1=$1 exec bash --norc; exec /bin/sh`, "sh", "[" + place + `] \W \$ `}
@@ -132,10 +153,6 @@ func (s Shell) process(env jobenv.Env, variables jobenv.Variables, binds []sandb
 		dir = env.Places.Source
 	}
 	process := env.Process(variables, dir, binds, argv)
-	for _, tool := range s.Node.Machine.GetTools() {
-		if program, err := filepath.EvalSymlinks(tool.GetPath()); err == nil && tool.GetName() == "ccache" {
-			process.Shared = append(process.Shared, program)
-		}
-	}
+	shareCcache(&process, ccache.Find(env.Machine.GetTools(), env.Files))
 	return process
 }

@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/kiln/kiln/agent/internal/probe"
-	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/recipe/compiler"
 )
 
@@ -21,7 +19,7 @@ func (e Env) compilers() Variables {
 	cxx, fortran := compiler.Siblings(filepath.Base(cc))
 	for variable, names := range map[string][]string{"CXX": cxx, "FC": fortran} {
 		for _, name := range slices.Backward(names) {
-			if path := probe.LookPath(filepath.Dir(cc), name); path != "" {
+			if path := e.Files.LookPath(filepath.Dir(cc), name); path != "" {
 				paths[variable] = path
 			}
 		}
@@ -35,7 +33,7 @@ func (e Env) AddCompilers(v Variables, notef func(format string, args ...any)) e
 	if tool == nil {
 		return nil
 	}
-	if !disk.Exists(tool.GetPath()) {
+	if !e.Files.Exists(tool.GetPath()) {
 		return fmt.Errorf("the node no longer has the compiler %s", tool.GetPath())
 	}
 	dir := filepath.Dir(tool.GetPath())
@@ -53,7 +51,7 @@ func (e Env) AddCompilers(v Variables, notef func(format string, args ...any)) e
 // shortenCompilers drops a compiler's directory if the PATH finds the same program, since only then can ccache intercept it.
 func (e Env) shortenCompilers(v Variables) {
 	for variable, path := range e.compilers() {
-		if name := filepath.Base(path); v[variable] == path && probe.LookPath(v["PATH"], name) == path {
+		if name := filepath.Base(path); v[variable] == path && e.Files.LookPath(v["PATH"], name) == path {
 			v[variable] = name
 		}
 	}

@@ -2,7 +2,6 @@
 package jobenv
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/recipe/buildsystem"
+	"github.com/kiln/kiln/internal/rootfs"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -39,8 +39,13 @@ type Env struct {
 	// Dirs are the directories as the node sees them, and Places as the job's processes see them.
 	Dirs   workspace.Dirs
 	Places Places
-	// SDKs are set by WithSDKs.
-	SDKs []*SDK
+	// Machine and Files are the node's, with the image's software in its place once WithImage has set Image.
+	Machine *kilnv1.Machine
+	Files   rootfs.FS
+	Image   *Image
+	// SDKs are set by WithSDKs. shared are the node's directories that they need.
+	SDKs   []*SDK
+	shared []string
 	// Vars and Commands are set by WithVariables.
 	Vars     Variables
 	Commands buildsystem.Job
@@ -48,20 +53,27 @@ type Env struct {
 
 // New returns the environment of a job in dirs, with no SDKs and no variables yet.
 func New(node *Node, assignment *kilnv1.Assignment, dirs workspace.Dirs) Env {
-	e := Env{Node: node, Assignment: assignment, Spec: assignment.GetSpec(), Dirs: dirs, System: buildsystem.Named(assignment.GetSpec().GetSystem())}
+	e := Env{Node: node, Machine: node.Machine, Assignment: assignment, Spec: assignment.GetSpec(), Dirs: dirs,
+		System: buildsystem.Named(assignment.GetSpec().GetSystem())}
 	e.Places = e.findPlaces()
 	return e
 }
 
 // WithSDKs adds the job's SDKs, and what other builds have installed for it. fetch gets the blobs of such a use.
-func (e Env) WithSDKs(fetch func(*kilnv1.Use) error) (Env, error) {
-	e.SDKs = nil
+func (e Env) WithSDKs(fetch func(*kilnv1.Use) error) (_ Env, err error) {
 	for _, offered := range e.Assignment.GetSdks() {
-		view, err := e.Node.SDKViews.view(offered, e.Node.Machine, !e.Spec.GetNoRepair())
+		if !e.IsInImage(offered) {
+			if e, err = e.withNodeSDK(offered); err != nil {
+				return e, err
+			}
+		}
+		view, err := e.Node.SDKViews.view(offered, e)
 		if err != nil {
 			return e, fmt.Errorf("preparing an SDK: %w", err)
+		} else if view.dir != "" {
+			e = e.withShared(view.dir)
 		}
-		e.SDKs = append(e.SDKs, view)
+		e.SDKs = append(slices.Clip(e.SDKs), view)
 	}
 	// The uses that the recipe names come last, and so first on the search paths.
 	for _, use := range slices.Backward(e.Assignment.GetUses()) {
@@ -69,23 +81,25 @@ func (e Env) WithSDKs(fetch func(*kilnv1.Use) error) (Env, error) {
 		if err != nil {
 			return e, fmt.Errorf("getting %s from build %d: %w", use.GetName(), use.GetBuildId(), err)
 		}
-		e.SDKs = append(e.SDKs, view)
+		e = e.withShared(view.GetPath())
+		e.SDKs = append(slices.Clip(e.SDKs), view)
 	}
 	return e, nil
 }
 
-// BaseVariables returns kiln's own variables and those of the SDKs. Of the agent's environment, only PATH is passed on.
+// BaseVariables returns the image's variables, kiln's own, and those of the SDKs. Of the agent's environment, only PATH is passed on.
 func (e Env) BaseVariables() Variables {
-	v := Variables{
-		"PATH": cmp.Or(e.Node.Host.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin"),
+	v := e.systemVariables(Variables{
 		"HOME": e.Places.Home, "TMPDIR": e.Places.Temp, "USER": "kiln", "LOGNAME": "kiln", "SHELL": "/bin/sh", "TERM": "dumb",
 		"LC_ALL": "C",
+		// The sandbox has only one user, so chown fails there with an error that fakeroot does not expect.
+		"FAKEROOTDONTTRYCHOWN": "1",
 		// Without this, git in a tree with no repository would find one that contains the agent's data directory.
 		"GIT_CEILING_DIRECTORIES": filepath.Dir(e.Places.Source),
 		"KILN_SOURCE":             e.Places.Source, "KILN_PREFIX": e.Places.Prefix, "KILN_JOBS": strconv.Itoa(e.parallelism()),
-	}
+	})
 	for _, view := range e.SDKs {
-		if view.addTo(v); view.GetName() == "hpcx" {
+		if view.addTo(v, e.Files); view.GetName() == "hpcx" {
 			e.addHPCX(v, view.Home)
 		}
 	}
@@ -140,33 +154,47 @@ func (e Env) Delivered(path string) tree.Kind {
 
 // Process returns a process in the job's environment, with no output set.
 func (e Env) Process(v Variables, dir string, binds []sandbox.Bind, argv []string) sandbox.Process {
-	return sandbox.Process{
+	p := sandbox.Process{
 		Argv: argv, Env: e.withDevices(v).List(), Dir: dir, Devices: e.deviceNodes(),
-		Binds: slices.Concat(e.Places.binds, binds, e.sdkOverlays()), Shared: e.SDKDirs(), Network: e.Spec.GetNetwork(), Memory: e.Spec.GetMemoryBytes(),
+		Binds: slices.Concat(e.Places.binds, binds, e.sdkOverlays()), Shared: slices.Clip(e.shared), Network: e.Spec.GetNetwork(), Memory: e.Spec.GetMemoryBytes(),
 		FixedIdentity: e.Spec.GetFixedIdentity(),
 	}
+	if e.Image != nil {
+		p.Image, p.Emulate, p.Binds = e.Image.root, e.Assignment.GetEmulate(), slices.Concat(e.Image.driver, p.Binds)
+	}
+	return p
 }
 
 // Hidden returns a test for the node's paths that the job cannot see.
 func (e Env) Hidden() func(path string) bool {
-	return e.Node.Sandbox.HiddenFrom(sandbox.Process{Shared: e.SDKDirs()})
+	if e.Image != nil { // Files has nothing else.
+		return func(string) bool { return false }
+	}
+	return e.Node.Sandbox.HiddenFrom(sandbox.Process{Shared: e.shared})
 }
+
+// hides reports whether the job cannot see a path of its root, unless an SDK has it.
+func (e Env) hides(path string) bool { return e.Image == nil && e.Node.Sandbox.Hides(path) }
 
 // IsAccountedFor is true for paths that belong to the job or to an SDK, or that the job cannot see.
 func (e Env) IsAccountedFor(path string) bool {
 	own := []string{SandboxTop, "/dev", "/proc", "/sys", e.Dirs.Dir()}
 	return path == e.Places.Prefix || path == e.Places.Temp ||
 		slices.ContainsFunc(append(own, e.SDKDirs()...), func(dir string) bool { return disk.Within(path, dir) }) ||
-		e.Node.Sandbox.Hides(path)
+		e.hides(path)
 }
 
 // Identity changes when the tools, the packages, the SDKs, or a directory that the job names do. It is for steps that were not traced.
 func (e Env) Identity() blob.Digest {
 	v := e.Vars.Clone()
-	parts := []string{e.Node.Host.ToolchainIdentity(v["PATH"], strings.Fields(v["CC"]+" "+v["CXX"]+" "+v["FC"])...).String()}
+	var parts []string
 	for _, view := range e.SDKs {
 		parts = append(parts, view.Identity.String())
 	}
+	if e.Image != nil {
+		return DigestOf(append(parts, e.Image.identity()))
+	}
+	parts = append(parts, e.Node.Host.ToolchainIdentity(v["PATH"], strings.Fields(v["CC"]+" "+v["CXX"]+" "+v["FC"])...).String())
 	for _, name := range []string{"PATH", "SHELL", "GIT_CEILING_DIRECTORIES"} {
 		delete(v, name)
 	}

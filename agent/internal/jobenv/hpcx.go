@@ -3,8 +3,6 @@ package jobenv
 import (
 	"slices"
 	"strings"
-
-	"github.com/kiln/kiln/internal/disk"
 )
 
 // addHPCX sets the variables that HPC-X's hpcx_load would set for a build.
@@ -14,7 +12,7 @@ func (e Env) addHPCX(v Variables, home string) {
 	v["HPCX_DIR"] = home
 	for _, part := range []string{"sharp", "hcoll", "ucc", "ucx", "ompi"} {
 		dir := home + "/" + part
-		if !disk.IsDir(dir) {
+		if !e.Files.IsDir(dir) {
 			continue
 		}
 		v["HPCX_"+strings.ToUpper(strings.Replace(part, "ompi", "mpi", 1))+"_DIR"] = dir
@@ -27,7 +25,7 @@ func (e Env) addHPCX(v Variables, home string) {
 		for variable, below := range map[string]string{
 			"PATH": "/bin", "CPATH": "/include", "LIBRARY_PATH": "/lib", "LD_LIBRARY_PATH": "/lib", "PKG_CONFIG_PATH": "/lib/pkgconfig",
 		} {
-			if disk.IsDir(dir + below) {
+			if e.Files.IsDir(dir + below) {
 				v.Prepend(variable, dir+below)
 			}
 		}
@@ -37,5 +35,5 @@ func (e Env) addHPCX(v Variables, home string) {
 // hasOwnOpenMPI reports whether the tree is Open MPI's, or another of the job's SDKs is one.
 func (e Env) hasOwnOpenMPI() bool {
 	return e.Delivered("opal") != 0 && e.Delivered("ompi") != 0 ||
-		slices.ContainsFunc(e.SDKs, func(view *SDK) bool { return disk.Exists(view.Home + "/bin/ompi_info") })
+		slices.ContainsFunc(e.SDKs, func(view *SDK) bool { return e.Files.Exists(view.Home + "/bin/ompi_info") })
 }

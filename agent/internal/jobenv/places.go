@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/agent/internal/verdict"
@@ -32,6 +33,7 @@ func (e Env) findPlaces() Places {
 	w := e.Dirs
 	p := Places{Source: w.Source(), Build: w.Build(), Stage: w.Stage(), Home: w.Home(), Temp: w.Temp(), Prefix: w.Prefix()}
 	if e.Node.Sandbox.Enabled() {
+		p.binds = e.scratchBinds()
 		// Each is a mount of its own, so that a job cannot swap one for a symlink.
 		for _, dir := range []*string{&p.Source, &p.Build, &p.Stage, &p.Home, &p.Temp} {
 			inside := path.Join(SandboxTop, path.Base(*dir))
@@ -71,8 +73,8 @@ func (e Env) PrefixBinds(writable bool) []sandbox.Bind {
 
 // CreatePrefix makes the prefix in a stage that has just been emptied.
 func (e Env) CreatePrefix() error {
-	if prefix := e.Places.Prefix; e.Node.Sandbox.Enabled() && !e.Node.Sandbox.Hides(prefix) {
-		if info, err := os.Stat(prefix); errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir() {
+	if prefix := e.Places.Prefix; e.Node.Sandbox.Enabled() && !e.hides(prefix) {
+		if info, err := e.Files.Stat(prefix); errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir() {
 			return verdict.Failf("the prefix %s lies in the place of a file of the node", prefix).WithRemedy("choose another")
 		}
 	}
@@ -100,9 +102,12 @@ func (e Env) StageDirs() []string {
 func (e Env) prefixHoldsTools() bool { return e.holdsTools(e.Places.Prefix) }
 
 func (e Env) holdsTools(prefix string) bool {
-	needed := []string{"/usr/bin", "/usr/lib", "/usr/lib64", "/usr/include", "/usr/share", "/bin", "/lib", "/lib64", "/etc", "/tmp"}
-	for _, tool := range e.Node.Machine.GetTools() {
+	needed := []string{"/usr/bin", "/usr/lib", "/usr/lib64", "/usr/include", "/usr/share", "/bin", "/lib", "/lib64", "/etc", "/tmp", "/var/tmp"}
+	for _, tool := range e.Machine.GetTools() {
 		needed = append(needed, tool.GetPath())
+	}
+	if e.Image != nil && len(e.Image.driver) > 0 {
+		needed = append(needed, probe.ContainerDriverDir)
 	}
 	return slices.ContainsFunc(append(needed, e.SDKDirs()...), func(dir string) bool { return disk.Within(dir, prefix) })
 }

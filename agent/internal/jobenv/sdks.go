@@ -16,6 +16,7 @@ import (
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/recipe"
+	"github.com/kiln/kiln/internal/rootfs"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -46,8 +47,8 @@ func NewSDKViews(dir string, canMount bool) (*SDKViews, error) {
 }
 
 // SDKHost returns the facts about a machine that decide whether an SDK has faults there.
-func SDKHost(machine *kilnv1.Machine) sdk.Host {
-	return sdk.Host{Arch: machine.GetArch(), Tools: machine.GetTools()}
+func SDKHost(machine *kilnv1.Machine, files rootfs.FS) sdk.Host {
+	return sdk.Host{Arch: machine.GetArch(), Tools: machine.GetTools(), Files: files}
 }
 
 // repairFacts returns the facts that a repair depends on: the GNU compilers and the GPU driver.
@@ -61,18 +62,22 @@ func repairFacts(machine *kilnv1.Machine) string {
 	return facts
 }
 
-func (v *SDKViews) view(offered *kilnv1.Sdk, machine *kilnv1.Machine, repair bool) (*SDK, error) {
-	if !disk.IsDir(offered.GetPath()) {
+func (v *SDKViews) view(offered *kilnv1.Sdk, e Env) (*SDK, error) {
+	if !e.Files.IsDir(offered.GetPath()) {
 		return nil, fmt.Errorf("the node no longer has %s", offered.GetPath())
 	}
-	asItIs := DigestOf([]string{offered.GetName(), offered.GetPath(), probe.SDKIdentity(offered.GetPath()).String()})
-	identity := DigestOf([]string{asItIs.String(), strconv.FormatBool(repair), repairFacts(machine)})
+	files, repair := e.Image.identity(), !e.Spec.GetNoRepair()
+	if !e.IsInImage(offered) {
+		files = probe.SDKIdentity(offered.GetPath()).String()
+	}
+	asItIs := DigestOf([]string{offered.GetName(), offered.GetPath(), files})
+	identity := DigestOf([]string{asItIs.String(), strconv.FormatBool(repair), repairFacts(e.Machine) + e.Image.identity()})
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if view := v.views[identity]; view != nil {
 		return view, nil
 	}
-	view, report := &SDK{Sdk: offered, Identity: identity}, sdk.Examine(offered, SDKHost(machine))
+	view, report := &SDK{Sdk: offered, Identity: identity}, sdk.Examine(offered, SDKHost(e.Machine, e.Files))
 	var err error
 	if repair {
 		view.dir = filepath.Join(v.dir, identity.String()[:16])
@@ -94,16 +99,16 @@ func (v *SDKViews) view(offered *kilnv1.Sdk, machine *kilnv1.Machine, repair boo
 	return view, err
 }
 
-func (s *SDK) addTo(v Variables) {
+func (s *SDK) addTo(v Variables, files rootfs.FS) {
 	if s.Use != nil {
 		s.addUseTo(v)
 		return
 	}
 	v[recipe.HomeVariable(s.GetName())] = s.Home
-	if bin := s.Home + "/bin"; disk.IsDir(bin) {
+	if bin := s.Home + "/bin"; files.IsDir(bin) {
 		v.Prepend("PATH", bin)
 	}
-	v.Prepend("PKG_CONFIG_PATH", probe.PkgConfigDirs(s.Sdk)...)
+	v.Prepend("PKG_CONFIG_PATH", probe.Host{Files: files}.PkgConfigDirs(s.Sdk)...)
 	for _, search := range s.SearchPaths {
 		v.Prepend(search.Variable, search.Dirs...)
 	}

@@ -43,7 +43,7 @@ func (e Env) canMount(use *kilnv1.Use) bool {
 // Otherwise the first file in one of them would change the environment, and everything would be built again.
 func (s *SDK) addUseTo(v Variables) {
 	pkgConfigDirs := []string{s.Home + "/lib/pkgconfig", s.Home + "/lib64/pkgconfig", s.Home + "/share/pkgconfig"}
-	for _, dir := range probe.PkgConfigDirs(s.Sdk) {
+	for _, dir := range probe.Local().PkgConfigDirs(s.Sdk) {
 		if seen := s.Home + dir[len(s.GetPath()):]; !slices.Contains(pkgConfigDirs, seen) {
 			pkgConfigDirs = append(pkgConfigDirs, seen)
 		}

@@ -39,14 +39,13 @@ type Log struct {
 	isOwnStep bool
 }
 
-// New returns a log that also watches for some directories.
-func New(spool *spool.Spool, options diagnose.Options, watched []string) *Log {
-	l := &Log{spool: spool, mentions: map[string]bool{}, analyzer: diagnose.New(options)}
-	for _, dir := range watched {
-		l.mentions[dir] = false
-	}
-	return l
+// New returns an empty log.
+func New(spool *spool.Spool, options diagnose.Options) *Log {
+	return &Log{spool: spool, mentions: map[string]bool{}, analyzer: diagnose.New(options)}
 }
+
+// Watch has the log look out for a directory; see Mentions. It may be called only between steps.
+func (l *Log) Watch(dir string) { l.mentions[dir] = false }
 
 // Analyzer returns the analyzer that has read the last step's output. It may be used only between steps.
 func (l *Log) Analyzer() *diagnose.Analyzer { return l.analyzer }

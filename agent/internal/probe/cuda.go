@@ -16,48 +16,48 @@ var cuda = sdkKind{
 		"opt/nvidia/hpc_sdk/Linux_*/*/cuda/*.*",
 	},
 	variables: []string{"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"},
-	matches:   func(root string) bool { return cudaVersion(root) != "" },
-	version:   cudaVersion,
+	matches:   func(h Host, root string) bool { return h.cudaVersion(root) != "" },
+	version:   Host.cudaVersion,
 	// An uninstalled toolkit often leaves its directory behind.
-	isUsable:       func(root string) bool { return len(glob(root, "bin/nvcc", "include", "targets")) > 0 },
+	isUsable:       func(h Host, root string) bool { return len(h.Files.Glob(root, "bin/nvcc", "include", "targets")) > 0 },
 	bundleVariable: "NVHPC_ROOT",
 	bundlePattern:  "cuda/*.*",
 	rootsFromPath:  toolkitsOnPath,
 }
 
-// toolkitsOnPath returns the root of the toolkit of each nvcc on a PATH.
-func toolkitsOnPath(ctx context.Context, searchPath string) []string {
+// toolkitsOnPath returns the root of the toolkit of each nvcc on the host's PATH.
+func toolkitsOnPath(ctx context.Context, h Host) []string {
 	var roots []string
-	for _, dir := range filepath.SplitList(searchPath) {
-		if nvcc := LookPath(dir, "nvcc"); nvcc != "" {
-			roots = append(roots, toolkitOf(ctx, nvcc))
+	for _, dir := range filepath.SplitList(h.Getenv("PATH")) {
+		if nvcc := h.Files.LookPath(dir, "nvcc"); nvcc != "" {
+			roots = append(roots, h.toolkitOf(ctx, nvcc))
 		}
 	}
 	return roots
 }
 
 // toolkitOf returns the root of the toolkit of an nvcc, which may be a wrapper that lies elsewhere.
-func toolkitOf(ctx context.Context, nvcc string) string {
-	if root := filepath.Dir(filepath.Dir(nvcc)); cudaVersion(root) != "" {
+func (h Host) toolkitOf(ctx context.Context, nvcc string) string {
+	if root := filepath.Dir(filepath.Dir(nvcc)); h.cudaVersion(root) != "" {
 		return root
 	}
-	if top := firstGroup(`(?m)^#\$ TOP=(/.*)$`, programOutput(ctx, nvcc, "-v", "no-such-input")); top != "" {
+	if top := firstGroup(`(?m)^#\$ TOP=(/.*)$`, h.Run(ctx, nvcc, "-v", "no-such-input")); top != "" {
 		return filepath.Clean(top)
 	}
 	return ""
 }
 
 // cudaVersion reads the version from the toolkit's files. It does not ask nvcc, whose third number is not the patch level.
-func cudaVersion(root string) string {
+func (h Host) cudaVersion(root string) string {
 	if root == "" {
 		return ""
 	}
 	var manifest struct{ CUDA struct{ Version string } }
-	_ = json.Unmarshal([]byte(readText(filepath.Join(root, "version.json"))), &manifest) // The next source stands in.
-	if version := cmp.Or(manifest.CUDA.Version, versionIn(root, `CUDA Version `+dottedNumber, "version.txt")); version != "" {
+	_ = json.Unmarshal([]byte(h.read(filepath.Join(root, "version.json"))), &manifest) // The next source stands in.
+	if version := cmp.Or(manifest.CUDA.Version, h.versionIn(root, `CUDA Version `+dottedNumber, "version.txt")); version != "" {
 		return version
 	}
-	number, err := strconv.Atoi(versionIn(root, `(?m)^\s*#\s*define\s+CUDA_VERSION\s+(\d+)`, "include/cuda.h", "targets/*/include/cuda.h"))
+	number, err := strconv.Atoi(h.versionIn(root, `(?m)^\s*#\s*define\s+CUDA_VERSION\s+(\d+)`, "include/cuda.h", "targets/*/include/cuda.h"))
 	if err != nil {
 		return ""
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/internal/analysis/finding"
-	"github.com/kiln/kiln/internal/disk"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -29,7 +28,7 @@ type smiGPU struct {
 
 // gpus returns the GPUs that jobs may use. It omits those that MIG has split, which CUDA cannot use whole.
 func (h Host) gpus(ctx context.Context) (devices []*kilnv1.Device) {
-	smi := LookPath(h.Getenv("PATH"), "nvidia-smi")
+	smi := h.Files.LookPath(h.Getenv("PATH"), "nvidia-smi")
 	if smi == "" {
 		return nil
 	}
@@ -37,7 +36,7 @@ func (h Host) gpus(ctx context.Context) (devices []*kilnv1.Device) {
 		GPUs []smiGPU `xml:"gpu"`
 	}
 	const start = "<nvidia_smi_log"
-	_, text, _ := strings.Cut(programOutput(ctx, smi, "-q", "-x"), start) // Warnings may come first.
+	_, text, _ := strings.Cut(h.Run(ctx, smi, "-q", "-x"), start) // Warnings may come first.
 	if xml.Unmarshal([]byte(start+text), &report) != nil {
 		return nil
 	}
@@ -73,20 +72,20 @@ func (h Host) visibleGPUs(all []smiGPU) (gpus []smiGPU) {
 }
 
 // HasGPUDriver reports whether the NVIDIA driver is loaded, even if the agent may use none of the GPUs.
-func (h Host) HasGPUDriver() bool { return disk.Exists(filepath.Join(h.Root, gpuControl)) }
+func (h Host) HasGPUDriver() bool { return h.Files.Exists(gpuControl) }
 
 // PrepareGPUs creates the device node that the first CUDA program after a boot would.
 // That takes a setuid helper, which cannot work in a sandbox.
 func (h Host) PrepareGPUs(ctx context.Context) {
-	if helper := LookPath(h.Getenv("PATH"), "nvidia-modprobe"); helper != "" && !disk.Exists(filepath.Join(h.Root, unifiedMemory)) {
-		programOutput(ctx, helper, "--unified-memory", "--create-nvidia-device-file=0")
+	if helper := h.Files.LookPath(h.Getenv("PATH"), "nvidia-modprobe"); helper != "" && !h.Files.Exists(unifiedMemory) {
+		h.Run(ctx, helper, "--unified-memory", "--create-nvidia-device-file=0")
 	}
 }
 
 // canStartCUDA is false where nvidia-smi works, but the device node that CUDA needs as well is missing and cannot be made.
 func (h Host) canStartCUDA(ctx context.Context) bool {
 	h.PrepareGPUs(ctx)
-	return !h.HasGPUDriver() || disk.Exists(filepath.Join(h.Root, unifiedMemory))
+	return !h.HasGPUDriver() || h.Files.Exists(unifiedMemory)
 }
 
 func noUnifiedMemory() *kilnv1.Finding {
@@ -99,9 +98,9 @@ const verbsDevices = "sys/class/infiniband_verbs/uverbs*"
 
 // rdmaDevices returns the RDMA devices. It requires a device node for each, since a container sees all of its host's /sys.
 func (h Host) rdmaDevices() (devices []*kilnv1.Device) {
-	for _, dir := range glob(h.Root, verbsDevices) {
-		name, node := strings.TrimSpace(readText(dir+"/ibdev")), "/dev/infiniband/"+filepath.Base(dir)
-		if name != "" && disk.Exists(filepath.Join(h.Root, node)) {
+	for _, dir := range h.Files.Glob("/", verbsDevices) {
+		name, node := strings.TrimSpace(h.read(dir+"/ibdev")), "/dev/infiniband/"+filepath.Base(dir)
+		if name != "" && h.Files.Exists(node) {
 			adapter := filepath.Join("sys/class/infiniband", name)
 			model := cmp.Or(h.read(adapter+"/hca_type"), h.read(adapter+"/board_id"))
 			devices = append(devices, &kilnv1.Device{Id: name, Model: strings.TrimSpace(strings.ToValidUTF8(model, "")),

@@ -43,14 +43,14 @@ func TestOnlyTheAgentsOwnGPUsAreOffered(t *testing.T) {
 		VisibleGPUs + "=-1":       nil,
 	} {
 		name, value, _ := strings.Cut(variable, "=")
-		if got := describe(hostAt(root, "x86_64", map[string]string{"PATH": root + "/bin", name: value}).gpus(t.Context())); !slices.Equal(got, want) {
+		if got := describe(hostAt(root, "x86_64", map[string]string{"PATH": "/bin", name: value}).gpus(t.Context())); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", variable, got, want)
 		}
 	}
 }
 
 func TestAnRDMADeviceNeedsItsNode(t *testing.T) {
-	machine, _ := files{
+	machine := files{
 		"sys/class/infiniband_verbs/uverbs0/ibdev": "mlx5_1\n", "sys/class/infiniband_verbs/uverbs1/ibdev": "mlx5_0\n",
 		"sys/class/infiniband/mlx5_0/hca_type": "MT4123\n", "dev/infiniband/uverbs1": "",
 		"usr/bin/nvidia-smi": "#!/bin/sh\necho NVIDIA-SMI has failed; exit 9",
@@ -61,8 +61,8 @@ func TestAnRDMADeviceNeedsItsNode(t *testing.T) {
 }
 
 func TestAGPUIsOfferedOnlyWhereCUDACanStart(t *testing.T) {
-	for helper, gpus := range map[string]int{"#!/bin/sh\nexit 1": 0, "#!/bin/sh\n: >ROOT/dev/nvidia-uvm": 2} {
-		machine, _ := files{"usr/bin/nvidia-smi": nvidiaSMI, "usr/bin/nvidia-modprobe": helper, "dev/nvidiactl": ""}.machine(t, "x86_64")
+	for helper, gpus := range map[string]int{"#!/bin/sh\nexit 1": 0, "#!/bin/sh\n: >${0%/usr/*}/dev/nvidia-uvm": 2} {
+		machine := files{"usr/bin/nvidia-smi": nvidiaSMI, "usr/bin/nvidia-modprobe": helper, "dev/nvidiactl": ""}.machine(t, "x86_64")
 		if len(machine.GetGpus()) != gpus || (len(machine.GetFindings()) == 1) != (gpus == 0) {
 			t.Errorf("%q: got %v and %v", helper, machine.GetGpus(), machine.GetFindings())
 		}

@@ -6,20 +6,20 @@ var doca = sdkKind{
 	name:      "doca",
 	patterns:  []string{"opt/mellanox/doca-*", "opt/mellanox/doca"},
 	variables: []string{"DOCA_HOME"},
-	matches:   isDOCA,
-	version:   docaVersion,
+	matches:   Host.isDOCA,
+	version:   Host.docaVersion,
 	siblings:  []string{"dpdk", "flexio"},
 }
 
 // isDOCA is false on a host with only DOCA's drivers, which has the directory but nothing to build with.
-func isDOCA(root string) bool {
-	return len(glob(root, "include/doca_*.h")) > 0 || pkgConfigVersion(root, "doca-common") != ""
+func (h Host) isDOCA(root string) bool {
+	return len(h.Files.Glob(root, "include/doca_*.h")) > 0 || h.pkgConfigVersion(root, "doca-common") != ""
 }
 
-func docaVersion(root string) string {
+func (h Host) docaVersion(root string) string {
 	return cmp.Or(
-		versionIn(root, dottedNumber, "VERSION", "applications/VERSION"),
-		pkgConfigVersion(root, "doca-common"),
-		versionIn(root, `#\s*define\s+DOCA_VER(?:SION)?_STRING\s+"`+dottedNumber, "include/doca_version.h"),
+		h.versionIn(root, dottedNumber, "VERSION", "applications/VERSION"),
+		h.pkgConfigVersion(root, "doca-common"),
+		h.versionIn(root, `#\s*define\s+DOCA_VER(?:SION)?_STRING\s+"`+dottedNumber, "include/doca_version.h"),
 	)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/rootfs"
 )
 
 // packageDatabases change whenever a package's headers or libraries do.
@@ -29,13 +30,13 @@ func (h Host) ToolchainIdentity(searchPath string, commands ...string) blob.Dige
 		if filepath.IsAbs(name) {
 			id.addFile(name)
 		} else if name != "git" {
-			id.addFile(LookPath(searchPath, name))
+			id.addFile(h.Files.OnDisk(h.Files.LookPath(searchPath, name)))
 		}
 	}
 	for _, database := range packageDatabases {
-		id.addFile(filepath.Join(h.Root, database))
+		id.addFile(h.Files.OnDisk("/" + database))
 	}
-	id.addPrefix(filepath.Join(h.Root, "usr/local"))
+	id.addPrefix(h.Files.OnDisk("/usr/local"))
 	return id.sum()
 }
 
@@ -90,7 +91,7 @@ func NamedPathsIdentity(words []string, ignore func(path string) bool) blob.Dige
 		case ignore(path), path == "/", disk.Within(path, "/usr") && !disk.Within(path, "/usr/local"):
 		case !disk.IsDir(path):
 			id.addFile(path)
-		case len(glob(path, "include", "lib", "lib64")) > 0:
+		case len(rootfs.FS{}.Glob(path, "include", "lib", "lib64")) > 0:
 			id.addPrefix(path)
 		case strings.Contains(text, "-I"+path) || strings.Contains(path, "include"):
 			id.addTree(path, anyDepth)
@@ -131,7 +132,7 @@ func (id *identity) add(path string, st *syscall.Stat_t) {
 
 func (id *identity) addPrefix(prefix string) {
 	id.addTree(prefix+"/include", anyDepth)
-	for _, dir := range glob(prefix, "lib", "lib64", "lib/*-linux-gnu", "lib*/pkgconfig", "share/aclocal") {
+	for _, dir := range (rootfs.FS{}).Glob(prefix, "lib", "lib64", "lib/*-linux-gnu", "lib*/pkgconfig", "share/aclocal") {
 		id.addTree(dir, 1)
 	}
 }

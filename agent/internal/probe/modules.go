@@ -10,11 +10,11 @@ var moduleInits = []string{
 func (h Host) ModuleScripts() []string {
 	var inUse []string
 	for _, home := range h.fromEnvironment("MODULESHOME") {
-		inUse = glob(home, "init/bash")
+		inUse = h.Files.Glob(home, "init/bash")
 	}
-	installed := glob(h.Root, moduleInits...)
+	installed := h.Files.Glob("/", moduleInits...)
 	if len(installed) == 0 || len(inUse) > 0 && h.Getenv("MODULEPATH") != "" {
 		return inUse
 	}
-	return append(glob(h.Root, "etc/profile.d/00-modulepath.sh"), installed[0])
+	return append(h.Files.Glob("/", "etc/profile.d/00-modulepath.sh"), installed[0])
 }

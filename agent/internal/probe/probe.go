@@ -12,15 +12,17 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/internal/recipe"
+	"github.com/kiln/kiln/internal/rootfs"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Host is a machine to look at.
+// Host is a machine to look at, or an image.
 type Host struct {
-	// Root is "/", or a directory that stands in for it.
-	Root      string
+	Files     rootfs.FS
 	Arch      string
 	LookupEnv func(string) (string, bool)
+	// Run runs one of the host's programs, and returns what that prints, whether or not it succeeds.
+	Run func(ctx context.Context, argv ...string) string
 }
 
 // Getenv returns one of the agent's variables.
@@ -35,11 +37,16 @@ func Local() Host {
 	if err != nil {
 		arch = runtime.GOARCH
 	}
-	return Host{Root: "/", Arch: arch, LookupEnv: os.LookupEnv}
+	return Host{Arch: arch, LookupEnv: os.LookupEnv, Run: programOutput}
 }
 
 // Cores counts the cores that the agent may use. GOMAXPROCS follows a cgroup's CPU quota, and NumCPU the affinity mask.
 func Cores() int { return min(runtime.NumCPU(), runtime.GOMAXPROCS(0)) }
+
+// Software describes what is installed on the host.
+func (h Host) Software(ctx context.Context) *kilnv1.ImageContents {
+	return &kilnv1.ImageContents{Os: h.operatingSystem(), Tools: h.tools(ctx), Sdks: h.sdks(ctx)}
+}
 
 // Machine describes the host.
 func (h Host) Machine(ctx context.Context) *kilnv1.Machine {
@@ -62,11 +69,9 @@ func (h Host) Machine(ctx context.Context) *kilnv1.Machine {
 }
 
 // read returns a file's text, or "" if the host has none.
-func (h Host) read(path string) string { return readText(filepath.Join(h.Root, path)) }
-
-func readText(path string) string {
-	text, _ := os.ReadFile(path)
-	return string(text)
+func (h Host) read(path string) string {
+	const largest = 16 << 20
+	return h.Files.Text(filepath.Join("/", path), largest)
 }
 
 // firstGroup returns what the first group of pattern matches, or "".
@@ -110,7 +115,7 @@ func (h Host) blueField() string {
 	}
 	// The ACPI ids come first, as in Mellanox's bffamily: a BlueField-2's DMI name is only "BlueField SoC".
 	for _, family := range []struct{ acpiID, generation string }{{"MLNXBF33", "3"}, {"MLNXBF22", "2"}, {"MLNXBF02", "1"}} {
-		if len(glob(h.Root, "sys/bus/acpi/devices/"+family.acpiID+":*")) > 0 {
+		if len(h.Files.Glob("/", "sys/bus/acpi/devices/"+family.acpiID+":*")) > 0 {
 			return family.generation
 		}
 	}

@@ -1,22 +1,24 @@
 package probe
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/kiln/kiln/internal/rootfs"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// files are a fixture tree. "-> TARGET" is a symlink, and ROOT stands for the tree's top.
+// files are a fixture tree. "-> TARGET" is a symlink.
 type files map[string]string
 
 func (f files) write(t *testing.T, root string) {
 	t.Helper()
 	for name, text := range f {
-		path, text := filepath.Join(root, name), strings.ReplaceAll(text, "ROOT", root)
+		path := filepath.Join(root, name)
 		err := os.MkdirAll(filepath.Dir(path), 0o777)
 		if target, isLink := strings.CutPrefix(text, "-> "); err == nil && isLink {
 			err = os.Symlink(target, path)
@@ -29,24 +31,27 @@ func (f files) write(t *testing.T, root string) {
 	}
 }
 
-func (f files) machine(t *testing.T, arch string) (*kilnv1.Machine, string) {
+func (f files) machine(t *testing.T, arch string) *kilnv1.Machine {
 	t.Helper()
 	root := t.TempDir()
 	f.write(t, root)
-	env := map[string]string{"PATH": root + "/usr/bin", "CUDA_HOME": root + "/conda"}
-	return hostAt(root, arch, env).Machine(t.Context()), root
+	env := map[string]string{"PATH": "/usr/bin", "CUDA_HOME": "/conda"}
+	return hostAt(root, arch, env).Machine(t.Context())
 }
 
 func hostAt(root, arch string, env map[string]string) Host {
-	return Host{Root: root, Arch: arch, LookupEnv: func(name string) (string, bool) { value, isSet := env[name]; return value, isSet }}
+	return Host{Files: rootfs.Of(root), Arch: arch, LookupEnv: func(name string) (string, bool) { value, isSet := env[name]; return value, isSet },
+		Run: func(ctx context.Context, argv ...string) string {
+			return programOutput(ctx, append([]string{root + argv[0]}, argv[1:]...)...)
+		}}
 }
 
 func expectSDKs(t *testing.T, tree files, want ...string) {
 	t.Helper()
-	machine, root := tree.machine(t, "x86_64")
+	machine := tree.machine(t, "x86_64")
 	var got []string
 	for _, sdk := range machine.GetSdks() {
-		got = append(got, sdk.GetName()+" "+sdk.GetVersion()+" "+strings.TrimPrefix(sdk.GetPath(), root))
+		got = append(got, sdk.GetName()+" "+sdk.GetVersion()+" "+sdk.GetPath())
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
@@ -64,7 +69,7 @@ func TestEveryCUDAToolkitIsFoundOnce(t *testing.T) {
 		"usr/local/cuda-11.0/doc/left-over":                             "",
 		"opt/nvidia/hpc_sdk/Linux_x86_64/24.5/cuda/11.8/include/cuda.h": "#define CUDA_VERSION 11080",
 		"conda/targets/sbsa-linux/include/cuda.h":                       "#define CUDA_VERSION 13010",
-		"usr/bin/nvcc":                                                  "#!/bin/sh\necho '#$ TOP=ROOT/site/cuda/bin/..' >&2; exit 1",
+		"usr/bin/nvcc":                                                  "#!/bin/sh\necho '#$ TOP=/site/cuda/bin/..' >&2; exit 1",
 		"site/cuda/include/cuda.h":                                      "#define CUDA_VERSION 12100",
 	},
 		"cuda 10.2.89 /usr/local/cuda-10.2", "cuda 12.4.1 /usr/local/cuda-12.4", "cuda 11.8 /opt/nvidia/hpc_sdk/Linux_x86_64/24.5/cuda/11.8",
@@ -98,7 +103,7 @@ func TestOnlyADPUIsABlueField(t *testing.T) {
 		{"aarch64", files{product: "Grace Hopper", "opt/mellanox/doca/include/doca_error.h": "", "etc/mlnx-release": "DOCA"}, ""},
 		{"x86_64", files{product: "PowerEdge", "sys/bus/pci/devices/0000:03:00.0/device": "0xa2dc"}, ""},
 	} {
-		if machine, _ := c.tree.machine(t, c.arch); machine.GetLabels()["bluefield"] != c.want {
+		if machine := c.tree.machine(t, c.arch); machine.GetLabels()["bluefield"] != c.want {
 			t.Errorf("%v: got %v", c.tree, machine.GetLabels())
 		}
 	}
@@ -106,7 +111,7 @@ func TestOnlyADPUIsABlueField(t *testing.T) {
 
 func TestSystemAndTools(t *testing.T) {
 	says := func(text string) string { return "#!/bin/sh\necho '" + text + "'" }
-	machine, _ := files{
+	machine := files{
 		"etc/os-release":                     "ID_LIKE=fedora\nID=\"rhel\"\nVERSION_ID=\"8.9\"\n",
 		"proc/meminfo":                       "MemTotal:       16777216 kB\n",
 		"proc/self/cgroup":                   "0::/slurm/job\n",
@@ -135,11 +140,12 @@ func TestToolchainIdentity(t *testing.T) {
 		"var/lib/dpkg/status": true, "usr/bin/gcc": true, "usr/local/include/deep/er/x.h": true, "usr/local/lib/libx.so": true,
 		"usr/bin/vim": false, "usr/local/lib/python3/x.py": false,
 	} {
-		host := Host{Root: t.TempDir()}
-		files{path: "old"}.write(t, host.Root)
-		before := host.ToolchainIdentity(host.Root + "/usr/bin")
-		files{path: "newer"}.write(t, host.Root)
-		if changed := host.ToolchainIdentity(host.Root+"/usr/bin") != before; changed != matters {
+		root := t.TempDir()
+		host := Host{Files: rootfs.Of(root)}
+		files{path: "old"}.write(t, root)
+		before := host.ToolchainIdentity("/usr/bin")
+		files{path: "newer"}.write(t, root)
+		if changed := host.ToolchainIdentity("/usr/bin") != before; changed != matters {
 			t.Errorf("%s: changed is %v", path, changed)
 		}
 	}
@@ -154,7 +160,7 @@ func TestHPCXIsFoundWithItsVersion(t *testing.T) {
 }
 
 func TestAToolsetIsACompiler(t *testing.T) {
-	machine, _ := files{"opt/rh/gcc-toolset-12/root/usr/bin/gcc": "#!/bin/sh\necho 'gcc (GCC) 12.2.1 20221121 (Red Hat 12.2.1-7)'"}.machine(t, "ppc64le")
+	machine := files{"opt/rh/gcc-toolset-12/root/usr/bin/gcc": "#!/bin/sh\necho 'gcc (GCC) 12.2.1 20221121 (Red Hat 12.2.1-7)'"}.machine(t, "ppc64le")
 	if tools := machine.GetTools(); len(tools) != 1 || tools[0].GetName() != "gcc-toolset-12" || tools[0].GetVersion() != "12.2.1" {
 		t.Errorf("got %v", tools)
 	}
@@ -162,16 +168,16 @@ func TestAToolsetIsACompiler(t *testing.T) {
 
 func TestTheStampChangesWithWhatALookWouldFind(t *testing.T) {
 	root := t.TempDir()
-	host := hostAt(root, "x86_64", map[string]string{"PATH": root + "/usr/bin"})
+	host := hostAt(root, "x86_64", map[string]string{"PATH": "/usr/bin"})
 	for _, added := range []string{
 		"usr/bin/gcc", "usr/local/cuda-12.4/bin/nvcc", "usr/local/cuda-12.4/version.json", "opt/mellanox/doca/VERSION", "opt/hpcx/VERSION",
 		"given/VERSION", "etc/profile.d/lmod.sh", "dev/nvidia0", "dev/infiniband/uverbs0",
 	} {
-		before := host.Stamp(nil, []string{root + "/given"})
-		if (files{"var/log/" + added: ""}).write(t, root); host.Stamp(nil, []string{root + "/given"}) != before {
+		before := host.Stamp(nil, []string{"/given"})
+		if (files{"var/log/" + added: ""}).write(t, root); host.Stamp(nil, []string{"/given"}) != before {
 			t.Error("the stamp has changed for nothing")
 		}
-		if (files{added: ""}).write(t, root); host.Stamp(nil, []string{root + "/given"}) == before {
+		if (files{added: ""}).write(t, root); host.Stamp(nil, []string{"/given"}) == before {
 			t.Errorf("the stamp misses %s", added)
 		}
 	}

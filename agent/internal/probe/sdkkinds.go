@@ -20,18 +20,18 @@ type sdkKind struct {
 	// variables are the environment variables that may name an install directory.
 	variables []string
 	// matches reports whether a directory holds this kind of SDK.
-	matches func(root string) bool
+	matches func(h Host, root string) bool
 	// version returns the version of the SDK in a directory, or "".
-	version func(root string) string
+	version func(h Host, root string) string
 
 	// givenVersion replaces version for a directory that a user has named.
-	givenVersion func(root string) string
+	givenVersion func(h Host, root string) string
 	// isUsable is a further test that a directory must pass before the agent offers it unasked.
-	isUsable func(root string) bool
+	isUsable func(h Host, root string) bool
 	// bundleVariable names the directory of a larger product, below which bundlePattern matches this SDK.
 	bundleVariable, bundlePattern string
 	// rootsFromPath finds more install directories through the programs on the PATH. It may run them.
-	rootsFromPath func(ctx context.Context, searchPath string) []string
+	rootsFromPath func(ctx context.Context, h Host) []string
 	// siblings are the directories beside the SDK whose .pc files its own .pc files require.
 	siblings []string
 }
@@ -47,9 +47,9 @@ func sdkKindNamed(name string) (sdkKind, bool) {
 
 // candidateRoots returns the directories in which an SDK of a kind may be installed. It runs no program.
 func (h Host) candidateRoots(kind sdkKind) []string {
-	roots := append(glob(h.Root, kind.patterns...), h.fromEnvironment(kind.variables...)...)
+	roots := append(h.Files.Glob("/", kind.patterns...), h.fromEnvironment(kind.variables...)...)
 	for _, bundle := range h.bundleDirs(kind) {
-		roots = append(roots, glob(bundle, kind.bundlePattern)...)
+		roots = append(roots, h.Files.Glob(bundle, kind.bundlePattern)...)
 	}
 	return roots
 }
@@ -67,15 +67,15 @@ func (h Host) sdks(ctx context.Context) []*kilnv1.Sdk {
 	for _, kind := range sdkKinds {
 		roots := h.candidateRoots(kind)
 		if kind.rootsFromPath != nil {
-			roots = append(roots, kind.rootsFromPath(ctx, h.Getenv("PATH"))...)
+			roots = append(roots, kind.rootsFromPath(ctx, h)...)
 		}
 		for _, root := range roots {
-			if kind.matches(root) && (kind.isUsable == nil || kind.isUsable(root)) {
-				sdks = append(sdks, &kilnv1.Sdk{Name: kind.name, Version: kind.version(root), Path: root})
+			if kind.matches(h, root) && (kind.isUsable == nil || kind.isUsable(h, root)) {
+				sdks = append(sdks, &kilnv1.Sdk{Name: kind.name, Version: kind.version(h, root), Path: root})
 			}
 		}
 	}
-	return Distinct(sdks)
+	return h.Distinct(sdks)
 }
 
 // NamedSDKDirs returns the directories of the SDKs that the environment names.

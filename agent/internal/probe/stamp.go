@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/rootfs"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -14,12 +15,12 @@ import (
 // sdkDirs are further places in which an SDK may come and go.
 func (h Host) Stamp(known *kilnv1.Machine, sdkDirs []string) blob.Digest {
 	id := newIdentity()
-	fmt.Fprintln(id.hash, h.ModuleScripts(), glob(h.Root, toolsetCompilers, verbsDevices, "dev/infiniband/*", "dev/nvidia*", "proc/driver/nvidia/gpus/*"))
-	for _, path := range append(filepath.SplitList(h.Getenv("PATH")), filepath.Join(h.Root, "etc/os-release")) {
-		id.addFile(path)
+	fmt.Fprintln(id.hash, h.ModuleScripts(), h.Files.Glob("/", toolsetCompilers, verbsDevices, "dev/infiniband/*", "dev/nvidia*", "proc/driver/nvidia/gpus/*"))
+	for _, path := range append(filepath.SplitList(h.Getenv("PATH")), "/etc/os-release") {
+		id.addFile(h.Files.OnDisk(path))
 	}
 	for _, tool := range known.GetTools() {
-		id.addFile(tool.GetPath())
+		id.addFile(h.Files.OnDisk(tool.GetPath()))
 	}
 	roots := slices.Clone(sdkDirs)
 	for _, kind := range sdkKinds {
@@ -30,7 +31,7 @@ func (h Host) Stamp(known *kilnv1.Machine, sdkDirs []string) blob.Digest {
 	}
 	slices.Sort(roots)
 	for _, root := range slices.Compact(roots) {
-		id.addOutline(root)
+		id.addOutline(h.Files.OnDisk(root))
 	}
 	return id.sum()
 }
@@ -42,7 +43,7 @@ func (id *identity) addOutline(root string) {
 	for _, entry := range entries {
 		id.addFile(filepath.Join(root, entry.Name()))
 	}
-	for _, path := range glob(root, "lib/pkgconfig", "lib64/pkgconfig", "targets/*/*", "applications/VERSION") {
+	for _, path := range (rootfs.FS{}).Glob(root, "lib/pkgconfig", "lib64/pkgconfig", "targets/*/*", "applications/VERSION") {
 		id.addFile(path)
 	}
 }

@@ -32,17 +32,17 @@ const toolsetCompilers = "opt/rh/gcc-toolset-*/root/usr/bin/gcc"
 func (h Host) tools(ctx context.Context) []*kilnv1.Tool {
 	var tools []*kilnv1.Tool
 	for _, name := range slices.Concat(toolNames, h.versionedCompilers()) {
-		if path := LookPath(h.Getenv("PATH"), name); path != "" {
+		if path := h.Files.LookPath(h.Getenv("PATH"), name); path != "" {
 			tools = append(tools, &kilnv1.Tool{Name: name, Path: path})
 		}
 	}
-	for _, path := range glob(h.Root, toolsetCompilers) {
+	for _, path := range h.Files.Glob("/", toolsetCompilers) {
 		tools = append(tools, &kilnv1.Tool{Name: firstGroup(`/(gcc-toolset-[^/]*)/root/`, path), Path: path})
 	}
 	var group errgroup.Group
 	group.SetLimit(8)
 	for _, tool := range tools {
-		group.Go(func() error { tool.Version = toolVersion(ctx, tool); return nil })
+		group.Go(func() error { tool.Version = h.toolVersion(ctx, tool); return nil })
 	}
 	_ = group.Wait()
 	return tools
@@ -51,8 +51,7 @@ func (h Host) tools(ctx context.Context) []*kilnv1.Tool {
 func (h Host) versionedCompilers() []string {
 	var names []string
 	for _, dir := range filepath.SplitList(h.Getenv("PATH")) {
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
+		for _, entry := range h.Files.List(dir) {
 			if versionedCompiler.MatchString(entry.Name()) {
 				names = append(names, entry.Name())
 			}
@@ -62,34 +61,23 @@ func (h Host) versionedCompilers() []string {
 	return slices.Compact(names)
 }
 
-// LookPath finds a program on a PATH that need not be this process's. It returns "" for none.
-func LookPath(searchPath, name string) string {
-	for _, dir := range filepath.SplitList(searchPath) {
-		path := filepath.Join(dir, name)
-		if info, err := os.Stat(path); err == nil && filepath.IsAbs(dir) && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-			return path
-		}
-	}
-	return ""
-}
-
 var inParentheses = regexp.MustCompile(`\([^)]*\)`)
 
-func toolVersion(ctx context.Context, tool *kilnv1.Tool) string {
+func (h Host) toolVersion(ctx context.Context, tool *kilnv1.Tool) string {
 	flag := "--version"
 	if tool.GetName() == "xlc" || tool.GetName() == "xlf" {
 		flag = "-qversion"
 	}
 	// What stands in parentheses is the distribution's version of its package.
-	said := inParentheses.ReplaceAllString(programOutput(ctx, tool.GetPath(), flag), "")
+	said := inParentheses.ReplaceAllString(h.Run(ctx, tool.GetPath(), flag), "")
 	return cmp.Or(firstGroup(`\bV(\d+(?:\.\d+)+)`, said), firstGroup(`(?:^|\s)(\d+(?:\.\d+)+)`, said), firstGroup(`\bv(\d+(?:\.\d+)+)`, said))
 }
 
 // programOutput runs a program and returns what it prints, whether or not it succeeds.
-func programOutput(ctx context.Context, path string, args ...string) string {
+func programOutput(ctx context.Context, argv ...string) string {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, path, args...)
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env, cmd.WaitDelay = append(os.Environ(), "LC_ALL=C"), time.Second
 	out, _ := cmd.CombinedOutput()
 	return string(out)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"runtime"
 	"slices"
 	"sync"
@@ -120,14 +119,4 @@ func (s *Sandbox) hangUp(c *child) {
 	for _, p := range s.processesOf(c) {
 		_ = syscall.Kill(p.pid, syscall.SIGHUP) // It may have ended since.
 	}
-}
-
-// takeTerminal makes the command start its own session inside the sandbox. In bwrap's session, Ctrl-C would end bwrap too.
-func (c *child) takeTerminal() error {
-	setsid, err := exec.LookPath("setsid")
-	if err != nil {
-		return errors.New("a terminal needs the program setsid on the node; install the package util-linux")
-	}
-	c.cmd.Args = append([]string{setsid, "-c"}, c.cmd.Args...)
-	return nil
 }

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -88,15 +89,13 @@ func (s *Sandbox) startWith(p Process, streams stdio) (_ *child, err error) {
 }
 
 // confine puts the sandbox around the command.
-func (s *Sandbox) confine(c *child, p Process, terminal bool) (err error) {
+func (s *Sandbox) confine(c *child, p Process, terminal bool) error {
 	c.supervisors++
-	if terminal {
-		err = c.takeTerminal()
+	handler, canEmulate := s.handlers[p.Emulate]
+	if p.Emulate != "" && !canEmulate {
+		return fmt.Errorf("this node can no longer emulate %s", p.Emulate)
 	}
-	p.Binds = slices.Concat(s.account, p.Binds)
-	if p.FixedIdentity {
-		p.Binds = append(p.Binds, s.identity...)
-	}
+	p.Binds = slices.Concat(s.accountFiles(p), p.Binds)
 	c.mountsAtStart = s.hostMounts.check()
 	s.localDaemons.look()
 	c.view = s.view(p)
@@ -107,8 +106,12 @@ func (s *Sandbox) confine(c *child, p Process, terminal bool) (err error) {
 	if !s.landlock.guardsWrites() && mountsPropagate() {
 		c.freezeMounts()
 	}
-	c.cmd.Args = entryCommand(entryLimits{s.taskLimit(), landlockRules{s.landlock, c.view.writable(), sockets}}, c.cmd.Args)
-	err = errors.Join(err, c.wrap(s.bwrap, append(s.bwrapOptions(p), c.view.args()...)), c.guard())
+	c.cmd.Args = entryCommand(p, entryLimits{Tasks: s.taskLimit(), Landlock: landlockRules{s.landlock, c.view.writable(), sockets},
+		TakesTerminal: terminal, FakesRoot: p.isRoot()}, c.cmd.Args)
+	err := errors.Join(c.view.checkMountPoints(), c.wrap(s.bwrap, append(s.bwrapOptions(p), c.view.args()...)), c.guard())
+	if handler != "" {
+		c.emulate(handler)
+	}
 	entry, openErr := os.Open("/proc/self/exe")
 	c.cmd.ExtraFiles = append(c.cmd.ExtraFiles, entry)
 	return errors.Join(err, openErr)
@@ -157,11 +160,17 @@ func (s *Sandbox) bwrapOptions(p Process) []string {
 	if p.Network || s.openNetwork != "" {
 		options = append(options, "--share-net")
 	}
-	if p.FixedIdentity {
-		options = append(options, identityOptions...)
-	}
-	if os.Geteuid() == 0 { // Else root's jobs could unmount what hides the agent's data.
+	isEmulated := s.handlers[p.Emulate] != ""
+	if os.Geteuid() == 0 || isEmulated { // Else root's jobs could unmount what hides the agent's data.
 		options = append(options, "--cap-drop", "ALL")
+	}
+	switch {
+	case p.isRoot():
+		options = append(options, rootOptions...)
+	case p.FixedIdentity:
+		options = append(options, identityOptions...)
+	case isEmulated:
+		options = append(options, ownUserOptions()...)
 	}
 	for _, variable := range p.Env {
 		name, value, _ := strings.Cut(variable, "=")

@@ -29,6 +29,9 @@ type entryLimits struct {
 	// Tasks is RLIMIT_NPROC, or 0 to leave that alone.
 	Tasks    int
 	Landlock landlockRules
+	// TakesTerminal starts a session inside the sandbox. In bwrap's session, Ctrl-C would end bwrap too.
+	TakesTerminal bool
+	FakesRoot     bool
 }
 
 // This happens in init and not in main, since any program may embed an agent.
@@ -40,9 +43,9 @@ func init() {
 }
 
 // entryCommand returns the command that runs argv under limits.
-func entryCommand(limits entryLimits, argv []string) []string {
+func entryCommand(p Process, limits entryLimits, argv []string) []string {
 	encoded, _ := json.Marshal(limits) // It has only numbers and strings.
-	return slices.Concat([]string{fmt.Sprint("/proc/self/fd/", entryFD), entryName, string(encoded)}, argv)
+	return slices.Concat(p.OwnProgram(fmt.Sprint("/proc/self/fd/", entryFD)), []string{entryName, string(encoded)}, argv)
 }
 
 // enter returns only if it fails.
@@ -62,10 +65,26 @@ func enter(encodedLimits string, argv []string) error {
 			env = append(env, own)
 		}
 	}
-	if err := limitTasks(limits.Tasks); err != nil {
+	if err := limits.setUpProcess(); err != nil {
 		return err
 	}
 	return syscall.Exec(argv[0], argv, env)
+}
+
+func (l entryLimits) setUpProcess() error {
+	if l.TakesTerminal {
+		if _, err := unix.Setsid(); err != nil {
+			return err
+		} else if err := unix.IoctlSetInt(0, unix.TIOCSCTTY, 1); err != nil {
+			return fmt.Errorf("taking the terminal: %w", err)
+		}
+	}
+	if l.FakesRoot {
+		if err := fakeRoot(); err != nil {
+			return fmt.Errorf("faking root: %w", err)
+		}
+	}
+	return limitTasks(l.Tasks)
 }
 
 // limitTasks lowers the hard limit too, so that a job cannot raise it again.

@@ -157,7 +157,7 @@ func (s *Sandbox) missingMounts(c *child) (missing []MissingMount) {
 		return missing
 	}
 	for _, point := range automountedSince(c.mountsAtStart, listMounts()) {
-		if c.view.showsHost(point) {
+		if c.view.showsHost(point) && !c.view.files.IsImage() {
 			missing = append(missing, MissingMount{point, false})
 		}
 	}

@@ -1,13 +1,15 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 
-	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/rootfs"
 )
 
 // The fixed id is one that a site's directory service is unlikely to have another name for.
@@ -23,16 +25,28 @@ func (s *Sandbox) prepareIdentity(ctx context.Context) {
 	if !s.Enabled() || s.IdentityDir == "" {
 		return
 	}
-	s.account = writeAccount(s.IdentityDir + "/own")
-	s.identity = writeIdentity(s.IdentityDir)
-	if s.try(ctx, Process{FixedIdentity: true}) != nil {
+	s.account, _ = writeAccount(s.IdentityDir+"/own", rootfs.FS{}) // Most jobs can do without.
+	var err error
+	if s.identity, err = writeIdentity(s.IdentityDir, rootfs.FS{}); err != nil || s.try(ctx, Process{FixedIdentity: true}) != nil {
 		s.identity = nil
 	}
 }
 
-func writeIdentity(dir string) []Bind {
+// accountFiles returns the files that name a process's user and host.
+func (s *Sandbox) accountFiles(p Process) []Bind {
+	account, identity := s.account, s.identity
+	if p.Image != nil {
+		account, identity = p.Image.account, p.Image.identity
+	}
+	if p.FixedIdentity {
+		return slices.Concat(account, identity)
+	}
+	return account
+}
+
+func writeIdentity(dir string, system rootfs.FS) ([]Bind, error) {
 	hosts, _ := os.ReadFile("/etc/hosts") // A job with the network may need them.
-	return writeEtcFiles(dir, map[string]string{
+	return writeEtcFiles(dir, system, map[string]string{
 		"passwd":   "root:x:0:0::/root:/bin/sh\n" + passwdLine(fixedName, fixedID, fixedID),
 		"group":    "root:x:0:\n" + fixedName + ":x:" + fixedID + ":\n",
 		"hostname": fixedName + "\n",
@@ -44,31 +58,32 @@ func passwdLine(name, uid, gid string) string {
 	return name + ":x:" + uid + ":" + gid + "::/kiln/home:/bin/sh\n"
 }
 
-// writeAccount adds the agent's user and group to the host's files, where those lack them. The user may have no account,
+// writeAccount adds the agent's user and group to a system's files, where those lack them. The user may have no account,
 // or one in a directory service, whose socket jobs cannot reach.
-func writeAccount(dir string) []Bind {
+func writeAccount(dir string, system rootfs.FS) ([]Bind, error) {
 	uid, gid := strconv.Itoa(os.Getuid()), strconv.Itoa(os.Getgid())
 	files := map[string]string{}
 	add := func(name, id, line string) {
-		text, _ := os.ReadFile("/etc/" + name)
-		if !regexp.MustCompile(`(?m)^[^:\n]*:[^:\n]*:` + id + ":").Match(text) {
-			files[name] = line + string(text)
+		const largest = 64 << 20
+		text := system.Text("/etc/"+name, largest)
+		if !regexp.MustCompile(`(?m)^[^:\n]*:[^:\n]*:` + id + ":").MatchString(text) {
+			files[name] = line + text
 		}
 	}
 	add("passwd", uid, passwdLine(fixedName, uid, gid))
 	add("group", gid, fixedName+":x:"+gid+":\n")
-	return writeEtcFiles(dir, files)
+	return writeEtcFiles(dir, system, files)
 }
 
-// writeEtcFiles returns files to mount over the host's, or nil if it cannot write them.
-func writeEtcFiles(dir string, texts map[string]string) (binds []Bind) {
+// writeEtcFiles returns files to mount over those of a system.
+func writeEtcFiles(dir string, system rootfs.FS, texts map[string]string) (binds []Bind, _ error) {
 	for name, text := range texts {
 		bind := Bind{From: filepath.Join(dir, name), To: "/etc/" + name}
-		if os.MkdirAll(dir, 0o777) != nil || os.WriteFile(bind.From, []byte(text), 0o644) != nil {
-			return nil
-		} else if disk.Exists(bind.To) {
+		if err := cmp.Or(os.MkdirAll(dir, 0o777), os.WriteFile(bind.From, []byte(text), 0o644)); err != nil {
+			return nil, err
+		} else if system.Exists(bind.To) {
 			binds = append(binds, bind)
 		}
 	}
-	return binds
+	return binds, nil
 }

@@ -2,12 +2,14 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/rootfs"
 )
 
 // Bind shows the host's directory or file From at To.
@@ -37,8 +39,11 @@ type mount struct {
 	from string
 }
 
-// view is the file system that a process sees. Its root is a tmpfs with the host's directories bound into it.
+// view is the file system that a process sees. Its root is a tmpfs with the directories of the host, or of an image, bound into it.
 type view struct {
+	files rootfs.FS
+	// root is the directory of a writable image, which is bound as a whole.
+	root   string
 	mounts []mount
 	// scaffolding is the tmpfs that only holds mount points, and is made read-only last.
 	scaffolding []string
@@ -48,27 +53,13 @@ type view struct {
 
 func (s *Sandbox) view(p Process) *view {
 	v := &view{scaffolding: []string{"/"}, dead: s.hostMounts.lastDead()}
-	v.showEntries("/", "proc", "dev", "kiln")
-	home, _ := os.UserHomeDir()
-	for _, dir := range []string{"/home", "/root", "/run", "/tmp", home} {
-		v.cover(dir, privateLayer)
-	}
-	shared := slices.Concat(s.Mounts, p.Shared)
-	if p.Network {
-		shared = append(shared, "/etc/resolv.conf") // It is often a link into /run.
-	}
-	secrets := slices.Concat(s.Secrets, s.localDaemons.found())
-	// A secret can be inside a shared directory. What a job uses is inside the agent's data directory, which is itself a secret.
-	for _, paths := range [][]string{shared, p.Shared} {
-		for _, path := range paths {
-			v.share(path)
-		}
-		for _, dir := range secrets {
-			v.cover(dir, secretLayer)
-		}
+	if p.Image != nil {
+		s.showImage(v, p)
+	} else {
+		s.showHost(v, p)
 	}
 	for _, bind := range p.Binds {
-		v.bind(bind)
+		v.bind(bind, jobLayer)
 	}
 	for _, node := range p.Devices {
 		v.add(node, jobLayer, "--dev-bind-try", node)
@@ -76,10 +67,33 @@ func (s *Sandbox) view(p Process) *view {
 	return v
 }
 
+func (s *Sandbox) showHost(v *view, p Process) {
+	v.showEntries("/", "proc", "dev", "kiln")
+	home, _ := os.UserHomeDir()
+	for _, dir := range []string{"/home", "/root", "/run", "/tmp", "/var/tmp", home} {
+		v.cover(dir, privateLayer)
+	}
+	shared := slices.Concat(s.Mounts, p.Shared)
+	if p.Network {
+		shared = append(shared, "/etc/resolv.conf") // It is often a link into /run.
+	}
+	// A secret can be inside a shared directory. What a job uses is inside the agent's data directory, which is itself a secret.
+	for _, paths := range [][]string{shared, p.Shared} {
+		for _, path := range paths {
+			v.share(path)
+		}
+		for _, dir := range s.secrets() {
+			v.cover(dir, secretLayer)
+		}
+	}
+}
+
+func (s *Sandbox) secrets() []string { return slices.Concat(s.Secrets, s.localDaemons.found()) }
+
 func (v *view) add(path string, layer layer, args ...string) {
 	m := mount{path: path, layer: layer, args: append(args, path)}
 	if args[0] == "--symlink" {
-		m.from = path
+		m.from = v.files.Direct(path)
 	} else if len(args) > 1 && args[1] != os.DevNull {
 		m.from = args[1]
 	}
@@ -87,16 +101,15 @@ func (v *view) add(path string, layer layer, args ...string) {
 }
 
 func (v *view) showEntries(dir string, except ...string) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
+	for _, entry := range v.files.List(dir) {
 		path := filepath.Join(dir, entry.Name())
 		if slices.Contains(except, entry.Name()) || v.showAroundDead(path) {
 			continue
 		}
-		if target, err := os.Readlink(path); err == nil {
+		if target, err := os.Readlink(v.files.Direct(path)); err == nil {
 			v.add(path, hostLayer, "--symlink", target)
 		} else if entry.IsDir() || entry.Type().IsRegular() && dir != "/" {
-			v.add(path, hostLayer, "--ro-bind-try", path)
+			v.add(path, hostLayer, "--ro-bind-try", v.files.Direct(path))
 		}
 	}
 }
@@ -128,7 +141,7 @@ func (v *view) resolve(path string) (resolved string, ok bool) {
 	if withinAny(path, v.dead...) {
 		return "", false
 	}
-	resolved, err := filepath.EvalSymlinks(path)
+	resolved, err := v.files.Resolve(path)
 	return resolved, err == nil
 }
 
@@ -142,7 +155,7 @@ func (v *view) cover(dir string, layer layer) {
 		return m.path == resolved || disk.Within(m.path, resolved) && (m.layer == hostLayer || m.layer == deadLayer || m.layer == openedLayer)
 	})
 	v.scaffolding = slices.DeleteFunc(v.scaffolding, func(opened string) bool { return disk.Within(opened, resolved) })
-	if disk.IsDir(resolved) {
+	if v.files.IsDir(resolved) {
 		v.add(resolved, layer, "--tmpfs")
 	} else {
 		v.add(resolved, layer, "--ro-bind", os.DevNull)
@@ -163,12 +176,12 @@ func (v *view) share(path string) {
 }
 
 // bind adds a mount, and makes room for its mount point if needed, since nothing can be created in a read-only directory of the host.
-func (v *view) bind(bind Bind) {
+func (v *view) bind(bind Bind, layer layer) {
 	existing, missing := bind.To, ""
-	for withinAny(existing, v.dead...) || !disk.Exists(existing) {
+	for withinAny(existing, v.dead...) || !v.files.Exists(existing) {
 		existing, missing = filepath.Dir(existing), filepath.Join(filepath.Base(existing), missing)
 	}
-	if resolved, err := filepath.EvalSymlinks(existing); err == nil {
+	if resolved, err := v.files.Resolve(existing); err == nil {
 		existing = resolved
 	}
 	if missing != "" && v.showsHost(existing) {
@@ -178,7 +191,7 @@ func (v *view) bind(bind Bind) {
 	if bind.Writable {
 		option = "--bind"
 	}
-	v.add(filepath.Join(existing, missing), jobLayer, option, bind.From)
+	v.add(filepath.Join(existing, missing), layer, option, bind.From)
 }
 
 func resolveParent(path string) string {
@@ -210,6 +223,9 @@ func (m mount) compare(other mount) int {
 func (v *view) args() []string {
 	slices.SortStableFunc(v.mounts, mount.compare)
 	args := []string{"--proc", "/proc", "--dev", "/dev"}
+	if v.root != "" {
+		args = append([]string{"--bind", v.root, "/"}, args...)
+	}
 	for _, m := range v.mounts {
 		args = append(args, m.args...)
 	}
@@ -221,6 +237,9 @@ func (v *view) args() []string {
 
 // writable returns the directories that belong to the process and have no directory of the host below them. Its /tmp may have some.
 func (v *view) writable() []string {
+	if v.root != "" {
+		return []string{"/"}
+	}
 	dirs := []string{"/dev", "/proc"}
 	for _, m := range v.mounts {
 		isEmptied := m.args[0] == "--tmpfs" && (m.layer == privateLayer || m.layer == secretLayer) &&
@@ -230,6 +249,24 @@ func (v *view) writable() []string {
 		}
 	}
 	return dirs
+}
+
+// checkMountPoints removes each symlink that an earlier process has left where a mount point must be. An old bwrap would follow it.
+func (v *view) checkMountPoints() (err error) {
+	for _, m := range v.mounts {
+		holder := v.top(filepath.Dir(m.path))
+		if holder.path == "" || holder.args[0] != "--bind" {
+			continue
+		}
+		place := holder.from
+		for name := range strings.SplitSeq(strings.TrimPrefix(m.path[len(holder.path):], "/"), "/") {
+			place += "/" + name
+			if stat, _ := disk.Lstat(place); stat.IsSymlink() {
+				err = errors.Join(err, os.Remove(place))
+			}
+		}
+	}
+	return err
 }
 
 // HiddenFrom returns a test for the host's paths that a process cannot see.

@@ -9,8 +9,8 @@ import (
 type Origins struct {
 	// from has the host's path for each mount point, or "" for an empty directory. It is nil without a sandbox.
 	from map[string]string
-	// opened has the host's directories that are shown entry by entry, to make room for a mount point.
-	opened map[string]bool
+	// copied has the mount points that are copies: symlinks, and directories that are shown entry by entry to make room for a mount point.
+	copied map[string]bool
 }
 
 // Origins returns the origins of a process's files.
@@ -18,10 +18,13 @@ func (s *Sandbox) Origins(p Process) Origins {
 	if !s.Enabled() {
 		return Origins{}
 	}
-	v, o := s.view(p), Origins{from: map[string]string{}, opened: map[string]bool{}}
+	v, o := s.view(p), Origins{from: map[string]string{}, copied: map[string]bool{}}
 	v.args() // It puts the mounts in their order.
 	for _, m := range v.mounts {
-		o.from[m.path], o.opened[m.path] = m.from, m.layer == openedLayer
+		if m.layer == openedLayer {
+			m.from = v.files.Direct(m.path)
+		}
+		o.from[m.path], o.copied[m.path] = m.from, m.layer == openedLayer || m.args[0] == "--symlink"
 	}
 	return o
 }
@@ -35,9 +38,7 @@ func (o Origins) Of(path string) (host string, same bool) {
 	}
 	for dir := path; dir != "/"; dir = filepath.Dir(dir) {
 		if from, mounted := o.from[dir]; mounted && from != "" {
-			return from + path[len(dir):], dir != path || from != path
-		} else if o.opened[dir] {
-			return path, false
+			return from + path[len(dir):], !o.copied[dir] && (dir != path || from != path)
 		} else if mounted {
 			return "", false
 		}

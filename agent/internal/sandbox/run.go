@@ -20,7 +20,10 @@ type Process struct {
 	Dir string
 	// Output takes stdout and stderr as one stream.
 	Output io.Writer
-	Binds  []Bind
+	// Image, if set, takes the place of the host's files. Emulate is its architecture, if that is not the host's.
+	Image   *Image
+	Emulate string
+	Binds   []Bind
 	// Shared are the host's paths that it must see, wherever they lie.
 	Shared []string
 	// Devices are the host's device nodes that it may use, as far as they exist.

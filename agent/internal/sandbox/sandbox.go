@@ -49,6 +49,8 @@ type Sandbox struct {
 	localDaemons localDaemons
 	// countsTasksApart is true if RLIMIT_NPROC counts the tasks of one sandbox alone.
 	countsTasksApart bool
+	// handlers has a binfmt_misc handler for each architecture that can be emulated. It is empty if the node has its own.
+	handlers map[string]string
 }
 
 // New tests bubblewrap, since namespaces may be turned off. Unavailable tells whether it works.

@@ -18,7 +18,7 @@ func isSocket(path string) bool {
 // allowedSockets returns the sockets that Options.Mounts names explicitly.
 func (s *Sandbox) allowedSockets(v *view) (paths []string) {
 	for _, path := range s.Mounts {
-		if resolved, ok := v.resolve(path); ok && isSocket(resolved) {
+		if resolved, ok := v.resolve(path); ok && isSocket(resolved) && !v.files.IsImage() {
 			paths = append(paths, resolved)
 		}
 	}
@@ -38,7 +38,9 @@ func (v *view) coverSockets(allowed []string) {
 			continue
 		}
 		seen[path] = true
-		if resolved, ok := v.resolve(path); ok && isSocket(resolved) && unix.Access(resolved, unix.W_OK) == nil && !slices.Contains(allowed, resolved) {
+		if v.files.IsImage() {
+			v.coverShared(path)
+		} else if resolved, ok := v.resolve(path); ok && isSocket(resolved) && unix.Access(resolved, unix.W_OK) == nil && !slices.Contains(allowed, resolved) {
 			v.cover(resolved, secretLayer)
 		}
 	}

@@ -57,12 +57,12 @@ func (r *Report) refusedCompiler() *refusedCompiler {
 // newestGCC returns 0 if the toolkit sets no limit that kiln knows of.
 func (r *Report) newestGCC() (newest int, evidence string) {
 	for _, name := range r.glob("include/crt/host_config.h", "targets/*/include/crt/host_config.h") {
-		if match := gccGuard.FindStringSubmatch(readText(filepath.Join(r.root, name))); match != nil {
+		if match := gccGuard.FindStringSubmatch(r.readText(filepath.Join(r.root, name))); match != nil {
 			newest, _ = strconv.Atoi(match[2])
 			return newest, name + ": #if " + match[1] + ": #error unsupported GNU version"
 		}
 	}
-	toolkit, err := probe.SDKAt("cuda", r.root)
+	toolkit, err := probe.Host{Files: r.host.Files}.SDKAt("cuda", r.root)
 	if err != nil || !r.has("bin/nvcc") {
 		return 0, ""
 	}

@@ -54,9 +54,9 @@ func TestOlderCompilerIsChosen(t *testing.T) {
 
 func TestStubsStandInOnlyForWhatTheHostLacks(t *testing.T) {
 	s := newStandIn(t)
-	s.touch("lib64/stubs/libcuda.so", "lib64/stubs/libnvidia-ml.so", filepath.Join(s.host.Root, "opt/driver/libnvidia-ml.so.1"))
-	s.write(filepath.Join(s.host.Root, "etc/ld.so.conf"), "/opt/driver\n")
-	driver := filepath.Join(s.host.Root, "opt/driver/libcuda.so.1")
+	s.touch("lib64/stubs/libcuda.so", "lib64/stubs/libnvidia-ml.so", filepath.Join(s.root, "opt/driver/libnvidia-ml.so.1"))
+	s.write(filepath.Join(s.root, "etc/ld.so.conf"), "/opt/driver\n")
+	driver := filepath.Join(s.root, "opt/driver/libcuda.so.1")
 	s.must(os.Symlink(s.path("lib64/stubs/libcuda.so"), driver))
 	repair := s.repair(s.examine(stubOnly), true, stubOnly)
 	for variable, want := range map[string]string{"LIBRARY_PATH": "libcuda.so", "LD_LIBRARY_PATH": "libcuda.so.1"} {

@@ -6,14 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/internal/analysis/elfcheck"
 	"github.com/kiln/kiln/internal/analysis/finding"
 )
 
 var driverLibraries = []string{"libcuda.so", "libnvidia-ml.so"}
-
-// containerDriverDirs are where a container's runtime puts the driver, and names it only in LD_LIBRARY_PATH.
-var containerDriverDirs = []string{"usr/local/nvidia/lib64", "usr/local/nvidia/lib", ".singularity.d/libs"}
 
 func (r *Report) stubsWithoutDriver() (stubs []string) {
 	dirs := []string{"lib64", "lib"}
@@ -30,12 +28,8 @@ func (r *Report) stubsWithoutDriver() (stubs []string) {
 }
 
 func (h Host) hasDriverLibrary(name string) bool {
-	dirs := elfcheck.SystemLibraryDirs(h.Root, h.Arch)
-	for _, dir := range containerDriverDirs {
-		dirs = append(dirs, filepath.Join(h.Root, dir))
-	}
-	return slices.ContainsFunc(dirs, func(dir string) bool {
-		resolved, err := filepath.EvalSymlinks(filepath.Join(dir, name))
+	return slices.ContainsFunc(append(elfcheck.SystemLibraryDirs(h.Files, h.Arch), probe.ContainerDriverLibraryDirs...), func(dir string) bool {
+		resolved, err := h.Files.Resolve(filepath.Join(dir, name))
 		return err == nil && filepath.Base(filepath.Dir(resolved)) != "stubs"
 	})
 }

@@ -2,12 +2,9 @@ package sdk
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/kiln/kiln/internal/disk"
 )
 
 const (
@@ -58,24 +55,18 @@ func (i *inventory) add(name string, entry fs.DirEntry) {
 }
 
 // readText returns "" for anything but a small, readable file.
-func readText(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > largestText {
-		return ""
-	}
-	data, _ := os.ReadFile(path)
-	return string(data)
-}
+func (r *Report) readText(path string) string { return r.host.Files.Text(path, largestText) }
 
 // glob returns the names in the SDK that match.
 func (r *Report) glob(patterns ...string) (names []string) {
 	for _, pattern := range patterns {
-		matches, _ := fs.Glob(os.DirFS(r.root), pattern)
+		matches, _ := fs.Glob(r.host.Files.Sub(r.root), pattern)
 		names = append(names, matches...)
 	}
 	return names
 }
 
-func (r *Report) has(name string) bool { return disk.Exists(filepath.Join(r.root, name)) }
+func (r *Report) has(name string) bool { return r.host.Files.Exists(filepath.Join(r.root, name)) }
 
 // full returns the path that users know a name in the SDK by.
 func (r *Report) full(name ...string) string { return filepath.Join(r.path, filepath.Join(name...)) }

@@ -15,7 +15,7 @@ import (
 func (r *Report) Fix() (changed []string, err error) {
 	for _, file := range r.archives {
 		path, corrected := filepath.Join(r.root, file.name), file.corrected(r.path)
-		switch readText(path) {
+		switch r.readText(path) {
 		case corrected:
 			continue
 		case file.original:

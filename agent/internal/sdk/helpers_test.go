@@ -9,14 +9,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kiln/kiln/internal/rootfs"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
 // standIn is an SDK that a test lays out, and a host without libraries.
 type standIn struct {
 	*testing.T
-	dir  string
-	host Host
+	dir, root string
+	host      Host
 }
 
 func newStandIn(t *testing.T) *standIn {
@@ -25,7 +26,8 @@ func newStandIn(t *testing.T) *standIn {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &standIn{t, dir, Host{Arch: "x86_64", Root: t.TempDir()}}
+	root, temp := t.TempDir(), filepath.Dir(dir)
+	return &standIn{t, dir, root, Host{Arch: "x86_64", Files: rootfs.Of(root).With(temp, temp)}}
 }
 
 func (s *standIn) must(err error) {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/analysis/finding"
-	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/recipe"
 )
 
@@ -33,7 +32,7 @@ func cudaTargets(arch string) []string {
 }
 
 func (r *Report) oddLayout(isCUDA bool) *layout {
-	if r.root == filepath.Join(r.host.Root, "usr") || r.root == r.host.Root {
+	if r.root == "/usr" || r.root == "/" {
 		return nil // The compiler knows its way around the system.
 	}
 	searched := []string{"lib"}
@@ -93,7 +92,7 @@ func (r *Report) layoutPaths(home string) []SearchPath {
 	if l.includeDir != "" {
 		paths = append(paths, SearchPath{"CPATH", []string{r.full(l.includeDir)}})
 	}
-	if dir := filepath.Join(home, l.libraryDir, "pkgconfig"); disk.IsDir(dir) {
+	if dir := filepath.Join(home, l.libraryDir, "pkgconfig"); r.host.Files.IsDir(dir) {
 		paths = append(paths, SearchPath{"PKG_CONFIG_PATH", []string{dir}})
 	}
 	return paths

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/internal/analysis/elfcheck"
-	"github.com/kiln/kiln/internal/disk"
 )
 
 var archiveSetting = regexp.MustCompile(`(?m)^(\w+)=(?:'(.*)'|(\w*))`)
@@ -24,7 +23,7 @@ type archive struct {
 type dependency struct{ flag, name string }
 
 func (l *relocation) readArchive(name string) *archive {
-	a := &archive{relocation: l, name: name, text: readText(filepath.Join(l.root, name)), settings: map[string]string{}}
+	a := &archive{relocation: l, name: name, text: l.readText(filepath.Join(l.root, name)), settings: map[string]string{}}
 	for _, match := range archiveSetting.FindAllStringSubmatch(a.text, -1) {
 		a.settings[match[1]] = match[2] + match[3]
 	}
@@ -32,7 +31,7 @@ func (l *relocation) readArchive(name string) *archive {
 	libdir := strings.TrimPrefix(a.settings["libdir"], "=")
 	files := strings.Fields(a.settings["library_names"] + " " + a.settings["old_library"] + " " + filepath.Base(name))
 	a.hasMoved = a.isInstalled() && filepath.IsAbs(libdir) &&
-		!slices.ContainsFunc(files, func(file string) bool { return disk.Exists(filepath.Join(libdir, file)) })
+		!slices.ContainsFunc(files, func(file string) bool { return a.host.Files.Exists(filepath.Join(libdir, file)) })
 	if a.hasMoved {
 		l.learn(libdir, filepath.Dir(name))
 	}
@@ -66,13 +65,13 @@ func (a *archive) judge() staleFile {
 // correct returns the replacement for a word of dependency_libs on this node. A directory that no longer exists is dropped.
 func (a *archive) correct(word string) (_ []dependency, isStale bool) {
 	if flag := word[:min(len(word), 2)]; flag == "-L" || flag == "-R" {
-		if dir := strings.TrimPrefix(word[2:], "="); isGone(dir) {
+		if dir := strings.TrimPrefix(word[2:], "="); a.isGone(dir) {
 			if name, found := a.locate(dir); found {
 				return []dependency{{flag, name}}, true
 			}
 			return nil, false
 		}
-	} else if path := strings.TrimPrefix(word, "="); isGone(path) {
+	} else if path := strings.TrimPrefix(word, "="); a.isGone(path) {
 		if name, found := a.locateFile(path, a.name); found {
 			return []dependency{{"", name}}, true
 		} else if filepath.Ext(path) == ".la" {
@@ -87,16 +86,16 @@ func (a *archive) correct(word string) (_ []dependency, isStale bool) {
 // library that is not installed would fail the link.
 func (a *archive) withoutArchive(stem string) []dependency {
 	link := dependency{flag: "-l" + strings.TrimPrefix(filepath.Base(stem), "lib")}
-	if disk.Exists(stem + ".so") {
+	if a.host.Files.Exists(stem + ".so") {
 		return []dependency{{flag: "-L" + filepath.Dir(stem)}, link}
 	}
 	if name, found := a.locateFile(stem+".so", a.name); found {
 		return []dependency{{"-L", filepath.Dir(name)}, link}
 	}
-	inSystem := slices.ContainsFunc(elfcheck.SystemLibraryDirs(a.host.Root, a.host.Arch), func(dir string) bool {
+	inSystem := slices.ContainsFunc(elfcheck.SystemLibraryDirs(a.host.Files, a.host.Arch), func(dir string) bool {
 		// The linker, unlike the loader, searches only the directories that come with the system.
-		isLinkersToo := slices.Contains(libraryDirs(a.host.Arch), strings.TrimPrefix(strings.TrimPrefix(dir, filepath.Join(a.host.Root, "usr")), "/"))
-		return isLinkersToo && disk.Exists(filepath.Join(dir, filepath.Base(stem)+".so"))
+		isLinkersToo := slices.Contains(libraryDirs(a.host.Arch), strings.TrimPrefix(strings.TrimPrefix(dir, "/usr"), "/"))
+		return isLinkersToo && a.host.Files.Exists(filepath.Join(dir, filepath.Base(stem)+".so"))
 	})
 	if inSystem || a.settings["library_names"] == "" {
 		return []dependency{link}

@@ -17,7 +17,7 @@ func (p *pkgConfig) lostDirs() (options []string) {
 	for _, line := range pkgConfigFlags.FindAllString(p.text, -1) {
 		line, _, _ = strings.Cut(line, "#")
 		for _, match := range searchOption.FindAllStringSubmatch(line, -1) {
-			if dir := p.expand(strings.Trim(match[2], `"`)); isGone(dir) && !slices.Contains(options, match[1]+dir) {
+			if dir := p.expand(strings.Trim(match[2], `"`)); p.isGone(dir) && !slices.Contains(options, match[1]+dir) {
 				options = append(options, match[1]+dir)
 			}
 		}

@@ -29,14 +29,14 @@ type pkgConfig struct {
 func (l *relocation) readPkgConfig(name string) *pkgConfig {
 	dir := filepath.Dir(name)
 	variables := map[string]string{"pcfiledir": l.full(dir)}
-	p := &pkgConfig{l, name, readText(filepath.Join(l.root, name)), variables}
+	p := &pkgConfig{l, name, l.readText(filepath.Join(l.root, name)), variables}
 	for _, match := range pkgConfigVariable.FindAllStringSubmatch(p.text, -1) {
 		variables[match[1]] = p.expand(match[2])
 	}
-	if prefix := variables["prefix"]; isGone(prefix) {
+	if prefix := variables["prefix"]; p.isGone(prefix) {
 		l.learn(prefix, prefixOf(dir))
 	}
-	if libdir, parent := variables["libdir"], filepath.Dir(dir); isGone(libdir) && filepath.Base(libdir) == filepath.Base(parent) {
+	if libdir, parent := variables["libdir"], filepath.Dir(dir); p.isGone(libdir) && filepath.Base(libdir) == filepath.Base(parent) {
 		l.learn(libdir, parent)
 	}
 	return p
@@ -69,7 +69,7 @@ func (p *pkgConfig) judge() staleFile {
 			match := absolutePath.FindStringSubmatch(mention)
 			old := strings.ReplaceAll(match[2], `\ `, " ")
 			name, found := p.locate(old)
-			if !found || !isGone(old) {
+			if !found || !p.isGone(old) {
 				return mention
 			}
 			if !slices.Contains(file.stalePaths, old) {

@@ -3,10 +3,10 @@
 package sdk
 
 import (
-	"cmp"
 	"path/filepath"
 
 	"github.com/kiln/kiln/internal/analysis/finding"
+	"github.com/kiln/kiln/internal/rootfs"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -15,8 +15,8 @@ type Host struct {
 	Arch string
 	// Tools are as package probe finds them, gcc-N included.
 	Tools []*kilnv1.Tool
-	// Root is where the system's libraries and the GPU driver are looked for; by default "/".
-	Root string
+	// Files has the SDK, the system's libraries and the GPU driver.
+	Files rootfs.FS
 }
 
 // Report is what is wrong with one SDK. It is safe for concurrent use, and does not notice later changes.
@@ -38,14 +38,13 @@ type Report struct {
 
 // Examine finds the faults of an SDK of any name. It skips files that it cannot read.
 func Examine(sdk *kilnv1.Sdk, host Host) *Report {
-	host.Root = cmp.Or(host.Root, "/")
 	r := &Report{host: host, path: sdk.GetPath()}
 	if path, err := filepath.Abs(r.path); err == nil {
 		r.path = path
 	}
 	r.label = "The SDK in " + r.path
 	var err error
-	if r.root, err = filepath.EvalSymlinks(r.path); err != nil {
+	if r.root, err = host.Files.Resolve(r.path); err != nil {
 		return r
 	}
 	r.archives, r.pkgConfigs, r.misleading = r.staleFiles()

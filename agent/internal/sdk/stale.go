@@ -30,7 +30,7 @@ type relocation struct {
 }
 
 func (r *Report) staleFiles() (archives, pkgConfigs, misleading []staleFile) {
-	l := &relocation{Report: r, inventory: takeInventory(r.root), moves: map[string][]string{}}
+	l := &relocation{Report: r, inventory: takeInventory(r.host.Files.OnDisk(r.root)), moves: map[string][]string{}}
 	// Each file tells where it was, which also helps to correct the others.
 	var judges []func() staleFile
 	for _, name := range l.inventory.archives {
@@ -93,7 +93,7 @@ func (l *relocation) locateFile(old, asker string) (string, bool) {
 	}
 }
 
-func isGone(path string) bool { return filepath.IsAbs(path) && !disk.Exists(path) }
+func (r *Report) isGone(path string) bool { return filepath.IsAbs(path) && !r.host.Files.Exists(path) }
 
 func (r *Report) staleFault(kind string, files []staleFile) fault {
 	first := filepath.Base(files[0].name)

@@ -36,7 +36,7 @@ func TestNestedPackages(t *testing.T) {
 	s.archive("ucx/lib/libucp", "/gone/hpcx/ucx/lib", "")
 	s.archive("ucx/mt/lib/libucp", "/gone/hpcx/ucx/mt/lib", "")
 	s.archive("hcoll/lib/libhcoll", "/gone/hcoll-4.8/lib", "")
-	s.touch("sharp/lib/libsharp.so", filepath.Join(s.host.Root, "usr/lib64/libnuma.so"))
+	s.touch("sharp/lib/libsharp.so", filepath.Join(s.root, "usr/lib64/libnuma.so"))
 	s.archive("ompi/lib/libmpi", "/gone/hpcx/ompi/lib", " -L/gone/hpcx/ucx/lib -R/gone/hpcx/ucx/lib /gone/hpcx/ucx/mt/lib/libucp.la"+
 		" /gone/other/libhcoll.la /gone/sharp/libsharp.la /gone/usr/libnuma.la -L/gone/gcc /gone/gcc/libquadmath.la -lm")
 	report := s.examine(staleArchives)
@@ -54,7 +54,7 @@ func TestNestedPackages(t *testing.T) {
 
 func TestStaticLibraryKeepsItsDependencies(t *testing.T) {
 	s := newStandIn(t)
-	s.write("lib/libsolo.la", "library_names=''\nold_library='libsolo.a'\ndependency_libs=' /gone/libz.la'\ninstalled=yes\nlibdir='"+s.host.Root+"'\n")
+	s.write("lib/libsolo.la", "library_names=''\nold_library='libsolo.a'\ndependency_libs=' /gone/libz.la'\ninstalled=yes\nlibdir='"+s.root+"'\n")
 	corrected := s.overlaid(s.repair(s.examine(staleArchives), true, repairedArchives), "lib/libsolo.la")
 	s.contains(corrected, "dependency_libs=' -lz'", "libdir='"+s.path("lib")+"'")
 }

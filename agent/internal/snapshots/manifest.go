@@ -24,7 +24,9 @@ type manifest struct {
 type JobInfo struct {
 	// Assignment is the job's kilnv1.Assignment as it was sent, but without its source.
 	Assignment []byte
-	Env        map[string]string
+	// Image is an encoded kilnv1.PrepareImageResponse, or empty.
+	Image []byte
+	Env   map[string]string
 	// SDKs has the identity of each SDK, by name.
 	SDKs      map[string]blob.Digest
 	Sandboxed bool

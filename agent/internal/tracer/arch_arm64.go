@@ -2,8 +2,6 @@ package tracer
 
 import "golang.org/x/sys/unix"
 
-const nativeArch = unix.AUDIT_ARCH_AARCH64
-
 func callIn(r *unix.PtraceRegs) (number uint32, args [6]uint64) {
 	return uint32(r.Regs[8]), [6]uint64(r.Regs[:6])
 }

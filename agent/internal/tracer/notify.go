@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/seccomp"
 )
 
 // notification is the kernel's struct seccomp_notif.
@@ -81,9 +82,9 @@ func startFiltered(r request, recorder *recorder) (step int, _ error) {
 
 func listen(program []unix.SockFilter) (int, error) {
 	// From Linux 5.19 on, a signal cannot interrupt a call that the tracer is working on.
-	listener, err := installFilter(program, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	listener, err := seccomp.Install(program, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	if errors.Is(err, unix.EINVAL) {
-		listener, err = installFilter(program, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+		listener, err = seccomp.Install(program, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	}
 	if err != nil {
 		return 0, fmt.Errorf("installing the filter: %w", err)
@@ -110,7 +111,7 @@ func serve(listener int, recorder *recorder) {
 		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n))) //nolint:gosec // It has no wrapper.
 		if errno == 0 {
 			isSameCaller := c.thread == int(n.thread)
-			c.thread, c.number, c.args, c.foreign = int(n.thread), n.number, n.args, n.arch != nativeArch || n.number&x32Bit != 0
+			c.thread, c.number, c.args, c.foreign = int(n.thread), n.number, n.args, n.arch != seccomp.NativeArch || n.number&x32Bit != 0
 			recorder.note(&c)
 			errno = resume(listener, n.id, isSameCaller)
 		}

@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kiln/kiln/agent/internal/seccomp"
 )
 
 // gateFD is a pipe that the tracer closes once it has attached to the tracee.
@@ -15,7 +17,7 @@ const gateFD = 3
 
 // runPtracing runs the step under ptrace. The filter is installed by a second process, because a
 // filtered call fails while no tracer is attached.
-func runPtracing(_ request, recorder *recorder) (syscall.WaitStatus, error) {
+func runPtracing(r request, recorder *recorder) (syscall.WaitStatus, error) {
 	runtime.LockOSThread() // A process is traced by one thread.
 	gate, opener, err := os.Pipe()
 	if err != nil {
@@ -25,7 +27,7 @@ func runPtracing(_ request, recorder *recorder) (syscall.WaitStatus, error) {
 	for fd := gateFD + 1; fd < programFD; fd++ {
 		files[fd] = ^uintptr(0) // Closed.
 	}
-	step, err := syscall.ForkExec("/proc/self/exe", []string{"/proc/self/exe", traceeName}, &syscall.ProcAttr{Files: files})
+	step, err := syscall.ForkExec(r.OwnProgram[0], append(r.OwnProgram, traceeName), &syscall.ProcAttr{Files: files})
 	if err != nil {
 		return 0, err
 	}
@@ -99,7 +101,7 @@ func becomeStep(r request) error {
 	if err := gate.Close(); err != nil {
 		return err
 	}
-	if _, err := installFilter(filterFor(rulesFor(r.Options), unix.SECCOMP_RET_TRACE), 0); err != nil {
+	if _, err := seccomp.Install(filterFor(rulesFor(r.Options), unix.SECCOMP_RET_TRACE), 0); err != nil {
 		return fmt.Errorf("installing the filter: %w", err)
 	}
 	program, argv := r.command()

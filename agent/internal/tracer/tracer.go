@@ -65,6 +65,8 @@ type Options struct {
 type request struct {
 	Options
 	Argv, Env []string
+	// OwnProgram starts the agent's program in the sandbox.
+	OwnProgram []string
 }
 
 // The descriptors that the tracer inherits. It reads its request from exchangeFD, and writes the trace over it.
@@ -91,11 +93,12 @@ func Run(ctx context.Context, box *sandbox.Sandbox, p sandbox.Process, options O
 	}
 	exchange := os.NewFile(uintptr(fd), "trace")
 	defer exchange.Close()
-	if err := gob.NewEncoder(exchange).Encode(request{options, p.Argv, p.Env}); err != nil {
+	own := p.OwnProgram(fmt.Sprint("/proc/self/fd/", programFD))
+	if err := gob.NewEncoder(exchange).Encode(request{options, p.Argv, p.Env, own}); err != nil {
 		return sandbox.Exit{}, nil, err
 	}
 	// The job's environment is for the step alone: an LD_PRELOAD or a GODEBUG must not reach the tracer.
-	p.Argv, p.Env = []string{fmt.Sprint("/proc/self/fd/", programFD), tracerName}, nil
+	p.Argv, p.Env = append(own, tracerName), nil
 	p.Files, p.Supervised = []*os.File{program, exchange}, true
 	exit, err := box.Run(ctx, p)
 	t := &trace.Trace{}

@@ -11,9 +11,9 @@ import (
 // Dirs is the path of a workspace, or of a copy of one.
 type Dirs string
 
-const stageDir = "stage"
+const stageDir, scratchDir = "stage", "scratch"
 
-// ContentDirs hold all that a job's steps can write.
+// ContentDirs hold all that is kept of what a job's steps write.
 var ContentDirs = append([]string{stageDir}, trace.Tops...)
 
 // ManifestFile says which attempt last used a workspace. It is removed when another attempt begins.
@@ -36,6 +36,9 @@ func (d Dirs) Home() string { return d.Private(trace.Home) }
 
 // Temp is the job's /tmp. Like Home, it holds only what the job's own steps have put there.
 func (d Dirs) Temp() string { return d.Private(trace.Temp) }
+
+// Scratch holds what a job writes elsewhere. It is emptied before each job.
+func (d Dirs) Scratch() string { return d.Private(scratchDir) }
 
 // Prefix is a place for the installed tree of a job that has no sandbox to mount it elsewhere.
 func (d Dirs) Prefix() string { return d.Private("prefix") }

@@ -117,7 +117,7 @@ func (w *Workspace) Empty(reason string) {
 }
 
 func (w *Workspace) emptyAll() (err error) {
-	for _, name := range append([]string{parkedDir, savedDir}, ContentDirs...) {
+	for _, name := range append([]string{parkedDir, savedDir, scratchDir}, ContentDirs...) {
 		err = errors.Join(err, empty(w.Private(name)))
 	}
 	return err

@@ -26,6 +26,7 @@ type Client struct {
 	kilnv1.RecipeServiceClient
 	kilnv1.GuardServiceClient
 	kilnv1.NodeServiceClient
+	kilnv1.ImageServiceClient
 	kilnv1.TokenServiceClient
 	kilnv1.PoolServiceClient
 	kilnv1.AdminServiceClient
@@ -61,6 +62,7 @@ func Dial(token transport.Token, jumpHost string) (*Client, error) {
 		DashboardServiceClient: kilnv1.NewDashboardServiceClient(conn),
 		FarmServiceClient:      kilnv1.NewFarmServiceClient(conn),
 		GuardServiceClient:     kilnv1.NewGuardServiceClient(conn),
+		ImageServiceClient:     kilnv1.NewImageServiceClient(conn),
 		LabServiceClient:       kilnv1.NewLabServiceClient(conn),
 		NodeServiceClient:      kilnv1.NewNodeServiceClient(conn),
 		PoolServiceClient:      kilnv1.NewPoolServiceClient(conn),

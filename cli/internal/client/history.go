@@ -20,7 +20,7 @@ type Packer func(ctx context.Context, wanted []*kilnv1.Repository) (*tree.Snapsh
 // It reports no error: a job that gets no history ends with the reason, and an older coordinator never asks.
 func (c *Client) OfferToSendHistory(ctx context.Context, build uint64, pack Packer) {
 	for {
-		err := c.answerOffer(ctx, &kilnv1.OfferHistoryRequest{Id: build}, pack, func(Upload) {})
+		err := c.answerOffer(ctx, &kilnv1.OfferHistoryRequest{Id: build}, pack, func(Transfer) {})
 		if status.Code(err) != codes.Unavailable || !c.awaitReady(ctx) {
 			return
 		}
@@ -28,11 +28,11 @@ func (c *Client) OfferToSendHistory(ctx context.Context, build uint64, pack Pack
 }
 
 // SendHistory sends a build's git history at once, unless the coordinator has it or the build's tree is not in git.
-func (c *Client) SendHistory(ctx context.Context, build uint64, pack Packer, progress func(Upload)) error {
+func (c *Client) SendHistory(ctx context.Context, build uint64, pack Packer, progress func(Transfer)) error {
 	return c.answerOffer(ctx, &kilnv1.OfferHistoryRequest{Id: build, AtOnce: true}, pack, progress)
 }
 
-func (c *Client) answerOffer(ctx context.Context, offer *kilnv1.OfferHistoryRequest, pack Packer, progress func(Upload)) error {
+func (c *Client) answerOffer(ctx context.Context, offer *kilnv1.OfferHistoryRequest, pack Packer, progress func(Transfer)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := c.OfferHistory(ctx, offer)
@@ -56,7 +56,7 @@ func (c *Client) answerOffer(ctx context.Context, offer *kilnv1.OfferHistoryRequ
 	return err
 }
 
-func (c *Client) supply(ctx context.Context, build uint64, history *tree.Snapshot, progress func(Upload)) error {
+func (c *Client) supply(ctx context.Context, build uint64, history *tree.Snapshot, progress func(Transfer)) error {
 	if err := c.send(ctx, history, history.Blobs(), progress); err != nil {
 		return err
 	}

@@ -14,8 +14,12 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Upload is the progress of sending a tree, in bytes before compression.
-type Upload struct{ Sent, Total int64 }
+// Transfer is the progress of an upload, in bytes before compression, or of the coordinator's pull of images.
+type Transfer struct {
+	Done, Total int64
+	// Pulling has the references of the images. It is empty for an upload.
+	Pulling []string
+}
 
 // Offer is a call that either starts a build or returns the blobs that the coordinator lacks.
 type Offer func(context.Context, *kilnv1.SubmitBuildRequest) (*kilnv1.SubmitBuildResponse, error)
@@ -27,12 +31,12 @@ func (c *Client) OfferBuild(ctx context.Context, request *kilnv1.SubmitBuildRequ
 
 // Submit sends what the coordinator lacks of a checkout, and queues its build. It returns a
 // blob.MismatchError if a file has changed since the snapshot.
-func (c *Client) Submit(ctx context.Context, offer Offer, request *kilnv1.SubmitBuildRequest, checkout *source.Checkout, progress func(Upload)) (build *kilnv1.Build, err error) {
-	request.IdempotencyKey = rand.Text()
+func (c *Client) Submit(ctx context.Context, offer Offer, request *kilnv1.SubmitBuildRequest, checkout *source.Checkout, progress func(Transfer)) (build *kilnv1.Build, err error) {
+	request.IdempotencyKey, request.ReportPulls = rand.Text(), true
 	err = c.withReconnect(ctx, func() error {
 		// Asking about the edit is enough, unless the last build went to another farm, or this one has lost something.
 		for _, candidates := range []func() []blob.Digest{checkout.Changed, checkout.Blobs, checkout.Blobs} {
-			if build, err = offer.try(ctx, request, checkout); build != nil || err != nil {
+			if build, err = offer.try(ctx, request, checkout, progress); build != nil || err != nil {
 				return err
 			}
 			if err = c.send(ctx, checkout.Snapshot, candidates(), progress); err == nil && checkout.History != nil {
@@ -42,7 +46,7 @@ func (c *Client) Submit(ctx context.Context, offer Offer, request *kilnv1.Submit
 				return err
 			}
 		}
-		if build, err = offer.try(ctx, request, checkout); build == nil && err == nil {
+		if build, err = offer.try(ctx, request, checkout, progress); build == nil && err == nil {
 			return errors.New("the coordinator keeps missing files that were sent; see its log")
 		}
 		return err
@@ -57,37 +61,45 @@ func (c *Client) HasLost(ctx context.Context, checkout *source.Checkout) bool {
 	return len(missing) > 0
 }
 
-// try makes the call, and returns no build while blobs are missing. Ctrl-C does not interrupt it, because cancelling needs the build's id.
-func (offer Offer) try(ctx context.Context, request *kilnv1.SubmitBuildRequest, checkout *source.Checkout) (*kilnv1.Build, error) {
-	if err := context.Cause(ctx); err != nil {
-		return nil, err
-	}
-	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Minute)
-	defer cancel()
+// try makes the call until the build's images have been pulled. It returns no build while blobs are missing.
+func (offer Offer) try(ctx context.Context, request *kilnv1.SubmitBuildRequest, checkout *source.Checkout, progress func(Transfer)) (*kilnv1.Build, error) {
 	request.Source = checkout.Source()
-	reply, err := offer(lasting, request)
-	if reply.GetNeedsHistory() {
-		return nil, checkout.AddHistory(ctx, tree.DefaultLimit)
+	for context.Cause(ctx) == nil {
+		// Ctrl-C does not interrupt a call, because cancelling needs the build's id.
+		lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Minute)
+		reply, err := offer(lasting, request)
+		cancel()
+		if reply.GetNeedsHistory() {
+			return nil, checkout.AddHistory(ctx, tree.DefaultLimit)
+		} else if reply.GetPulling() == nil {
+			return reply.GetBuild(), err
+		}
+		progress(transferOf(reply.GetPulling()))
 	}
-	return reply.GetBuild(), err
+	return nil, context.Cause(ctx)
 }
 
-func (c *Client) send(ctx context.Context, snapshot *tree.Snapshot, candidates []blob.Digest, progress func(Upload)) error {
+type sizedSource interface {
+	blob.Source
+	Size(blob.Digest) int64
+}
+
+func (c *Client) send(ctx context.Context, from sizedSource, candidates []blob.Digest, progress func(Transfer)) error {
 	missing, err := transport.FindMissing(ctx, c, candidates)
 	if err != nil {
 		return err
 	}
-	counted := &countedSource{Source: snapshot, progress: progress}
+	counted := &countedSource{Source: from, progress: progress}
 	for _, d := range missing {
-		counted.upload.Total += snapshot.Size(d)
+		counted.upload.Total += from.Size(d)
 	}
 	return transport.Upload(ctx, c, counted, missing)
 }
 
 type countedSource struct {
 	blob.Source
-	upload   Upload
-	progress func(Upload)
+	upload   Transfer
+	progress func(Transfer)
 }
 
 func (s *countedSource) Open(d blob.Digest) (io.ReadCloser, int64, error) {
@@ -99,7 +111,7 @@ func (s *countedSource) Open(d blob.Digest) (io.ReadCloser, int64, error) {
 }
 
 func (s *countedSource) Write(p []byte) (int, error) {
-	s.upload.Sent += int64(len(p))
+	s.upload.Done += int64(len(p))
 	s.progress(s.upload)
 	return len(p), nil
 }

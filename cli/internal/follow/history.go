@@ -30,7 +30,7 @@ func PackFromHere(ctx context.Context, wanted []*kilnv1.Repository) (*tree.Snaps
 
 // SendHistoryForShell sends the git history that a shell needs. It reports no failure, because git in the shell explains what is missing.
 func SendHistoryForShell(ctx context.Context, a *app.App, build uint64) {
-	meter := NewUploadMeter(a.Status)
+	meter := NewTransferMeter(a.Status)
 	_ = a.Farm.SendHistory(ctx, build, PackFromHere, meter.Update)
 	meter.Clear()
 }

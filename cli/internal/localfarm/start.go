@@ -64,7 +64,7 @@ func currentStamp() (binary, stamp string, err error) {
 	}
 	stat, err := disk.Lstat(binary)
 	parts := []string{binary, fmt.Sprint(stat.Size, stat.Mtime, stat.Inode)}
-	for _, name := range []string{"PATH", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "NVHPC_ROOT", "DOCA_HOME"} {
+	for _, name := range []string{"PATH", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "NVHPC_ROOT", "DOCA_HOME", "KILN_REGISTRY", "DOCKER_CONFIG", "SSL_CERT_FILE"} {
 		parts = append(parts, os.Getenv(name))
 	}
 	return binary, blob.Sum([]byte(strings.Join(parts, "\x00"))).String(), err

@@ -158,7 +158,7 @@ func (b *bisection) start(ctx context.Context, c revision.Candidate) (*kilnv1.Bu
 	if err != nil {
 		return nil, exit.AsUsage(err)
 	}
-	build, err := b.Farm.Submit(ctx, b.Farm.OfferBuild, proto.CloneOf(b.request), checkout, func(client.Upload) {})
+	build, err := b.Farm.Submit(ctx, b.Farm.OfferBuild, proto.CloneOf(b.request), checkout, func(client.Transfer) {})
 	if err == nil {
 		_ = checkout.Remember() // Without it, the next one only reads more.
 		go b.Farm.OfferToSendHistory(ctx, build.GetId(), b.betweenExports(packerOf(checkout, b.tree.limits)))

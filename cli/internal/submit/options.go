@@ -1,6 +1,7 @@
 package submit
 
 import (
+	"cmp"
 	"os"
 	"strings"
 
@@ -36,6 +37,9 @@ func AddRecipeFlags(a *app.App, command *cobra.Command, o *Options) {
 	flags.StringVar(&o.Overrides.Until, "until", "", "stop after `STEP`; check adds the tests to a recipe that has no steps, and takes nothing away")
 	flags.BoolVar(&o.Overrides.Clean, "clean", false, "reuse nothing from earlier builds")
 	flags.StringSliceVar(&o.Overrides.Arches, "arch", nil, "build for `ARCH`: x86_64, ppc64le or aarch64; repeat it for a matrix")
+	flags.StringArrayVar(&o.Overrides.Images, "image", nil, "build in `IMAGE`: a registry's, a .sif file, an OCI archive, or none; repeat it for a matrix")
+	flags.StringSliceVar(&o.Overrides.Packages, "package", nil, "add the package `NAME` to the image; may be repeated")
+	flags.BoolVar(&o.Overrides.Emulate, "emulate", false, "run the image under qemu-user if the farm has no node of its architecture")
 	flags.StringArrayVar(&o.sdks, "sdk", nil, "require the SDK `NAME[=VERSION]`; repeat a name for a matrix")
 	flags.StringArrayVar(&o.labels, "label", nil, "require a node with the label `KEY=VALUE`")
 	flags.StringVar(&o.Overrides.Node, "node", "", "build on the node `NAME`")
@@ -81,7 +85,27 @@ func (o *Options) ReadDir(args []string) error {
 	if o.Overrides.Labels, err = cmdline.Labels(o.labels); err != nil {
 		return err
 	}
-	return o.readUses()
+	return cmp.Or(o.readImages(), o.readUses())
+}
+
+// readImages makes paths absolute, since a recipe's are relative to its tree.
+func (o *Options) readImages() error {
+	here, _ := os.Getwd()
+	for i, text := range o.Overrides.GetImages() {
+		image, err := recipe.ParseImage(text)
+		if err != nil {
+			return exit.Usagef("--image: %w", err)
+		}
+		o.Overrides.Images[i] = resolveImage(here, image)
+	}
+	return nil
+}
+
+func resolveImage(from, image string) string {
+	if recipe.IsImageFile(image) {
+		return resolveTree(from, image)
+	}
+	return image
 }
 
 // readUses makes paths absolute, since a recipe's are relative to its tree.

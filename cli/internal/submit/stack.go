@@ -120,9 +120,7 @@ func (s *stack) want(user *Layer, job recipe.Job, use recipe.Use) error {
 	user.uses[use.Name] = used
 	overrides := used.request.GetOverrides()
 	if len(used.recipe.Targets()) == 0 {
-		if arch := job.Requirements.GetArch(); arch != "" && !slices.Contains(overrides.GetArches(), arch) {
-			overrides.Arches = append(overrides.Arches, arch)
-		}
+		s.buildLike(used, user, job)
 		return nil
 	}
 	candidates, err := s.expand(used, s.inheritedOptions(used.recipe, "*"))
@@ -132,6 +130,21 @@ func (s *stack) want(user *Layer, job recipe.Job, use recipe.Use) error {
 		overrides.Targets = append(overrides.Targets, candidates[i].Name)
 	}
 	return err
+}
+
+// buildLike has a tree with no targets built for a job's architecture, and in the job's image unless the tree names its own.
+func (s *stack) buildLike(used, user *Layer, job recipe.Job) {
+	overrides := used.request.GetOverrides()
+	if arch := job.Requirements.GetArch(); arch != "" && !slices.Contains(overrides.GetArches(), arch) {
+		overrides.Arches = append(overrides.Arches, arch)
+	}
+	overrides.Emulate = overrides.GetEmulate() || job.Image.GetMayEmulate()
+	if own, _ := s.expand(used, s.inheritedOptions(used.recipe)); len(own) > 0 && own[0].Image != nil {
+		return
+	}
+	if image := cmp.Or(resolveImage(user.dir, job.Image.GetReference()), recipe.NoImage); !slices.Contains(overrides.GetImages(), image) {
+		overrides.Images = append(overrides.Images, image)
+	}
 }
 
 func resolveTree(from, path string) string {
@@ -168,7 +181,12 @@ func (s *stack) layerAt(path string, use recipe.Use) (*Layer, error) {
 func (s *stack) inheritedOptions(to *recipe.Recipe, targets ...string) *kilnv1.Overrides {
 	uses := maps.Clone(s.given.GetUses())
 	maps.DeleteFunc(uses, func(name, _ string) bool { return !to.Uses(name) })
+	var packages []string
+	if len(s.given.GetImages()) > 0 { // Otherwise the lower tree may have no image to add them to.
+		packages = s.given.GetPackages()
+	}
 	return &kilnv1.Overrides{Targets: targets, Arches: slices.Clone(s.given.GetArches()), Sdks: s.given.GetSdks(), Labels: s.given.GetLabels(), Node: s.given.GetNode(),
+		Images: slices.Clone(s.given.GetImages()), Packages: packages, Emulate: s.given.GetEmulate(),
 		Clean: s.given.GetClean(), NoRepair: s.given.GetNoRepair(), Strict: s.given.GetStrict(), Uses: uses}
 }
 

@@ -58,7 +58,10 @@ func workingTree(dir string, limits *kilnv1.Limits) Project {
 
 // submit sends a project, and calls offer to queue its build. remembered waits until the cache that speeds up the next build is saved.
 func (s *Submitter) submit(ctx context.Context, offer client.Offer, request *kilnv1.SubmitBuildRequest, p Project) (build *kilnv1.Build, remembered func(), err error) {
-	meter := follow.NewUploadMeter(s.Status)
+	meter := follow.NewTransferMeter(s.Status)
+	if err := s.sendImageFiles(ctx, request, p, meter); err != nil {
+		return nil, nil, err
+	}
 	const snapshots = 5
 	for range snapshots {
 		checkout, err := p.take(ctx)

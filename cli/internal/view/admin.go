@@ -21,6 +21,7 @@ type Backup struct {
 type Pruned struct {
 	Builds int64 `json:"builds"`
 	Logs   int64 `json:"logs"`
+	Images int64 `json:"images"`
 	Blobs  int64 `json:"blobs"`
 	Bytes  int64 `json:"bytes"`
 }

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +36,20 @@ func Verdict(out *term.Stream, b *kilnv1.Build) {
 	if len(b.GetJobs()) > 1 {
 		line += ": " + describe.Tally(b)
 	}
+	if emulated := emulatedArches(b); emulated != "" {
+		line += ", with " + emulated + " emulated"
+	}
 	out.Linef("%s.", line)
+}
+
+func emulatedArches(b *kilnv1.Build) string {
+	var arches []string
+	for _, j := range b.GetJobs() {
+		if describe.IsEmulated(j) && describe.Attempt(j) != nil && !slices.Contains(arches, describe.Arch(j)) {
+			arches = append(arches, describe.Arch(j))
+		}
+	}
+	return strings.Join(arches, " and ")
 }
 
 // Summary writes a row for each job of a build that has ended.

@@ -33,7 +33,7 @@ func ofJob(b *kilnv1.Build, j *kilnv1.Job, now time.Time) Job {
 	result := attempt.GetResult()
 	job := Job{
 		Name: j.GetName(), Target: j.GetTarget(), Agent: attempt.GetNode(), Arch: describe.Arch(j), State: j.GetState().Word(), Reason: j.GetReason(),
-		Attempts: len(j.GetAttempts()), Seconds: seconds(describe.RunTime(j, now)),
+		Image: j.GetImage().Pinned(), Emulated: describe.IsEmulated(j), Attempts: len(j.GetAttempts()), Seconds: seconds(describe.RunTime(j, now)),
 		SDKs: Each(result.GetSdks(), ofPackage), Steps: Each(describe.Steps(j), ofStep), Findings: Each(result.GetFindings(), OfFinding),
 		Warnings: ofWarnings(result.GetWarnings()), QueueSeconds: seconds(describe.QueueTime(b, j, now)),
 		Overhead: ofOverhead(result.GetOverhead()), CompilerCache: ofCompilerCache(result.GetCompilerCache()),
@@ -114,6 +114,7 @@ func OfMachine(m *kilnv1.Machine) Machine {
 		Arch: m.GetArch(), OS: m.GetOs(), Cores: m.GetCores(), MemoryBytes: m.GetMemoryBytes(), Labels: labels,
 		SDKs: Each(m.GetSdks(), ofPackage), Tools: Each(m.GetTools(), ofPackage), Findings: Each(m.GetFindings(), OfFinding),
 		GPUs: Each(m.GetGpus(), ofDevice), RDMADevices: Each(m.GetRdmaDevices(), ofDevice), Modules: hasModules(m),
+		Emulates: append([]string{}, m.GetEmulates()...), Images: Each(m.GetImages(), ofNodeImage),
 		Sandbox: m.GetUnsandboxed() == "", WhyNoSandbox: m.GetUnsandboxed(), WhyOpenNetwork: m.GetOpenNetwork(),
 		Tracing: m.GetTracing(), WhyNoTracing: m.GetUntraced(), AgentVersion: m.GetAgentVersion(),
 	}

@@ -67,6 +67,8 @@ type Job struct {
 	Target   string    `json:"target"`
 	Agent    string    `json:"agent"`
 	Arch     string    `json:"arch"`
+	Image    string    `json:"image,omitempty"`
+	Emulated bool      `json:"emulated,omitempty"`
 	State    string    `json:"state"`
 	Reason   string    `json:"reason,omitempty"`
 	Attempts int       `json:"attempts"`
@@ -192,6 +194,8 @@ type Machine struct {
 	Tools          []Package         `json:"tools"`
 	GPUs           []Device          `json:"gpus"`
 	RDMADevices    []Device          `json:"rdma_devices"`
+	Emulates       []string          `json:"emulates"`
+	Images         []NodeImage       `json:"images"`
 	Modules        bool              `json:"modules"`
 	Sandbox        bool              `json:"sandbox"`
 	WhyNoSandbox   string            `json:"why_no_sandbox,omitempty"`

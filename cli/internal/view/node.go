@@ -62,6 +62,9 @@ func MachineDetails(out *term.Stream, m *kilnv1.Machine, facts ...[]string) {
 	if hasModules(m) {
 		facts = append([][]string{{"Modules", "yes"}}, facts...)
 	}
+	if arches := m.GetEmulates(); len(arches) > 0 {
+		facts = append([][]string{{"Emulates", strings.Join(arches, ", ")}}, facts...)
+	}
 	indented(out, append([][]string{
 		{"Machine", describe.Hardware(m)},
 		{"Labels", cmp.Or(describe.Labels(m), "none")}, {"Sandbox", describe.Sandbox(m)}, {"Tracing", describe.Tracing(m)}, {"Agent", m.GetAgentVersion()},
@@ -70,6 +73,7 @@ func MachineDetails(out *term.Stream, m *kilnv1.Machine, facts ...[]string) {
 	devices(out, "RDMA devices", m.GetRdmaDevices())
 	packages(out, "Tools", m.GetTools())
 	packages(out, "SDKs", m.GetSdks())
+	nodeImages(out, m.GetImages())
 	if len(m.GetFindings()) > 0 {
 		out.Linef("")
 		Findings(out, m.GetFindings(), "")

@@ -51,15 +51,23 @@ func (v values) dropImplied() {
 // settings lists a job's settings by reflection, so that a new recipe key is compared without a change here.
 func settings(s Side, withoutSecrets bool) values {
 	spec, needs := proto.CloneOf(s.Kept.GetSpec()), proto.CloneOf(cmp.Or(s.Job.GetRequirements(), &kilnv1.Requirements{}))
-	needs.Capabilities, needs.MemoryBytes = nil, 0 // They follow from the spec.
+	needs.Capabilities, needs.MemoryBytes, needs.InImage, needs.NodeSdks = nil, 0, false, nil // They follow from the spec and the image.
 	if implied := len(recipe.ReleaseEnv(time.Time{})); s.isRelease() && len(spec.GetEnv()) >= implied {
 		spec.Env = spec.GetEnv()[implied:]
 	}
 	all := values{}
 	all.addFields("", spec)
 	all.addFields("", needs)
+	delete(all, "no_provisioning")
+	if image := s.Job.GetImage(); image != nil {
+		all["image"] = image.Pinned()
+	}
+	for _, layer := range s.result().GetAddedLayers() {
+		all.addWord("image.added_layers", fmt.Sprintf("sha256:%x", layer))
+	}
 	if withoutSecrets {
 		delete(all, "setup")
+		delete(all, "provision")
 		maps.DeleteFunc(all, func(key, _ string) bool { return strings.HasPrefix(key, "commands.") })
 		for _, variable := range spec.GetEnv() {
 			all["env."+variable.GetName()] = ""

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/kiln/kiln/internal/recipe"
+	"github.com/kiln/kiln/internal/rootfs"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -25,6 +26,8 @@ type Options struct {
 	BuildDirs []string
 	// Allow has globs of symbols and libraries that may stay unresolved.
 	Allow []string
+	// Image has the system's libraries and the SDKs, for Arch, if they are not this machine's.
+	Image rootfs.FS
 	// Hidden, if set, is true for the host's paths that the tree's owner may not read.
 	Hidden func(path string) bool
 }
@@ -71,6 +74,7 @@ func Tree(ctx context.Context, dir string, opts Options) (Report, error) {
 		return Report{}, err
 	}
 	defer t.root.Close()
+	t.system = opts.Image
 	a := &auditor{
 		Options: opts, tree: t, loader: newLoader(t, opts), symbols: &symbolCache{tree: t},
 		problems: &problems{}, open: map[string]*unresolvedSymbol{}, needs: map[*object][]Need{},
@@ -140,6 +144,14 @@ func (o Options) normal() (_ Options, err error) {
 	}
 	o.SDKs, o.LibraryDirs, o.BuildDirs = absolute(o.SDKs), absolute(o.LibraryDirs), absolute(o.BuildDirs)
 	return o, nil
+}
+
+// systemArch is the architecture of the system's libraries.
+func (o Options) systemArch() string {
+	if o.Image.IsImage() {
+		return o.Arch
+	}
+	return hostArch
 }
 
 func absolute(dirs []string) (paths []string) {

@@ -38,7 +38,7 @@ func (a *auditor) missingLibrary(missing missingLibrary, file *object) problem {
 	case isDriverLibrary(base):
 		p.predicate = name + ", which comes with the GPU driver; without it the symbols are unverified"
 		p.remedy = "Name the CUDA toolkit as an SDK, so that its stubs can stand in."
-	case file.arch != hostArch:
+	case file.arch != a.systemArch():
 		p.subject, p.traits = file.arch, []string{"foreign", file.arch}
 		p.predicate = fmt.Sprintf("libraries for %s that this host lacks, so the symbols are unverified", file.arch)
 		p.remedy = fmt.Sprintf("Audit the tree on Linux for %s, or name a copy of that system's /usr as an SDK.", file.arch)

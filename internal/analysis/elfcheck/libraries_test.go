@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"testing"
+
+	"github.com/kiln/kiln/internal/rootfs"
 )
 
 func TestMissingLibraryIsReportedOnce(t *testing.T) {
@@ -135,8 +137,8 @@ func TestSystemLibraryDirs(t *testing.T) {
 	s := newSite(t)
 	s.write("etc/ld.so.conf", "include ld.so.conf.d/*.conf\n/opt/last # comment\n")
 	s.write("etc/ld.so.conf.d/a.conf", "# /opt/never\n/opt/first\ninclude /etc/ld.so.conf\n")
-	want := []string{s.path("opt/first"), s.path("opt/last"), s.path("lib/powerpc64le-linux-gnu")}
-	if got := SystemLibraryDirs(s.dir, "ppc64le"); !slices.Equal(got[:3], want) {
+	want := []string{"/opt/first", "/opt/last", "/lib/powerpc64le-linux-gnu"}
+	if got := SystemLibraryDirs(rootfs.Of(s.dir), "ppc64le"); !slices.Equal(got[:3], want) {
 		t.Errorf("directories are %q, want %q first", got, want)
 	}
 }

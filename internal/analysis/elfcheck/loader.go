@@ -49,7 +49,7 @@ type missingLibrary struct {
 func newLoader(t *tree, opts Options) *loader {
 	return &loader{
 		Options: opts, tree: t, sdks: newSDKIndex(opts),
-		systemDirs: sync.OnceValue(func() []string { return SystemLibraryDirs("/", hostArch) }),
+		systemDirs: sync.OnceValue(func() []string { return SystemLibraryDirs(opts.Image, opts.systemArch()) }),
 		host:       map[string]*object{}, loadedAs: map[libraryKey]*object{}, loadedByProgram: map[*object]bool{},
 	}
 }
@@ -129,7 +129,7 @@ func (l *loader) origins(o *object) []string {
 	if o.name != "" && l.Prefix != "" {
 		return append(origins, filepath.Join(l.Prefix, filepath.Dir(o.name)))
 	}
-	if resolved, err := filepath.EvalSymlinks(o.path); err == nil && resolved != o.path {
+	if resolved, err := l.Image.Resolve(o.path); err == nil && resolved != o.path {
 		return append(origins, filepath.Dir(resolved))
 	}
 	return origins

@@ -1,14 +1,12 @@
 package elfcheck
 
 import (
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/rootfs"
 )
 
 const deepestSDKLibrary = 6
@@ -32,45 +30,36 @@ type sdkIndex struct {
 func newSDKIndex(opts Options) sdkIndex {
 	return sdkIndex{
 		usual: sync.OnceValue(func() libraryIndex {
-			index, dirs := libraryIndex{}, slices.Concat(opts.LibraryDirs, usualDirs(opts.SDKs))
+			index, dirs := libraryIndex{}, slices.Concat(opts.LibraryDirs, usualDirs(opts))
 			for _, below := range []string{"", "stubs"} {
 				for _, dir := range dirs {
-					index.add(filepath.Join(dir, below), 0)
+					index.add(opts.Image, filepath.Join(dir, below), 0)
 				}
 			}
 			return index
 		}),
 		all: sync.OnceValue(func() libraryIndex {
 			index := libraryIndex{}
-			for _, dir := range slices.Concat(opts.SDKs, usualDirs(opts.SDKs)) {
-				index.add(dir, deepestSDKLibrary)
+			for _, dir := range slices.Concat(opts.SDKs, usualDirs(opts)) {
+				index.add(opts.Image, dir, deepestSDKLibrary)
 			}
 			return index
 		}),
 	}
 }
 
-func usualDirs(sdks []string) (dirs []string) {
-	for _, sdk := range sdks {
-		for _, pattern := range usualLibraryDirs {
-			matches, _ := fs.Glob(os.DirFS(sdk), pattern)
-			for _, match := range matches {
-				dirs = append(dirs, filepath.Join(sdk, match))
-			}
-		}
+func usualDirs(opts Options) (dirs []string) {
+	for _, sdk := range opts.SDKs {
+		dirs = append(dirs, opts.Image.Glob(sdk, usualLibraryDirs...)...)
 	}
 	return dirs
 }
 
-func (index libraryIndex) add(dir string, depth int) {
-	if !disk.IsDir(dir) {
-		return
-	}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
+func (index libraryIndex) add(files rootfs.FS, dir string, depth int) {
+	for _, entry := range files.List(dir) {
 		switch name := entry.Name(); {
 		case entry.IsDir() && depth > 0 && !slices.Contains(withoutLibraries, name):
-			index.add(filepath.Join(dir, name), depth-1)
+			index.add(files, filepath.Join(dir, name), depth-1)
 		case !entry.IsDir() && strings.Contains(name, ".so"):
 			index[stem(name)] = append(index[stem(name)], filepath.Join(dir, name))
 		}

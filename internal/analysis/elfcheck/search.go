@@ -72,7 +72,7 @@ func (l *loader) inTree(name string) []*object {
 // inSystem searches the system's directories. It finds nothing for another architecture, since this host's cross-compiling
 // libraries are not those that the file will run with.
 func (l *loader) inSystem(name, arch string) []*object {
-	if arch != hostArch {
+	if arch != l.systemArch() {
 		return nil
 	}
 	return l.in(l.systemDirs(), name)
@@ -121,14 +121,14 @@ func (l *loader) at(path string) *object {
 
 func (l *loader) onHost(path string) *object {
 	// By another name for the tree, such as /lib for /usr/lib, the path could still go through one of its links.
-	dir, err := filepath.EvalSymlinks(filepath.Dir(path))
+	dir, err := l.Image.Resolve(filepath.Dir(path))
 	if err != nil {
 		return nil
 	}
 	if disk.Within(dir, l.tree.dir) {
 		return l.at(filepath.Join(dir, filepath.Base(path)))
 	}
-	if resolved, err := filepath.EvalSymlinks(path); err != nil || l.Hidden != nil && l.Hidden(resolved) {
+	if resolved, err := l.Image.Resolve(path); err != nil || l.Hidden != nil && l.Hidden(resolved) {
 		return nil
 	}
 	if library, err := l.tree.read(path); err == nil && library.isLibrary() {

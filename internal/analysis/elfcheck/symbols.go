@@ -78,7 +78,7 @@ func (a *auditor) resolveFromTree(ctx context.Context) {
 		open = append(open, a.open[key])
 	}
 	providers := slices.Concat(a.tree.files, a.loader.loaded)
-	libc := a.loader.inSystem("libc.so.6", hostArch)
+	libc := a.loader.inSystem("libc.so.6", a.systemArch())
 	for _, provider := range append(providers, libc...) {
 		if len(open) == 0 || ctx.Err() != nil {
 			return

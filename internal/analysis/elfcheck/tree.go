@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/rootfs"
 )
 
 const maxLinkHops = 40
@@ -19,6 +20,8 @@ const maxLinkHops = 40
 // tree is an installed tree's ELF files and symlinks. Links are followed in memory, so that none can lead out.
 type tree struct {
 	root *os.Root
+	// system has the files outside the tree.
+	system rootfs.FS
 	// dir has no symlink in it; givenDir is the caller's name for it.
 	dir, givenDir, prefix string
 
@@ -171,6 +174,9 @@ func (t *tree) open(path string) (*os.File, *image, error) {
 	name, stat, openFile := path, os.Stat, os.OpenFile
 	if inner, ok := below(path, t.dir); ok {
 		name, stat, openFile = inner, os.Lstat, t.root.OpenFile
+	} else {
+		path = t.system.OnDisk(path)
+		name = path
 	}
 	info, err := stat(path)
 	if err != nil {

@@ -23,6 +23,15 @@ func Parse(field []byte) (Digest, error) {
 	return Digest(field), nil
 }
 
+// ParseHex reads a digest as String writes it.
+func ParseHex(text string) (Digest, error) {
+	field, err := hex.DecodeString(text)
+	if err != nil {
+		return Digest{}, err
+	}
+	return Parse(field)
+}
+
 // ParseAll reads digests from a repeated protocol field.
 func ParseAll(fields [][]byte) ([]Digest, error) {
 	digests := make([]Digest, len(fields))

@@ -1,6 +1,9 @@
 package blob
 
-import "errors"
+import (
+	"errors"
+	"io"
+)
 
 // Put copies the blobs that the store lacks from a source, and checks each against its digest.
 func (s *Store) Put(from Source, digests []Digest) error {
@@ -18,4 +21,13 @@ func (s *Store) Put(from Source, digests []Digest) error {
 		batch = append(batch, incoming{d, path})
 	}
 	return s.publish(batch)
+}
+
+// Add stores one blob, and checks it against its digest.
+func (s *Store) Add(d Digest, size int64, content io.Reader) error {
+	path, err := s.writeIncoming(header{d, size}, content)
+	if err != nil {
+		return err
+	}
+	return s.publish([]incoming{{d, path}})
 }

@@ -106,7 +106,7 @@ func (s *Store) Remove(d Digest) error { return os.Remove(s.Path(d)) }
 // Receive stores a blob stream of at most limit bytes, and checks each digest. After an error it keeps the blobs that arrived
 // whole, so that a retry sends less, unless the disk is full.
 func (s *Store) Receive(r io.Reader, limit int64) error {
-	defer s.leases.beginUpload()()
+	defer s.KeepLeases()()
 	var batch []incoming
 	ahead := newFlusher(s)
 	err := readStream(r, func(h header, content io.Reader) error {

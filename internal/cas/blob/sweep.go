@@ -33,9 +33,9 @@ func (l *leases) has(d Digest) bool {
 	return l.renewedAt[[8]byte(d[:])] != 0
 }
 
-// beginUpload keeps leases from expiring during an upload. The uploader relies on the blobs that it was told are present.
-func (l *leases) beginUpload() (end func()) {
-	start := new(time.Now())
+// KeepLeases keeps leases from expiring until end is called. During an upload, the sender relies on the blobs that it was told are present.
+func (s *Store) KeepLeases() (end func()) {
+	l, start := &s.leases, new(time.Now())
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.uploads[start] = true

@@ -97,7 +97,8 @@ func (g *Group) Scope(b *kilnv1.Build) string {
 		if slices.ContainsFunc(passed, func(j *kilnv1.Job) bool { return slices.Contains(traits(j), trait) }) {
 			continue
 		}
-		if strings.HasSuffix(trait, " "+g.Names()) { // Targets are often named after their SDK or architecture.
+		// Targets are often named after their SDK or architecture, and jobs after their image.
+		if strings.HasSuffix(trait, " "+g.Names()) || g.isAllIn(b, trait) {
 			return "fails only " + trait
 		}
 		return "fails only " + trait + ", in " + g.Names()
@@ -105,13 +106,24 @@ func (g *Group) Scope(b *kilnv1.Build) string {
 	return "fails only in " + g.Names()
 }
 
+// isAllIn reports whether a trait is an image, and every job in that image has the finding.
+func (g *Group) isAllIn(b *kilnv1.Build, trait string) bool {
+	return trait == imageTrait(g.Jobs[0]) &&
+		!slices.ContainsFunc(b.GetJobs(), func(j *kilnv1.Job) bool { return imageTrait(j) == trait && !slices.Contains(g.Jobs, j) })
+}
+
+func imageTrait(j *kilnv1.Job) string { return "in " + j.GetImage().GetReference() }
+
 // traits lists the properties that may set a job apart from others, the most telling first.
 func traits(j *kilnv1.Job) (all []string) {
 	sdks := Attempt(j).GetResult().GetSdks()
 	for _, sdk := range sdks {
 		all = append(all, "with "+sdk.GetName())
 	}
-	all = append(all, "on "+Arch(j))
+	if j.GetImage() != nil {
+		all = append(all, imageTrait(j))
+	}
+	all = append(all, "on "+RunsOn(j))
 	for _, sdk := range sdks {
 		all = append(all, "with "+NameAndVersion(sdk), "with "+sdk.GetName()+" on "+Arch(j))
 	}

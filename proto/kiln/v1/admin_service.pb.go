@@ -258,6 +258,7 @@ type PruneResponse struct {
 	Logs          int64                  `protobuf:"varint,2,opt,name=logs,proto3" json:"logs,omitempty"`
 	Blobs         int64                  `protobuf:"varint,3,opt,name=blobs,proto3" json:"blobs,omitempty"`
 	Bytes         int64                  `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Images        int64                  `protobuf:"varint,5,opt,name=images,proto3" json:"images,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -316,6 +317,13 @@ func (x *PruneResponse) GetBlobs() int64 {
 func (x *PruneResponse) GetBytes() int64 {
 	if x != nil {
 		return x.Bytes
+	}
+	return 0
+}
+
+func (x *PruneResponse) GetImages() int64 {
+	if x != nil {
+		return x.Images
 	}
 	return 0
 }
@@ -555,12 +563,13 @@ const file_kiln_v1_admin_service_proto_rawDesc = "" +
 	"\x05blobs\x18\x03 \x01(\x03R\x05blobs\x12#\n" +
 	"\rproblem_count\x18\x04 \x01(\x03R\fproblemCount\x12\x1a\n" +
 	"\bproblems\x18\x05 \x03(\tR\bproblems\"\x0e\n" +
-	"\fPruneRequest\"g\n" +
+	"\fPruneRequest\"\x7f\n" +
 	"\rPruneResponse\x12\x16\n" +
 	"\x06builds\x18\x01 \x01(\x03R\x06builds\x12\x12\n" +
 	"\x04logs\x18\x02 \x01(\x03R\x04logs\x12\x14\n" +
 	"\x05blobs\x18\x03 \x01(\x03R\x05blobs\x12\x14\n" +
-	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\"f\n" +
+	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\x12\x16\n" +
+	"\x06images\x18\x05 \x01(\x03R\x06images\"f\n" +
 	"\x16ListAuditEventsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1b\n" +
 	"\tbefore_id\x18\x02 \x01(\x04R\bbeforeId\x12\x12\n" +

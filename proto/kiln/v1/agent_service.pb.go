@@ -669,6 +669,10 @@ type Assignment struct {
 	// The job has the node to itself.
 	Exclusive     bool   `protobuf:"varint,13,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	SeedWorkspace string `protobuf:"bytes,14,opt,name=seed_workspace,json=seedWorkspace,proto3" json:"seed_workspace,omitempty"`
+	// For a job in an image, PrepareImage gives the SDKs and the compiler.
+	Image *JobImage `protobuf:"bytes,15,opt,name=image,proto3" json:"image,omitempty"`
+	// The architecture to emulate, if any.
+	Emulate       string `protobuf:"bytes,16,opt,name=emulate,proto3" json:"emulate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -797,6 +801,20 @@ func (x *Assignment) GetExclusive() bool {
 func (x *Assignment) GetSeedWorkspace() string {
 	if x != nil {
 		return x.SeedWorkspace
+	}
+	return ""
+}
+
+func (x *Assignment) GetImage() *JobImage {
+	if x != nil {
+		return x.Image
+	}
+	return nil
+}
+
+func (x *Assignment) GetEmulate() string {
+	if x != nil {
+		return x.Emulate
 	}
 	return ""
 }
@@ -1825,11 +1843,446 @@ func (x *FetchAutogenResponse) GetData() []byte {
 	return nil
 }
 
+type PrepareImageRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt *AttemptRef            `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// The id of the image that the last task was about.
+	Image []byte `protobuf:"bytes,2,opt,name=image,proto3" json:"image,omitempty"`
+	// Types that are valid to be assigned to Report:
+	//
+	//	*PrepareImageRequest_Contents
+	//	*PrepareImageRequest_Added
+	Report        isPrepareImageRequest_Report `protobuf_oneof:"report"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PrepareImageRequest) Reset() {
+	*x = PrepareImageRequest{}
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PrepareImageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PrepareImageRequest) ProtoMessage() {}
+
+func (x *PrepareImageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PrepareImageRequest.ProtoReflect.Descriptor instead.
+func (*PrepareImageRequest) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *PrepareImageRequest) GetAttempt() *AttemptRef {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *PrepareImageRequest) GetImage() []byte {
+	if x != nil {
+		return x.Image
+	}
+	return nil
+}
+
+func (x *PrepareImageRequest) GetReport() isPrepareImageRequest_Report {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
+func (x *PrepareImageRequest) GetContents() *ImageContents {
+	if x != nil {
+		if x, ok := x.Report.(*PrepareImageRequest_Contents); ok {
+			return x.Contents
+		}
+	}
+	return nil
+}
+
+func (x *PrepareImageRequest) GetAdded() *AddedLayer {
+	if x != nil {
+		if x, ok := x.Report.(*PrepareImageRequest_Added); ok {
+			return x.Added
+		}
+	}
+	return nil
+}
+
+type isPrepareImageRequest_Report interface {
+	isPrepareImageRequest_Report()
+}
+
+type PrepareImageRequest_Contents struct {
+	Contents *ImageContents `protobuf:"bytes,3,opt,name=contents,proto3,oneof"`
+}
+
+type PrepareImageRequest_Added struct {
+	Added *AddedLayer `protobuf:"bytes,4,opt,name=added,proto3,oneof"`
+}
+
+func (*PrepareImageRequest_Contents) isPrepareImageRequest_Report() {}
+
+func (*PrepareImageRequest_Added) isPrepareImageRequest_Report() {}
+
+// AddedLayer is what a step has changed in an image. Its blob must have been uploaded.
+type AddedLayer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Step          string                 `protobuf:"bytes,1,opt,name=step,proto3" json:"step,omitempty"`
+	Layer         *Layer                 `protobuf:"bytes,2,opt,name=layer,proto3" json:"layer,omitempty"`
+	Reads         *TreeReads             `protobuf:"bytes,3,opt,name=reads,proto3" json:"reads,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddedLayer) Reset() {
+	*x = AddedLayer{}
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddedLayer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddedLayer) ProtoMessage() {}
+
+func (x *AddedLayer) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddedLayer.ProtoReflect.Descriptor instead.
+func (*AddedLayer) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *AddedLayer) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *AddedLayer) GetLayer() *Layer {
+	if x != nil {
+		return x.Layer
+	}
+	return nil
+}
+
+func (x *AddedLayer) GetReads() *TreeReads {
+	if x != nil {
+		return x.Reads
+	}
+	return nil
+}
+
+type PrepareImageResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Image *Image                 `protobuf:"bytes,1,opt,name=image,proto3" json:"image,omitempty"`
+	// Types that are valid to be assigned to Task:
+	//
+	//	*PrepareImageResponse_Inspect
+	//	*PrepareImageResponse_RunStep
+	//	*PrepareImageResponse_Ready
+	Task          isPrepareImageResponse_Task `protobuf_oneof:"task"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PrepareImageResponse) Reset() {
+	*x = PrepareImageResponse{}
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PrepareImageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PrepareImageResponse) ProtoMessage() {}
+
+func (x *PrepareImageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PrepareImageResponse.ProtoReflect.Descriptor instead.
+func (*PrepareImageResponse) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *PrepareImageResponse) GetImage() *Image {
+	if x != nil {
+		return x.Image
+	}
+	return nil
+}
+
+func (x *PrepareImageResponse) GetTask() isPrepareImageResponse_Task {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+func (x *PrepareImageResponse) GetInspect() bool {
+	if x != nil {
+		if x, ok := x.Task.(*PrepareImageResponse_Inspect); ok {
+			return x.Inspect
+		}
+	}
+	return false
+}
+
+func (x *PrepareImageResponse) GetRunStep() string {
+	if x != nil {
+		if x, ok := x.Task.(*PrepareImageResponse_RunStep); ok {
+			return x.RunStep
+		}
+	}
+	return ""
+}
+
+func (x *PrepareImageResponse) GetReady() *ReadyImage {
+	if x != nil {
+		if x, ok := x.Task.(*PrepareImageResponse_Ready); ok {
+			return x.Ready
+		}
+	}
+	return nil
+}
+
+type isPrepareImageResponse_Task interface {
+	isPrepareImageResponse_Task()
+}
+
+type PrepareImageResponse_Inspect struct {
+	// Look inside the image, and report its contents.
+	Inspect bool `protobuf:"varint,2,opt,name=inspect,proto3,oneof"`
+}
+
+type PrepareImageResponse_RunStep struct {
+	// Run this step, packages or provision, in a copy of the image, and report the layer.
+	RunStep string `protobuf:"bytes,3,opt,name=run_step,json=runStep,proto3,oneof"`
+}
+
+type PrepareImageResponse_Ready struct {
+	Ready *ReadyImage `protobuf:"bytes,4,opt,name=ready,proto3,oneof"`
+}
+
+func (*PrepareImageResponse_Inspect) isPrepareImageResponse_Task() {}
+
+func (*PrepareImageResponse_RunStep) isPrepareImageResponse_Task() {}
+
+func (*PrepareImageResponse_Ready) isPrepareImageResponse_Task() {}
+
+// ReadyImage has what meets the job's requirements.
+type ReadyImage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that are not among the image's contents are the node's.
+	Sdks          []*Sdk `protobuf:"bytes,1,rep,name=sdks,proto3" json:"sdks,omitempty"`
+	Compiler      *Tool  `protobuf:"bytes,2,opt,name=compiler,proto3" json:"compiler,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadyImage) Reset() {
+	*x = ReadyImage{}
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadyImage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadyImage) ProtoMessage() {}
+
+func (x *ReadyImage) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadyImage.ProtoReflect.Descriptor instead.
+func (*ReadyImage) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *ReadyImage) GetSdks() []*Sdk {
+	if x != nil {
+		return x.Sdks
+	}
+	return nil
+}
+
+func (x *ReadyImage) GetCompiler() *Tool {
+	if x != nil {
+		return x.Compiler
+	}
+	return nil
+}
+
+type FetchLayerRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt *AttemptRef            `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Image   []byte                 `protobuf:"bytes,2,opt,name=image,proto3" json:"image,omitempty"`
+	// An index into the image's layers.
+	Layer         uint32 `protobuf:"varint,3,opt,name=layer,proto3" json:"layer,omitempty"`
+	Offset        int64  `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FetchLayerRequest) Reset() {
+	*x = FetchLayerRequest{}
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FetchLayerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FetchLayerRequest) ProtoMessage() {}
+
+func (x *FetchLayerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FetchLayerRequest.ProtoReflect.Descriptor instead.
+func (*FetchLayerRequest) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *FetchLayerRequest) GetAttempt() *AttemptRef {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *FetchLayerRequest) GetImage() []byte {
+	if x != nil {
+		return x.Image
+	}
+	return nil
+}
+
+func (x *FetchLayerRequest) GetLayer() uint32 {
+	if x != nil {
+		return x.Layer
+	}
+	return 0
+}
+
+func (x *FetchLayerRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+type FetchLayerResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FetchLayerResponse) Reset() {
+	*x = FetchLayerResponse{}
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FetchLayerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FetchLayerResponse) ProtoMessage() {}
+
+func (x *FetchLayerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FetchLayerResponse.ProtoReflect.Descriptor instead.
+func (*FetchLayerResponse) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *FetchLayerResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 var File_kiln_v1_agent_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bkiln/v1/agent_service.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x13kiln/v1/build.proto\x1a\x18kiln/v1/checkpoint.proto\x1a\x12kiln/v1/node.proto\x1a\x14kiln/v1/source.proto\x1a\x12kiln/v1/spec.proto\"m\n" +
+	"\x1bkiln/v1/agent_service.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x13kiln/v1/build.proto\x1a\x18kiln/v1/checkpoint.proto\x1a\x13kiln/v1/image.proto\x1a\x12kiln/v1/node.proto\x1a\x14kiln/v1/source.proto\x1a\x12kiln/v1/spec.proto\"m\n" +
 	"\n" +
 	"AttemptRef\x12\x19\n" +
 	"\bbuild_id\x18\x01 \x01(\x04R\abuildId\x12\x10\n" +
@@ -1873,7 +2326,7 @@ const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\amessage\"o\n" +
 	"\aWelcome\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12H\n" +
-	"\x12heartbeat_interval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\"\x83\x04\n" +
+	"\x12heartbeat_interval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\"\xc6\x04\n" +
 	"\n" +
 	"Assignment\x12-\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefR\aattempt\x12\x19\n" +
@@ -1890,7 +2343,9 @@ const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\bcompiler\x18\v \x01(\v2\r.kiln.v1.ToolR\bcompiler\x12 \n" +
 	"\x04uses\x18\f \x03(\v2\f.kiln.v1.UseR\x04uses\x12\x1c\n" +
 	"\texclusive\x18\r \x01(\bR\texclusive\x12%\n" +
-	"\x0eseed_workspace\x18\x0e \x01(\tR\rseedWorkspace\"M\n" +
+	"\x0eseed_workspace\x18\x0e \x01(\tR\rseedWorkspace\x12'\n" +
+	"\x05image\x18\x0f \x01(\v2\x11.kiln.v1.JobImageR\x05image\x12\x18\n" +
+	"\aemulate\x18\x10 \x01(\tR\aemulate\"M\n" +
 	"\x04Stop\x12-\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefR\aattempt\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x1b\n" +
@@ -1952,7 +2407,35 @@ const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x18\n" +
 	"\aoutputs\x18\x03 \x01(\fR\aoutputs\"*\n" +
 	"\x14FetchAutogenResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\x81\x05\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"\xc7\x01\n" +
+	"\x13PrepareImageRequest\x12-\n" +
+	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefR\aattempt\x12\x14\n" +
+	"\x05image\x18\x02 \x01(\fR\x05image\x124\n" +
+	"\bcontents\x18\x03 \x01(\v2\x16.kiln.v1.ImageContentsH\x00R\bcontents\x12+\n" +
+	"\x05added\x18\x04 \x01(\v2\x13.kiln.v1.AddedLayerH\x00R\x05addedB\b\n" +
+	"\x06report\"p\n" +
+	"\n" +
+	"AddedLayer\x12\x12\n" +
+	"\x04step\x18\x01 \x01(\tR\x04step\x12$\n" +
+	"\x05layer\x18\x02 \x01(\v2\x0e.kiln.v1.LayerR\x05layer\x12(\n" +
+	"\x05reads\x18\x03 \x01(\v2\x12.kiln.v1.TreeReadsR\x05reads\"\xaa\x01\n" +
+	"\x14PrepareImageResponse\x12$\n" +
+	"\x05image\x18\x01 \x01(\v2\x0e.kiln.v1.ImageR\x05image\x12\x1a\n" +
+	"\ainspect\x18\x02 \x01(\bH\x00R\ainspect\x12\x1b\n" +
+	"\brun_step\x18\x03 \x01(\tH\x00R\arunStep\x12+\n" +
+	"\x05ready\x18\x04 \x01(\v2\x13.kiln.v1.ReadyImageH\x00R\x05readyB\x06\n" +
+	"\x04task\"Y\n" +
+	"\n" +
+	"ReadyImage\x12 \n" +
+	"\x04sdks\x18\x01 \x03(\v2\f.kiln.v1.SdkR\x04sdks\x12)\n" +
+	"\bcompiler\x18\x02 \x01(\v2\r.kiln.v1.ToolR\bcompiler\"\x86\x01\n" +
+	"\x11FetchLayerRequest\x12-\n" +
+	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefR\aattempt\x12\x14\n" +
+	"\x05image\x18\x02 \x01(\fR\x05image\x12\x14\n" +
+	"\x05layer\x18\x03 \x01(\rR\x05layer\x12\x16\n" +
+	"\x06offset\x18\x04 \x01(\x03R\x06offset\"(\n" +
+	"\x12FetchLayerResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\x97\x06\n" +
 	"\fAgentService\x123\n" +
 	"\x04Join\x12\x14.kiln.v1.JoinRequest\x1a\x15.kiln.v1.JoinResponse\x12@\n" +
 	"\aSession\x12\x17.kiln.v1.SessionRequest\x1a\x18.kiln.v1.SessionResponse(\x010\x01\x12J\n" +
@@ -1962,7 +2445,10 @@ const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\x06Finish\x12\x16.kiln.v1.FinishRequest\x1a\x17.kiln.v1.FinishResponse\x12K\n" +
 	"\fClaimAutogen\x12\x1c.kiln.v1.ClaimAutogenRequest\x1a\x1d.kiln.v1.ClaimAutogenResponse\x12K\n" +
 	"\fShareAutogen\x12\x1c.kiln.v1.ShareAutogenRequest\x1a\x1d.kiln.v1.ShareAutogenResponse\x12M\n" +
-	"\fFetchAutogen\x12\x1c.kiln.v1.FetchAutogenRequest\x1a\x1d.kiln.v1.FetchAutogenResponse0\x01B4Z2github.com/kiln/kiln/proto/kiln/v1;kilnv1b\x06proto3"
+	"\fFetchAutogen\x12\x1c.kiln.v1.FetchAutogenRequest\x1a\x1d.kiln.v1.FetchAutogenResponse0\x01\x12K\n" +
+	"\fPrepareImage\x12\x1c.kiln.v1.PrepareImageRequest\x1a\x1d.kiln.v1.PrepareImageResponse\x12G\n" +
+	"\n" +
+	"FetchLayer\x12\x1a.kiln.v1.FetchLayerRequest\x1a\x1b.kiln.v1.FetchLayerResponse0\x01B4Z2github.com/kiln/kiln/proto/kiln/v1;kilnv1b\x06proto3"
 
 var (
 	file_kiln_v1_agent_service_proto_rawDescOnce sync.Once
@@ -1976,7 +2462,7 @@ func file_kiln_v1_agent_service_proto_rawDescGZIP() []byte {
 	return file_kiln_v1_agent_service_proto_rawDescData
 }
 
-var file_kiln_v1_agent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_kiln_v1_agent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_kiln_v1_agent_service_proto_goTypes = []any{
 	(*AttemptRef)(nil),           // 0: kiln.v1.AttemptRef
 	(*JoinRequest)(nil),          // 1: kiln.v1.JoinRequest
@@ -2007,76 +2493,102 @@ var file_kiln_v1_agent_service_proto_goTypes = []any{
 	(*ShareAutogenResponse)(nil), // 26: kiln.v1.ShareAutogenResponse
 	(*FetchAutogenRequest)(nil),  // 27: kiln.v1.FetchAutogenRequest
 	(*FetchAutogenResponse)(nil), // 28: kiln.v1.FetchAutogenResponse
-	(*Machine)(nil),              // 29: kiln.v1.Machine
-	(*durationpb.Duration)(nil),  // 30: google.protobuf.Duration
-	(*Source)(nil),               // 31: kiln.v1.Source
-	(*JobSpec)(nil),              // 32: kiln.v1.JobSpec
-	(*Sdk)(nil),                  // 33: kiln.v1.Sdk
-	(*Device)(nil),               // 34: kiln.v1.Device
-	(*Tool)(nil),                 // 35: kiln.v1.Tool
-	(*Use)(nil),                  // 36: kiln.v1.Use
-	(*Result)(nil),               // 37: kiln.v1.Result
-	(*Checkpoint)(nil),           // 38: kiln.v1.Checkpoint
+	(*PrepareImageRequest)(nil),  // 29: kiln.v1.PrepareImageRequest
+	(*AddedLayer)(nil),           // 30: kiln.v1.AddedLayer
+	(*PrepareImageResponse)(nil), // 31: kiln.v1.PrepareImageResponse
+	(*ReadyImage)(nil),           // 32: kiln.v1.ReadyImage
+	(*FetchLayerRequest)(nil),    // 33: kiln.v1.FetchLayerRequest
+	(*FetchLayerResponse)(nil),   // 34: kiln.v1.FetchLayerResponse
+	(*Machine)(nil),              // 35: kiln.v1.Machine
+	(*durationpb.Duration)(nil),  // 36: google.protobuf.Duration
+	(*Source)(nil),               // 37: kiln.v1.Source
+	(*JobSpec)(nil),              // 38: kiln.v1.JobSpec
+	(*Sdk)(nil),                  // 39: kiln.v1.Sdk
+	(*Device)(nil),               // 40: kiln.v1.Device
+	(*Tool)(nil),                 // 41: kiln.v1.Tool
+	(*Use)(nil),                  // 42: kiln.v1.Use
+	(*JobImage)(nil),             // 43: kiln.v1.JobImage
+	(*Result)(nil),               // 44: kiln.v1.Result
+	(*Checkpoint)(nil),           // 45: kiln.v1.Checkpoint
+	(*ImageContents)(nil),        // 46: kiln.v1.ImageContents
+	(*Layer)(nil),                // 47: kiln.v1.Layer
+	(*TreeReads)(nil),            // 48: kiln.v1.TreeReads
+	(*Image)(nil),                // 49: kiln.v1.Image
 }
 var file_kiln_v1_agent_service_proto_depIdxs = []int32{
 	4,  // 0: kiln.v1.SessionRequest.hello:type_name -> kiln.v1.Hello
 	6,  // 1: kiln.v1.SessionRequest.heartbeat:type_name -> kiln.v1.Heartbeat
 	5,  // 2: kiln.v1.SessionRequest.fitness:type_name -> kiln.v1.Fitness
-	29, // 3: kiln.v1.Hello.machine:type_name -> kiln.v1.Machine
+	35, // 3: kiln.v1.Hello.machine:type_name -> kiln.v1.Machine
 	0,  // 4: kiln.v1.Hello.attempts:type_name -> kiln.v1.AttemptRef
 	5,  // 5: kiln.v1.Hello.fitness:type_name -> kiln.v1.Fitness
-	29, // 6: kiln.v1.Fitness.machine:type_name -> kiln.v1.Machine
+	35, // 6: kiln.v1.Fitness.machine:type_name -> kiln.v1.Machine
 	8,  // 7: kiln.v1.SessionResponse.welcome:type_name -> kiln.v1.Welcome
 	9,  // 8: kiln.v1.SessionResponse.assignment:type_name -> kiln.v1.Assignment
 	10, // 9: kiln.v1.SessionResponse.stop:type_name -> kiln.v1.Stop
 	11, // 10: kiln.v1.SessionResponse.open_shell:type_name -> kiln.v1.OpenShell
 	12, // 11: kiln.v1.SessionResponse.close_shell:type_name -> kiln.v1.CloseShell
-	30, // 12: kiln.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	36, // 12: kiln.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
 	0,  // 13: kiln.v1.Assignment.attempt:type_name -> kiln.v1.AttemptRef
-	31, // 14: kiln.v1.Assignment.source:type_name -> kiln.v1.Source
-	32, // 15: kiln.v1.Assignment.spec:type_name -> kiln.v1.JobSpec
-	33, // 16: kiln.v1.Assignment.sdks:type_name -> kiln.v1.Sdk
-	34, // 17: kiln.v1.Assignment.gpus:type_name -> kiln.v1.Device
-	34, // 18: kiln.v1.Assignment.rdma_devices:type_name -> kiln.v1.Device
-	35, // 19: kiln.v1.Assignment.compiler:type_name -> kiln.v1.Tool
-	36, // 20: kiln.v1.Assignment.uses:type_name -> kiln.v1.Use
-	0,  // 21: kiln.v1.Stop.attempt:type_name -> kiln.v1.AttemptRef
-	0,  // 22: kiln.v1.FetchSourceRequest.attempt:type_name -> kiln.v1.AttemptRef
-	0,  // 23: kiln.v1.AwaitHistoryRequest.attempt:type_name -> kiln.v1.AttemptRef
-	0,  // 24: kiln.v1.ReportRequest.attempt:type_name -> kiln.v1.AttemptRef
-	18, // 25: kiln.v1.ReportRequest.log:type_name -> kiln.v1.LogChunk
-	37, // 26: kiln.v1.ReportRequest.progress:type_name -> kiln.v1.Result
-	0,  // 27: kiln.v1.FinishRequest.attempt:type_name -> kiln.v1.AttemptRef
-	37, // 28: kiln.v1.FinishRequest.result:type_name -> kiln.v1.Result
-	0,  // 29: kiln.v1.ClaimAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
-	24, // 30: kiln.v1.ClaimAutogenResponse.offers:type_name -> kiln.v1.SharedAutogen
-	38, // 31: kiln.v1.SharedAutogen.checkpoint:type_name -> kiln.v1.Checkpoint
-	0,  // 32: kiln.v1.ShareAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
-	38, // 33: kiln.v1.ShareAutogenRequest.checkpoint:type_name -> kiln.v1.Checkpoint
-	0,  // 34: kiln.v1.FetchAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
-	1,  // 35: kiln.v1.AgentService.Join:input_type -> kiln.v1.JoinRequest
-	3,  // 36: kiln.v1.AgentService.Session:input_type -> kiln.v1.SessionRequest
-	13, // 37: kiln.v1.AgentService.FetchSource:input_type -> kiln.v1.FetchSourceRequest
-	15, // 38: kiln.v1.AgentService.AwaitHistory:input_type -> kiln.v1.AwaitHistoryRequest
-	17, // 39: kiln.v1.AgentService.Report:input_type -> kiln.v1.ReportRequest
-	20, // 40: kiln.v1.AgentService.Finish:input_type -> kiln.v1.FinishRequest
-	22, // 41: kiln.v1.AgentService.ClaimAutogen:input_type -> kiln.v1.ClaimAutogenRequest
-	25, // 42: kiln.v1.AgentService.ShareAutogen:input_type -> kiln.v1.ShareAutogenRequest
-	27, // 43: kiln.v1.AgentService.FetchAutogen:input_type -> kiln.v1.FetchAutogenRequest
-	2,  // 44: kiln.v1.AgentService.Join:output_type -> kiln.v1.JoinResponse
-	7,  // 45: kiln.v1.AgentService.Session:output_type -> kiln.v1.SessionResponse
-	14, // 46: kiln.v1.AgentService.FetchSource:output_type -> kiln.v1.FetchSourceResponse
-	16, // 47: kiln.v1.AgentService.AwaitHistory:output_type -> kiln.v1.AwaitHistoryResponse
-	19, // 48: kiln.v1.AgentService.Report:output_type -> kiln.v1.ReportResponse
-	21, // 49: kiln.v1.AgentService.Finish:output_type -> kiln.v1.FinishResponse
-	23, // 50: kiln.v1.AgentService.ClaimAutogen:output_type -> kiln.v1.ClaimAutogenResponse
-	26, // 51: kiln.v1.AgentService.ShareAutogen:output_type -> kiln.v1.ShareAutogenResponse
-	28, // 52: kiln.v1.AgentService.FetchAutogen:output_type -> kiln.v1.FetchAutogenResponse
-	44, // [44:53] is the sub-list for method output_type
-	35, // [35:44] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	37, // 14: kiln.v1.Assignment.source:type_name -> kiln.v1.Source
+	38, // 15: kiln.v1.Assignment.spec:type_name -> kiln.v1.JobSpec
+	39, // 16: kiln.v1.Assignment.sdks:type_name -> kiln.v1.Sdk
+	40, // 17: kiln.v1.Assignment.gpus:type_name -> kiln.v1.Device
+	40, // 18: kiln.v1.Assignment.rdma_devices:type_name -> kiln.v1.Device
+	41, // 19: kiln.v1.Assignment.compiler:type_name -> kiln.v1.Tool
+	42, // 20: kiln.v1.Assignment.uses:type_name -> kiln.v1.Use
+	43, // 21: kiln.v1.Assignment.image:type_name -> kiln.v1.JobImage
+	0,  // 22: kiln.v1.Stop.attempt:type_name -> kiln.v1.AttemptRef
+	0,  // 23: kiln.v1.FetchSourceRequest.attempt:type_name -> kiln.v1.AttemptRef
+	0,  // 24: kiln.v1.AwaitHistoryRequest.attempt:type_name -> kiln.v1.AttemptRef
+	0,  // 25: kiln.v1.ReportRequest.attempt:type_name -> kiln.v1.AttemptRef
+	18, // 26: kiln.v1.ReportRequest.log:type_name -> kiln.v1.LogChunk
+	44, // 27: kiln.v1.ReportRequest.progress:type_name -> kiln.v1.Result
+	0,  // 28: kiln.v1.FinishRequest.attempt:type_name -> kiln.v1.AttemptRef
+	44, // 29: kiln.v1.FinishRequest.result:type_name -> kiln.v1.Result
+	0,  // 30: kiln.v1.ClaimAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
+	24, // 31: kiln.v1.ClaimAutogenResponse.offers:type_name -> kiln.v1.SharedAutogen
+	45, // 32: kiln.v1.SharedAutogen.checkpoint:type_name -> kiln.v1.Checkpoint
+	0,  // 33: kiln.v1.ShareAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
+	45, // 34: kiln.v1.ShareAutogenRequest.checkpoint:type_name -> kiln.v1.Checkpoint
+	0,  // 35: kiln.v1.FetchAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
+	0,  // 36: kiln.v1.PrepareImageRequest.attempt:type_name -> kiln.v1.AttemptRef
+	46, // 37: kiln.v1.PrepareImageRequest.contents:type_name -> kiln.v1.ImageContents
+	30, // 38: kiln.v1.PrepareImageRequest.added:type_name -> kiln.v1.AddedLayer
+	47, // 39: kiln.v1.AddedLayer.layer:type_name -> kiln.v1.Layer
+	48, // 40: kiln.v1.AddedLayer.reads:type_name -> kiln.v1.TreeReads
+	49, // 41: kiln.v1.PrepareImageResponse.image:type_name -> kiln.v1.Image
+	32, // 42: kiln.v1.PrepareImageResponse.ready:type_name -> kiln.v1.ReadyImage
+	39, // 43: kiln.v1.ReadyImage.sdks:type_name -> kiln.v1.Sdk
+	41, // 44: kiln.v1.ReadyImage.compiler:type_name -> kiln.v1.Tool
+	0,  // 45: kiln.v1.FetchLayerRequest.attempt:type_name -> kiln.v1.AttemptRef
+	1,  // 46: kiln.v1.AgentService.Join:input_type -> kiln.v1.JoinRequest
+	3,  // 47: kiln.v1.AgentService.Session:input_type -> kiln.v1.SessionRequest
+	13, // 48: kiln.v1.AgentService.FetchSource:input_type -> kiln.v1.FetchSourceRequest
+	15, // 49: kiln.v1.AgentService.AwaitHistory:input_type -> kiln.v1.AwaitHistoryRequest
+	17, // 50: kiln.v1.AgentService.Report:input_type -> kiln.v1.ReportRequest
+	20, // 51: kiln.v1.AgentService.Finish:input_type -> kiln.v1.FinishRequest
+	22, // 52: kiln.v1.AgentService.ClaimAutogen:input_type -> kiln.v1.ClaimAutogenRequest
+	25, // 53: kiln.v1.AgentService.ShareAutogen:input_type -> kiln.v1.ShareAutogenRequest
+	27, // 54: kiln.v1.AgentService.FetchAutogen:input_type -> kiln.v1.FetchAutogenRequest
+	29, // 55: kiln.v1.AgentService.PrepareImage:input_type -> kiln.v1.PrepareImageRequest
+	33, // 56: kiln.v1.AgentService.FetchLayer:input_type -> kiln.v1.FetchLayerRequest
+	2,  // 57: kiln.v1.AgentService.Join:output_type -> kiln.v1.JoinResponse
+	7,  // 58: kiln.v1.AgentService.Session:output_type -> kiln.v1.SessionResponse
+	14, // 59: kiln.v1.AgentService.FetchSource:output_type -> kiln.v1.FetchSourceResponse
+	16, // 60: kiln.v1.AgentService.AwaitHistory:output_type -> kiln.v1.AwaitHistoryResponse
+	19, // 61: kiln.v1.AgentService.Report:output_type -> kiln.v1.ReportResponse
+	21, // 62: kiln.v1.AgentService.Finish:output_type -> kiln.v1.FinishResponse
+	23, // 63: kiln.v1.AgentService.ClaimAutogen:output_type -> kiln.v1.ClaimAutogenResponse
+	26, // 64: kiln.v1.AgentService.ShareAutogen:output_type -> kiln.v1.ShareAutogenResponse
+	28, // 65: kiln.v1.AgentService.FetchAutogen:output_type -> kiln.v1.FetchAutogenResponse
+	31, // 66: kiln.v1.AgentService.PrepareImage:output_type -> kiln.v1.PrepareImageResponse
+	34, // 67: kiln.v1.AgentService.FetchLayer:output_type -> kiln.v1.FetchLayerResponse
+	57, // [57:68] is the sub-list for method output_type
+	46, // [46:57] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_agent_service_proto_init() }
@@ -2086,6 +2598,7 @@ func file_kiln_v1_agent_service_proto_init() {
 	}
 	file_kiln_v1_build_proto_init()
 	file_kiln_v1_checkpoint_proto_init()
+	file_kiln_v1_image_proto_init()
 	file_kiln_v1_node_proto_init()
 	file_kiln_v1_source_proto_init()
 	file_kiln_v1_spec_proto_init()
@@ -2106,13 +2619,22 @@ func file_kiln_v1_agent_service_proto_init() {
 		(*ReportRequest_Log)(nil),
 		(*ReportRequest_Progress)(nil),
 	}
+	file_kiln_v1_agent_service_proto_msgTypes[29].OneofWrappers = []any{
+		(*PrepareImageRequest_Contents)(nil),
+		(*PrepareImageRequest_Added)(nil),
+	}
+	file_kiln_v1_agent_service_proto_msgTypes[31].OneofWrappers = []any{
+		(*PrepareImageResponse_Inspect)(nil),
+		(*PrepareImageResponse_RunStep)(nil),
+		(*PrepareImageResponse_Ready)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_agent_service_proto_rawDesc), len(file_kiln_v1_agent_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

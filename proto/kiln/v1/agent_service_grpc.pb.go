@@ -28,6 +28,8 @@ const (
 	AgentService_ClaimAutogen_FullMethodName = "/kiln.v1.AgentService/ClaimAutogen"
 	AgentService_ShareAutogen_FullMethodName = "/kiln.v1.AgentService/ShareAutogen"
 	AgentService_FetchAutogen_FullMethodName = "/kiln.v1.AgentService/FetchAutogen"
+	AgentService_PrepareImage_FullMethodName = "/kiln.v1.AgentService/PrepareImage"
+	AgentService_FetchLayer_FullMethodName   = "/kiln.v1.AgentService/FetchLayer"
 )
 
 // AgentServiceClient is the client API for AgentService service.
@@ -56,6 +58,12 @@ type AgentServiceClient interface {
 	ShareAutogen(ctx context.Context, in *ShareAutogenRequest, opts ...grpc.CallOption) (*ShareAutogenResponse, error)
 	// FetchAutogen sends a blob stream of the outputs of a checkpoint that ClaimAutogen has listed.
 	FetchAutogen(ctx context.Context, in *FetchAutogenRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FetchAutogenResponse], error)
+	// PrepareImage says what the agent must do next, until the attempt's image is ready. Each call after the first
+	// reports on the last task. It waits while another attempt makes the same layer.
+	// If the job cannot run in its image on any node, the status is FAILED_PRECONDITION.
+	PrepareImage(ctx context.Context, in *PrepareImageRequest, opts ...grpc.CallOption) (*PrepareImageResponse, error)
+	// FetchLayer sends a layer of the attempt's image, as it is stored.
+	FetchLayer(ctx context.Context, in *FetchLayerRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FetchLayerResponse], error)
 }
 
 type agentServiceClient struct {
@@ -180,6 +188,35 @@ func (c *agentServiceClient) FetchAutogen(ctx context.Context, in *FetchAutogenR
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_FetchAutogenClient = grpc.ServerStreamingClient[FetchAutogenResponse]
 
+func (c *agentServiceClient) PrepareImage(ctx context.Context, in *PrepareImageRequest, opts ...grpc.CallOption) (*PrepareImageResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PrepareImageResponse)
+	err := c.cc.Invoke(ctx, AgentService_PrepareImage_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentServiceClient) FetchLayer(ctx context.Context, in *FetchLayerRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FetchLayerResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[4], AgentService_FetchLayer_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[FetchLayerRequest, FetchLayerResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_FetchLayerClient = grpc.ServerStreamingClient[FetchLayerResponse]
+
 // AgentServiceServer is the server API for AgentService service.
 // All implementations must embed UnimplementedAgentServiceServer
 // for forward compatibility.
@@ -206,6 +243,12 @@ type AgentServiceServer interface {
 	ShareAutogen(context.Context, *ShareAutogenRequest) (*ShareAutogenResponse, error)
 	// FetchAutogen sends a blob stream of the outputs of a checkpoint that ClaimAutogen has listed.
 	FetchAutogen(*FetchAutogenRequest, grpc.ServerStreamingServer[FetchAutogenResponse]) error
+	// PrepareImage says what the agent must do next, until the attempt's image is ready. Each call after the first
+	// reports on the last task. It waits while another attempt makes the same layer.
+	// If the job cannot run in its image on any node, the status is FAILED_PRECONDITION.
+	PrepareImage(context.Context, *PrepareImageRequest) (*PrepareImageResponse, error)
+	// FetchLayer sends a layer of the attempt's image, as it is stored.
+	FetchLayer(*FetchLayerRequest, grpc.ServerStreamingServer[FetchLayerResponse]) error
 	mustEmbedUnimplementedAgentServiceServer()
 }
 
@@ -242,6 +285,12 @@ func (UnimplementedAgentServiceServer) ShareAutogen(context.Context, *ShareAutog
 }
 func (UnimplementedAgentServiceServer) FetchAutogen(*FetchAutogenRequest, grpc.ServerStreamingServer[FetchAutogenResponse]) error {
 	return status.Error(codes.Unimplemented, "method FetchAutogen not implemented")
+}
+func (UnimplementedAgentServiceServer) PrepareImage(context.Context, *PrepareImageRequest) (*PrepareImageResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PrepareImage not implemented")
+}
+func (UnimplementedAgentServiceServer) FetchLayer(*FetchLayerRequest, grpc.ServerStreamingServer[FetchLayerResponse]) error {
+	return status.Error(codes.Unimplemented, "method FetchLayer not implemented")
 }
 func (UnimplementedAgentServiceServer) mustEmbedUnimplementedAgentServiceServer() {}
 func (UnimplementedAgentServiceServer) testEmbeddedByValue()                      {}
@@ -390,6 +439,35 @@ func _AgentService_FetchAutogen_Handler(srv interface{}, stream grpc.ServerStrea
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_FetchAutogenServer = grpc.ServerStreamingServer[FetchAutogenResponse]
 
+func _AgentService_PrepareImage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PrepareImageRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).PrepareImage(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_PrepareImage_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).PrepareImage(ctx, req.(*PrepareImageRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AgentService_FetchLayer_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(FetchLayerRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AgentServiceServer).FetchLayer(m, &grpc.GenericServerStream[FetchLayerRequest, FetchLayerResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_FetchLayerServer = grpc.ServerStreamingServer[FetchLayerResponse]
+
 // AgentService_ServiceDesc is the grpc.ServiceDesc for AgentService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -417,6 +495,10 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "ShareAutogen",
 			Handler:    _AgentService_ShareAutogen_Handler,
 		},
+		{
+			MethodName: "PrepareImage",
+			Handler:    _AgentService_PrepareImage_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
@@ -439,6 +521,11 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "FetchAutogen",
 			Handler:       _AgentService_FetchAutogen_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "FetchLayer",
+			Handler:       _AgentService_FetchLayer_Handler,
 			ServerStreams: true,
 		},
 	},

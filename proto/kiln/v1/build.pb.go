@@ -469,7 +469,9 @@ type Job struct {
 	// The newer build that would have cancelled it, had no other job waited for it.
 	SupersededBy uint64 `protobuf:"varint,17,opt,name=superseded_by,json=supersededBy,proto3" json:"superseded_by,omitempty"`
 	// It was skipped, and the builds that its recipe uses were not all found, so a retry cannot run it.
-	UsesMissing   bool `protobuf:"varint,18,opt,name=uses_missing,json=usesMissing,proto3" json:"uses_missing,omitempty"`
+	UsesMissing bool `protobuf:"varint,18,opt,name=uses_missing,json=usesMissing,proto3" json:"uses_missing,omitempty"`
+	// Unset for a job that runs on the node's own system.
+	Image         *JobImage `protobuf:"bytes,19,opt,name=image,proto3" json:"image,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -628,6 +630,13 @@ func (x *Job) GetUsesMissing() bool {
 		return x.UsesMissing
 	}
 	return false
+}
+
+func (x *Job) GetImage() *JobImage {
+	if x != nil {
+		return x.Image
+	}
+	return nil
 }
 
 // Use is what a job of another build installed, as an SDK.
@@ -993,7 +1002,9 @@ type Result struct {
 	// In words, each fault of an SDK that kiln worked around.
 	Repairs []string `protobuf:"bytes,17,rep,name=repairs,proto3" json:"repairs,omitempty"`
 	// An error that another attempt would meet too, so none is made.
-	Permanent     bool `protobuf:"varint,18,opt,name=permanent,proto3" json:"permanent,omitempty"`
+	Permanent bool `protobuf:"varint,18,opt,name=permanent,proto3" json:"permanent,omitempty"`
+	// The SHA-256 of each layer that packages and provision have added to the job's image.
+	AddedLayers   [][]byte `protobuf:"bytes,19,rep,name=added_layers,json=addedLayers,proto3" json:"added_layers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1152,6 +1163,13 @@ func (x *Result) GetPermanent() bool {
 		return x.Permanent
 	}
 	return false
+}
+
+func (x *Result) GetAddedLayers() [][]byte {
+	if x != nil {
+		return x.AddedLayers
+	}
+	return nil
 }
 
 // Overhead is an attempt's time outside its steps.
@@ -1432,7 +1450,7 @@ var File_kiln_v1_build_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_build_proto_rawDesc = "" +
 	"\n" +
-	"\x13kiln/v1/build.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kiln/v1/finding.proto\x1a\x12kiln/v1/node.proto\x1a\x12kiln/v1/spec.proto\"\xe0\x05\n" +
+	"\x13kiln/v1/build.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kiln/v1/finding.proto\x1a\x13kiln/v1/image.proto\x1a\x12kiln/v1/node.proto\x1a\x12kiln/v1/spec.proto\"\xe0\x05\n" +
 	"\x05Build\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12$\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12\x14\n" +
@@ -1464,7 +1482,7 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\aRemoved\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\bR\x06source\x12\x18\n" +
 	"\aoutputs\x18\x02 \x01(\bR\aoutputs\x12\x12\n" +
-	"\x04logs\x18\x03 \x01(\bR\x04logs\"\xf9\x04\n" +
+	"\x04logs\x18\x03 \x01(\bR\x04logs\"\xa2\x05\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12$\n" +
@@ -1485,7 +1503,8 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\aoutlook\x18\x0f \x01(\v2\x10.kiln.v1.OutlookR\aoutlook\x12%\n" +
 	"\x0eseed_workspace\x18\x10 \x01(\tR\rseedWorkspace\x12#\n" +
 	"\rsuperseded_by\x18\x11 \x01(\x04R\fsupersededBy\x12!\n" +
-	"\fuses_missing\x18\x12 \x01(\bR\vusesMissing\"\xa1\x01\n" +
+	"\fuses_missing\x18\x12 \x01(\bR\vusesMissing\x12'\n" +
+	"\x05image\x18\x13 \x01(\v2\x11.kiln.v1.JobImageR\x05image\"\xa1\x01\n" +
 	"\x03Use\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bbuild_id\x18\x02 \x01(\x04R\abuildId\x12\x10\n" +
@@ -1515,7 +1534,7 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\x04pool\x18\n" +
 	" \x01(\tR\x04pool\x12 \n" +
 	"\vunsandboxed\x18\v \x01(\tR\vunsandboxed\x12!\n" +
-	"\fopen_network\x18\f \x01(\tR\vopenNetwork\"\xc9\x05\n" +
+	"\fopen_network\x18\f \x01(\tR\vopenNetwork\"\xec\x05\n" +
 	"\x06Result\x12$\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12#\n" +
@@ -1536,7 +1555,8 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\x0ecompiler_cache\x18\x0f \x01(\v2\x16.kiln.v1.CompilerCacheR\rcompilerCache\x12\x1c\n" +
 	"\tblameless\x18\x10 \x01(\bR\tblameless\x12\x18\n" +
 	"\arepairs\x18\x11 \x03(\tR\arepairs\x12\x1c\n" +
-	"\tpermanent\x18\x12 \x01(\bR\tpermanent\"\x9d\x01\n" +
+	"\tpermanent\x18\x12 \x01(\bR\tpermanent\x12!\n" +
+	"\fadded_layers\x18\x13 \x03(\fR\vaddedLayers\"\x9d\x01\n" +
 	"\bOverhead\x12-\n" +
 	"\x04sync\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04sync\x12/\n" +
 	"\x05reuse\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05reuse\x121\n" +
@@ -1606,12 +1626,13 @@ var file_kiln_v1_build_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 	(*Requirements)(nil),          // 15: kiln.v1.Requirements
 	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
-	(*Finding)(nil),               // 17: kiln.v1.Finding
-	(*Tool)(nil),                  // 18: kiln.v1.Tool
-	(*Sdk)(nil),                   // 19: kiln.v1.Sdk
-	(*WarningSummary)(nil),        // 20: kiln.v1.WarningSummary
-	(*Variable)(nil),              // 21: kiln.v1.Variable
-	(*Warning)(nil),               // 22: kiln.v1.Warning
+	(*JobImage)(nil),              // 17: kiln.v1.JobImage
+	(*Finding)(nil),               // 18: kiln.v1.Finding
+	(*Tool)(nil),                  // 19: kiln.v1.Tool
+	(*Sdk)(nil),                   // 20: kiln.v1.Sdk
+	(*WarningSummary)(nil),        // 21: kiln.v1.WarningSummary
+	(*Variable)(nil),              // 22: kiln.v1.Variable
+	(*Warning)(nil),               // 23: kiln.v1.Warning
 }
 var file_kiln_v1_build_proto_depIdxs = []int32{
 	0,  // 0: kiln.v1.Build.state:type_name -> kiln.v1.State
@@ -1625,32 +1646,33 @@ var file_kiln_v1_build_proto_depIdxs = []int32{
 	5,  // 8: kiln.v1.Job.uses:type_name -> kiln.v1.Use
 	16, // 9: kiln.v1.Job.timeout:type_name -> google.protobuf.Duration
 	6,  // 10: kiln.v1.Job.outlook:type_name -> kiln.v1.Outlook
-	7,  // 11: kiln.v1.Outlook.ahead:type_name -> kiln.v1.JobsOfUser
-	14, // 12: kiln.v1.Outlook.starts_at:type_name -> google.protobuf.Timestamp
-	14, // 13: kiln.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	14, // 14: kiln.v1.Attempt.finished_at:type_name -> google.protobuf.Timestamp
-	9,  // 15: kiln.v1.Attempt.result:type_name -> kiln.v1.Result
-	0,  // 16: kiln.v1.Result.state:type_name -> kiln.v1.State
-	13, // 17: kiln.v1.Result.steps:type_name -> kiln.v1.Step
-	17, // 18: kiln.v1.Result.findings:type_name -> kiln.v1.Finding
-	18, // 19: kiln.v1.Result.toolchain:type_name -> kiln.v1.Tool
-	19, // 20: kiln.v1.Result.sdks:type_name -> kiln.v1.Sdk
-	20, // 21: kiln.v1.Result.warnings:type_name -> kiln.v1.WarningSummary
-	16, // 22: kiln.v1.Result.expected_duration:type_name -> google.protobuf.Duration
-	10, // 23: kiln.v1.Result.overhead:type_name -> kiln.v1.Overhead
-	11, // 24: kiln.v1.Result.compiler_cache:type_name -> kiln.v1.CompilerCache
-	16, // 25: kiln.v1.Overhead.sync:type_name -> google.protobuf.Duration
-	16, // 26: kiln.v1.Overhead.reuse:type_name -> google.protobuf.Duration
-	16, // 27: kiln.v1.Overhead.upload:type_name -> google.protobuf.Duration
-	21, // 28: kiln.v1.Record.defines:type_name -> kiln.v1.Variable
-	22, // 29: kiln.v1.Record.warnings:type_name -> kiln.v1.Warning
-	1,  // 30: kiln.v1.Step.state:type_name -> kiln.v1.StepState
-	16, // 31: kiln.v1.Step.duration:type_name -> google.protobuf.Duration
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	17, // 11: kiln.v1.Job.image:type_name -> kiln.v1.JobImage
+	7,  // 12: kiln.v1.Outlook.ahead:type_name -> kiln.v1.JobsOfUser
+	14, // 13: kiln.v1.Outlook.starts_at:type_name -> google.protobuf.Timestamp
+	14, // 14: kiln.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	14, // 15: kiln.v1.Attempt.finished_at:type_name -> google.protobuf.Timestamp
+	9,  // 16: kiln.v1.Attempt.result:type_name -> kiln.v1.Result
+	0,  // 17: kiln.v1.Result.state:type_name -> kiln.v1.State
+	13, // 18: kiln.v1.Result.steps:type_name -> kiln.v1.Step
+	18, // 19: kiln.v1.Result.findings:type_name -> kiln.v1.Finding
+	19, // 20: kiln.v1.Result.toolchain:type_name -> kiln.v1.Tool
+	20, // 21: kiln.v1.Result.sdks:type_name -> kiln.v1.Sdk
+	21, // 22: kiln.v1.Result.warnings:type_name -> kiln.v1.WarningSummary
+	16, // 23: kiln.v1.Result.expected_duration:type_name -> google.protobuf.Duration
+	10, // 24: kiln.v1.Result.overhead:type_name -> kiln.v1.Overhead
+	11, // 25: kiln.v1.Result.compiler_cache:type_name -> kiln.v1.CompilerCache
+	16, // 26: kiln.v1.Overhead.sync:type_name -> google.protobuf.Duration
+	16, // 27: kiln.v1.Overhead.reuse:type_name -> google.protobuf.Duration
+	16, // 28: kiln.v1.Overhead.upload:type_name -> google.protobuf.Duration
+	22, // 29: kiln.v1.Record.defines:type_name -> kiln.v1.Variable
+	23, // 30: kiln.v1.Record.warnings:type_name -> kiln.v1.Warning
+	1,  // 31: kiln.v1.Step.state:type_name -> kiln.v1.StepState
+	16, // 32: kiln.v1.Step.duration:type_name -> google.protobuf.Duration
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_build_proto_init() }
@@ -1659,6 +1681,7 @@ func file_kiln_v1_build_proto_init() {
 		return
 	}
 	file_kiln_v1_finding_proto_init()
+	file_kiln_v1_image_proto_init()
 	file_kiln_v1_node_proto_init()
 	file_kiln_v1_spec_proto_init()
 	type x struct{}

@@ -49,7 +49,11 @@ type SubmitBuildRequest struct {
 	// The build is one of a bisection, and so says nothing of how its recipe stands today.
 	Bisection bool `protobuf:"varint,12,opt,name=bisection,proto3" json:"bisection,omitempty"`
 	// As Build.only_for_use.
-	OnlyForUse    bool `protobuf:"varint,13,opt,name=only_for_use,json=onlyForUse,proto3" json:"only_for_use,omitempty"`
+	OnlyForUse bool `protobuf:"varint,13,opt,name=only_for_use,json=onlyForUse,proto3" json:"only_for_use,omitempty"`
+	// The images that the recipe names as files. Their blobs must have been uploaded.
+	ImageFiles []*ImageFile `protobuf:"bytes,14,rep,name=image_files,json=imageFiles,proto3" json:"image_files,omitempty"`
+	// While an image is pulled, answer with the progress. Without this, the call waits for the pull.
+	ReportPulls   bool `protobuf:"varint,15,opt,name=report_pulls,json=reportPulls,proto3" json:"report_pulls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +190,20 @@ func (x *SubmitBuildRequest) GetOnlyForUse() bool {
 	return false
 }
 
+func (x *SubmitBuildRequest) GetImageFiles() []*ImageFile {
+	if x != nil {
+		return x.ImageFiles
+	}
+	return nil
+}
+
+func (x *SubmitBuildRequest) GetReportPulls() bool {
+	if x != nil {
+		return x.ReportPulls
+	}
+	return false
+}
+
 type isSubmitBuildRequest_Recipe interface {
 	isSubmitBuildRequest_Recipe()
 }
@@ -202,6 +220,60 @@ func (*SubmitBuildRequest_RecipeFile) isSubmitBuildRequest_Recipe() {}
 
 func (*SubmitBuildRequest_RecipeName) isSubmitBuildRequest_Recipe() {}
 
+type ImageFile struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As the recipe has it.
+	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// As Image.id, one for each architecture in the file.
+	Ids           [][]byte `protobuf:"bytes,2,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImageFile) Reset() {
+	*x = ImageFile{}
+	mi := &file_kiln_v1_build_service_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImageFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImageFile) ProtoMessage() {}
+
+func (x *ImageFile) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_build_service_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImageFile.ProtoReflect.Descriptor instead.
+func (*ImageFile) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ImageFile) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *ImageFile) GetIds() [][]byte {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
 type RecipeFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For error messages.
@@ -213,7 +285,7 @@ type RecipeFile struct {
 
 func (x *RecipeFile) Reset() {
 	*x = RecipeFile{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[1]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -225,7 +297,7 @@ func (x *RecipeFile) String() string {
 func (*RecipeFile) ProtoMessage() {}
 
 func (x *RecipeFile) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[1]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -238,7 +310,7 @@ func (x *RecipeFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecipeFile.ProtoReflect.Descriptor instead.
 func (*RecipeFile) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{1}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *RecipeFile) GetPath() string {
@@ -266,7 +338,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[2]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -278,7 +350,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[2]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -291,7 +363,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{2}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Project) GetName() string {
@@ -327,14 +399,20 @@ type Overrides struct {
 	// SDKs are not repaired, unless the recipe says `repair: true`.
 	Strict bool `protobuf:"varint,12,opt,name=strict,proto3" json:"strict,omitempty"`
 	// As `git: full`.
-	FullHistory   bool `protobuf:"varint,13,opt,name=full_history,json=fullHistory,proto3" json:"full_history,omitempty"`
+	FullHistory bool `protobuf:"varint,13,opt,name=full_history,json=fullHistory,proto3" json:"full_history,omitempty"`
+	// In place of each target's image. Several make a matrix.
+	Images []string `protobuf:"bytes,14,rep,name=images,proto3" json:"images,omitempty"`
+	// Added to those of each target.
+	Packages []string `protobuf:"bytes,15,rep,name=packages,proto3" json:"packages,omitempty"`
+	// As `emulate: true`. Only this lets a release emulate.
+	Emulate       bool `protobuf:"varint,16,opt,name=emulate,proto3" json:"emulate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Overrides) Reset() {
 	*x = Overrides{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[3]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -346,7 +424,7 @@ func (x *Overrides) String() string {
 func (*Overrides) ProtoMessage() {}
 
 func (x *Overrides) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[3]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -359,7 +437,7 @@ func (x *Overrides) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overrides.ProtoReflect.Descriptor instead.
 func (*Overrides) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{3}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Overrides) GetTargets() []string {
@@ -453,6 +531,27 @@ func (x *Overrides) GetFullHistory() bool {
 	return false
 }
 
+func (x *Overrides) GetImages() []string {
+	if x != nil {
+		return x.Images
+	}
+	return nil
+}
+
+func (x *Overrides) GetPackages() []string {
+	if x != nil {
+		return x.Packages
+	}
+	return nil
+}
+
+func (x *Overrides) GetEmulate() bool {
+	if x != nil {
+		return x.Emulate
+	}
+	return false
+}
+
 type SubmitBuildResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset while blobs are missing.
@@ -460,14 +559,16 @@ type SubmitBuildResponse struct {
 	// Some of the missing blobs, not always all.
 	Missing [][]byte `protobuf:"bytes,2,rep,name=missing,proto3" json:"missing,omitempty"`
 	// Call again with the source's history.
-	NeedsHistory  bool `protobuf:"varint,3,opt,name=needs_history,json=needsHistory,proto3" json:"needs_history,omitempty"`
+	NeedsHistory bool `protobuf:"varint,3,opt,name=needs_history,json=needsHistory,proto3" json:"needs_history,omitempty"`
+	// Set if images are being pulled. Call again.
+	Pulling       *PullProgress `protobuf:"bytes,4,opt,name=pulling,proto3" json:"pulling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SubmitBuildResponse) Reset() {
 	*x = SubmitBuildResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[4]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -479,7 +580,7 @@ func (x *SubmitBuildResponse) String() string {
 func (*SubmitBuildResponse) ProtoMessage() {}
 
 func (x *SubmitBuildResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[4]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -492,7 +593,7 @@ func (x *SubmitBuildResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitBuildResponse.ProtoReflect.Descriptor instead.
 func (*SubmitBuildResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{4}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SubmitBuildResponse) GetBuild() *Build {
@@ -516,6 +617,13 @@ func (x *SubmitBuildResponse) GetNeedsHistory() bool {
 	return false
 }
 
+func (x *SubmitBuildResponse) GetPulling() *PullProgress {
+	if x != nil {
+		return x.Pulling
+	}
+	return nil
+}
+
 type OfferHistoryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -527,7 +635,7 @@ type OfferHistoryRequest struct {
 
 func (x *OfferHistoryRequest) Reset() {
 	*x = OfferHistoryRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[5]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -539,7 +647,7 @@ func (x *OfferHistoryRequest) String() string {
 func (*OfferHistoryRequest) ProtoMessage() {}
 
 func (x *OfferHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[5]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -552,7 +660,7 @@ func (x *OfferHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferHistoryRequest.ProtoReflect.Descriptor instead.
 func (*OfferHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{5}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *OfferHistoryRequest) GetId() uint64 {
@@ -579,7 +687,7 @@ type OfferHistoryResponse struct {
 
 func (x *OfferHistoryResponse) Reset() {
 	*x = OfferHistoryResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[6]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -591,7 +699,7 @@ func (x *OfferHistoryResponse) String() string {
 func (*OfferHistoryResponse) ProtoMessage() {}
 
 func (x *OfferHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[6]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -604,7 +712,7 @@ func (x *OfferHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferHistoryResponse.ProtoReflect.Descriptor instead.
 func (*OfferHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{6}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *OfferHistoryResponse) GetRepositories() []*Repository {
@@ -627,7 +735,7 @@ type SupplyHistoryRequest struct {
 
 func (x *SupplyHistoryRequest) Reset() {
 	*x = SupplyHistoryRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[7]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -639,7 +747,7 @@ func (x *SupplyHistoryRequest) String() string {
 func (*SupplyHistoryRequest) ProtoMessage() {}
 
 func (x *SupplyHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[7]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -652,7 +760,7 @@ func (x *SupplyHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyHistoryRequest.ProtoReflect.Descriptor instead.
 func (*SupplyHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{7}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SupplyHistoryRequest) GetId() uint64 {
@@ -686,7 +794,7 @@ type SupplyHistoryResponse struct {
 
 func (x *SupplyHistoryResponse) Reset() {
 	*x = SupplyHistoryResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[8]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +806,7 @@ func (x *SupplyHistoryResponse) String() string {
 func (*SupplyHistoryResponse) ProtoMessage() {}
 
 func (x *SupplyHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[8]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +819,7 @@ func (x *SupplyHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SupplyHistoryResponse.ProtoReflect.Descriptor instead.
 func (*SupplyHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{8}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SupplyHistoryResponse) GetMissing() [][]byte {
@@ -734,7 +842,7 @@ type RetryBuildRequest struct {
 
 func (x *RetryBuildRequest) Reset() {
 	*x = RetryBuildRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[9]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -746,7 +854,7 @@ func (x *RetryBuildRequest) String() string {
 func (*RetryBuildRequest) ProtoMessage() {}
 
 func (x *RetryBuildRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[9]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -759,7 +867,7 @@ func (x *RetryBuildRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryBuildRequest.ProtoReflect.Descriptor instead.
 func (*RetryBuildRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{9}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RetryBuildRequest) GetId() uint64 {
@@ -799,7 +907,7 @@ type RetryBuildResponse struct {
 
 func (x *RetryBuildResponse) Reset() {
 	*x = RetryBuildResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +919,7 @@ func (x *RetryBuildResponse) String() string {
 func (*RetryBuildResponse) ProtoMessage() {}
 
 func (x *RetryBuildResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +932,7 @@ func (x *RetryBuildResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryBuildResponse.ProtoReflect.Descriptor instead.
 func (*RetryBuildResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{10}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RetryBuildResponse) GetBuild() *Build {
@@ -843,7 +951,7 @@ type CancelBuildRequest struct {
 
 func (x *CancelBuildRequest) Reset() {
 	*x = CancelBuildRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[11]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +963,7 @@ func (x *CancelBuildRequest) String() string {
 func (*CancelBuildRequest) ProtoMessage() {}
 
 func (x *CancelBuildRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[11]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +976,7 @@ func (x *CancelBuildRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelBuildRequest.ProtoReflect.Descriptor instead.
 func (*CancelBuildRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{11}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CancelBuildRequest) GetId() uint64 {
@@ -887,7 +995,7 @@ type CancelBuildResponse struct {
 
 func (x *CancelBuildResponse) Reset() {
 	*x = CancelBuildResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[12]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -899,7 +1007,7 @@ func (x *CancelBuildResponse) String() string {
 func (*CancelBuildResponse) ProtoMessage() {}
 
 func (x *CancelBuildResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[12]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -912,7 +1020,7 @@ func (x *CancelBuildResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelBuildResponse.ProtoReflect.Descriptor instead.
 func (*CancelBuildResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{12}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CancelBuildResponse) GetBuild() *Build {
@@ -932,7 +1040,7 @@ type PinBuildRequest struct {
 
 func (x *PinBuildRequest) Reset() {
 	*x = PinBuildRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[13]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +1052,7 @@ func (x *PinBuildRequest) String() string {
 func (*PinBuildRequest) ProtoMessage() {}
 
 func (x *PinBuildRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[13]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +1065,7 @@ func (x *PinBuildRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinBuildRequest.ProtoReflect.Descriptor instead.
 func (*PinBuildRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{13}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PinBuildRequest) GetId() uint64 {
@@ -983,7 +1091,7 @@ type PinBuildResponse struct {
 
 func (x *PinBuildResponse) Reset() {
 	*x = PinBuildResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[14]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1103,7 @@ func (x *PinBuildResponse) String() string {
 func (*PinBuildResponse) ProtoMessage() {}
 
 func (x *PinBuildResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[14]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1116,7 @@ func (x *PinBuildResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinBuildResponse.ProtoReflect.Descriptor instead.
 func (*PinBuildResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{14}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PinBuildResponse) GetBuild() *Build {
@@ -1027,7 +1135,7 @@ type GetBuildRequest struct {
 
 func (x *GetBuildRequest) Reset() {
 	*x = GetBuildRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1147,7 @@ func (x *GetBuildRequest) String() string {
 func (*GetBuildRequest) ProtoMessage() {}
 
 func (x *GetBuildRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1160,7 @@ func (x *GetBuildRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBuildRequest.ProtoReflect.Descriptor instead.
 func (*GetBuildRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{15}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetBuildRequest) GetId() uint64 {
@@ -1071,7 +1179,7 @@ type GetBuildResponse struct {
 
 func (x *GetBuildResponse) Reset() {
 	*x = GetBuildResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[16]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1191,7 @@ func (x *GetBuildResponse) String() string {
 func (*GetBuildResponse) ProtoMessage() {}
 
 func (x *GetBuildResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[16]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1204,7 @@ func (x *GetBuildResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBuildResponse.ProtoReflect.Descriptor instead.
 func (*GetBuildResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{16}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetBuildResponse) GetBuild() *Build {
@@ -1122,7 +1230,7 @@ type ListBuildsRequest struct {
 
 func (x *ListBuildsRequest) Reset() {
 	*x = ListBuildsRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[17]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1242,7 @@ func (x *ListBuildsRequest) String() string {
 func (*ListBuildsRequest) ProtoMessage() {}
 
 func (x *ListBuildsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[17]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1255,7 @@ func (x *ListBuildsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBuildsRequest.ProtoReflect.Descriptor instead.
 func (*ListBuildsRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{17}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListBuildsRequest) GetPageSize() int32 {
@@ -1203,7 +1311,7 @@ type ListBuildsResponse struct {
 
 func (x *ListBuildsResponse) Reset() {
 	*x = ListBuildsResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[18]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1215,7 +1323,7 @@ func (x *ListBuildsResponse) String() string {
 func (*ListBuildsResponse) ProtoMessage() {}
 
 func (x *ListBuildsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[18]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1228,7 +1336,7 @@ func (x *ListBuildsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBuildsResponse.ProtoReflect.Descriptor instead.
 func (*ListBuildsResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{18}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListBuildsResponse) GetBuilds() []*Build {
@@ -1256,7 +1364,7 @@ type WatchBuildRequest struct {
 
 func (x *WatchBuildRequest) Reset() {
 	*x = WatchBuildRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[19]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1268,7 +1376,7 @@ func (x *WatchBuildRequest) String() string {
 func (*WatchBuildRequest) ProtoMessage() {}
 
 func (x *WatchBuildRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[19]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1389,7 @@ func (x *WatchBuildRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchBuildRequest.ProtoReflect.Descriptor instead.
 func (*WatchBuildRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{19}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WatchBuildRequest) GetId() uint64 {
@@ -1312,7 +1420,7 @@ type WatchBuildResponse struct {
 
 func (x *WatchBuildResponse) Reset() {
 	*x = WatchBuildResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[20]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1432,7 @@ func (x *WatchBuildResponse) String() string {
 func (*WatchBuildResponse) ProtoMessage() {}
 
 func (x *WatchBuildResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[20]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1445,7 @@ func (x *WatchBuildResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchBuildResponse.ProtoReflect.Descriptor instead.
 func (*WatchBuildResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{20}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *WatchBuildResponse) GetBuild() *Build {
@@ -1376,7 +1484,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[21]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1388,7 +1496,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[21]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1401,7 +1509,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{21}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadLogRequest) GetId() uint64 {
@@ -1450,7 +1558,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[22]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1462,7 +1570,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[22]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1475,7 +1583,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{22}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadLogResponse) GetOffset() int64 {
@@ -1502,7 +1610,7 @@ type DownloadOutputsRequest struct {
 
 func (x *DownloadOutputsRequest) Reset() {
 	*x = DownloadOutputsRequest{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[23]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1514,7 +1622,7 @@ func (x *DownloadOutputsRequest) String() string {
 func (*DownloadOutputsRequest) ProtoMessage() {}
 
 func (x *DownloadOutputsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[23]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1527,7 +1635,7 @@ func (x *DownloadOutputsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadOutputsRequest.ProtoReflect.Descriptor instead.
 func (*DownloadOutputsRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{23}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DownloadOutputsRequest) GetId() uint64 {
@@ -1553,7 +1661,7 @@ type DownloadOutputsResponse struct {
 
 func (x *DownloadOutputsResponse) Reset() {
 	*x = DownloadOutputsResponse{}
-	mi := &file_kiln_v1_build_service_proto_msgTypes[24]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1565,7 +1673,7 @@ func (x *DownloadOutputsResponse) String() string {
 func (*DownloadOutputsResponse) ProtoMessage() {}
 
 func (x *DownloadOutputsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_service_proto_msgTypes[24]
+	mi := &file_kiln_v1_build_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1578,7 +1686,7 @@ func (x *DownloadOutputsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadOutputsResponse.ProtoReflect.Descriptor instead.
 func (*DownloadOutputsResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{24}
+	return file_kiln_v1_build_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DownloadOutputsResponse) GetData() []byte {
@@ -1592,7 +1700,7 @@ var File_kiln_v1_build_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bkiln/v1/build_service.proto\x12\akiln.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\x1a\x14kiln/v1/source.proto\x1a\x12kiln/v1/spec.proto\"\xf3\x04\n" +
+	"\x1bkiln/v1/build_service.proto\x12\akiln.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\x1a\x1bkiln/v1/image_service.proto\x1a\x14kiln/v1/source.proto\x1a\x12kiln/v1/spec.proto\"\xcb\x05\n" +
 	"\x12SubmitBuildRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12'\n" +
 	"\x06source\x18\x02 \x01(\v2\x0f.kiln.v1.SourceR\x06source\x126\n" +
@@ -1611,18 +1719,24 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"usedBuilds\x12\x1c\n" +
 	"\tbisection\x18\f \x01(\bR\tbisection\x12 \n" +
 	"\fonly_for_use\x18\r \x01(\bR\n" +
-	"onlyForUse\x1a=\n" +
+	"onlyForUse\x123\n" +
+	"\vimage_files\x18\x0e \x03(\v2\x12.kiln.v1.ImageFileR\n" +
+	"imageFiles\x12!\n" +
+	"\freport_pulls\x18\x0f \x01(\bR\vreportPulls\x1a=\n" +
 	"\x0fUsedBuildsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B\b\n" +
-	"\x06recipe\"4\n" +
+	"\x06recipe\"1\n" +
+	"\tImageFile\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x10\n" +
+	"\x03ids\x18\x02 \x03(\fR\x03ids\"4\n" +
 	"\n" +
 	"RecipeFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\fR\x04text\"5\n" +
 	"\aProject\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06system\x18\x02 \x01(\tR\x06system\"\xac\x04\n" +
+	"\x06system\x18\x02 \x01(\tR\x06system\"\xfa\x04\n" +
 	"\tOverrides\x12\x18\n" +
 	"\atargets\x18\x01 \x03(\tR\atargets\x12\x14\n" +
 	"\x05until\x18\x02 \x01(\tR\x05until\x12\x14\n" +
@@ -1637,17 +1751,21 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	" \x01(\bR\bnoRepair\x120\n" +
 	"\x04uses\x18\v \x03(\v2\x1c.kiln.v1.Overrides.UsesEntryR\x04uses\x12\x16\n" +
 	"\x06strict\x18\f \x01(\bR\x06strict\x12!\n" +
-	"\ffull_history\x18\r \x01(\bR\vfullHistory\x1a9\n" +
+	"\ffull_history\x18\r \x01(\bR\vfullHistory\x12\x16\n" +
+	"\x06images\x18\x0e \x03(\tR\x06images\x12\x1a\n" +
+	"\bpackages\x18\x0f \x03(\tR\bpackages\x12\x18\n" +
+	"\aemulate\x18\x10 \x01(\bR\aemulate\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
 	"\tUsesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"z\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xab\x01\n" +
 	"\x13SubmitBuildResponse\x12$\n" +
 	"\x05build\x18\x01 \x01(\v2\x0e.kiln.v1.BuildR\x05build\x12\x18\n" +
 	"\amissing\x18\x02 \x03(\fR\amissing\x12#\n" +
-	"\rneeds_history\x18\x03 \x01(\bR\fneedsHistory\">\n" +
+	"\rneeds_history\x18\x03 \x01(\bR\fneedsHistory\x12/\n" +
+	"\apulling\x18\x04 \x01(\v2\x15.kiln.v1.PullProgressR\apulling\">\n" +
 	"\x13OfferHistoryRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x17\n" +
 	"\aat_once\x18\x02 \x01(\bR\x06atOnce\"O\n" +
@@ -1744,93 +1862,97 @@ func file_kiln_v1_build_service_proto_rawDescGZIP() []byte {
 	return file_kiln_v1_build_service_proto_rawDescData
 }
 
-var file_kiln_v1_build_service_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_kiln_v1_build_service_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_kiln_v1_build_service_proto_goTypes = []any{
 	(*SubmitBuildRequest)(nil),      // 0: kiln.v1.SubmitBuildRequest
-	(*RecipeFile)(nil),              // 1: kiln.v1.RecipeFile
-	(*Project)(nil),                 // 2: kiln.v1.Project
-	(*Overrides)(nil),               // 3: kiln.v1.Overrides
-	(*SubmitBuildResponse)(nil),     // 4: kiln.v1.SubmitBuildResponse
-	(*OfferHistoryRequest)(nil),     // 5: kiln.v1.OfferHistoryRequest
-	(*OfferHistoryResponse)(nil),    // 6: kiln.v1.OfferHistoryResponse
-	(*SupplyHistoryRequest)(nil),    // 7: kiln.v1.SupplyHistoryRequest
-	(*SupplyHistoryResponse)(nil),   // 8: kiln.v1.SupplyHistoryResponse
-	(*RetryBuildRequest)(nil),       // 9: kiln.v1.RetryBuildRequest
-	(*RetryBuildResponse)(nil),      // 10: kiln.v1.RetryBuildResponse
-	(*CancelBuildRequest)(nil),      // 11: kiln.v1.CancelBuildRequest
-	(*CancelBuildResponse)(nil),     // 12: kiln.v1.CancelBuildResponse
-	(*PinBuildRequest)(nil),         // 13: kiln.v1.PinBuildRequest
-	(*PinBuildResponse)(nil),        // 14: kiln.v1.PinBuildResponse
-	(*GetBuildRequest)(nil),         // 15: kiln.v1.GetBuildRequest
-	(*GetBuildResponse)(nil),        // 16: kiln.v1.GetBuildResponse
-	(*ListBuildsRequest)(nil),       // 17: kiln.v1.ListBuildsRequest
-	(*ListBuildsResponse)(nil),      // 18: kiln.v1.ListBuildsResponse
-	(*WatchBuildRequest)(nil),       // 19: kiln.v1.WatchBuildRequest
-	(*WatchBuildResponse)(nil),      // 20: kiln.v1.WatchBuildResponse
-	(*ReadLogRequest)(nil),          // 21: kiln.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),         // 22: kiln.v1.ReadLogResponse
-	(*DownloadOutputsRequest)(nil),  // 23: kiln.v1.DownloadOutputsRequest
-	(*DownloadOutputsResponse)(nil), // 24: kiln.v1.DownloadOutputsResponse
-	nil,                             // 25: kiln.v1.SubmitBuildRequest.UsedBuildsEntry
-	nil,                             // 26: kiln.v1.Overrides.LabelsEntry
-	nil,                             // 27: kiln.v1.Overrides.UsesEntry
-	nil,                             // 28: kiln.v1.WatchBuildResponse.LastLinesEntry
-	(*Source)(nil),                  // 29: kiln.v1.Source
-	(*SdkRequirement)(nil),          // 30: kiln.v1.SdkRequirement
-	(*Variable)(nil),                // 31: kiln.v1.Variable
-	(*Build)(nil),                   // 32: kiln.v1.Build
-	(*Repository)(nil),              // 33: kiln.v1.Repository
-	(State)(0),                      // 34: kiln.v1.State
-	(*timestamppb.Timestamp)(nil),   // 35: google.protobuf.Timestamp
+	(*ImageFile)(nil),               // 1: kiln.v1.ImageFile
+	(*RecipeFile)(nil),              // 2: kiln.v1.RecipeFile
+	(*Project)(nil),                 // 3: kiln.v1.Project
+	(*Overrides)(nil),               // 4: kiln.v1.Overrides
+	(*SubmitBuildResponse)(nil),     // 5: kiln.v1.SubmitBuildResponse
+	(*OfferHistoryRequest)(nil),     // 6: kiln.v1.OfferHistoryRequest
+	(*OfferHistoryResponse)(nil),    // 7: kiln.v1.OfferHistoryResponse
+	(*SupplyHistoryRequest)(nil),    // 8: kiln.v1.SupplyHistoryRequest
+	(*SupplyHistoryResponse)(nil),   // 9: kiln.v1.SupplyHistoryResponse
+	(*RetryBuildRequest)(nil),       // 10: kiln.v1.RetryBuildRequest
+	(*RetryBuildResponse)(nil),      // 11: kiln.v1.RetryBuildResponse
+	(*CancelBuildRequest)(nil),      // 12: kiln.v1.CancelBuildRequest
+	(*CancelBuildResponse)(nil),     // 13: kiln.v1.CancelBuildResponse
+	(*PinBuildRequest)(nil),         // 14: kiln.v1.PinBuildRequest
+	(*PinBuildResponse)(nil),        // 15: kiln.v1.PinBuildResponse
+	(*GetBuildRequest)(nil),         // 16: kiln.v1.GetBuildRequest
+	(*GetBuildResponse)(nil),        // 17: kiln.v1.GetBuildResponse
+	(*ListBuildsRequest)(nil),       // 18: kiln.v1.ListBuildsRequest
+	(*ListBuildsResponse)(nil),      // 19: kiln.v1.ListBuildsResponse
+	(*WatchBuildRequest)(nil),       // 20: kiln.v1.WatchBuildRequest
+	(*WatchBuildResponse)(nil),      // 21: kiln.v1.WatchBuildResponse
+	(*ReadLogRequest)(nil),          // 22: kiln.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),         // 23: kiln.v1.ReadLogResponse
+	(*DownloadOutputsRequest)(nil),  // 24: kiln.v1.DownloadOutputsRequest
+	(*DownloadOutputsResponse)(nil), // 25: kiln.v1.DownloadOutputsResponse
+	nil,                             // 26: kiln.v1.SubmitBuildRequest.UsedBuildsEntry
+	nil,                             // 27: kiln.v1.Overrides.LabelsEntry
+	nil,                             // 28: kiln.v1.Overrides.UsesEntry
+	nil,                             // 29: kiln.v1.WatchBuildResponse.LastLinesEntry
+	(*Source)(nil),                  // 30: kiln.v1.Source
+	(*SdkRequirement)(nil),          // 31: kiln.v1.SdkRequirement
+	(*Variable)(nil),                // 32: kiln.v1.Variable
+	(*Build)(nil),                   // 33: kiln.v1.Build
+	(*PullProgress)(nil),            // 34: kiln.v1.PullProgress
+	(*Repository)(nil),              // 35: kiln.v1.Repository
+	(State)(0),                      // 36: kiln.v1.State
+	(*timestamppb.Timestamp)(nil),   // 37: google.protobuf.Timestamp
 }
 var file_kiln_v1_build_service_proto_depIdxs = []int32{
-	29, // 0: kiln.v1.SubmitBuildRequest.source:type_name -> kiln.v1.Source
-	1,  // 1: kiln.v1.SubmitBuildRequest.recipe_file:type_name -> kiln.v1.RecipeFile
-	2,  // 2: kiln.v1.SubmitBuildRequest.project:type_name -> kiln.v1.Project
-	3,  // 3: kiln.v1.SubmitBuildRequest.overrides:type_name -> kiln.v1.Overrides
-	25, // 4: kiln.v1.SubmitBuildRequest.used_builds:type_name -> kiln.v1.SubmitBuildRequest.UsedBuildsEntry
-	30, // 5: kiln.v1.Overrides.sdks:type_name -> kiln.v1.SdkRequirement
-	26, // 6: kiln.v1.Overrides.labels:type_name -> kiln.v1.Overrides.LabelsEntry
-	31, // 7: kiln.v1.Overrides.env:type_name -> kiln.v1.Variable
-	27, // 8: kiln.v1.Overrides.uses:type_name -> kiln.v1.Overrides.UsesEntry
-	32, // 9: kiln.v1.SubmitBuildResponse.build:type_name -> kiln.v1.Build
-	33, // 10: kiln.v1.OfferHistoryResponse.repositories:type_name -> kiln.v1.Repository
-	32, // 11: kiln.v1.RetryBuildResponse.build:type_name -> kiln.v1.Build
-	32, // 12: kiln.v1.CancelBuildResponse.build:type_name -> kiln.v1.Build
-	32, // 13: kiln.v1.PinBuildResponse.build:type_name -> kiln.v1.Build
-	32, // 14: kiln.v1.GetBuildResponse.build:type_name -> kiln.v1.Build
-	34, // 15: kiln.v1.ListBuildsRequest.state:type_name -> kiln.v1.State
-	32, // 16: kiln.v1.ListBuildsResponse.builds:type_name -> kiln.v1.Build
-	32, // 17: kiln.v1.WatchBuildResponse.build:type_name -> kiln.v1.Build
-	28, // 18: kiln.v1.WatchBuildResponse.last_lines:type_name -> kiln.v1.WatchBuildResponse.LastLinesEntry
-	35, // 19: kiln.v1.WatchBuildResponse.now:type_name -> google.protobuf.Timestamp
-	0,  // 20: kiln.v1.BuildService.SubmitBuild:input_type -> kiln.v1.SubmitBuildRequest
-	5,  // 21: kiln.v1.BuildService.OfferHistory:input_type -> kiln.v1.OfferHistoryRequest
-	7,  // 22: kiln.v1.BuildService.SupplyHistory:input_type -> kiln.v1.SupplyHistoryRequest
-	9,  // 23: kiln.v1.BuildService.RetryBuild:input_type -> kiln.v1.RetryBuildRequest
-	11, // 24: kiln.v1.BuildService.CancelBuild:input_type -> kiln.v1.CancelBuildRequest
-	13, // 25: kiln.v1.BuildService.PinBuild:input_type -> kiln.v1.PinBuildRequest
-	15, // 26: kiln.v1.BuildService.GetBuild:input_type -> kiln.v1.GetBuildRequest
-	17, // 27: kiln.v1.BuildService.ListBuilds:input_type -> kiln.v1.ListBuildsRequest
-	19, // 28: kiln.v1.BuildService.WatchBuild:input_type -> kiln.v1.WatchBuildRequest
-	21, // 29: kiln.v1.BuildService.ReadLog:input_type -> kiln.v1.ReadLogRequest
-	23, // 30: kiln.v1.BuildService.DownloadOutputs:input_type -> kiln.v1.DownloadOutputsRequest
-	4,  // 31: kiln.v1.BuildService.SubmitBuild:output_type -> kiln.v1.SubmitBuildResponse
-	6,  // 32: kiln.v1.BuildService.OfferHistory:output_type -> kiln.v1.OfferHistoryResponse
-	8,  // 33: kiln.v1.BuildService.SupplyHistory:output_type -> kiln.v1.SupplyHistoryResponse
-	10, // 34: kiln.v1.BuildService.RetryBuild:output_type -> kiln.v1.RetryBuildResponse
-	12, // 35: kiln.v1.BuildService.CancelBuild:output_type -> kiln.v1.CancelBuildResponse
-	14, // 36: kiln.v1.BuildService.PinBuild:output_type -> kiln.v1.PinBuildResponse
-	16, // 37: kiln.v1.BuildService.GetBuild:output_type -> kiln.v1.GetBuildResponse
-	18, // 38: kiln.v1.BuildService.ListBuilds:output_type -> kiln.v1.ListBuildsResponse
-	20, // 39: kiln.v1.BuildService.WatchBuild:output_type -> kiln.v1.WatchBuildResponse
-	22, // 40: kiln.v1.BuildService.ReadLog:output_type -> kiln.v1.ReadLogResponse
-	24, // 41: kiln.v1.BuildService.DownloadOutputs:output_type -> kiln.v1.DownloadOutputsResponse
-	31, // [31:42] is the sub-list for method output_type
-	20, // [20:31] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	30, // 0: kiln.v1.SubmitBuildRequest.source:type_name -> kiln.v1.Source
+	2,  // 1: kiln.v1.SubmitBuildRequest.recipe_file:type_name -> kiln.v1.RecipeFile
+	3,  // 2: kiln.v1.SubmitBuildRequest.project:type_name -> kiln.v1.Project
+	4,  // 3: kiln.v1.SubmitBuildRequest.overrides:type_name -> kiln.v1.Overrides
+	26, // 4: kiln.v1.SubmitBuildRequest.used_builds:type_name -> kiln.v1.SubmitBuildRequest.UsedBuildsEntry
+	1,  // 5: kiln.v1.SubmitBuildRequest.image_files:type_name -> kiln.v1.ImageFile
+	31, // 6: kiln.v1.Overrides.sdks:type_name -> kiln.v1.SdkRequirement
+	27, // 7: kiln.v1.Overrides.labels:type_name -> kiln.v1.Overrides.LabelsEntry
+	32, // 8: kiln.v1.Overrides.env:type_name -> kiln.v1.Variable
+	28, // 9: kiln.v1.Overrides.uses:type_name -> kiln.v1.Overrides.UsesEntry
+	33, // 10: kiln.v1.SubmitBuildResponse.build:type_name -> kiln.v1.Build
+	34, // 11: kiln.v1.SubmitBuildResponse.pulling:type_name -> kiln.v1.PullProgress
+	35, // 12: kiln.v1.OfferHistoryResponse.repositories:type_name -> kiln.v1.Repository
+	33, // 13: kiln.v1.RetryBuildResponse.build:type_name -> kiln.v1.Build
+	33, // 14: kiln.v1.CancelBuildResponse.build:type_name -> kiln.v1.Build
+	33, // 15: kiln.v1.PinBuildResponse.build:type_name -> kiln.v1.Build
+	33, // 16: kiln.v1.GetBuildResponse.build:type_name -> kiln.v1.Build
+	36, // 17: kiln.v1.ListBuildsRequest.state:type_name -> kiln.v1.State
+	33, // 18: kiln.v1.ListBuildsResponse.builds:type_name -> kiln.v1.Build
+	33, // 19: kiln.v1.WatchBuildResponse.build:type_name -> kiln.v1.Build
+	29, // 20: kiln.v1.WatchBuildResponse.last_lines:type_name -> kiln.v1.WatchBuildResponse.LastLinesEntry
+	37, // 21: kiln.v1.WatchBuildResponse.now:type_name -> google.protobuf.Timestamp
+	0,  // 22: kiln.v1.BuildService.SubmitBuild:input_type -> kiln.v1.SubmitBuildRequest
+	6,  // 23: kiln.v1.BuildService.OfferHistory:input_type -> kiln.v1.OfferHistoryRequest
+	8,  // 24: kiln.v1.BuildService.SupplyHistory:input_type -> kiln.v1.SupplyHistoryRequest
+	10, // 25: kiln.v1.BuildService.RetryBuild:input_type -> kiln.v1.RetryBuildRequest
+	12, // 26: kiln.v1.BuildService.CancelBuild:input_type -> kiln.v1.CancelBuildRequest
+	14, // 27: kiln.v1.BuildService.PinBuild:input_type -> kiln.v1.PinBuildRequest
+	16, // 28: kiln.v1.BuildService.GetBuild:input_type -> kiln.v1.GetBuildRequest
+	18, // 29: kiln.v1.BuildService.ListBuilds:input_type -> kiln.v1.ListBuildsRequest
+	20, // 30: kiln.v1.BuildService.WatchBuild:input_type -> kiln.v1.WatchBuildRequest
+	22, // 31: kiln.v1.BuildService.ReadLog:input_type -> kiln.v1.ReadLogRequest
+	24, // 32: kiln.v1.BuildService.DownloadOutputs:input_type -> kiln.v1.DownloadOutputsRequest
+	5,  // 33: kiln.v1.BuildService.SubmitBuild:output_type -> kiln.v1.SubmitBuildResponse
+	7,  // 34: kiln.v1.BuildService.OfferHistory:output_type -> kiln.v1.OfferHistoryResponse
+	9,  // 35: kiln.v1.BuildService.SupplyHistory:output_type -> kiln.v1.SupplyHistoryResponse
+	11, // 36: kiln.v1.BuildService.RetryBuild:output_type -> kiln.v1.RetryBuildResponse
+	13, // 37: kiln.v1.BuildService.CancelBuild:output_type -> kiln.v1.CancelBuildResponse
+	15, // 38: kiln.v1.BuildService.PinBuild:output_type -> kiln.v1.PinBuildResponse
+	17, // 39: kiln.v1.BuildService.GetBuild:output_type -> kiln.v1.GetBuildResponse
+	19, // 40: kiln.v1.BuildService.ListBuilds:output_type -> kiln.v1.ListBuildsResponse
+	21, // 41: kiln.v1.BuildService.WatchBuild:output_type -> kiln.v1.WatchBuildResponse
+	23, // 42: kiln.v1.BuildService.ReadLog:output_type -> kiln.v1.ReadLogResponse
+	25, // 43: kiln.v1.BuildService.DownloadOutputs:output_type -> kiln.v1.DownloadOutputsResponse
+	33, // [33:44] is the sub-list for method output_type
+	22, // [22:33] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_build_service_proto_init() }
@@ -1839,6 +1961,7 @@ func file_kiln_v1_build_service_proto_init() {
 		return
 	}
 	file_kiln_v1_build_proto_init()
+	file_kiln_v1_image_service_proto_init()
 	file_kiln_v1_source_proto_init()
 	file_kiln_v1_spec_proto_init()
 	file_kiln_v1_build_service_proto_msgTypes[0].OneofWrappers = []any{
@@ -1851,7 +1974,7 @@ func file_kiln_v1_build_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_build_service_proto_rawDesc), len(file_kiln_v1_build_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

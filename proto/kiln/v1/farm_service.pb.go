@@ -151,8 +151,10 @@ type Limits struct {
 	// Of one user's reservations that have not ended, how many there may be, and how long each. An admin has no such limits.
 	ReservationsPerUser int32 `protobuf:"varint,10,opt,name=reservations_per_user,json=reservationsPerUser,proto3" json:"reservations_per_user,omitempty"`
 	ReservationSeconds  int64 `protobuf:"varint,11,opt,name=reservation_seconds,json=reservationSeconds,proto3" json:"reservation_seconds,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// Of an image's layers, as they are compressed.
+	ImageBytes    int64 `protobuf:"varint,12,opt,name=image_bytes,json=imageBytes,proto3" json:"image_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Limits) Reset() {
@@ -262,6 +264,13 @@ func (x *Limits) GetReservationSeconds() int64 {
 	return 0
 }
 
+func (x *Limits) GetImageBytes() int64 {
+	if x != nil {
+		return x.ImageBytes
+	}
+	return 0
+}
+
 var File_kiln_v1_farm_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_farm_service_proto_rawDesc = "" +
@@ -274,7 +283,7 @@ const file_kiln_v1_farm_service_proto_rawDesc = "" +
 	"\x06limits\x18\x03 \x01(\v2\x0f.kiln.v1.LimitsR\x06limits\x12#\n" +
 	"\ractive_builds\x18\x04 \x01(\x05R\factiveBuilds\x12\x1f\n" +
 	"\vopen_shells\x18\x05 \x01(\x05R\n" +
-	"openShells\"\xb7\x04\n" +
+	"openShells\"\xd8\x04\n" +
 	"\x06Limits\x12!\n" +
 	"\frecipe_bytes\x18\x01 \x01(\x03R\vrecipeBytes\x12$\n" +
 	"\x0ejobs_per_build\x18\x02 \x01(\x05R\fjobsPerBuild\x12\x1d\n" +
@@ -290,7 +299,9 @@ const file_kiln_v1_farm_service_proto_rawDesc = "" +
 	"\x14running_jobs_of_user\x18\t \x03(\v2&.kiln.v1.Limits.RunningJobsOfUserEntryR\x11runningJobsOfUser\x122\n" +
 	"\x15reservations_per_user\x18\n" +
 	" \x01(\x05R\x13reservationsPerUser\x12/\n" +
-	"\x13reservation_seconds\x18\v \x01(\x03R\x12reservationSeconds\x1aD\n" +
+	"\x13reservation_seconds\x18\v \x01(\x03R\x12reservationSeconds\x12\x1f\n" +
+	"\vimage_bytes\x18\f \x01(\x03R\n" +
+	"imageBytes\x1aD\n" +
 	"\x16RunningJobsOfUserEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x012K\n" +

@@ -15,6 +15,8 @@ const (
 	CapModules = "modules"
 	// CapIdentity provides JobSpec.fixed_identity. Only a node with a sandbox has it.
 	CapIdentity = "identity"
+	// CapImages runs a job in an image. Only a node with a sandbox has it.
+	CapImages = "images"
 )
 
 // The values of Build.origin.
@@ -98,3 +100,33 @@ func (r *Reservation) Purpose() string {
 }
 
 func word(name, prefix string) string { return strings.ToLower(strings.TrimPrefix(name, prefix)) }
+
+// Pinned returns the image's reference with its digest: "debian:12@sha256:…". It is empty for no image.
+func (i *JobImage) Pinned() string { return pinned(i.GetReference(), i.GetDigest()) }
+
+// Pinned returns the reference with its digest.
+func (n *ImageName) Pinned() string { return pinned(n.GetReference(), n.GetDigest()) }
+
+func pinned(reference, digest string) string {
+	if digest == "" || strings.HasSuffix(reference, "@"+digest) {
+		return reference
+	}
+	return reference + "@" + digest
+}
+
+// Title is like "debian:12 + packages".
+func (i *Image) Title() string {
+	var reference string
+	if names := i.GetNames(); len(names) > 0 {
+		reference = names[0].GetReference()
+	}
+	return strings.Join(append([]string{reference}, i.GetSteps()...), " + ")
+}
+
+// Size returns the bytes of the image's layers.
+func (i *Image) Size() (bytes int64) {
+	for _, layer := range i.GetLayers() {
+		bytes += layer.GetSize()
+	}
+	return bytes
+}

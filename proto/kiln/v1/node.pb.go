@@ -404,7 +404,11 @@ type Machine struct {
 	// Why that is off.
 	Untraced string `protobuf:"bytes,17,opt,name=untraced,proto3" json:"untraced,omitempty"`
 	// Why jobs in the sandbox reach the network without asking for it; empty when they do not.
-	OpenNetwork   string `protobuf:"bytes,18,opt,name=open_network,json=openNetwork,proto3" json:"open_network,omitempty"`
+	OpenNetwork string `protobuf:"bytes,18,opt,name=open_network,json=openNetwork,proto3" json:"open_network,omitempty"`
+	// The other architectures whose images it can run, under qemu-user.
+	Emulates []string `protobuf:"bytes,19,rep,name=emulates,proto3" json:"emulates,omitempty"`
+	// The images that it has unpacked.
+	Images        []*NodeImage `protobuf:"bytes,20,rep,name=images,proto3" json:"images,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -565,6 +569,99 @@ func (x *Machine) GetOpenNetwork() string {
 	return ""
 }
 
+func (x *Machine) GetEmulates() []string {
+	if x != nil {
+		return x.Emulates
+	}
+	return nil
+}
+
+func (x *Machine) GetImages() []*NodeImage {
+	if x != nil {
+		return x.Images
+	}
+	return nil
+}
+
+// NodeImage is an image on a node's disk.
+type NodeImage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Like "debian:12 + packages".
+	Title string `protobuf:"bytes,2,opt,name=title,proto3" json:"title,omitempty"`
+	Arch  string `protobuf:"bytes,3,opt,name=arch,proto3" json:"arch,omitempty"`
+	Bytes int64  `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The id of the image that it was first derived from, if any.
+	Base          []byte `protobuf:"bytes,5,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeImage) Reset() {
+	*x = NodeImage{}
+	mi := &file_kiln_v1_node_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeImage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeImage) ProtoMessage() {}
+
+func (x *NodeImage) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_node_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeImage.ProtoReflect.Descriptor instead.
+func (*NodeImage) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_node_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *NodeImage) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *NodeImage) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *NodeImage) GetArch() string {
+	if x != nil {
+		return x.Arch
+	}
+	return ""
+}
+
+func (x *NodeImage) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *NodeImage) GetBase() []byte {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
 // Device is hardware that one job at a time may use.
 type Device struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -579,7 +676,7 @@ type Device struct {
 
 func (x *Device) Reset() {
 	*x = Device{}
-	mi := &file_kiln_v1_node_proto_msgTypes[4]
+	mi := &file_kiln_v1_node_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -591,7 +688,7 @@ func (x *Device) String() string {
 func (*Device) ProtoMessage() {}
 
 func (x *Device) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_node_proto_msgTypes[4]
+	mi := &file_kiln_v1_node_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -604,7 +701,7 @@ func (x *Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Device.ProtoReflect.Descriptor instead.
 func (*Device) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_node_proto_rawDescGZIP(), []int{4}
+	return file_kiln_v1_node_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Device) GetId() string {
@@ -644,7 +741,7 @@ type Allocation struct {
 
 func (x *Allocation) Reset() {
 	*x = Allocation{}
-	mi := &file_kiln_v1_node_proto_msgTypes[5]
+	mi := &file_kiln_v1_node_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +753,7 @@ func (x *Allocation) String() string {
 func (*Allocation) ProtoMessage() {}
 
 func (x *Allocation) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_node_proto_msgTypes[5]
+	mi := &file_kiln_v1_node_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +766,7 @@ func (x *Allocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
 func (*Allocation) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_node_proto_rawDescGZIP(), []int{5}
+	return file_kiln_v1_node_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Allocation) GetPool() string {
@@ -712,7 +809,7 @@ type Tool struct {
 
 func (x *Tool) Reset() {
 	*x = Tool{}
-	mi := &file_kiln_v1_node_proto_msgTypes[6]
+	mi := &file_kiln_v1_node_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -724,7 +821,7 @@ func (x *Tool) String() string {
 func (*Tool) ProtoMessage() {}
 
 func (x *Tool) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_node_proto_msgTypes[6]
+	mi := &file_kiln_v1_node_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -737,7 +834,7 @@ func (x *Tool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tool.ProtoReflect.Descriptor instead.
 func (*Tool) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_node_proto_rawDescGZIP(), []int{6}
+	return file_kiln_v1_node_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Tool) GetName() string {
@@ -773,7 +870,7 @@ type Sdk struct {
 
 func (x *Sdk) Reset() {
 	*x = Sdk{}
-	mi := &file_kiln_v1_node_proto_msgTypes[7]
+	mi := &file_kiln_v1_node_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -785,7 +882,7 @@ func (x *Sdk) String() string {
 func (*Sdk) ProtoMessage() {}
 
 func (x *Sdk) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_node_proto_msgTypes[7]
+	mi := &file_kiln_v1_node_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -798,7 +895,7 @@ func (x *Sdk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sdk.ProtoReflect.Descriptor instead.
 func (*Sdk) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_node_proto_rawDescGZIP(), []int{7}
+	return file_kiln_v1_node_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Sdk) GetName() string {
@@ -854,7 +951,7 @@ const file_kiln_v1_node_proto_rawDesc = "" +
 	"\x05Drain\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xb4\x05\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xfc\x05\n" +
 	"\aMachine\x12\x12\n" +
 	"\x04arch\x18\x01 \x01(\tR\x04arch\x12\x0e\n" +
 	"\x02os\x18\x02 \x01(\tR\x02os\x12\x14\n" +
@@ -876,10 +973,18 @@ const file_kiln_v1_node_proto_rawDesc = "" +
 	"allocation\x12\x18\n" +
 	"\atracing\x18\x10 \x01(\tR\atracing\x12\x1a\n" +
 	"\buntraced\x18\x11 \x01(\tR\buntraced\x12!\n" +
-	"\fopen_network\x18\x12 \x01(\tR\vopenNetwork\x1a9\n" +
+	"\fopen_network\x18\x12 \x01(\tR\vopenNetwork\x12\x1a\n" +
+	"\bemulates\x18\x13 \x03(\tR\bemulates\x12*\n" +
+	"\x06images\x18\x14 \x03(\v2\x12.kiln.v1.NodeImageR\x06images\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"D\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"o\n" +
+	"\tNodeImage\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
+	"\x05title\x18\x02 \x01(\tR\x05title\x12\x12\n" +
+	"\x04arch\x18\x03 \x01(\tR\x04arch\x12\x14\n" +
+	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\x12\x12\n" +
+	"\x04base\x18\x05 \x01(\fR\x04base\"D\n" +
 	"\x06Device\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x14\n" +
@@ -918,45 +1023,47 @@ func file_kiln_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_kiln_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_kiln_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_kiln_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_kiln_v1_node_proto_goTypes = []any{
 	(NodeState)(0),                // 0: kiln.v1.NodeState
 	(*Node)(nil),                  // 1: kiln.v1.Node
 	(*Reservation)(nil),           // 2: kiln.v1.Reservation
 	(*Drain)(nil),                 // 3: kiln.v1.Drain
 	(*Machine)(nil),               // 4: kiln.v1.Machine
-	(*Device)(nil),                // 5: kiln.v1.Device
-	(*Allocation)(nil),            // 6: kiln.v1.Allocation
-	(*Tool)(nil),                  // 7: kiln.v1.Tool
-	(*Sdk)(nil),                   // 8: kiln.v1.Sdk
-	nil,                           // 9: kiln.v1.Machine.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*Finding)(nil),               // 11: kiln.v1.Finding
+	(*NodeImage)(nil),             // 5: kiln.v1.NodeImage
+	(*Device)(nil),                // 6: kiln.v1.Device
+	(*Allocation)(nil),            // 7: kiln.v1.Allocation
+	(*Tool)(nil),                  // 8: kiln.v1.Tool
+	(*Sdk)(nil),                   // 9: kiln.v1.Sdk
+	nil,                           // 10: kiln.v1.Machine.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Finding)(nil),               // 12: kiln.v1.Finding
 }
 var file_kiln_v1_node_proto_depIdxs = []int32{
 	0,  // 0: kiln.v1.Node.state:type_name -> kiln.v1.NodeState
 	4,  // 1: kiln.v1.Node.machine:type_name -> kiln.v1.Machine
-	10, // 2: kiln.v1.Node.joined_at:type_name -> google.protobuf.Timestamp
-	10, // 3: kiln.v1.Node.seen_at:type_name -> google.protobuf.Timestamp
+	11, // 2: kiln.v1.Node.joined_at:type_name -> google.protobuf.Timestamp
+	11, // 3: kiln.v1.Node.seen_at:type_name -> google.protobuf.Timestamp
 	3,  // 4: kiln.v1.Node.drain:type_name -> kiln.v1.Drain
 	2,  // 5: kiln.v1.Node.reservation:type_name -> kiln.v1.Reservation
-	10, // 6: kiln.v1.Reservation.starts_at:type_name -> google.protobuf.Timestamp
-	10, // 7: kiln.v1.Reservation.ends_at:type_name -> google.protobuf.Timestamp
-	10, // 8: kiln.v1.Reservation.created_at:type_name -> google.protobuf.Timestamp
-	10, // 9: kiln.v1.Drain.since:type_name -> google.protobuf.Timestamp
-	9,  // 10: kiln.v1.Machine.labels:type_name -> kiln.v1.Machine.LabelsEntry
-	7,  // 11: kiln.v1.Machine.tools:type_name -> kiln.v1.Tool
-	8,  // 12: kiln.v1.Machine.sdks:type_name -> kiln.v1.Sdk
-	11, // 13: kiln.v1.Machine.findings:type_name -> kiln.v1.Finding
-	5,  // 14: kiln.v1.Machine.gpus:type_name -> kiln.v1.Device
-	5,  // 15: kiln.v1.Machine.rdma_devices:type_name -> kiln.v1.Device
-	6,  // 16: kiln.v1.Machine.allocation:type_name -> kiln.v1.Allocation
-	10, // 17: kiln.v1.Allocation.ends_at:type_name -> google.protobuf.Timestamp
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	11, // 6: kiln.v1.Reservation.starts_at:type_name -> google.protobuf.Timestamp
+	11, // 7: kiln.v1.Reservation.ends_at:type_name -> google.protobuf.Timestamp
+	11, // 8: kiln.v1.Reservation.created_at:type_name -> google.protobuf.Timestamp
+	11, // 9: kiln.v1.Drain.since:type_name -> google.protobuf.Timestamp
+	10, // 10: kiln.v1.Machine.labels:type_name -> kiln.v1.Machine.LabelsEntry
+	8,  // 11: kiln.v1.Machine.tools:type_name -> kiln.v1.Tool
+	9,  // 12: kiln.v1.Machine.sdks:type_name -> kiln.v1.Sdk
+	12, // 13: kiln.v1.Machine.findings:type_name -> kiln.v1.Finding
+	6,  // 14: kiln.v1.Machine.gpus:type_name -> kiln.v1.Device
+	6,  // 15: kiln.v1.Machine.rdma_devices:type_name -> kiln.v1.Device
+	7,  // 16: kiln.v1.Machine.allocation:type_name -> kiln.v1.Allocation
+	5,  // 17: kiln.v1.Machine.images:type_name -> kiln.v1.NodeImage
+	11, // 18: kiln.v1.Allocation.ends_at:type_name -> google.protobuf.Timestamp
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_node_proto_init() }
@@ -971,7 +1078,7 @@ func file_kiln_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_node_proto_rawDesc), len(file_kiln_v1_node_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -57,8 +57,14 @@ type JobSpec struct {
 	FullHistory bool `protobuf:"varint,21,opt,name=full_history,json=fullHistory,proto3" json:"full_history,omitempty"`
 	// The steps see the same user and host name on every node.
 	FixedIdentity bool `protobuf:"varint,22,opt,name=fixed_identity,json=fixedIdentity,proto3" json:"fixed_identity,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// These are installed into the job's image, by its own package manager.
+	Packages []string `protobuf:"bytes,23,rep,name=packages,proto3" json:"packages,omitempty"`
+	// Shell lines that run next, as the image's root.
+	Provision []string `protobuf:"bytes,24,rep,name=provision,proto3" json:"provision,omitempty"`
+	// The job may use what another job's provision has made, but may not run the lines itself, since they get the network.
+	NoProvisioning bool `protobuf:"varint,25,opt,name=no_provisioning,json=noProvisioning,proto3" json:"no_provisioning,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *JobSpec) Reset() {
@@ -241,6 +247,27 @@ func (x *JobSpec) GetFullHistory() bool {
 func (x *JobSpec) GetFixedIdentity() bool {
 	if x != nil {
 		return x.FixedIdentity
+	}
+	return false
+}
+
+func (x *JobSpec) GetPackages() []string {
+	if x != nil {
+		return x.Packages
+	}
+	return nil
+}
+
+func (x *JobSpec) GetProvision() []string {
+	if x != nil {
+		return x.Provision
+	}
+	return nil
+}
+
+func (x *JobSpec) GetNoProvisioning() bool {
+	if x != nil {
+		return x.NoProvisioning
 	}
 	return false
 }
@@ -464,7 +491,13 @@ type Requirements struct {
 	// No other job runs on the node meanwhile.
 	Exclusive bool `protobuf:"varint,12,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	// The node must have a whole sandbox, which keeps the network out too.
-	WholeSandbox  bool `protobuf:"varint,13,opt,name=whole_sandbox,json=wholeSandbox,proto3" json:"whole_sandbox,omitempty"`
+	WholeSandbox bool `protobuf:"varint,13,opt,name=whole_sandbox,json=wholeSandbox,proto3" json:"whole_sandbox,omitempty"`
+	// The job runs in an image. That must have the compiler, and each SDK that node_sdks does not name.
+	InImage bool `protobuf:"varint,14,opt,name=in_image,json=inImage,proto3" json:"in_image,omitempty"`
+	// The names of the SDKs that the image is known to lack, and that the node must therefore have.
+	NodeSdks []string `protobuf:"bytes,15,rep,name=node_sdks,json=nodeSdks,proto3" json:"node_sdks,omitempty"`
+	// The node must be able to emulate arch.
+	Emulated      bool `protobuf:"varint,16,opt,name=emulated,proto3" json:"emulated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -590,6 +623,27 @@ func (x *Requirements) GetWholeSandbox() bool {
 	return false
 }
 
+func (x *Requirements) GetInImage() bool {
+	if x != nil {
+		return x.InImage
+	}
+	return false
+}
+
+func (x *Requirements) GetNodeSdks() []string {
+	if x != nil {
+		return x.NodeSdks
+	}
+	return nil
+}
+
+func (x *Requirements) GetEmulated() bool {
+	if x != nil {
+		return x.Emulated
+	}
+	return false
+}
+
 type SdkRequirement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -647,7 +701,7 @@ var File_kiln_v1_spec_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x12kiln/v1/spec.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\"\xd7\x05\n" +
+	"\x12kiln/v1/spec.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\"\xba\x06\n" +
 	"\aJobSpec\x12\x1f\n" +
 	"\vrecipe_name\x18\x01 \x01(\tR\n" +
 	"recipeName\x12\x16\n" +
@@ -673,7 +727,10 @@ const file_kiln_v1_spec_proto_rawDesc = "" +
 	"\fmemory_bytes\x18\x13 \x01(\x03R\vmemoryBytes\x12\x18\n" +
 	"\amodules\x18\x14 \x03(\tR\amodules\x12!\n" +
 	"\ffull_history\x18\x15 \x01(\bR\vfullHistory\x12%\n" +
-	"\x0efixed_identity\x18\x16 \x01(\bR\rfixedIdentity\"\x95\x01\n" +
+	"\x0efixed_identity\x18\x16 \x01(\bR\rfixedIdentity\x12\x1a\n" +
+	"\bpackages\x18\x17 \x03(\tR\bpackages\x12\x1c\n" +
+	"\tprovision\x18\x18 \x03(\tR\tprovision\x12'\n" +
+	"\x0fno_provisioning\x18\x19 \x01(\bR\x0enoProvisioning\"\x95\x01\n" +
 	"\fExpectations\x12\x18\n" +
 	"\adefines\x18\x01 \x03(\tR\adefines\x12\x1d\n" +
 	"\n" +
@@ -687,7 +744,7 @@ const file_kiln_v1_spec_proto_rawDesc = "" +
 	"\aimplied\x18\x03 \x01(\bR\aimplied\"4\n" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\xfc\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xd0\x04\n" +
 	"\fRequirements\x12\x12\n" +
 	"\x04arch\x18\x01 \x01(\tR\x04arch\x129\n" +
 	"\x06labels\x18\x02 \x03(\v2!.kiln.v1.Requirements.LabelsEntryR\x06labels\x12+\n" +
@@ -702,7 +759,10 @@ const file_kiln_v1_spec_proto_rawDesc = "" +
 	" \x01(\x05R\vrdmaDevices\x12\x1b\n" +
 	"\tgpu_model\x18\v \x01(\tR\bgpuModel\x12\x1c\n" +
 	"\texclusive\x18\f \x01(\bR\texclusive\x12#\n" +
-	"\rwhole_sandbox\x18\r \x01(\bR\fwholeSandbox\x1a9\n" +
+	"\rwhole_sandbox\x18\r \x01(\bR\fwholeSandbox\x12\x19\n" +
+	"\bin_image\x18\x0e \x01(\bR\ainImage\x12\x1b\n" +
+	"\tnode_sdks\x18\x0f \x03(\tR\bnodeSdks\x12\x1a\n" +
+	"\bemulated\x18\x10 \x01(\bR\bemulated\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\">\n" +

@@ -78,6 +78,10 @@ var rules = map[string]rule{
 	kilnv1.ReleaseService_DownloadReleaseFile_FullMethodName: viewer,
 	kilnv1.ReleaseService_GetReleaseKey_FullMethodName:       viewer,
 
+	kilnv1.ImageService_ListImages_FullMethodName:  viewer,
+	kilnv1.ImageService_PullImage_FullMethodName:   developer,
+	kilnv1.ImageService_RemoveImage_FullMethodName: releaser,
+
 	kilnv1.NodeService_ListNodes_FullMethodName:  viewer,
 	kilnv1.NodeService_GetNode_FullMethodName:    viewer,
 	kilnv1.NodeService_RemoveNode_FullMethodName: admin,
@@ -122,6 +126,8 @@ var rules = map[string]rule{
 	kilnv1.AgentService_ClaimAutogen_FullMethodName: node,
 	kilnv1.AgentService_ShareAutogen_FullMethodName: node,
 	kilnv1.AgentService_FetchAutogen_FullMethodName: node,
+	kilnv1.AgentService_PrepareImage_FullMethodName: node,
+	kilnv1.AgentService_FetchLayer_FullMethodName:   node,
 }
 
 // IsPublic reports whether a method needs no token: health and reflection say nothing of the farm.

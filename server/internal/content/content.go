@@ -55,6 +55,23 @@ func (s *Store) Missing(roots ...blob.Digest) ([]blob.Digest, error) {
 	return nil, nil
 }
 
+// Dir returns the entries of a directory.
+func (s *Store) Dir(d blob.Digest) (tree.Dir, error) { return s.trees.Dir(d) }
+
+// Lookup returns the entry at a path of a tree, or the zero Entry. The path "" is the tree itself.
+func (s *Store) Lookup(root blob.Digest, path string) (tree.Entry, error) {
+	if path == "" {
+		return tree.Entry{Kind: tree.Directory, Digest: root}, nil
+	}
+	return s.trees.Lookup(root, path)
+}
+
+// Discard removes a damaged blob, so that it is fetched again.
+func (s *Store) Discard(d blob.Digest) error {
+	defer s.verifier.Forget()
+	return s.Blobs.Remove(d)
+}
+
 // HoldSweep keeps retention from removing blobs until release is called.
 // Call it before Missing, and release it once a stored record names the tree.
 func (s *Store) HoldSweep() (release func()) {

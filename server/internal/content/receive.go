@@ -1,6 +1,7 @@
 package content
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -33,6 +34,18 @@ func (s *Store) AddSnapshot(snapshot *tree.Snapshot) error {
 	defer stream.Close()
 	go func() { w.CloseWithError(blob.Send(w, snapshot, s.Blobs.Missing(snapshot.Blobs()))) }()
 	return s.Receive(stream)
+}
+
+// AddBlob stores one blob, and checks it against its digest.
+func (s *Store) AddBlob(d blob.Digest, size int64, content io.Reader) error {
+	return s.Blobs.Add(d, size, roomCheckingReader{content, s})
+}
+
+// AddDir stores a directory's own blob, and returns its digest.
+func (s *Store) AddDir(dir tree.Dir) (blob.Digest, error) {
+	encoded := dir.Encode()
+	digest := blob.Sum(encoded)
+	return digest, s.AddBlob(digest, int64(len(encoded)), bytes.NewReader(encoded))
 }
 
 // CheckRoom fails when the disk has less than MinFree bytes free. Logs, blobs and builds are then refused,

@@ -42,9 +42,10 @@ type Attempt struct {
 	node string
 	ref  *kilnv1.AttemptRef
 	log  *store.Log
-	// The history of failures is kept by recipe, and that of warnings by workspace.
-	recipe, workspace string
-	uses              []*kilnv1.Use
+	job  *kilnv1.Job
+	// recipe is the name under which the history of failures is kept.
+	recipe string
+	ended  <-chan struct{}
 }
 
 // Attempt returns the handle on an attempt. It fails unless the attempt is running on the caller's node.
@@ -55,7 +56,7 @@ func (f *Farm) Attempt(caller *kilnv1.Token, ref *kilnv1.AttemptRef) (*Attempt, 
 	if j == nil {
 		return nil, errStale
 	}
-	return &Attempt{f, caller.GetNode(), ref, j.log, j.build.header.GetRecipeName(), j.record.GetWorkspace(), j.record.GetUses()}, nil
+	return &Attempt{f, caller.GetNode(), ref, j.log, j.record, j.build.header.GetRecipeName(), j.ended}, nil
 }
 
 // LogSize returns the offset from which the agent should continue to send the log.
@@ -87,7 +88,7 @@ func (a *Attempt) SendSource(history bool, have []blob.Digest, send func([]byte)
 
 // SendUse sends the blobs of what the attempt uses under a name.
 func (a *Attempt) SendUse(name string, have []blob.Digest, send func([]byte) error) error {
-	for _, use := range a.uses {
+	for _, use := range a.job.GetUses() {
 		if use.GetName() == name {
 			return a.farm.content.SendTrees([]blob.Digest{blob.Digest(use.GetInstalledTree())}, have, send)
 		}
@@ -160,8 +161,8 @@ func (a *Attempt) record(b *batch, result *kilnv1.Result) error {
 		return errStale
 	}
 	if state := result.GetState(); state == passed || state == failed {
-		a.farm.scheduler.AddWorkspace(a.node, a.workspace, j.elapsed())
-		a.farm.scheduler.NoteDuration(a.workspace, j.elapsed())
+		a.farm.scheduler.AddWorkspace(a.node, a.job.GetWorkspace(), j.elapsed())
+		a.farm.scheduler.NoteDuration(a.job.GetWorkspace(), j.elapsed())
 		b.setStrikes(a.node, nil)
 	} else if state == errored && !result.GetBlameless() {
 		b.addStrike(j, result.GetReason())

@@ -1,6 +1,7 @@
 package farm
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 
@@ -37,7 +38,7 @@ func (b *bench) startMatrix(owner string, clean bool, nodes ...string) (attempts
 			recipe += "  " + name + ": {labels: {" + label + ": 1}}\n"
 		}
 	}
-	_, _, err := b.intake.Submit(auth.Caller{Token: &kilnv1.Token{User: owner}}, &kilnv1.SubmitBuildRequest{
+	_, _, err := b.intake.Submit(context.Background(), auth.Caller{Token: &kilnv1.Token{User: owner}}, &kilnv1.SubmitBuildRequest{
 		Source: &kilnv1.Source{Tree: b.tree[:]}, Project: &kilnv1.Project{Name: "ring"}, Overrides: &kilnv1.Overrides{Clean: clean},
 		Recipe: &kilnv1.SubmitBuildRequest_RecipeFile{RecipeFile: &kilnv1.RecipeFile{Text: []byte(recipe)}},
 	})

@@ -28,7 +28,7 @@ func (a *Attempt) compareWithHistory(result *kilnv1.Result) {
 
 func (a *Attempt) findNewWarnings(result *kilnv1.Result) error {
 	const maxListed = 50
-	job, build, err := a.farm.store.LastPass(a.workspace)
+	job, build, err := a.farm.store.LastPass(a.job.GetWorkspace())
 	if err != nil {
 		return err
 	}

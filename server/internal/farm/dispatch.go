@@ -1,6 +1,7 @@
 package farm
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -38,7 +39,7 @@ func (j *job) forScheduler(record *kilnv1.Job) *schedule.Job {
 	header := j.build.header
 	entry := &schedule.Job{ID: j.id(), Owner: kilnv1.ShareOf(header.GetOwner()), Priority: int(header.GetPriority()), Need: schedule.NewNeed(record.GetRequirements()),
 		PreferredArch: header.GetPreferredArch(), Workspace: record.GetWorkspace(), Seed: record.GetSeedWorkspace(),
-		Clean: record.GetClean(), Timeout: record.GetTimeout().AsDuration(),
+		Image: string(record.GetImage().GetId()), Clean: record.GetClean(), Timeout: record.GetTimeout().AsDuration(),
 		SubmittedAt: header.GetCreatedAt().AsTime(), QueuedAt: header.GetCreatedAt().AsTime()}
 	for _, attempt := range spentAttempts(record) {
 		entry.Tried, entry.QueuedAt = append(entry.Tried, attempt.GetNode()), attempt.GetFinishedAt().AsTime()
@@ -63,7 +64,8 @@ func (f *Farm) place(b *batch, now time.Time) {
 			machine := b.nodeRecord(run.Node).GetMachine()
 			record.State, record.Reason = running, ""
 			record.Attempts = append(record.Attempts, &kilnv1.Attempt{
-				Number: uint32(len(record.GetAttempts()) + 1), Node: run.Node, Arch: machine.GetArch(), Pool: machine.GetAllocation().GetPool(), Devices: run.Devices,
+				Number: uint32(len(record.GetAttempts()) + 1), Node: run.Node, Arch: cmp.Or(emulatedArch(record), machine.GetArch()),
+				Pool: machine.GetAllocation().GetPool(), Devices: run.Devices,
 				Unsandboxed: machine.GetUnsandboxed(), OpenNetwork: machine.GetOpenNetwork(),
 				AgentInstance: n.session.instance, StartedAt: timestamppb.New(now), Result: &kilnv1.Result{State: running},
 			})
@@ -107,8 +109,11 @@ func (j *job) assign() {
 	need, machine := schedule.NewNeed(j.record.GetRequirements()), j.node.record.GetMachine()
 	assignment := &kilnv1.Assignment{Attempt: j.ref(), JobName: j.record.GetName(), Owner: j.build.header.GetOwner(),
 		Workspace: j.record.GetWorkspace(), SeedWorkspace: j.record.GetSeedWorkspace(), LogLimit: j.node.session.farm.limits.GetLogBytes(),
-		Sdks: need.SDKs(machine), Compiler: need.Compiler(machine), Uses: j.record.GetUses(), Exclusive: j.record.GetRequirements().GetExclusive(),
+		Image: j.record.GetImage(), Emulate: emulatedArch(j.record), Uses: j.record.GetUses(), Exclusive: j.record.GetRequirements().GetExclusive(),
 		Gpus: j.assignDevices(machine.GetGpus()), RdmaDevices: j.assignDevices(machine.GetRdmaDevices())}
+	if assignment.GetImage() == nil {
+		assignment.Sdks, assignment.Compiler = need.SDKs(machine), need.Compiler(machine)
+	}
 	j.node.session.post(outgoing{&kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_Assignment{Assignment: assignment}}, j.record.GetTarget()})
 }
 

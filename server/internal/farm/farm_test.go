@@ -2,6 +2,7 @@ package farm
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -82,7 +83,7 @@ func (b *bench) connect(name, instance string, held ...*kilnv1.AttemptRef) *Sess
 }
 
 func (b *bench) submit(key, recipe string) (*kilnv1.Build, error) {
-	build, _, err := b.intake.Submit(auth.Caller{Token: developer}, &kilnv1.SubmitBuildRequest{
+	build, _, err := b.intake.Submit(context.Background(), auth.Caller{Token: developer}, &kilnv1.SubmitBuildRequest{
 		IdempotencyKey: key, Source: &kilnv1.Source{Tree: b.tree[:]}, Project: &kilnv1.Project{System: "make"},
 		Recipe: &kilnv1.SubmitBuildRequest_RecipeFile{RecipeFile: &kilnv1.RecipeFile{Text: []byte(recipe)}},
 	})

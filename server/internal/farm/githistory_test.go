@@ -1,6 +1,7 @@
 package farm
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -14,7 +15,7 @@ import (
 
 func (b *bench) submitInGit(source *kilnv1.Source) (*kilnv1.Build, error) {
 	source.Tree, source.Repositories = b.tree[:], []*kilnv1.Repository{{}}
-	build, _, err := b.intake.Submit(auth.Caller{Token: developer}, &kilnv1.SubmitBuildRequest{Source: source, Project: &kilnv1.Project{Name: "p", System: "make"}})
+	build, _, err := b.intake.Submit(context.Background(), auth.Caller{Token: developer}, &kilnv1.SubmitBuildRequest{Source: source, Project: &kilnv1.Project{Name: "p", System: "make"}})
 	return build, err
 }
 

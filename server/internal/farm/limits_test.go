@@ -1,6 +1,7 @@
 package farm
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -19,7 +20,7 @@ func TestAFullQueueIsRefusedBeforeTheUpload(t *testing.T) {
 		must(t, err)
 	}
 	absent := blob.Sum([]byte("absent"))
-	_, missing, err := b.intake.Submit(auth.Caller{Token: developer}, &kilnv1.SubmitBuildRequest{Source: &kilnv1.Source{Tree: absent[:]}, Project: &kilnv1.Project{System: "make"}})
+	_, missing, err := b.intake.Submit(context.Background(), auth.Caller{Token: developer}, &kilnv1.SubmitBuildRequest{Source: &kilnv1.Source{Tree: absent[:]}, Project: &kilnv1.Project{System: "make"}})
 	if err == nil || len(missing) > 0 {
 		t.Errorf("got %v, and was asked for %v", err, missing)
 	}
@@ -28,7 +29,7 @@ func TestAFullQueueIsRefusedBeforeTheUpload(t *testing.T) {
 func TestAPullRequestGetsOnlyAWholeSandbox(t *testing.T) {
 	b := newBench(t)
 	submit := func() (*kilnv1.Build, error) {
-		build, _, err := b.intake.SubmitOrder(auth.Caller{Token: developer}, intake.Order{Owner: kilnv1.PullOwner("ucx", 7)},
+		build, _, err := b.intake.SubmitOrder(context.Background(), auth.Caller{Token: developer}, intake.Order{Owner: kilnv1.PullOwner("ucx", 7)},
 			&kilnv1.SubmitBuildRequest{Source: &kilnv1.Source{Tree: b.tree[:]}, Project: &kilnv1.Project{System: "make"}})
 		return build, err
 	}

@@ -34,9 +34,10 @@ type job struct {
 	build  *build
 	index  int
 	record *kilnv1.Job
-	// node and log are set while the job runs.
-	node *node
-	log  *store.Log
+	// node, log and ended are set while the job runs. ended is closed when the attempt ends.
+	node  *node
+	log   *store.Log
+	ended chan struct{}
 	// askedForAutogen and claim are those of its running attempt.
 	askedForAutogen bool
 	claim           *autogenClaim
@@ -107,6 +108,7 @@ func (f *Farm) setRecord(j *job, record *kilnv1.Job) {
 		delete(j.node.jobs, j)
 		j.node.pool.lastJob = time.Now()
 		j.log.End()
+		close(j.ended)
 		f.autogens.endClaim(j)
 		j.node, j.log, j.askedForAutogen = nil, nil, false
 	}
@@ -117,7 +119,7 @@ func (f *Farm) setRecord(j *job, record *kilnv1.Job) {
 			f.store.RemoveLog(j.ref())
 		}
 		j.node, j.log = f.nodes[record.LastAttempt().GetNode()], f.store.Log(j.ref(), f.limits.GetLogBytes())
-		j.node.jobs[j] = true
+		j.node.jobs[j], j.ended = true, make(chan struct{})
 	}
 }
 

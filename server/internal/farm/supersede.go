@@ -9,13 +9,13 @@ import (
 
 // supersede cancels the jobs that a newer build of the same tree and recipe has too.
 func (b *batch) supersede(newer *build) {
-	has := map[string]*kilnv1.Requirements{}
+	has := map[string]*kilnv1.Job{}
 	for _, j := range newer.jobs {
-		has[j.record.GetName()] = j.record.GetRequirements()
+		has[j.record.GetName()] = j.record
 	}
 	isStillWanted := func(j *job) bool {
 		wanted, named := has[j.record.GetName()]
-		return !named || haveDifferentTargets(wanted, b.record(j).GetRequirements())
+		return !named || haveDifferentTargets(wanted, b.record(j))
 	}
 	for _, builds := range []map[uint64]*build{b.farm.builds, b.created} {
 		for _, older := range builds {
@@ -51,9 +51,10 @@ func outdates(newer, older *kilnv1.Build) bool {
 		older.GetCheckout() == newer.GetCheckout() && older.GetOwner() == newer.GetOwner() && older.GetRecipeName() == newer.GetRecipeName()
 }
 
-// haveDifferentTargets tells apart two jobs of the same name. A name does not include a single --arch or --node, nor the arch
+// haveDifferentTargets tells apart two jobs of the same name. A name does not include a single --arch, --image or --node, nor the arch
 // that a stack asks for.
-func haveDifferentTargets(a, b *kilnv1.Requirements) bool {
+func haveDifferentTargets(a, b *kilnv1.Job) bool {
 	differ := func(x, y string) bool { return x != "" && y != "" && x != y }
-	return differ(a.GetArch(), b.GetArch()) || differ(a.GetNode(), b.GetNode())
+	return differ(a.GetRequirements().GetArch(), b.GetRequirements().GetArch()) || differ(a.GetRequirements().GetNode(), b.GetRequirements().GetNode()) ||
+		a.GetImage().GetReference() != b.GetImage().GetReference()
 }

@@ -1,6 +1,7 @@
 package farm
 
 import (
+	"context"
 	"testing"
 
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
@@ -37,7 +38,7 @@ func TestWhatANewerBuildSupersedes(t *testing.T) {
 
 func (b *bench) submitCheckout(origin string, overrides *kilnv1.Overrides) {
 	b.t.Helper()
-	_, _, err := b.intake.SubmitOrder(auth.Caller{Token: developer}, intake.Order{Owner: developer.GetUser(), Origin: origin}, &kilnv1.SubmitBuildRequest{
+	_, _, err := b.intake.SubmitOrder(context.Background(), auth.Caller{Token: developer}, intake.Order{Owner: developer.GetUser(), Origin: origin}, &kilnv1.SubmitBuildRequest{
 		Source: &kilnv1.Source{Tree: b.tree[:]}, Project: &kilnv1.Project{System: "make"}, Overrides: overrides, Checkout: "here", Supersede: true})
 	must(b.t, err)
 }
@@ -53,7 +54,7 @@ func TestAJobThatAStackWaitsForIsSupersededOnlyWithThatStack(t *testing.T) {
 			request.Recipe = &kilnv1.SubmitBuildRequest_RecipeFile{RecipeFile: &kilnv1.RecipeFile{Text: []byte("uses: {below: ../below}")}}
 			request.UsedBuilds = map[string]uint64{"below": below}
 		}
-		build, _, err := b.intake.Submit(auth.Caller{Token: developer}, request)
+		build, _, err := b.intake.Submit(context.Background(), auth.Caller{Token: developer}, request)
 		must(t, err)
 		return build.GetId()
 	}

@@ -38,6 +38,9 @@ func (g *guard) checkPullJobs(jobs []recipe.Job) ([]recipe.Job, error) {
 	if i := slices.IndexFunc(jobs, func(j recipe.Job) bool { return j.Spec.GetNetwork() }); i >= 0 && !g.settings.GetPullNetwork() {
 		return nil, refusal.New(refusal.Unfit, "%s has network: true, which a pull request does not get; take that out, or add the guard again with --pull-network", jobs[i].Name)
 	}
+	for _, j := range jobs {
+		j.Spec.NoProvisioning = len(j.Spec.GetProvision()) > 0 && !g.settings.GetPullNetwork()
+	}
 	return jobs, nil
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/kiln/kiln/server/internal/catalog"
 	"github.com/kiln/kiln/server/internal/content"
 	"github.com/kiln/kiln/server/internal/githistory"
+	"github.com/kiln/kiln/server/internal/images"
 	"github.com/kiln/kiln/server/internal/refusal"
 	"github.com/kiln/kiln/server/internal/results"
 	"github.com/kiln/kiln/server/internal/store"
@@ -39,6 +40,7 @@ type Intake struct {
 	Store        *store.Store
 	Content      *content.Store
 	Catalog      *catalog.Catalog
+	Images       *images.Images
 	Results      *results.Reader
 	HistoryNeeds *githistory.Needs
 	Limits       *kilnv1.Limits
@@ -56,16 +58,16 @@ var ErrNeedsHistory = errors.New("the build needs the source's history")
 
 // Submit queues a build. If blobs are missing, it returns some of them instead.
 // The recipe and the hardware are checked first, so that nobody uploads a tree to learn of a typo.
-func (in *Intake) Submit(caller auth.Caller, request *kilnv1.SubmitBuildRequest) (*kilnv1.Build, []blob.Digest, error) {
+func (in *Intake) Submit(ctx context.Context, caller auth.Caller, request *kilnv1.SubmitBuildRequest) (*kilnv1.Build, []blob.Digest, error) {
 	order := Order{Owner: caller.GetUser(), Origin: kilnv1.OriginClient}
 	if request.GetBisection() {
 		order.Origin = kilnv1.OriginBisect
 	}
-	return in.SubmitOrder(caller, order, request)
+	return in.SubmitOrder(ctx, caller, order, request)
 }
 
 // SubmitOrder is like Submit, for a build that the coordinator itself starts.
-func (in *Intake) SubmitOrder(caller auth.Caller, order Order, request *kilnv1.SubmitBuildRequest) (*kilnv1.Build, []blob.Digest, error) {
+func (in *Intake) SubmitOrder(ctx context.Context, caller auth.Caller, order Order, request *kilnv1.SubmitBuildRequest) (*kilnv1.Build, []blob.Digest, error) {
 	source := request.GetSource()
 	_, treeErr := blob.Parse(source.GetTree())
 	roots, err := content.ParseRoots(source.GetTree(), source.GetHistory())
@@ -77,7 +79,7 @@ func (in *Intake) SubmitOrder(caller auth.Caller, order Order, request *kilnv1.S
 	if err := cmp.Or(in.Content.CheckRoom(), in.Queue.CheckMayQueue(order.Owner, request.GetIdempotencyKey())); err != nil {
 		return nil, nil, err
 	}
-	planned, err := in.planRequest(order, request)
+	planned, err := in.planRequest(ctx, order, request)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -94,7 +96,7 @@ func (in *Intake) SubmitCheckout(ctx context.Context, order Order, request *kiln
 	caller := auth.Caller{Token: &kilnv1.Token{User: order.Owner, Role: kilnv1.Role_ROLE_RELEASER}}
 	for range 3 { // The history, the blobs, and the build.
 		request.Source = checkout.Source()
-		build, _, err := in.SubmitOrder(caller, order, request)
+		build, _, err := in.SubmitOrder(ctx, caller, order, request)
 		switch {
 		case errors.Is(err, ErrNeedsHistory):
 			err = checkout.AddHistory(ctx, in.Content.Limit())
@@ -136,7 +138,7 @@ func checkQueueOptions(caller *kilnv1.Token, request *kilnv1.SubmitBuildRequest)
 	return nil
 }
 
-func (in *Intake) planRequest(order Order, request *kilnv1.SubmitBuildRequest) (planned store.NewBuild, err error) {
+func (in *Intake) planRequest(ctx context.Context, order Order, request *kilnv1.SubmitBuildRequest) (planned store.NewBuild, err error) {
 	parsed, revision, err := in.requestedRecipe(request)
 	if err != nil {
 		return planned, err
@@ -150,8 +152,15 @@ func (in *Intake) planRequest(order Order, request *kilnv1.SubmitBuildRequest) (
 	}
 	header := &kilnv1.Build{Owner: order.Owner, Origin: order.Origin, Guard: order.Guard, RecipeRevision: revision, Priority: request.GetPriority(),
 		Checkout: request.GetCheckout(), IdempotencyKey: request.GetIdempotencyKey(), PreferredArch: request.GetPreferredArch(), OnlyForUse: request.GetOnlyForUse()}
+	chosen, err := in.planImages(ctx, jobs, request)
+	if err != nil {
+		return planned, err
+	}
 	if planned, err = in.plan(header, request.GetSource(), jobs); err == nil {
 		err = in.planUses(planned, jobs, request.GetUsedBuilds())
+	}
+	if err == nil {
+		err = chosen.pull(ctx, planned, request.GetReportPulls())
 	}
 	isFull := slices.ContainsFunc(jobs, func(j recipe.Job) bool { return j.Spec.GetFullHistory() })
 	wasNeeded := len(request.GetSource().GetRepositories()) > 0 && in.HistoryNeeds.Has(order.Owner, header.GetRecipeName())

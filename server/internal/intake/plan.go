@@ -2,6 +2,7 @@ package intake
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -9,8 +10,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+	"github.com/kiln/kiln/server/internal/images"
 	"github.com/kiln/kiln/server/internal/refusal"
 	"github.com/kiln/kiln/server/internal/store"
 )
@@ -30,10 +33,12 @@ func (in *Intake) plan(header *kilnv1.Build, source *kilnv1.Source, jobs []recip
 	keys := workspaceKeys{}
 	for _, j := range jobs {
 		record := newRecord(header.GetOwner(), j, keys)
-		if lack := in.Queue.MissingHardware(record.GetRequirements()); lack != "" && j.Optional {
+		if lack := in.requireLackingSDKs(record, images.Additions{Spec: j.Spec, Source: blob.Digest(source.GetTree())}); lack != "" && !j.Optional {
+			return planned, refusal.New(refusal.Unfit, "%s: %s", j.Name, lack)
+		} else if lack = cmp.Or(lack, in.Queue.MissingHardware(record.GetRequirements())); lack != "" && j.Optional {
 			record.State, record.Reason = kilnv1.State_STATE_SKIPPED, lack
 		} else if lack != "" {
-			return planned, refusal.New(refusal.Unfit, "%s: %s; see 'kiln node ls', and mark the target optional or leave it out with -t", j.Name, lack)
+			return planned, refusal.New(refusal.Unfit, "%s: %s; see 'kiln node ls', and mark the target optional or leave it out with -t%s", j.Name, lack, in.emulationHint(record))
 		}
 		planned.Jobs, planned.Specs[j.Target] = append(planned.Jobs, record), j.Spec
 	}
@@ -42,7 +47,7 @@ func (in *Intake) plan(header *kilnv1.Build, source *kilnv1.Source, jobs []recip
 
 func newRecord(owner string, j recipe.Job, keys workspaceKeys) *kilnv1.Job {
 	record := &kilnv1.Job{Name: j.Name, Target: j.Target, State: kilnv1.State_STATE_QUEUED, Optional: j.Optional, Clean: j.Spec.GetClean(), Timeout: j.Spec.GetTimeout(),
-		Requirements: j.Requirements, StepNames: recipe.StepNames(j.Spec), Workspace: keys.seed(j)}
+		Requirements: j.Requirements, StepNames: recipe.StepNames(j.Spec), Workspace: keys.seed(j), Image: j.Image}
 	if !kilnv1.IsGuardOwner(owner) {
 		record.Workspace, record.SeedWorkspace = keys.own(owner, j), record.GetWorkspace()
 	}

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -25,7 +26,7 @@ func TestARecipePastALimitIsRefusedWithoutAskingTheFarm(t *testing.T) {
 		"env: {" + repeated("A%d: b,", 1000) + "}\ntargets:\n" + repeated("  t%d: {}\n", 256): "settings together are past the limit",
 		"labels: {" + repeated("a%d: b,", 1000) + "}":                                         "labels and SDKs are past the limit",
 	} {
-		_, err := in.planRequest(Order{Owner: "developer"}, &kilnv1.SubmitBuildRequest{Project: &kilnv1.Project{System: "make"},
+		_, err := in.planRequest(context.Background(), Order{Owner: "developer"}, &kilnv1.SubmitBuildRequest{Project: &kilnv1.Project{System: "make"},
 			Recipe: &kilnv1.SubmitBuildRequest_RecipeFile{RecipeFile: &kilnv1.RecipeFile{Text: []byte(text)}}})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

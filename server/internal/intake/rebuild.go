@@ -2,6 +2,7 @@ package intake
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -11,10 +12,11 @@ import (
 	"github.com/kiln/kiln/server/internal/auth"
 	"github.com/kiln/kiln/server/internal/content"
 	"github.com/kiln/kiln/server/internal/refusal"
+	"github.com/kiln/kiln/server/internal/store"
 )
 
 // Retry queues a new build of an earlier build's tree and specs.
-func (in *Intake) Retry(caller auth.Caller, request *kilnv1.RetryBuildRequest) (*kilnv1.Build, error) {
+func (in *Intake) Retry(ctx context.Context, caller auth.Caller, request *kilnv1.RetryBuildRequest) (*kilnv1.Build, error) {
 	earlier, err := in.Queue.Build(request.GetId())
 	if err == nil {
 		err = auth.CheckOwner(caller.Token, earlier, "retry")
@@ -31,7 +33,7 @@ func (in *Intake) Retry(caller auth.Caller, request *kilnv1.RetryBuildRequest) (
 	if earlier.GetGuard() != "" { // A stranger's pull request must not run with the caller's caches.
 		header.Owner = earlier.GetOwner()
 	}
-	return in.rebuild(rebuild{earlier: earlier, header: header, jobs: jobs, event: caller.TrailEvent("RetryBuild", ""),
+	return in.rebuild(ctx, rebuild{earlier: earlier, header: header, jobs: jobs, event: caller.TrailEvent("RetryBuild", ""),
 		treeLost: refusal.New(refusal.Unfit, "the tree of build %d is no longer kept; run 'kiln build' again", earlier.GetId())})
 }
 
@@ -47,7 +49,7 @@ type Derivation struct {
 }
 
 // Derive queues a build with the owner, the origin and the uses of an earlier build.
-func (in *Intake) Derive(d Derivation) (*kilnv1.Build, error) {
+func (in *Intake) Derive(ctx context.Context, d Derivation) (*kilnv1.Build, error) {
 	earlier := proto.CloneOf(d.From)
 	earlier.Jobs = slices.DeleteFunc(earlier.GetJobs(), func(j *kilnv1.Job) bool { return j.GetState() == kilnv1.State_STATE_SKIPPED })
 	jobs, err := in.jobsAgain(earlier, &kilnv1.RetryBuildRequest{})
@@ -55,7 +57,7 @@ func (in *Intake) Derive(d Derivation) (*kilnv1.Build, error) {
 		return nil, err
 	}
 	caller := auth.Caller{Token: &kilnv1.Token{User: earlier.GetOwner()}}
-	return in.rebuild(rebuild{earlier: earlier, source: d.Source, jobs: d.Adjust(jobs), event: caller.TrailEvent("SubmitBuild", ""),
+	return in.rebuild(ctx, rebuild{earlier: earlier, source: d.Source, jobs: d.Adjust(jobs), event: caller.TrailEvent("SubmitBuild", ""),
 		header:   &kilnv1.Build{Owner: earlier.GetOwner(), Origin: earlier.GetOrigin(), IdempotencyKey: d.Key},
 		treeLost: refusal.New(refusal.Unfit, "files of build %d are lost; see 'kiln admin check'", earlier.GetId())})
 }
@@ -71,7 +73,7 @@ type rebuild struct {
 	treeLost error
 }
 
-func (in *Intake) rebuild(r rebuild) (_ *kilnv1.Build, err error) {
+func (in *Intake) rebuild(ctx context.Context, r rebuild) (_ *kilnv1.Build, err error) {
 	if r.source == nil {
 		r.source, err = in.Store.Source(r.earlier.GetId())
 	}
@@ -82,19 +84,28 @@ func (in *Intake) rebuild(r rebuild) (_ *kilnv1.Build, err error) {
 	if err != nil {
 		return nil, err
 	}
+	r.header.Priority, r.header.RecipeRevision, r.header.PreferredArch = r.earlier.GetPriority(), r.earlier.GetRecipeRevision(), r.earlier.GetPreferredArch()
+	planned, err := in.planAgain(ctx, r)
+	if err != nil {
+		return nil, err
+	}
 	defer in.Content.HoldSweep()()
 	if missing, err := in.Content.Missing(roots...); err != nil || len(missing) > 0 {
 		return nil, cmp.Or(err, r.treeLost)
 	}
-	r.header.Priority, r.header.RecipeRevision, r.header.PreferredArch = r.earlier.GetPriority(), r.earlier.GetRecipeRevision(), r.earlier.GetPreferredArch()
-	planned, err := in.plan(r.header, r.source, r.jobs)
-	if err != nil {
-		return nil, err
-	}
-	if err := in.keepUses(planned, r.earlier); err != nil {
-		return nil, err
-	}
 	return in.enqueue(planned, r.event, false)
+}
+
+func (in *Intake) planAgain(ctx context.Context, r rebuild) (planned store.NewBuild, _ error) {
+	chosen, err := in.planImages(ctx, r.jobs, &kilnv1.SubmitBuildRequest{})
+	if err != nil {
+		return planned, err
+	} else if planned, err = in.plan(r.header, r.source, r.jobs); err != nil {
+		return planned, err
+	} else if err := in.keepUses(planned, r.earlier); err != nil {
+		return planned, err
+	}
+	return planned, chosen.pull(ctx, planned, false)
 }
 
 func (in *Intake) jobsAgain(earlier *kilnv1.Build, request *kilnv1.RetryBuildRequest) ([]recipe.Job, error) {
@@ -113,7 +124,7 @@ func (in *Intake) jobsAgain(earlier *kilnv1.Build, request *kilnv1.RetryBuildReq
 			specs[j.GetTarget()] = spec
 		}
 		spec.Clean = spec.GetClean() || request.GetClean()
-		jobs = append(jobs, recipe.Job{Name: j.GetName(), Target: j.GetTarget(), Optional: j.GetOptional(), Requirements: j.GetRequirements(), Spec: spec})
+		jobs = append(jobs, recipe.Job{Name: j.GetName(), Target: j.GetTarget(), Optional: j.GetOptional(), Requirements: j.GetRequirements(), Spec: spec, Image: j.GetImage()})
 	}
 	return jobs, selection.Err()
 }

@@ -130,14 +130,16 @@ func (p usesPlan) lastPass(j recipe.Job, use recipe.Use) (uint64, *kilnv1.Job, e
 		if err != nil {
 			return 0, nil, err
 		}
-		if used := counterpart(j, build.GetJobs()); used.GetState() == kilnv1.State_STATE_PASSED && used.LastAttempt().GetResult().GetInstalledTree() != nil {
+		// Nobody has chosen this build, so what it installed must be for the same system.
+		used := counterpart(j, build.GetJobs())
+		if used.GetState() == kilnv1.State_STATE_PASSED && used.LastAttempt().GetResult().GetInstalledTree() != nil && recipe.SameImage(j, recipe.JobOf(used)) {
 			return build.GetId(), used, nil
 		}
 	}
 	if p.guarded {
-		return 0, nil, refusal.New(refusal.Unfit, "%s uses %s, and no guard's build of it that has passed and installed for this target is kept; guard that too", j.Name, use.From)
+		return 0, nil, refusal.New(refusal.Unfit, "%s uses %s, and no guard's build of it that has passed and installed for this target and image is kept; guard that too", j.Name, use.From)
 	}
-	return 0, nil, refusal.New(refusal.Unfit, "%s uses %s, and no build of it that %s has passed and installed for this target is kept; build it first, or give --use %s=DIR",
+	return 0, nil, refusal.New(refusal.Unfit, "%s uses %s, and no build of it that %s has passed and installed for this target and image is kept; build it first, or give --use %s=DIR",
 		j.Name, use.From, p.owner, use.Name)
 }
 

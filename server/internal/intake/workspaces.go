@@ -33,6 +33,9 @@ func (k workspaceKeys) keyOf(owner string, j recipe.Job, noRepair bool) string {
 	if compiler := j.Requirements.GetCompiler(); compiler != nil {
 		fmt.Fprintf(hash, " %q", []string{"compiler", compiler.GetName(), compiler.GetVersion()})
 	}
+	if j.Image != nil { // A new digest keeps the workspace, since the traces show what has changed.
+		fmt.Fprintf(hash, " %q", []string{"image", j.Image.GetReference(), j.Requirements.GetArch()})
+	}
 	fmt.Fprint(hash, "]")
 	return fmt.Sprintf("%.12x", hash.Sum(nil))
 }

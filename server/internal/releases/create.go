@@ -2,6 +2,7 @@ package releases
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"regexp"
 	"slices"
@@ -21,7 +22,7 @@ import (
 )
 
 // Create starts a release, and returns it with its build. If blobs are missing, it returns some of them instead.
-func (m *Manager) Create(caller auth.Caller, request *kilnv1.CreateReleaseRequest) (*kilnv1.Release, *kilnv1.Build, []blob.Digest, error) {
+func (m *Manager) Create(ctx context.Context, caller auth.Caller, request *kilnv1.CreateReleaseRequest) (*kilnv1.Release, *kilnv1.Build, []blob.Digest, error) {
 	date, err := commitDate(request.GetBuild().GetSource())
 	_, keyErr := m.key() // Not after hours of building.
 	if err = cmp.Or(checkRequest(request), err, keyErr); err != nil {
@@ -41,9 +42,12 @@ func (m *Manager) Create(caller auth.Caller, request *kilnv1.CreateReleaseReques
 	var jobs []recipe.Job
 	order := intake.Order{Owner: caller.GetUser(), Origin: kilnv1.OriginRelease, Adjust: func(given []recipe.Job) ([]recipe.Job, error) {
 		jobs = forRelease(given, date, release.GetReproduce())
+		if !overrides.GetEmulate() {
+			forbidEmulation(jobs)
+		}
 		return jobs, nil
 	}}
-	build, missing, err := m.Intake.SubmitOrder(caller, order, submission)
+	build, missing, err := m.Intake.SubmitOrder(ctx, caller, order, submission)
 	if build == nil {
 		return nil, nil, missing, err
 	}
@@ -160,6 +164,8 @@ func (m *Manager) noteUses(release *kilnv1.Release, build *kilnv1.Build) error {
 			} else if used.GetDirty() || used.GetCommit() == "" {
 				return refusal.New(refusal.Invalid, "%s uses %s from build %d, which is not of a commit with no edits; commit that tree, or give --use %[2]s=BUILD",
 					job.GetName(), use.GetName(), used.GetId())
+			} else if slices.ContainsFunc(used.GetJobs(), isEmulated) && !release.GetOverrides().GetEmulate() {
+				return refusal.New(refusal.Invalid, "%s uses %s from build %d, which was emulated; give --emulate to release that", job.GetName(), use.GetName(), used.GetId())
 			}
 			release.UsedBuildIds = append(release.UsedBuildIds, used.GetId())
 		}

@@ -41,7 +41,7 @@ func (d *driver) buildCommit(ctx context.Context, o *outcome) (err error) {
 		return err
 	}
 	if r.GetDistCommand() != "" {
-		err = d.derive(&r.DistBuildId, attest.ForDist, nil, func(jobs []recipe.Job) []recipe.Job { return forDist(jobs, r) })
+		err = d.derive(ctx, &r.DistBuildId, attest.ForDist, nil, func(jobs []recipe.Job) []recipe.Job { return forDist(jobs, r) })
 	}
 	if err == nil {
 		err = d.awaitAll(ctx, awaited{r.GetBuildId(), "the build", &o.main}, awaited{r.GetDistBuildId(), "making the source tarball", &o.dist})
@@ -59,11 +59,11 @@ func (d *driver) buildAgain(ctx context.Context, o *outcome) error {
 	r := d.release
 	configure, err := d.trees.Lookup(o.tarball.tree, "configure")
 	if err == nil {
-		err = d.derive(&r.ProofBuildId, attest.ForProof, &kilnv1.Source{Tree: o.tarball.tree[:]},
+		err = d.derive(ctx, &r.ProofBuildId, attest.ForProof, &kilnv1.Source{Tree: o.tarball.tree[:]},
 			func(jobs []recipe.Job) []recipe.Job { return forProof(jobs, o.dist != nil && configure.Kind != 0) })
 	}
 	if err == nil && r.GetReproduce() {
-		err = d.derive(&r.SecondBuildId, attest.ForReproduction, nil,
+		err = d.derive(ctx, &r.SecondBuildId, attest.ForReproduction, nil,
 			func(jobs []recipe.Job) []recipe.Job { return forSecondBuild(jobs, o.main, d.Farm.Nodes()) })
 	}
 	if err != nil {
@@ -73,7 +73,7 @@ func (d *driver) buildAgain(ctx context.Context, o *outcome) error {
 }
 
 // derive queues one of the release's builds and records its id, unless that has been done.
-func (d *driver) derive(id *uint64, purpose string, source *kilnv1.Source, adjust func([]recipe.Job) []recipe.Job) error {
+func (d *driver) derive(ctx context.Context, id *uint64, purpose string, source *kilnv1.Source, adjust func([]recipe.Job) []recipe.Job) error {
 	if *id != 0 {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (d *driver) derive(id *uint64, purpose string, source *kilnv1.Source, adjus
 	if err != nil {
 		return err
 	}
-	build, err := d.Intake.Derive(intake.Derivation{From: main, Key: fmt.Sprintf("release/%d/%s", main.GetId(), purpose), Source: source, Adjust: adjust})
+	build, err := d.Intake.Derive(ctx, intake.Derivation{From: main, Key: fmt.Sprintf("release/%d/%s", main.GetId(), purpose), Source: source, Adjust: adjust})
 	if err != nil {
 		return fmt.Errorf("queueing the %s build: %w", purpose, err)
 	}

@@ -30,6 +30,17 @@ func forRelease(jobs []recipe.Job, date time.Time, fixedIdentity bool) []recipe.
 	return jobs
 }
 
+// forbidEmulation overrules the recipe. A release is emulated only if its own command asks for that.
+func forbidEmulation(jobs []recipe.Job) {
+	for _, job := range jobs {
+		if job.Image != nil {
+			job.Image.MayEmulate = false
+		}
+	}
+}
+
+func isEmulated(job *kilnv1.Job) bool { return job.GetRequirements().GetEmulated() }
+
 func without(steps []*kilnv1.StepSpec, name string) []*kilnv1.StepSpec {
 	return slices.DeleteFunc(steps, func(step *kilnv1.StepSpec) bool { return step.GetName() == name })
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -74,6 +76,12 @@ func (p *packing) addJobs(provenance *attest.Provenance, build *kilnv1.Build, pu
 		entry.Purpose, entry.File = purpose, fileOf(job.GetName())
 		entry.Relocations = p.relocations[entry.File]
 		provenance.Jobs = append(provenance.Jobs, entry)
+		if image := entry.Image; image != nil {
+			input := attest.Input{Name: "image " + image.Reference, Digest: map[string]string{"sha256": strings.TrimPrefix(image.Digest, "sha256:")}}
+			if !slices.ContainsFunc(provenance.Inputs, func(i attest.Input) bool { return maps.Equal(i.Digest, input.Digest) }) {
+				provenance.Inputs = append(provenance.Inputs, input)
+			}
+		}
 		for _, use := range entry.Uses {
 			if !slices.ContainsFunc(provenance.Inputs, func(i attest.Input) bool { return i.Digest[treeAlgorithm] == use.Tree }) {
 				provenance.Inputs = append(provenance.Inputs, attest.Input{Name: "uses " + use.Name, Digest: map[string]string{treeAlgorithm: use.Tree}})
@@ -89,6 +97,12 @@ func (p *packing) describeJob(build *kilnv1.Build, job *kilnv1.Job) (attest.Job,
 	entry := attest.Job{Name: job.GetName(), Build: fmt.Sprint(build.GetId()), Node: attempt.GetNode(), Arch: attempt.GetArch(),
 		Toolchain: packages(result.GetToolchain()...), SDKs: packages(result.GetSdks()...),
 		Modules: spec.GetModules(), Repairs: append([]string{}, result.GetRepairs()...), Uses: []attest.Use{}}
+	if image := job.GetImage(); image != nil {
+		entry.Image = &attest.Image{Reference: image.GetReference(), Digest: image.GetDigest(), Packages: spec.GetPackages(), Emulated: isEmulated(job)}
+		for _, layer := range result.GetAddedLayers() {
+			entry.Image.AddedLayers = append(entry.Image.AddedLayers, "sha256:"+hex.EncodeToString(layer))
+		}
+	}
 	if chosen := schedule.NewNeed(job.GetRequirements()).Compiler(&kilnv1.Machine{Tools: result.GetToolchain()}); chosen != nil {
 		entry.Compiler = &packages(chosen)[0]
 	}

@@ -128,8 +128,8 @@ func (r *Reader) JobRecord(caller *kilnv1.Token, request *kilnv1.GetJobRecordReq
 // withholdSecrets takes out of a spec what no log shows, and reports whether it had any.
 // A digest in its place would let a short secret be guessed.
 func withholdSecrets(spec *kilnv1.JobSpec) bool {
-	hadAny := len(spec.GetEnv())+len(spec.GetSetup()) > 0
-	spec.Setup = nil
+	hadAny := len(spec.GetEnv())+len(spec.GetSetup())+len(spec.GetProvision()) > 0
+	spec.Setup, spec.Provision = nil, nil
 	for _, variable := range spec.GetEnv() {
 		variable.Value = ""
 	}

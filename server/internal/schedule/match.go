@@ -63,14 +63,14 @@ func (n Need) obstacle(name string, machine *kilnv1.Machine) func() string {
 	if node := n.wanted.GetNode(); node != "" && node != name {
 		return func() string { return "is not " + node }
 	}
-	if arch := n.wanted.GetArch(); arch != "" && arch != machine.GetArch() {
-		return func() string { return "is " + machine.GetArch() }
+	if obstacle := n.archObstacle(machine); obstacle != nil {
+		return obstacle
 	}
 	if obstacle := n.labelObstacle(machine); obstacle != nil {
 		return obstacle
 	}
 	for i, sdk := range n.wanted.GetSdks() {
-		if !n.valid || n.sdk(i, machine) == nil {
+		if !n.valid || n.needsFromNode(sdk.GetName()) && n.sdk(i, machine) == nil {
 			return func() string { return describeOffer(sdk.GetName(), sdksNamed(sdk.GetName(), machine)) }
 		}
 	}
@@ -90,7 +90,7 @@ func (n Need) softwareObstacle(machine *kilnv1.Machine) func() string {
 	if rest, found := strings.CutPrefix(machine.GetOs(), n.wanted.GetOs()); n.wanted.GetOs() != "" && (!found || rest != "" && rest[0] != '-' && rest[0] != '.') {
 		return func() string { return "runs " + machine.GetOs() }
 	}
-	if family := n.wanted.GetCompiler().GetName(); family != "" && (!n.valid || n.Compiler(machine) == nil) {
+	if family := n.wanted.GetCompiler().GetName(); family != "" && !n.wanted.GetInImage() && (!n.valid || n.Compiler(machine) == nil) {
 		return func() string { return describeOffer(family, compilersOf(family, machine)) }
 	}
 	for _, capability := range n.wanted.GetCapabilities() {
@@ -98,6 +98,8 @@ func (n Need) softwareObstacle(machine *kilnv1.Machine) func() string {
 		case slices.Contains(machine.GetCapabilities(), capability):
 		case capability == kilnv1.CapModules:
 			return func() string { return "has no module system" }
+		case capability == kilnv1.CapImages:
+			return func() string { return "cannot run an image, which takes a sandbox and a recent agent" }
 		case capability == kilnv1.CapIdentity:
 			return func() string {
 				return "cannot fix a job's user and host name, which takes a sandbox and a recent agent"
@@ -111,6 +113,9 @@ func (n Need) softwareObstacle(machine *kilnv1.Machine) func() string {
 
 func (n Need) labelObstacle(machine *kilnv1.Machine) func() string {
 	for key, want := range n.wanted.GetLabels() {
+		if key == dpuLabel && n.wanted.GetEmulated() { // The emulator stands in for the DPU.
+			continue
+		}
 		if have, labelled := machine.GetLabels()[key]; !labelled {
 			return func() string { return "has no label " + key }
 		} else if have != want && want != constraint.Any {
@@ -195,9 +200,18 @@ func (n Need) String() string {
 	for _, key := range slices.Sorted(maps.Keys(n.wanted.GetLabels())) {
 		parts = append(parts, fmt.Sprintf("label %q", key+"="+n.wanted.GetLabels()[key]))
 	}
-	for _, software := range append(slices.Clip(n.wanted.GetSdks()), n.wanted.GetCompiler()) {
-		parts = append(parts, strings.TrimSpace(strings.TrimSuffix(software.GetName()+" "+software.GetVersion(), " "+constraint.Any)))
+	for _, sdk := range n.wanted.GetSdks() {
+		if n.needsFromNode(sdk.GetName()) {
+			parts = append(parts, describeSoftware(sdk))
+		}
+	}
+	if !n.wanted.GetInImage() {
+		parts = append(parts, describeSoftware(n.wanted.GetCompiler()))
 	}
 	parts = slices.DeleteFunc(append(parts, n.describeHardware()...), func(part string) bool { return part == "" })
 	return cmp.Or(strings.Join(parts, ", "), "any node")
+}
+
+func describeSoftware(wanted *kilnv1.SdkRequirement) string {
+	return strings.TrimSpace(strings.TrimSuffix(wanted.GetName()+" "+wanted.GetVersion(), " "+constraint.Any))
 }

@@ -153,8 +153,8 @@ func (r *round) survey(e *entry) (found survey) {
 // score rates how well a node that admits a job suits it. Each criterion outweighs all that follow it.
 func score(job *Job, n *node, now time.Time) int {
 	isOwners := len(n.calendar) > 0 && n.calendar.At(now) != nil
-	return 16*count(!slices.Contains(job.Tried, n.name)) + 8*count(n.machine.GetArch() == job.PreferredArch) + 4*count(isOwners) +
-		2*count(n.has(job.Workspace)) + count(n.workspaces[job.Seed] && !n.has(job.Workspace))
+	return 32*count(!slices.Contains(job.Tried, n.name)) + 16*count(n.machine.GetArch() == job.PreferredArch) + 8*count(isOwners) +
+		4*count(n.has(job.Workspace)) + 2*count(n.workspaces[job.Seed] && !n.has(job.Workspace)) + count(n.hasImage(job.Image))
 }
 
 func count(yes bool) int {

@@ -25,6 +25,8 @@ type Job struct {
 	PreferredArch string
 	// Workspace can start as a copy of Seed.
 	Workspace, Seed string
+	// Image is the id of its image, if it has one.
+	Image string
 	// Clean jobs gain nothing from a kept workspace.
 	Clean bool
 	// Timeout is 0 if its recipe sets none.

@@ -125,7 +125,8 @@ func TestTheIndexAndTheSumsAgreeWithTheBuilds(t *testing.T) {
 func migrateAgain(t *testing.T, s *Store) {
 	t.Helper()
 	err := s.db.Update(func(tx *bolt.Tx) error {
-		return errors.Join(tx.DeleteBucket(indexBucket), tx.DeleteBucket(usageBucket), tx.DeleteBucket(usageSumsBucket), tx.DeleteBucket(revokedBucket))
+		return errors.Join(tx.DeleteBucket(indexBucket), tx.DeleteBucket(usageBucket), tx.DeleteBucket(usageSumsBucket), tx.DeleteBucket(revokedBucket),
+			tx.DeleteBucket(imagesBucket))
 	})
 	if err = errors.Join(err, migrate(s.db, 4)); err != nil {
 		t.Fatal(err)

@@ -49,6 +49,8 @@ func (k *Keeper) addBuilds(ctx context.Context, a archive, snapshot *store.Store
 	marks := k.newMarks()
 	if _, _, err := markReleases(marks, snapshot); err != nil {
 		return err
+	} else if err := markImages(marks, snapshot); err != nil {
+		return err
 	}
 	addLog := func(ref *kilnv1.AttemptRef, _ string, _ *kilnv1.Result) (err error) {
 		for _, path := range snapshot.EndedLog(ref).Paths() {

@@ -45,7 +45,7 @@ func Check(ctx context.Context, dir string, records *store.Store, blobs *blob.St
 		}
 		c.checkBuild(build)
 	}
-	return c.report, c.checkReleases(dir)
+	return c.report, cmp.Or(c.checkReleases(dir), c.checkImages())
 }
 
 type check struct {
@@ -94,6 +94,16 @@ func (c *check) checkBuild(build *kilnv1.Build) {
 		}
 		return nil
 	})
+}
+
+func (c *check) checkImages() error {
+	held, err := c.records.Images()
+	for _, image := range held {
+		if c.flawIn(blob.Digest(image.GetId())) != "" {
+			c.problem(fmt.Sprintf("image %.6x (%s) has a lost or damaged layer; remove it with 'kiln image rm'", image.GetId(), image.Title()))
+		}
+	}
+	return err
 }
 
 func (c *check) flawIn(d blob.Digest) (flaw string) {

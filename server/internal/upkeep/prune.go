@@ -10,6 +10,7 @@ import (
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/cas/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+	"github.com/kiln/kiln/server/internal/images"
 	"github.com/kiln/kiln/server/internal/refusal"
 	"github.com/kiln/kiln/server/internal/store"
 )
@@ -18,6 +19,8 @@ import (
 type Policy struct {
 	Builds, Logs, Sources, Artifacts time.Duration
 	BuildCount, LogBytes, BlobBytes  int64
+	Images                           time.Duration
+	ImageBytes                       int64
 }
 
 // Users is the farm that uses the blobs meanwhile.
@@ -76,7 +79,7 @@ func (p *pruning) plan(ctx context.Context, inMemory []blob.Digest) (err error) 
 	mustStay := func(b *kilnv1.Build) bool {
 		return !b.GetState().Ended() || b.GetPinnedBy() != "" || released[b.GetId()]
 	}
-	stays := map[uint64]bool{}
+	stays, imageUsers := map[uint64]bool{}, images.Users{}
 	for build, err := range p.store.AllBuilds(store.Filter{Also: mustStay}) {
 		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
 			err = p.keep(build)
@@ -85,6 +88,7 @@ func (p *pruning) plan(ctx context.Context, inMemory []blob.Digest) (err error) 
 			return err
 		}
 		stays[build.GetId()] = true
+		imageUsers.Add(build)
 		if p.marks.Holes > 0 {
 			p.damaged = cmp.Or(p.damaged, build.GetId())
 		}
@@ -100,7 +104,14 @@ func (p *pruning) plan(ctx context.Context, inMemory []blob.Digest) (err error) 
 	for _, root := range inMemory {
 		err = cmp.Or(err, p.marks.Add(root))
 	}
-	return err
+	return cmp.Or(err, p.pruneImages(imageUsers))
+}
+
+// pruneImages comes last, because images have a size limit of their own, and must not count against that of the builds.
+func (p *pruning) pruneImages(users images.Users) error {
+	removed, err := p.images.Expire(p.now.Add(-p.policy.Images), p.policy.ImageBytes, users)
+	p.removed.Images = int64(removed)
+	return cmp.Or(err, markImages(p.marks, p.store))
 }
 
 func (p *pruning) keep(build *kilnv1.Build) error {

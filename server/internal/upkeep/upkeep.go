@@ -7,20 +7,22 @@ import (
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/cas/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+	"github.com/kiln/kiln/server/internal/images"
 	"github.com/kiln/kiln/server/internal/store"
 )
 
 // Keeper does one thing at a time, so that nothing is pruned while it is checked or backed up.
 type Keeper struct {
-	dir   string
-	store *store.Store
-	blobs *blob.Store
-	turn  chan struct{}
+	dir    string
+	store  *store.Store
+	blobs  *blob.Store
+	images *images.Images
+	turn   chan struct{}
 }
 
 // NewKeeper returns the keeper of the data directory dir.
-func NewKeeper(dir string, records *store.Store, blobs *blob.Store) *Keeper {
-	return &Keeper{dir: dir, store: records, blobs: blobs, turn: make(chan struct{}, 1)}
+func NewKeeper(dir string, records *store.Store, blobs *blob.Store, held *images.Images) *Keeper {
+	return &Keeper{dir: dir, store: records, blobs: blobs, images: held, turn: make(chan struct{}, 1)}
 }
 
 func (k *Keeper) inTurn(ctx context.Context, work func() error) error {
@@ -40,6 +42,14 @@ func mark(marks *tree.Marks, records *store.Store, build *kilnv1.Build) error {
 	roots, err := records.Trees(build)
 	for i := 0; i < len(roots) && err == nil; i++ {
 		err = marks.Add(roots[i])
+	}
+	return err
+}
+
+func markImages(marks *tree.Marks, records *store.Store) error {
+	held, err := records.Images()
+	for i := 0; i < len(held) && err == nil; i++ {
+		err = marks.Add(blob.Digest(held[i].GetId()))
 	}
 	return err
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/cas/tree"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+	"github.com/kiln/kiln/server/internal/images"
 	"github.com/kiln/kiln/server/internal/store"
 )
 
@@ -44,7 +45,9 @@ func openSite(t *testing.T, dir string) *site {
 	t.Cleanup(func() { must(t, records.Close()) })
 	blobs, err := blob.OpenStore(dir+"/blobs", blob.Cache)
 	must(t, err)
-	return &site{NewKeeper(dir, records, blobs), t, -time.Second}
+	held, err := images.Open(t.Context(), images.Config{Store: records})
+	must(t, err)
+	return &site{NewKeeper(dir, records, blobs, held), t, -time.Second}
 }
 
 func (s *site) BeginSweep() []blob.Digest {

@@ -13,6 +13,7 @@ import (
 type nodesPage struct {
 	Nodes  []nodeRow
 	Offers []*kilnv1.OfferStatus
+	Images []describe.PlacedImage
 }
 
 type nodeRow struct {
@@ -43,11 +44,16 @@ func serveNodes(v *visit) error {
 	if err != nil {
 		return err
 	}
+	images, err := v.api.ListImages(v.ctx, &kilnv1.ListImagesRequest{})
+	if err != nil {
+		return err
+	}
 	usage, err := usageByNode(v, oneDay)
 	if err != nil {
 		return err
 	}
-	body := nodesPage{each(nodes.GetNodes(), func(n *kilnv1.Node) nodeRow { return newNodeRow(v, n, usage[n.GetName()]) }), pools.GetOffers()}
+	body := nodesPage{each(nodes.GetNodes(), func(n *kilnv1.Node) nodeRow { return newNodeRow(v, n, usage[n.GetName()]) }), pools.GetOffers(),
+		describe.PlaceImages(images.GetImages(), nodes.GetNodes())}
 	return v.show(page{Template: "nodes", Title: "Nodes", Section: "/nodes", Refresh: seldom, Body: body})
 }
 

@@ -39,6 +39,8 @@ var templates = sync.OnceValue(func() *template.Template {
 		"shellWord": func(word string) string { return shellquote.Join(word) },
 		"segment":   url.PathEscape,
 		"tally":     describe.Tally,
+		"runsOn":    describe.RunsOn,
+		"imageID":   describe.ImageID,
 		"hardware":  describe.Hardware,
 		"devices":   describe.Devices,
 		"labels":    describe.Labels,

@@ -27,6 +27,7 @@ type Config struct {
 type api struct {
 	kilnv1.BuildServiceClient
 	kilnv1.GuardServiceClient
+	kilnv1.ImageServiceClient
 	kilnv1.LabServiceClient
 	kilnv1.NodeServiceClient
 	kilnv1.PoolServiceClient
@@ -43,8 +44,8 @@ type dashboard struct {
 // New returns the dashboard.
 func New(config Config) http.Handler {
 	c := config.API
-	s := &dashboard{Config: config, api: api{kilnv1.NewBuildServiceClient(c), kilnv1.NewGuardServiceClient(c), kilnv1.NewLabServiceClient(c),
-		kilnv1.NewNodeServiceClient(c), kilnv1.NewPoolServiceClient(c), kilnv1.NewRecipeServiceClient(c), kilnv1.NewReleaseServiceClient(c)}}
+	s := &dashboard{Config: config, api: api{kilnv1.NewBuildServiceClient(c), kilnv1.NewGuardServiceClient(c), kilnv1.NewImageServiceClient(c),
+		kilnv1.NewLabServiceClient(c), kilnv1.NewNodeServiceClient(c), kilnv1.NewPoolServiceClient(c), kilnv1.NewRecipeServiceClient(c), kilnv1.NewReleaseServiceClient(c)}}
 	forgeries := http.NewCrossOriginProtection()
 	_ = forgeries.AddTrustedOrigin(config.PublicURL) // It is for a proxy that changes Host, and there may be none.
 	return withSecurityHeaders(forgeries.Handler(s.routes()))

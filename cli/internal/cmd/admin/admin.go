@@ -107,9 +107,12 @@ func runPrune(ctx context.Context, a *app.App, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return app.Output(a, view.Pruned{Builds: removed.GetBuilds(), Logs: removed.GetLogs(), Blobs: removed.GetBlobs(), Bytes: removed.GetBytes()}, func() {
+	return app.Output(a, view.Pruned{Builds: removed.GetBuilds(), Logs: removed.GetLogs(), Images: removed.GetImages(), Blobs: removed.GetBlobs(), Bytes: removed.GetBytes()}, func() {
 		a.Out.Linef("Removed %s, the logs of %d, and %s: %s.", english.Plural(int(removed.GetBuilds()), "build", ""), removed.GetLogs(),
 			english.Plural(int(removed.GetBlobs()), "blob", ""), humanize.IBytes(uint64(removed.GetBytes())))
+		if removed.GetImages() > 0 {
+			a.Out.Linef("That includes %s.", english.Plural(int(removed.GetImages()), "image", ""))
+		}
 	})
 }
 

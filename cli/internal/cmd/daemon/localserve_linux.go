@@ -38,7 +38,8 @@ func serveLocal(ctx context.Context, local localfarm.Farm) error {
 	}
 	defer release()
 	defer local.Withdraw()
-	config := server.Config{DataDir: local.ServerDir(), Listen: local.Address(), Log: log, Retention: server.Retention{LogBytes: 1 << 30, BlobBytes: 10 << 30}}
+	config := server.Config{DataDir: local.ServerDir(), Listen: local.Address(), Log: log, Registries: strings.Fields(strings.ReplaceAll(os.Getenv("KILN_REGISTRY"), ",", " ")),
+		Retention: server.Retention{LogBytes: 1 << 30, BlobBytes: 10 << 30, ImageBytes: 20 << 30}}
 	if user := os.Getenv("USER"); recipe.CheckName(user) == nil {
 		config.AdminUser = user
 	}

@@ -34,12 +34,14 @@ a CA, and writes an admin's token to DIR/admin.token.`,
 	flags.StringVar(&config.PublicURL, "public-url", "", "put `URL` into links, as behind a proxy (default: that of --http)")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "serve the site's certificate in `FILE` to other programs than kiln")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "the key `FILE` of --tls-cert")
+	flags.StringArrayVar(&config.Registries, "registry", nil, "allow images from `HOST[:PORT]`, beside the well-known public registries; may be repeated")
 	flags.DurationVar(&config.Lease, "lease", server.DefaultLease, "move an agent's jobs elsewhere after this long a silence")
 	flags.Var((*cmdline.ByteSize)(&limits.RecipeBytes), "max-recipe-size", "the largest recipe")
 	flags.Int32Var(&limits.JobsPerBuild, "max-jobs", limits.GetJobsPerBuild(), "the most jobs in one build, `N`")
 	flags.Int64Var(&limits.TreeFiles, "max-tree-files", limits.GetTreeFiles(), "the most files in a tree, `N`")
 	flags.Var((*cmdline.ByteSize)(&limits.TreeBytes), "max-tree-size", "the largest tree")
 	flags.Int32Var(&limits.TreeDepth, "max-tree-depth", limits.GetTreeDepth(), "the deepest tree, in `N` directories")
+	flags.Var((*cmdline.ByteSize)(&limits.ImageBytes), "max-image-size", "the largest image, as its layers are compressed")
 	flags.Int32Var(&limits.QueuedBuildsPerUser, "max-queued-builds", limits.GetQueuedBuildsPerUser(), "the most unfinished builds of one user, `N`")
 	flags.Var((*cmdline.ByteSize)(&limits.LogBytes), "max-log-size", "keep only head and tail of a job's log past this")
 	flags.Var((*cmdline.ByteSize)(&config.MinFree), "min-free", "with less room on disk, have builds, logs and outputs wait (default: 2 GiB, or 5% of a small disk)")
@@ -68,9 +70,11 @@ func addRetentionFlags(flags *pflag.FlagSet, keep *server.Retention) {
 	flags.Var((*cmdline.Period)(&keep.Logs), "keep-logs", "remove a build's logs after this long")
 	flags.Var((*cmdline.Period)(&keep.Sources), "keep-sources", "remove a build's source tree after this long")
 	flags.Var((*cmdline.Period)(&keep.Artifacts), "keep-artifacts", "remove a build's installed trees and artifacts after this long")
+	flags.Var((*cmdline.Period)(&keep.Images), "keep-images", "remove an image that no build has used for this long")
 	flags.Int64Var(&keep.BuildCount, "keep-builds-count", keep.BuildCount, "remove the oldest builds past `N`")
 	flags.Var((*cmdline.ByteSize)(&keep.LogBytes), "keep-logs-size", "remove the oldest logs past this (default: a tenth of the disk)")
 	flags.Var((*cmdline.ByteSize)(&keep.BlobBytes), "keep-blobs-size", "remove the oldest source trees and artifacts past this (default: half of the disk)")
+	flags.Var((*cmdline.ByteSize)(&keep.ImageBytes), "keep-images-size", "remove the least recently used images past this (default: a quarter of the disk)")
 }
 
 // addShareFlags returns a function that completes limits, once the flags are set.
