@@ -1,7 +1,7 @@
 # make demo      builds an example through the local farm
 # make test      runs every check and test, as CI does
 # make quick     runs go vet and the tests of single packages, but not those in test/
-# make fetch     installs the packages, the CUDA toolkit and the foreign roots that the tests use
+# make fetch     installs the packages, the CUDA toolkit and the Debian roots that the tests use
 # make bench     measures kiln against its peers; ROWS=regexp chooses rows
 # make build     builds bin/kiln
 # make dist      makes tarballs, .deb and .rpm in dist/; DIST_PLATFORMS=linux/amd64 chooses, and VERSION=1.2.0 names them
@@ -22,8 +22,10 @@ DEMO_PACKAGES := git=git gcc=gcc /usr/include/stdio.h=libc6-dev autoconf=autocon
 TEST_PACKAGES := $(DEMO_PACKAGES) g++=g++ gfortran=gfortran clang=clang ld.lld=lld cmake=cmake meson=meson ninja=ninja-build pkg-config=pkg-config \
 	ccache=ccache git-lfs=git-lfs gdb=gdb pgrep=procps patch=patch ssh=openssh-client sshd=openssh-server \
 	slurmctld=slurm-wlm munged=munge ss=iproute2 /usr/share/lmod/lmod/init/bash=lmod \
-	qemu-aarch64-static=qemu-user-static mmdebstrap=mmdebstrap chromium=chromium
-BENCH_PACKAGES := $(DEMO_PACKAGES) g++=g++ pkg-config=pkg-config ccache=ccache rsync=rsync buildbot=buildbot buildbot-worker=buildbot-worker
+	qemu-aarch64-static=qemu-user-static mmdebstrap=mmdebstrap chromium=chromium \
+	docker-registry=docker-registry skopeo=skopeo mksquashfs=squashfs-tools rpmbuild=rpm fakeroot=fakeroot dpkg-buildpackage=dpkg-dev
+BENCH_PACKAGES := $(DEMO_PACKAGES) g++=g++ pkg-config=pkg-config ccache=ccache rsync=rsync buildbot=buildbot buildbot-worker=buildbot-worker \
+	mmdebstrap=mmdebstrap docker-registry=docker-registry skopeo=skopeo umoci=umoci
 
 # Each version of a tool has its own directory, which checkouts share.
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kiln-dev
@@ -61,11 +63,13 @@ demo: build
 RUNS    ?= 5
 UCX     ?= $(TOOLS)/source/ucx
 OPENMPI ?= $(TOOLS)/source/openmpi
+DEBIAN  = $(shell . /etc/os-release && echo $$VERSION_CODENAME)
 bench: build | $(UCX) $(OPENMPI)
 	@deploy/dev/install-packages $(BENCH_PACKAGES)
 	@deploy/dev/check-sandbox
+	@deploy/dev/image-root $(DEBIAN) $(TOOLS)/root-$(DEBIAN).tar
 	go build -o bin/bench ./test/bench
-	@bin/bench -rows '$(value ROWS)' -runs $(RUNS) -ucx '$(UCX)' -openmpi '$(OPENMPI)' $(BENCH_FLAGS)
+	@bin/bench -rows '$(value ROWS)' -runs $(RUNS) -ucx '$(UCX)' -openmpi '$(OPENMPI)' -image-root '$(TOOLS)/root-$(DEBIAN).tar' $(BENCH_FLAGS)
 
 $(TOOLS)/source/%:
 	@deploy/dev/install-packages dpkg-source=dpkg-dev
@@ -101,6 +105,7 @@ fetch: packages
 	-@deploy/dev/cuda $(TOOLS)/cuda
 	-@deploy/dev/foreign-root ppc64le $(TOOLS)/root-ppc64le
 	-@deploy/dev/foreign-root aarch64 $(TOOLS)/root-aarch64
+	-@deploy/dev/image-root bullseye $(TOOLS)/root-bullseye.tar
 
 # The linter's cache holds paths, so a checkout must not get what another has put there.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache

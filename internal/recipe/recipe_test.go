@@ -121,7 +121,7 @@ func TestWrongRecipesGetFileLineAndCause(t *testing.T) {
 		{"\tmake: [a]", "not tabs"},
 		{"setup: [echo a: b]", "quote text that holds a colon"},
 		{"arch: sparc", "is not an architecture"},
-		{"system: scons", "is not a build system"},
+		{"system: no-such-system", "is not a build system"},
 		{"timeout: 30", "with its unit"},
 		{"memory: 16000000", "with its unit"},
 		{"network: maybe", "true or false"},

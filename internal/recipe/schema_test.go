@@ -102,7 +102,7 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 		`network: "TRUE"`, `rdma: "2"`} {
 		check(text, true)
 	}
-	for _, text := range []string{"confgure: [--a]", "targets: {a: {name: b}}", "targets: {a: {ach: x86_64}}", "targets: [a]", "system: scons",
+	for _, text := range []string{"confgure: [--a]", "targets: {a: {name: b}}", "targets: {a: {ach: x86_64}}", "targets: [a]", "system: no-such-system",
 		"expect: {define: [A]}", "audit: false", "network: maybe", "timeout: 90", "memory: 16", "prefix: opt", "configure: {a: b}", "env: {A: [1]}",
 		"rdma: two"} {
 		check(text, false)

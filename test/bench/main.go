@@ -34,6 +34,7 @@ var groups = []group{
 	oneEditGroup,
 	oneStepGroup,
 	buildbotGroup,
+	imagesGroup,
 	growthGroup,
 	idleGroup,
 	scaleGroup,
@@ -46,6 +47,8 @@ type options struct {
 	runs            int
 	// ucx and openMPI are source trees, which are only read.
 	ucx, openMPI string
+	// imageRoot is a tar archive of the root of this machine's Debian release.
+	imageRoot string
 	// edited and configureArgs let a smaller tree stand in for UCX.
 	edited, configureArgs string
 	history               historyOptions
@@ -70,6 +73,7 @@ func main() {
 	flag.StringVar(&o.edited, "edit", "src/ucp/core/ucp_worker.c", "the C `file` to edit there")
 	flag.StringVar(&o.configureArgs, "configure", "--disable-numa --without-java --without-go", "its configure `arguments`")
 	flag.StringVar(&o.openMPI, "openmpi", "", "the `dir` of Open MPI's source")
+	flag.StringVar(&o.imageRoot, "image-root", "", "the tar `file` of a root of this machine's Debian release")
 	o.history.addFlags()
 	flag.Func("rows", "measure only the rows whose names match `regexp`, in any case", func(text string) (err error) {
 		o.rows, err = regexp.Compile("(?i)" + text)

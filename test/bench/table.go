@@ -44,6 +44,13 @@ func atMost[Q quantity](work string, kiln Q, peerName string, peer Q, factor flo
 	return row{work, format(kiln), peerName + ": " + format(peer), fmt.Sprintf("%.2f x", ratio), fmt.Sprintf("at most %g x", factor), ratio <= factor}
 }
 
+// atMostPlus is like atMost, but allows some more time.
+func atMostPlus(work string, kiln time.Duration, peerName string, peer time.Duration, factor float64, plus time.Duration) row {
+	r := atMost(work, kiln, peerName, peer, factor)
+	r.target, r.holds = fmt.Sprintf("%s, plus %d ms", r.target, plus.Milliseconds()), float64(kiln-plus) <= factor*float64(peer)
+	return r
+}
+
 // faster is a row in which kiln must be factor times as fast as its peer.
 func faster(work string, kiln time.Duration, peerName string, peer time.Duration, factor float64) row {
 	ratio := float64(peer) / float64(kiln)

@@ -187,14 +187,11 @@ func (u *ucx) editAndMakeByHand(ctx context.Context) (time.Duration, error) {
 }
 
 func (u *ucx) oneEdit(ctx context.Context) (row, error) {
-	const factor, allowance = 1.05, 150 * time.Millisecond
 	times, err := interleave(ctx, u.runs, u.editAndBuild, u.editAndMakeByHand)
 	if err != nil {
 		return row{}, err
 	}
-	r := atMost(rowEdited, times[0], "by hand", times[1], factor)
-	r.target, r.holds = fmt.Sprintf("%s, plus %s", r.target, format(allowance)), float64(times[0]-allowance) <= factor*float64(times[1])
-	return r, nil
+	return atMostPlus(rowEdited, times[0], "by hand", times[1], 1.05, 150*time.Millisecond), nil
 }
 
 func (u *ucx) unchanged(ctx context.Context) (row, error) {

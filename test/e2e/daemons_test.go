@@ -98,7 +98,9 @@ func startServer(ts *testscript.TestScript, _ bool, args []string) {
 	data := filepath.Join(ts.Getenv("WORK"), "server")
 	inUse, _ := transport.ParseToken(ts.Getenv("KILN_TOKEN")) // At first there is none.
 	listen := cmp.Or(ts.Getenv("ADDRESS"), inUse.Address, "127.0.0.1:0")
-	spawn(ts, "server", command(ts, filepath.Join(racedDir(), "kiln"), append([]string{"server", "--data", data, "--listen", listen}, args...)...), func() bool {
+	cmd := command(ts, filepath.Join(racedDir(), "kiln"), append([]string{"server", "--data", data, "--listen", listen}, args...)...)
+	cmd.Env = append(cmd.Env, "DOCKER_CONFIG="+ts.Getenv("DOCKER_CONFIG"), "SSL_CERT_FILE="+ts.Getenv("SSL_CERT_FILE"))
+	spawn(ts, "server", cmd, func() bool {
 		text, _ := os.ReadFile(filepath.Join(data, "admin.token"))
 		token, err := transport.ParseToken(string(text))
 		ts.Setenv("KILN_TOKEN", strings.TrimSpace(string(text)))

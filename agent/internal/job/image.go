@@ -33,6 +33,7 @@ func (p *pass) prepareImage(ctx context.Context) error {
 	j := p.job
 	task, err := p.nextImageTask(ctx, &kilnv1.PrepareImageRequest{})
 	for err == nil {
+		p.markReused(task.GetImage().GetSteps())
 		var image *images.Held
 		if image, err = p.holdImage(ctx, task.GetImage()); err != nil {
 			break
@@ -56,6 +57,15 @@ func (p *pass) prepareImage(ctx context.Context) error {
 		return &PermanentError{Reason: strings.ToValidUTF8(err.Error(), "?")}
 	}
 	return err
+}
+
+// markReused ends the steps whose layers another job has made.
+func (p *pass) markReused(steps []string) {
+	for _, name := range steps {
+		if step := p.step(name); step.GetState() == kilnv1.StepState_STEP_STATE_PENDING {
+			p.endWithoutProcess(step, kilnv1.StepState_STEP_STATE_REUSED, "")
+		}
+	}
 }
 
 func (p *pass) nextImageTask(ctx context.Context, report *kilnv1.PrepareImageRequest) (task *kilnv1.PrepareImageResponse, err error) {
@@ -158,11 +168,6 @@ func (p *pass) enterImage(image *images.Held, task *kilnv1.PrepareImageResponse)
 	}
 	for _, sdk := range j.result.GetSdks() {
 		j.log.Watch(sdk.GetPath())
-	}
-	for _, name := range record.GetSteps() {
-		if step := p.step(name); step.GetState() == kilnv1.StepState_STEP_STATE_PENDING {
-			p.endWithoutProcess(step, kilnv1.StepState_STEP_STATE_REUSED, "")
-		}
 	}
 	j.log.Notef("image: %s (%s)", j.Assignment.GetImage().Pinned(), p.env.Machine.GetOs())
 	if arch := j.Assignment.GetEmulate(); arch != "" {

@@ -70,7 +70,7 @@ func inBrackets(aside string) string {
 
 func (p *PlainProgress) attempt(j *kilnv1.Job, attempt *kilnv1.Attempt, outlook string) {
 	about := topic{job: j.GetName(), attempt: attempt.GetNumber()}
-	p.say(about, "started on "+attempt.GetNode()+" ("+attempt.GetArch()+")")
+	p.say(about, "started on "+place(j))
 	for _, step := range attempt.GetResult().GetSteps() {
 		about.step = step.GetName()
 		switch line := step.GetName() + " " + step.GetState().Word(); step.GetState() { //nolint:exhaustive // The rest are no news.

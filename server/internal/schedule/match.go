@@ -93,16 +93,19 @@ func (n Need) softwareObstacle(machine *kilnv1.Machine) func() string {
 	if family := n.wanted.GetCompiler().GetName(); family != "" && !n.wanted.GetInImage() && (!n.valid || n.Compiler(machine) == nil) {
 		return func() string { return describeOffer(family, compilersOf(family, machine)) }
 	}
+	if n.wanted.GetInImage() && machine.GetUnsandboxed() != "" {
+		return func() string { return "cannot run an image, which takes a sandbox" }
+	}
 	for _, capability := range n.wanted.GetCapabilities() {
 		switch {
 		case slices.Contains(machine.GetCapabilities(), capability):
 		case capability == kilnv1.CapModules:
 			return func() string { return "has no module system" }
 		case capability == kilnv1.CapImages:
-			return func() string { return "cannot run an image, which takes a sandbox and a recent agent" }
+			return func() string { return "cannot run an image, which takes user namespaces and a recent agent" }
 		case capability == kilnv1.CapIdentity:
 			return func() string {
-				return "cannot fix a job's user and host name, which takes a sandbox and a recent agent"
+				return "cannot fix a job's user and host name, which takes user namespaces and a recent agent"
 			}
 		default:
 			return func() string { return "has an agent too old for " + capability }

@@ -313,6 +313,13 @@
   remedy: 'Read the lines before this one, and the end of the tests in config.log, meson-log.txt or CMake''s log.'
 
 - kind: dependency-missing
+  match:
+    - '^E: (?:Unable to locate package (?P<subject>\S+)|Package ''(?P<subject>[^'']+)'' has no installation candidate)'
+    - '^No match for argument: (?P<subject>[\w+.()-]+)|^No package (?P<subject>\S+) available\.$|^No provider of ''(?P<subject>[^'']+)'' found'
+  summary: 'The distribution''s repositories have no package {subject}.'
+  remedy: 'Look up its name in this distribution and release. If it is in another repository, such as EPEL or CRB, enable that and install it under provision.'
+
+- kind: dependency-missing
   role: hint
   match:
     - 'No package ''(?P<subject>[^'']+)'' found'
@@ -320,8 +327,8 @@
     - '(?i)configure(?::\d+)?: WARNING: (?P<message>.*(?:(?:requested|specified).*(?:not|n''t) |not (?:be )?found|(?:cannot|could not|unable to) (?:find|locate)).*)'
     - 'ModuleNotFoundError: No module named ''(?P<subject>[^'']+)|ImportError: No module named ''?(?P<subject>[\w.]+)'
     - 'Can''t locate (?P<subject>\S+\.pm) in @INC'
-    - 'Unmet build dependencies: (?P<subject>[^\s:]+)|^E: Unable to locate package (?P<subject>\S+)'
-    - '^(?:No match for argument|No matching package to install): .?(?P<subject>[\w+.()-]+)'
+    - 'Unmet build dependencies: (?P<subject>[^\s:]+)'
+    - '^No matching package to install: .?(?P<subject>[\w+.()-]+)'
     - '^(?P<subject>\S+)(?: [<>=]+ \S+)? is needed by \S+$'
     - '^ERROR: (?:No matching distribution found for|Could not find a version that satisfies the requirement) (?P<subject>[\w.-]+)'
     - '^ERROR: (?P<subject>\S+)(?: >= \S+)? not found(?: using pkg-config)?$'
