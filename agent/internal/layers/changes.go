@@ -74,7 +74,13 @@ func WriteChanges(ctx context.Context, w io.Writer, root string, before, after L
 			err = layer.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: path.Join(dir, whiteoutPrefix+path.Base(name))})
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(after)) { // A directory sorts before its content.
+	names := slices.Sorted(maps.Keys(after)) // A directory sorts before its content.
+	for _, name := range names {
+		if after[name] == before[name] { // A new name may be a hard link to it, as after the move of a directory.
+			layer.written[after[name].Inode] = name
+		}
+	}
+	for _, name := range names {
 		if after[name] != before[name] && err == nil {
 			err = cmp.Or(context.Cause(ctx), layer.add(name, after[name]))
 		}
@@ -85,7 +91,7 @@ func WriteChanges(ctx context.Context, w io.Writer, root string, before, after L
 type changeWriter struct {
 	*tar.Writer
 	root string
-	// written has the name of each file so far by its inode, to keep hard links.
+	// written has the name of each file that this layer or a lower one has, by its inode, to keep hard links.
 	written map[uint64]string
 }
 

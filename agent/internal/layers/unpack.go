@@ -150,26 +150,31 @@ func (u *Unpacker) add(header *tar.Header, content io.Reader) error {
 	if name == "/" || header.Typeflag == tar.TypeXGlobalHeader {
 		return nil
 	}
+	base := path.Base(name)
+	if hidden, isWhiteout := strings.CutPrefix(base, whiteoutPrefix); isWhiteout && base != opaqueWhiteout {
+		return u.whiteOut(path.Dir(name), hidden)
+	}
 	dir, err := u.dirOf(name)
 	if err != nil {
 		return err
-	}
-	base := path.Base(name)
-	if hidden, isWhiteout := strings.CutPrefix(base, whiteoutPrefix); base == opaqueWhiteout {
+	} else if base == opaqueWhiteout {
 		return u.removeLower(dir, true)
-	} else if isWhiteout && (hidden == "" || hidden == "." || hidden == "..") {
-		return errors.New("it is a whiteout of no file")
-	} else if isWhiteout {
-		return u.removeLower(dir+"/"+hidden, false)
-	}
-	u.Unpacked = Size{u.Unpacked.Files + 1, u.Unpacked.Bytes + min(header.Size, u.Limit.Bytes+1)}
-	if u.Unpacked.Files > u.Limit.Files || u.Unpacked.Bytes > u.Limit.Bytes {
-		return fmt.Errorf("the image is past the limit of %d files or %d GiB when it is unpacked", u.Limit.Files, u.Limit.Bytes>>30)
+	} else if err := u.count(header.Size); err != nil {
+		return err
 	}
 	for own := dir + "/" + base; len(own) > len(u.Root) && !u.own[own]; own = path.Dir(own) {
 		u.own[own] = true
 	}
 	return u.create(dir+"/"+base, header, content)
+}
+
+// count adds one file to what has been unpacked. The tar reader lets an entry with no content state any size, even one below zero.
+func (u *Unpacker) count(bytes int64) error {
+	u.Unpacked = Size{u.Unpacked.Files + 1, u.Unpacked.Bytes + min(max(bytes, 0), u.Limit.Bytes+1)}
+	if u.Unpacked.Files > u.Limit.Files || u.Unpacked.Bytes > u.Limit.Bytes {
+		return fmt.Errorf("the image is past the limit of %d files or %d GiB when it is unpacked", u.Limit.Files, u.Limit.Bytes>>30)
+	}
+	return nil
 }
 
 // dirOf returns the real directory for a name, and creates it if it must. A symlink on the way is followed as the image would see it.
@@ -180,12 +185,34 @@ func (u *Unpacker) dirOf(name string) (string, error) {
 	}
 	dir, err := securejoin.SecureJoin(u.Root, parent)
 	if err == nil {
-		err = os.MkdirAll(dir, 0o755)
+		err = u.makeDirs(dir)
 	}
 	if err == nil {
 		u.dirs[parent] = dir
 	}
 	return dir, err
+}
+
+// makeDirs is like os.MkdirAll for a real path, but counts the directories that it creates.
+func (u *Unpacker) makeDirs(dir string) error {
+	for missing := dir; len(missing) > len(u.Root) && !disk.Exists(missing); missing = path.Dir(missing) {
+		if err := u.count(0); err != nil {
+			return err
+		}
+	}
+	return os.MkdirAll(dir, 0o755)
+}
+
+// whiteOut removes what lower layers have at a name in a directory of the image. The directory may be gone already.
+func (u *Unpacker) whiteOut(parent, name string) error {
+	if name == "" || name == "." || name == ".." {
+		return errors.New("it is a whiteout of no file")
+	}
+	dir, err := securejoin.SecureJoin(u.Root, parent)
+	if err != nil || !disk.IsDir(dir) {
+		return err
+	}
+	return u.removeLower(dir+"/"+name, false)
 }
 
 // removeLower removes what lower layers have at a real path. With keepTop, it removes only what they have below it.
