@@ -116,6 +116,7 @@ func (c *Cache) hold(id blob.Digest) (_ *Held, err error) {
 	e, dir := c.byID[id], c.dirOf(id)
 	if e != nil && !disk.IsDir(dir+"/"+rootDir) { // Someone has removed it by hand.
 		delete(c.byID, id)
+		c.announce()
 		return nil, disk.RemoveAll(dir)
 	} else if e == nil {
 		return nil, nil
