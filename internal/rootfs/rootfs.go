@@ -31,15 +31,21 @@ func (f FS) IsImage() bool { return f.mounts != nil }
 func (f FS) With(from, to string) FS {
 	if !f.IsImage() {
 		return f
+	} else if to = f.follow(to); to == "" { // Nothing can be shown behind a loop of symlinks.
+		return f
 	}
-	return FS{append(slices.Clip(f.mounts), mount{from, f.follow(to)})}
+	return FS{append(slices.Clip(f.mounts), mount{from, to})}
 }
 
 // Direct returns where a path lies on this machine. Only the path's last name may be a symlink, and it is not followed.
 func (f FS) Direct(path string) string {
+	if path == "" {
+		return ""
+	}
+	clean := filepath.Join("/", path) // No ".." is left in it.
 	for _, m := range slices.Backward(f.mounts) {
-		if disk.Within(path, m.to) {
-			return filepath.Join(m.from, path[len(m.to):])
+		if disk.Within(clean, m.to) {
+			return filepath.Join(m.from, clean[len(m.to):])
 		}
 	}
 	return path
@@ -47,12 +53,10 @@ func (f FS) Direct(path string) string {
 
 // OnDisk returns the path by which this process can open a file. It is empty if the file's symlinks form a loop.
 func (f FS) OnDisk(path string) string {
-	if !f.IsImage() {
+	if !f.IsImage() || path == "" {
 		return path
-	} else if path = f.follow(path); path == "" {
-		return ""
 	}
-	return f.Direct(path)
+	return f.Direct(f.follow(path))
 }
 
 // follow follows the symlinks in a path, as far as the path exists.
@@ -64,12 +68,8 @@ func (f FS) follow(path string) string {
 // links implements securejoin.VFS.
 type links struct{ FS }
 
-func (l links) Lstat(path string) (fs.FileInfo, error) {
-	return os.Lstat(l.Direct(filepath.Clean(path)))
-}
-func (l links) Readlink(path string) (string, error) {
-	return os.Readlink(l.Direct(filepath.Clean(path)))
-}
+func (l links) Lstat(path string) (fs.FileInfo, error) { return os.Lstat(l.Direct(path)) }
+func (l links) Readlink(path string) (string, error)   { return os.Readlink(l.Direct(path)) }
 
 // Resolve is like filepath.EvalSymlinks.
 func (f FS) Resolve(path string) (string, error) {
@@ -89,10 +89,10 @@ func (f FS) Resolve(path string) (string, error) {
 func (f FS) Stat(path string) (fs.FileInfo, error) { return os.Stat(f.OnDisk(path)) }
 
 // Exists reports whether a path leads to anything.
-func (f FS) Exists(path string) bool { return path != "" && disk.Exists(f.OnDisk(path)) }
+func (f FS) Exists(path string) bool { return disk.Exists(f.OnDisk(path)) }
 
 // IsDir reports whether a path leads to a directory.
-func (f FS) IsDir(path string) bool { return path != "" && disk.IsDir(f.OnDisk(path)) }
+func (f FS) IsDir(path string) bool { return disk.IsDir(f.OnDisk(path)) }
 
 // List returns a directory's entries, or none if it cannot be read.
 func (f FS) List(dir string) []fs.DirEntry {
