@@ -142,14 +142,18 @@ func (s *settings) checkContainer(file, target string) error {
 	refuse := func(format string, args ...any) error {
 		return &Error{File: file, Cause: "target " + target + ": " + fmt.Sprintf(format, args...)}
 	}
-	const addImage = "add a line like 'image: debian:12', or give --image"
 	hasCommand := func(step string) bool { _, defined := s.commands[step]; return defined }
 	onNode := len(s.image.values) == 0 || slices.Contains(s.image.values, NoImage)
-	switch inImage := slices.ContainsFunc(s.image.values, func(image string) bool { return image != NoImage }); {
+	inImage := slices.ContainsFunc(s.image.values, func(image string) bool { return image != NoImage })
+	remedy := "add a line like 'image: debian:12', or give --image"
+	if inImage {
+		remedy = "give 'image: none' a target of its own"
+	}
+	switch {
 	case onNode && len(s.packages) > 0:
-		return refuse("packages go into an image, never onto a node; %s", addImage)
+		return refuse("packages go into an image, never onto a node; %s", remedy)
 	case onNode && len(s.provision) > 0:
-		return refuse("provision changes an image, never a node; %s", addImage)
+		return refuse("provision changes an image, never a node; %s", remedy)
 	case inImage && len(s.modules) > 0:
 		return refuse("modules are the node's, and an image does not have them; load the image's own under setup")
 	case len(s.packages) > 0 && hasCommand(StepPackages), len(s.provision) > 0 && hasCommand(StepProvision):

@@ -27,6 +27,14 @@ func TestCounterparts(t *testing.T) {
 		{"sdks: {cuda: [13]}", "sdks: {cuda: [12]}", ""},
 		{"sdks: {cuda: [13]}", "sdks: {cuda: '>=12'}", "default"},
 		{"compiler: {clang: ['*']}", "compiler: [gcc, clang]", "default+clang"},
+		{"image: debian:12", "image: [none, alpine, debian:12]", "default+debian-12"},
+		{"", "image: [alpine, none]", "default+none"},
+		{"image: debian:12", "image: alpine", "default"},
+		{"image: [debian:12]", "image: [alpine, debian:13]", ""},
+		{"image: [none]", "image: [alpine]", ""},
+		{"image: [two/base:1]", "image: [one/base:1, two/base:1]", "default+two-base-1"},
+		{"image: [../lib/b.sif]", "image: [a.sif, b.sif]", "default+b.sif"},
+		{"{image: alpine, arch: ppc64le}", "{image: [fedora, alpine], arch: [x86_64, ppc64le]}", "default+ppc64le+alpine"},
 	} {
 		used, got := jobsOf(c.used), ""
 		if i := Counterpart(jobsOf(c.user)[0], used); i >= 0 {
