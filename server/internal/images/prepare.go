@@ -50,14 +50,16 @@ func (im *Images) NextTask(ctx context.Context, attempt Attempt, report *kilnv1.
 			return &kilnv1.PrepareImageResponse{Image: current}, nil
 		}
 		other, isOwn := im.claim(claimKey{idOf(current), blob.Digest(attempt.commandsOf(step))}, attempt, attempt.mayRun(step))
-		if other == nil && !isOwn {
-			return nil, refusal.New(refusal.Unfit, "provision would run this pull request's files with the network, and no other build has run the same; "+
-				"merge that change first, or add the guard again with --pull-network")
-		} else if isOwn && im.derived(current, step, attempt.Additions) == nil { // The last claim may have ended just now.
-			return &kilnv1.PrepareImageResponse{Image: current, Task: &kilnv1.PrepareImageResponse_RunStep{RunStep: step}}, nil
-		} else if isOwn {
+		switch {
+		case other != nil:
+		case im.derived(current, step, attempt.Additions) != nil: // The last claim has ended just now.
 			im.endClaims(attempt)
 			continue
+		case isOwn:
+			return &kilnv1.PrepareImageResponse{Image: current, Task: &kilnv1.PrepareImageResponse_RunStep{RunStep: step}}, nil
+		default:
+			return nil, refusal.New(refusal.Unfit, "provision would run this pull request's files with the network, and no other build has run the same; "+
+				"merge that change first, or add the guard again with --pull-network")
 		}
 		select {
 		case <-other.added:

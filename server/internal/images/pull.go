@@ -161,15 +161,10 @@ func (im *Images) download(p *Pull, repository name.Repository, arch string) (bl
 	}
 	var group errgroup.Group
 	for _, wanted := range append([]*kilnv1.Layer{config}, layers...) {
-		digest := blob.Digest(wanted.GetDigest())
-		if _, held := im.Content.Blobs.Size(digest); held {
-			continue
+		if !im.hasBlob(wanted) {
+			p.total.Add(wanted.GetSize())
+			group.Go(func() error { return im.shareDownload(p, puller, repository, wanted) })
 		}
-		p.total.Add(wanted.GetSize())
-		group.Go(func() error {
-			_, err, _ := im.downloads.Do(digest.String(), func() (any, error) { return struct{}{}, im.downloadBlob(p, puller, repository, wanted) })
-			return err
-		})
 	}
 	if err := group.Wait(); err != nil {
 		return blob.Digest{}, err
@@ -192,6 +187,29 @@ func (im *Images) readManifest(puller *remote.Puller, repository name.Repository
 		return nil, nil, err
 	}
 	return config, layers, im.checkSize(wanted.GetReference(), &kilnv1.Image{Layers: layers})
+}
+
+// hasBlob is false for a stored blob of another size, so that a download replaces it.
+func (im *Images) hasBlob(wanted *kilnv1.Layer) bool {
+	size, isStored := im.Content.Blobs.Size(blob.Digest(wanted.GetDigest()))
+	return isStored && size == wanted.GetSize()
+}
+
+// shareDownload downloads a blob, or waits for a pull that does. If that one fails, it still tries, since it may have another registry.
+func (im *Images) shareDownload(p *Pull, puller *remote.Puller, repository name.Repository, wanted *kilnv1.Layer) error {
+	for {
+		isOwn := false
+		_, err, _ := im.downloads.Do(blob.Digest(wanted.GetDigest()).String(), func() (any, error) {
+			isOwn = true
+			if im.hasBlob(wanted) { // Another download has ended just now.
+				return struct{}{}, nil
+			}
+			return struct{}{}, im.downloadBlob(p, puller, repository, wanted)
+		})
+		if err == nil || isOwn {
+			return err
+		}
+	}
 }
 
 // downloadBlob tries again if the connection breaks or stalls.
@@ -242,11 +260,19 @@ func openBlob(ctx context.Context, puller *remote.Puller, repository name.Reposi
 	return layer.Compressed()
 }
 
-func readBlob(ctx context.Context, puller *remote.Puller, repository name.Repository, wanted *kilnv1.Layer) ([]byte, error) {
+// readConfig returns a configuration, and stores it for the pull that follows.
+func (im *Images) readConfig(ctx context.Context, puller *remote.Puller, repository name.Repository, wanted *kilnv1.Layer) ([]byte, error) {
+	digest := blob.Digest(wanted.GetDigest())
+	var stored bytes.Buffer
+	if im.hasBlob(wanted) && blob.Copy(&stored, im.Content.Blobs, digest) == nil {
+		return stored.Bytes(), nil
+	}
 	content, err := openBlob(ctx, puller, repository, wanted)
 	if err != nil {
 		return nil, err
 	}
 	defer content.Close()
-	return io.ReadAll(io.LimitReader(content, wanted.GetSize()+1))
+	var text bytes.Buffer
+	err = im.Content.AddBlob(digest, wanted.GetSize(), io.TeeReader(content, &text))
+	return text.Bytes(), err
 }

@@ -56,13 +56,13 @@ func (im *Images) resolve(reference string, parsed name.Reference) (*kilnv1.Imag
 	if resolved.Arches = im.knownArches(resolved); resolved.GetArches() != nil {
 		return resolved, nil
 	}
-	manifests, err := manifestsOf(ctx, puller, parsed.Context().Digest(resolved.GetDigest()), reference)
+	manifests, err := im.manifestsOf(ctx, puller, parsed.Context().Digest(resolved.GetDigest()), reference)
 	resolved.Arches = slices.Sorted(maps.Keys(manifests))
 	return resolved, explain(parsed, err)
 }
 
 // manifestsOf returns the digest of the manifest for each architecture that a digest covers.
-func manifestsOf(ctx context.Context, puller *remote.Puller, digest name.Digest, reference string) (map[string]v1.Hash, error) {
+func (im *Images) manifestsOf(ctx context.Context, puller *remote.Puller, digest name.Digest, reference string) (map[string]v1.Hash, error) {
 	described, err := puller.Get(ctx, digest)
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func manifestsOf(ctx context.Context, puller *remote.Puller, digest name.Digest,
 	if err != nil {
 		return nil, err
 	}
-	text, err := readBlob(ctx, puller, digest.Context(), configBlob)
+	text, err := im.readConfig(ctx, puller, digest.Context(), configBlob)
 	if err != nil {
 		return nil, err
 	}
