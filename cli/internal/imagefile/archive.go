@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -24,7 +25,7 @@ type archive map[string]*io.SectionReader
 func (f *File) readArchive() error {
 	files, err := listArchive(f.file)
 	switch {
-	case err != nil && len(files) == 0:
+	case len(files) == 0:
 		return errors.New("is neither a .sif file nor an OCI archive; if it is compressed, decompress it")
 	case err != nil:
 		return errors.New("is cut off or damaged; copy it again")
@@ -59,13 +60,17 @@ func listArchive(file *os.File) (archive, error) {
 
 func blobName(digest v1.Hash) string { return path.Join("blobs", digest.Algorithm, digest.Hex) }
 
-// read returns a manifest or a configuration.
+// read returns a manifest or a configuration. It checks a blob against the digest in its name.
 func (a archive) read(name string) ([]byte, error) {
-	file := a[name]
+	file, invalid := a[name], fmt.Errorf("has no valid %.100s; save it again", name)
 	if file == nil || file.Size() > image.MaxConfigBytes {
-		return nil, fmt.Errorf("has no valid %.100s; save it again", name)
+		return nil, invalid
 	}
-	return io.ReadAll(io.NewSectionReader(file, 0, file.Size()))
+	text, err := io.ReadAll(io.NewSectionReader(file, 0, file.Size()))
+	if digest, isBlob := strings.CutPrefix(name, "blobs/sha256/"); err == nil && isBlob && digest != blob.Sum(text).String() {
+		return nil, invalid
+	}
+	return text, err
 }
 
 func (a archive) index(name string) (*v1.IndexManifest, error) {
@@ -86,10 +91,12 @@ func (a archive) manifests() ([]v1.Hash, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed := index.Manifests
-	// An image with several tags is listed once for each.
-	if len(listed) == 0 || slices.ContainsFunc(listed, func(other v1.Descriptor) bool { return other.Digest != listed[0].Digest }) {
-		return nil, fmt.Errorf("holds %d images; save only the one to build in", len(listed))
+	listed, distinct := index.Manifests, map[v1.Hash]bool{}
+	for _, described := range listed { // An image with several tags is listed once for each.
+		distinct[described.Digest] = true
+	}
+	if len(distinct) != 1 {
+		return nil, fmt.Errorf("holds %d images; save only the one to build in", len(distinct))
 	} else if !listed[0].MediaType.IsIndex() {
 		return []v1.Hash{listed[0].Digest}, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,6 +28,14 @@ func isSIF(file io.ReaderAt) bool {
 	found := make([]byte, len(magic))
 	_, err := file.ReadAt(found, offset)
 	return err == nil && string(found) == magic
+}
+
+// hasFewDescriptors checks a count in the header. The library allocates that many, so a damaged count would crash it.
+func hasFewDescriptors(file io.ReaderAt) bool {
+	const offset, most = 88, 1 << 16
+	var count [8]byte
+	_, err := file.ReadAt(count[:], offset)
+	return err == nil && binary.LittleEndian.Uint64(count[:]) <= most
 }
 
 // readSIF makes an image of one layer from the file's squashfs. The layer is never stored: it is made again if it must be sent.
@@ -53,6 +62,9 @@ func (f *File) readSIF(ctx context.Context, cacheDir string) error {
 }
 
 func systemPartition(file *os.File) (_ io.ReaderAt, arch string, _ error) {
+	if !hasFewDescriptors(file) {
+		return nil, "", errors.New("is cut off or damaged; copy it again")
+	}
 	container, err := sif.LoadContainer(file, sif.OptLoadWithCloseOnUnload(false))
 	if err != nil {
 		return nil, "", errors.New("is cut off or damaged; copy it again")

@@ -2,6 +2,7 @@ package imagefile
 
 import (
 	"archive/tar"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/sylabs/squashfs"
 	squashfslow "github.com/sylabs/squashfs/low"
+	"github.com/sylabs/squashfs/low/inode"
 )
 
 // writeLayer writes a squashfs as a layer. The same squashfs always gives the same bytes.
@@ -19,6 +21,8 @@ func writeLayer(ctx context.Context, w io.Writer, squashed io.ReaderAt) (err err
 	defer func() { // The library does not check what it reads.
 		if fault := recover(); fault != nil {
 			err = fmt.Errorf("it is damaged: %v", fault)
+		} else if errors.Is(err, io.EOF) { // Whoever reads the layer would take it for the layer's end.
+			err = io.ErrUnexpectedEOF
 		}
 	}()
 	from, err := squashfs.NewReader(squashed)
@@ -79,6 +83,22 @@ func (w layerWriter) add(ctx context.Context, name string, base squashfslow.File
 	if err := w.WriteHeader(header); err != nil || header.Size == 0 {
 		return err
 	}
-	_, err = io.CopyN(w, file, header.Size)
+	_, err = io.CopyN(w, io.MultiReader(file, bytes.NewReader(w.lostHole(base.Inode))), header.Size)
 	return err
+}
+
+// lostHole returns the zeros that the library leaves out: the last block of a file, if that is a whole block and a hole.
+func (w layerWriter) lostHole(file inode.Inode) []byte {
+	var storedSizes []uint32
+	switch data := file.Data.(type) {
+	case inode.File:
+		storedSizes = data.BlockSizes
+	case inode.EFile:
+		storedSizes = data.BlockSizes
+	}
+	blockSize := uint64(w.from.Low.Superblock.BlockSize)
+	if file.Size()%blockSize != 0 || storedSizes[len(storedSizes)-1] != 0 {
+		return nil
+	}
+	return make([]byte, blockSize)
 }
