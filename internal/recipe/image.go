@@ -21,7 +21,7 @@ type container struct {
 	emulate             bool
 }
 
-// NoImage, in the place of an image, stands for the node's own system.
+// NoImage takes the place of an image, and stands for the node's own system.
 const NoImage = "none"
 
 // ImageSteps returns the steps that add to a job's image, in their order.

@@ -69,9 +69,9 @@ func changeAtRandom(t *rapid.T, root *os.Root) {
 func TestUnpackedChangesGiveTheChangedImage(t *testing.T) {
 	testseed.Default(t)
 	base := layerOf(file("a", "old"), dir("d"), file("d/a", "old"), hardLink("b", "d/a"), dir("d/d"), file("d/d/a", "old"), symlink("e", "d"))
-	temp := t.TempDir()
+	tempDir := t.TempDir
 	rapid.Check(t, func(t *rapid.T) {
-		changed, unpacked := must(os.MkdirTemp(temp, "")), must(os.MkdirTemp(temp, ""))
+		changed, unpacked := tempDir(), tempDir()
 		must(0, applyAll(newUnpacker(changed), base))
 		root := must(os.OpenRoot(changed))
 		defer root.Close()

@@ -189,7 +189,7 @@ func (im *Images) addName(record *kilnv1.Image, name *kilnv1.ImageName) (*kilnv1
 		return record, nil
 	}
 	record = proto.CloneOf(record)
-	record.Names = append(record.GetNames()[:min(len(record.GetNames()), maxNames-1)], name)
+	record.Names = append(record.Names[:min(len(record.Names), maxNames-1)], name)
 	return record, im.save(record)
 }
 
