@@ -94,6 +94,7 @@ func (e *expansion) addTarget(t target) error {
 		return err
 	}
 	s := e.top.clone()
+	s.leaveImage(own.image.values)
 	if err := cmp.Or(s.apply(t.keys), s.override(e.overrides)); err != nil {
 		return err
 	} else if err := s.checkContainer(e.recipe.file, t.name); err != nil {

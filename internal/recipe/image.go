@@ -68,16 +68,15 @@ func (s *settings) readImage(p pair) error {
 		}
 		images = append(images, image)
 	}
-	s.setImages(choice{values: images, isList: p.value.Kind == yaml.SequenceNode})
+	s.image = choice{values: images, isList: p.value.Kind == yaml.SequenceNode}
 	return err
 }
 
-// setImages drops what was added to an earlier image, if there is to be none.
-func (s *settings) setImages(images choice) {
-	if len(s.image.values) > 0 && slices.Equal(images.values, []string{NoImage}) {
+// leaveImage drops the additions to an inherited image, if none takes its place.
+func (s *settings) leaveImage(replacement []string) {
+	if len(s.image.values) > 0 && slices.Equal(replacement, []string{NoImage}) {
 		s.packages, s.provision = nil, nil
 	}
-	s.image = images
 }
 
 func (s *settings) applyImage(j *Job, image string) {
@@ -126,7 +125,8 @@ func (s *settings) overrideContainer(o *kilnv1.Overrides) error {
 		}
 	}
 	if len(images) > 0 {
-		s.setImages(choice{values: images, isList: len(images) > 1})
+		s.leaveImage(images)
+		s.image = choice{values: images, isList: len(images) > 1}
 	}
 	for _, name := range o.GetPackages() {
 		if err := checkPackage(name); err != nil {

@@ -112,6 +112,7 @@ func TestWrongImageKeysNameTheRemedy(t *testing.T) {
 		{text: "packages: [flex]", want: "target default: packages go into an image, never onto a node; add a line like 'image: debian:12'"},
 		{text: "provision: [make]", want: "provision changes an image, never a node; add a line like"},
 		{text: "image: [none, alpine]\npackages: [flex]", want: "never onto a node; give 'image: none' a target of its own"},
+		{text: "image: alpine\ntargets: {a: {packages: [flex], image: none}}", want: "never onto a node"},
 		{text: "image: [none, alpine]\nmodules: [gcc]", want: "load the image's own under setup"},
 		{text: "image: alpine\npackages: [flex]\ncommands: {packages: make}", want: "give your command another name"},
 		{"", &kilnv1.Overrides{Images: []string{"Debian"}}, `--image: "Debian" is not an image`},

@@ -95,13 +95,16 @@ func (a archive) manifests() ([]v1.Hash, error) {
 	for _, described := range listed { // An image with several tags is listed once for each.
 		distinct[described.Digest] = true
 	}
-	if len(distinct) != 1 {
+	switch {
+	case len(distinct) > 1 && len(image.ByArch(index)) == len(distinct): // The archive's own index lists the architectures.
+	case len(distinct) != 1:
 		return nil, fmt.Errorf("holds %d images; save only the one to build in", len(distinct))
-	} else if !listed[0].MediaType.IsIndex() {
+	case !listed[0].MediaType.IsIndex():
 		return []v1.Hash{listed[0].Digest}, nil
-	}
-	if index, err = a.index(blobName(listed[0].Digest)); err != nil {
-		return nil, err
+	default:
+		if index, err = a.index(blobName(listed[0].Digest)); err != nil {
+			return nil, err
+		}
 	}
 	byArch := image.ByArch(index)
 	var present []v1.Hash

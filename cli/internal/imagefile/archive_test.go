@@ -127,6 +127,7 @@ func TestArchivesGiveTheirImages(t *testing.T) {
 		"packed by hand":      {l.listing(x86).pack("./"), onlyX86},
 		"one image, two tags": {l.listing(x86, x86).pack(""), onlyX86},
 		"an index":            {l.listing(index).pack(""), map[string][]string{"x86_64": {"lower", "upper"}, "ppc64le": {"power"}, "aarch64": {"arm"}}},
+		"a flat index":        {l.listing(x86, arm).pack(""), map[string][]string{"x86_64": {"lower", "upper"}, "aarch64": {"arm"}}},
 		"a part of an index":  {l.listing(index).without(blobName(power.Digest)).without(blobName(arm.Digest)).pack(""), onlyX86},
 	} {
 		f, err := openBytes(t, c.archive)
