@@ -152,6 +152,7 @@ func newAgent(ctx context.Context, config Config) (*agent, error) {
 	if a.node.Images, err = images.Open(filepath.Join(config.DataDir, "images"), a.node.Disk, a.nodeStatus.setImages); err != nil {
 		return nil, err
 	}
+	a.node.Images.MakeRoom = func(bytes int64) { a.janitor.evictUnused(ctx, bytes, false) }
 	if a.node.Ccaches, err = ccache.Open(filepath.Join(config.DataDir, "ccache"), a.node.Sandbox.Enabled(), a.node.Host.CPUIdentity(), config.CcacheSize); err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func (j *janitor) run(ctx context.Context) {
 	const longestPause, pauseWhileFull = 10 * time.Minute, 2 * time.Second
 	for due := time.Now(); ctx.Err() == nil; {
 		if !time.Now().Before(due) {
-			j.evictUnused(ctx, true)
+			j.evictUnused(ctx, 0, true)
 			due = time.Now().Add(min(longestPause, j.config.KeepFor/4, j.config.KeepFailed/4))
 			j.judge()
 		}
@@ -62,12 +62,16 @@ func (j *janitor) run(ctx context.Context) {
 	}
 }
 
-func (j *janitor) isFull() bool { return int64(disk.Free(j.config.DataDir)) < j.floor }
+func (j *janitor) isFull() bool { return !j.hasRoom(0) }
+
+func (j *janitor) hasRoom(bytes int64) bool {
+	return int64(disk.Free(j.config.DataDir))-bytes >= j.floor
+}
 
 // makeRoom runs before and after each attempt. It returns why the node cannot accept jobs, or "".
 func (j *janitor) makeRoom(ctx context.Context) string {
 	if full := j.isFull(); full || j.config.KeepSize > 0 {
-		j.evictUnused(ctx, full)
+		j.evictUnused(ctx, 0, full)
 	}
 	return j.judge()
 }
@@ -85,7 +89,8 @@ func (j *janitor) judge() (diskProblem string) {
 }
 
 // evictUnused evicts the least recently used caches for as long as they are too old or take too much space.
-func (j *janitor) evictUnused(ctx context.Context, blobsToo bool) {
+// wanted is how many bytes are about to be written.
+func (j *janitor) evictUnused(ctx context.Context, wanted int64, blobsToo bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.isFull() {
@@ -94,7 +99,7 @@ func (j *janitor) evictUnused(ctx context.Context, blobsToo bool) {
 	candidates := j.candidates()
 	total := j.measure(candidates)
 	for _, c := range candidates {
-		if time.Since(c.usedAt) < j.config.KeepFor && (j.config.KeepSize == 0 || total <= j.config.KeepSize) && !j.isFull() || ctx.Err() != nil {
+		if time.Since(c.usedAt) < j.config.KeepFor && (j.config.KeepSize == 0 || total <= j.config.KeepSize) && j.hasRoom(wanted) || ctx.Err() != nil {
 			break
 		}
 		if evicted, err := c.evict(); err != nil {

@@ -110,6 +110,9 @@ func (s *settings) apply(keys []pair, alsoValid ...string) error {
 
 func unknownKey(key *yaml.Node, valid []string) error {
 	nearest, _ := spelling.Nearest(key.Value, valid)
+	if key.Value == "container" && slices.Contains(valid, "image") { // That is its name in GitHub Actions.
+		nearest = "image"
+	}
 	return at(key, "unknown key %.120q; the nearest valid key is %q", key.Value, nearest)
 }
 

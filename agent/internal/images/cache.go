@@ -36,6 +36,9 @@ const (
 
 // Cache has a directory for each image. A directory appears whole or not at all, and its root never changes. It is safe for concurrent use.
 type Cache struct {
+	// MakeRoom, if set, evicts what it can until so many bytes fit on the disk. It may call the cache.
+	MakeRoom func(bytes int64)
+
 	dir  string
 	disk resources.Disk
 	boot []byte
@@ -102,6 +105,8 @@ func (c *Cache) announce() {
 // Held is an image that stays on the node until it is released.
 type Held struct {
 	*sandbox.Image
+	// Bytes is the size of its files.
+	Bytes   int64
 	Release func()
 }
 
@@ -128,7 +133,7 @@ func (c *Cache) hold(id blob.Digest) (_ *Held, err error) {
 	}
 	e.users++
 	_ = os.Chtimes(dir, time.Time{}, time.Now()) // At worst it is evicted early.
-	return &Held{e.image, sync.OnceFunc(func() {
+	return &Held{e.image, e.description.GetBytes(), sync.OnceFunc(func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		e.users--
@@ -219,9 +224,13 @@ func (c *Cache) Scratch() (dir string, remove func(), err error) {
 	return dir, func() { _ = disk.RemoveAll(dir) }, err
 }
 
-// CheckRoom fails if writing so many bytes would leave the node's disk too full.
+// CheckRoom fails if writing so many bytes would leave the node's disk too full, even after evictions.
 func (c *Cache) CheckRoom(bytes int64) error {
-	if int64(disk.Free(c.dir))-bytes < c.disk.Floor {
+	fits := func() bool { return int64(disk.Free(c.dir))-bytes >= c.disk.Floor }
+	if c.MakeRoom != nil && !fits() {
+		c.MakeRoom(bytes)
+	}
+	if !fits() {
 		return fmt.Errorf("the node's disk has no room for it: %w", syscall.ENOSPC)
 	}
 	return nil

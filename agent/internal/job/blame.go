@@ -67,7 +67,7 @@ func (j *Job) failureOfTree(err error) error {
 // isNodeBlameless reports whether an error says nothing about the node's health.
 // A job's processes can cause errors in many ways, so once one has run, the node is blamed only if it cannot run an empty step either.
 func (j *Job) isNodeBlameless(ctx context.Context, err error) bool {
-	if errtype.Is[*resources.ShortageError](err) || disk.IsFull(err) || errors.Is(err, errNoPackageLists) || errors.Is(err, jobenv.ErrSystemSDK) {
+	if errtype.Is[*resources.ShortageError](err) || disk.IsFull(err) || errors.Is(err, errServerUnreachable) || errors.Is(err, jobenv.ErrSystemSDK) {
 		return true
 	} else if !j.hasRunProcess || errors.Is(err, syscall.EIO) {
 		return false

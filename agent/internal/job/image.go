@@ -20,12 +20,11 @@ import (
 	"github.com/kiln/kiln/agent/internal/warm"
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/errtype"
-	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// errNoPackageLists is no verdict, since another node may reach the mirrors. Nor is it a fault of a node that has no internet.
-var errNoPackageLists = errors.New("packages could not fetch the image's package lists; the log says why. " +
+// errServerUnreachable is no verdict, since another node may reach the server. Nor is it a fault of a node that has no internet.
+var errServerUnreachable = errors.New("could not reach a package mirror or another server; the log says which. " +
 	"If only some nodes have internet, build once on one of those with --node")
 
 // prepareImage does what the coordinator asks for until the job's image is ready, and then has the pass run in it.
@@ -144,15 +143,18 @@ func (p *pass) runImageStep(ctx context.Context, step *provision.Step, parent *k
 	jobs := p.timeout
 	p.timeout = timeout{limit: max(shortestLimit, p.env.Spec.GetTimeout().AsDuration())}
 	defer func() { p.timeout = jobs }()
+	if err := p.job.Node.Images.CheckRoom(image.Bytes); err != nil {
+		return fmt.Errorf("copying the image: %w", err)
+	}
 	process, err := step.Prepare(ctx, parent, image.Image)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("copying the image: %w", err))
 	}
 	h := &host{pass: p, step: p.step(step.Name), isOutsideWorkspace: true}
 	err = h.Execute(ctx, warm.Launch{Process: process, Run: step.Run})
-	if step.Name == recipe.StepPackages && verdict.IsFailure(err) && h.step.GetExitCode() == provision.NoPackageLists {
-		h.step.State, h.step.Reason = kilnv1.StepState_STEP_STATE_SKIPPED, "it could not fetch the package lists"
-		return errNoPackageLists
+	if verdict.IsFailure(err) && step.FailedOnNetwork(h.step.GetExitCode()) {
+		h.step.State, h.step.Reason = kilnv1.StepState_STEP_STATE_SKIPPED, "it could not reach a server"
+		return fmt.Errorf("%s %w", step.Name, errServerUnreachable)
 	}
 	return err
 }

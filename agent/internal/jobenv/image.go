@@ -91,6 +91,18 @@ func (i *Image) variables() Variables {
 	return v
 }
 
+// ownSoftware returns places that a prefix must not hide. An image keeps much in /usr/local.
+func (i *Image) ownSoftware() []string {
+	paths := i.root.Files.Glob("/usr/local", "bin/*")
+	for _, sdk := range i.GetContents().GetSdks() {
+		paths = append(paths, sdk.GetPath())
+	}
+	if len(i.driver) > 0 {
+		paths = append(paths, probe.ContainerDriverDir)
+	}
+	return paths
+}
+
 // identity changes with the image's files, and with the driver's.
 func (i *Image) identity() string {
 	if i == nil {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/kiln/kiln/agent/internal/probe"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/agent/internal/verdict"
@@ -75,7 +74,7 @@ func (e Env) PrefixBinds(writable bool) []sandbox.Bind {
 func (e Env) CreatePrefix() error {
 	if prefix := e.Places.Prefix; e.Node.Sandbox.Enabled() && !e.hides(prefix) {
 		if info, err := e.Files.Stat(prefix); errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir() {
-			return verdict.Failf("the prefix %s lies in the place of a file of the node", prefix).WithRemedy("choose another")
+			return verdict.Failf("the prefix %s lies in the place of a file of the node or the image", prefix).WithRemedy("choose another")
 		}
 	}
 	return os.MkdirAll(e.stagedPrefix(), 0o777)
@@ -106,8 +105,8 @@ func (e Env) holdsTools(prefix string) bool {
 	for _, tool := range e.Machine.GetTools() {
 		needed = append(needed, tool.GetPath())
 	}
-	if e.Image != nil && len(e.Image.driver) > 0 {
-		needed = append(needed, probe.ContainerDriverDir)
+	if e.Image != nil {
+		needed = append(needed, e.Image.ownSoftware()...)
 	}
 	return slices.ContainsFunc(append(needed, e.SDKDirs()...), func(dir string) bool { return disk.Within(dir, prefix) })
 }

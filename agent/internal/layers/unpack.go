@@ -278,6 +278,8 @@ func (u *Unpacker) link(target, name string) error {
 	err = unix.Linkat(unix.AT_FDCWD, dir+"/"+path.Base(name), unix.AT_FDCWD, target, 0)
 	if errors.Is(err, unix.ENOENT) && disk.Within(name, "/dev") { // Devices were left out.
 		return nil
+	} else if errors.Is(err, unix.ENOENT) {
+		return fmt.Errorf("it is a hard link to %.200q, which is no file of the image; build the image again", name)
 	}
 	return err
 }

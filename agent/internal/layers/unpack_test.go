@@ -170,7 +170,7 @@ func TestInvalidLayersNameTheEntry(t *testing.T) {
 	for want, layer := range map[string][]byte{
 		"not a whole tar archive":               bytes.Repeat([]byte("text"), 1000),
 		`"a/b": not a directory`:                layerOf(file("a", ""), file("a/b", "")),
-		`"b": no such file`:                     layerOf(hardLink("b", "a")),
+		`"b": it is a hard link to "/a"`:        layerOf(hardLink("b", "a")),
 		`"b": operation not permitted`:          layerOf(dir("a"), hardLink("b", "a")),
 		`"l/a": too many levels`:                layerOf(symlink("l", "l"), file("l/a", "")),
 		`nnn": file name too long`:              layerOf(file(strings.Repeat("n", 256), "")),

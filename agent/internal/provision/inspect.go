@@ -29,7 +29,7 @@ func Inspect(ctx context.Context, env jobenv.Env, record *kilnv1.Image, image *s
 	if !image.Files.Exists("/bin/sh") {
 		return nil, verdict.Failf("the image %s has no /bin/sh, so no step can run in it", record.Title()).WithRemedy("choose an image of a distribution")
 	}
-	if said, code := in.run(ctx, "true"); in.err == nil && code != 0 {
+	if said, code := in.run(ctx, "/bin/sh", "-c", ":"); in.err == nil && code != 0 {
 		return nil, verdict.Failf("the shell of the image %s does not run on %s: %s", record.Title(), record.GetArch(), joblog.PlainLine(said)).
 			WithRemedy("check that the image's files are for the architecture that it states")
 	}

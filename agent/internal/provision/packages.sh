@@ -2,7 +2,7 @@
 # Status 75 says that the package lists could not be fetched, which may work on another node.
 has() { command -v "$1" >/dev/null 2>&1; }
 if has apt-get; then
-	apt-get -o APT::Update::Error-Mode=any update || exit 75
+	apt-get update || exit 75
 	apt-get install -y --no-install-recommends "$@" && apt-get clean
 elif has dnf; then
 	dnf -y makecache || exit 75

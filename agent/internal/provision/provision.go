@@ -27,14 +27,15 @@ import (
 //go:embed packages.sh
 var packagesScript string
 
-// NoPackageLists is the exit code of the packages step if the node cannot reach the image's mirrors.
-const NoPackageLists = 75
+//go:embed provision.sh
+var provisionScript string
 
-// provisionScript runs its first argument as a recipe's other commands are run, unless the image has no bash.
-const provisionScript = `command -v bash >/dev/null && exec bash -eo pipefail -c "$1" provision; exec /bin/sh -ec "$1" provision`
+// withBestShell runs the script in its first argument as a recipe's other commands are run, unless the image has no bash.
+const withBestShell = `script=$1; shift; command -v bash >/dev/null && exec bash -o pipefail -c "$script" "$0" "$@"; exec /bin/sh -c "$script" "$0" "$@"`
 
 // apt would drop its rights to a user that the namespace does not have, and then notice that it has not.
-const aptConfig = "APT::Sandbox::User \"root\";\n"
+// It would also go on without a mirror that it cannot reach, and then miss that mirror's packages.
+const aptConfig = `APT::Sandbox::User "root"; APT::Update::Error-Mode "any";`
 
 const sourceDir = jobenv.SandboxTop + "/" + trace.Source
 
@@ -49,6 +50,7 @@ type Step struct {
 
 	before layers.Listing
 	reads  *kilnv1.TreeReads
+	output tail
 }
 
 // Root returns the directory of the copy.
@@ -72,7 +74,7 @@ func (s *Step) Prepare(ctx context.Context, record *kilnv1.Image, image *sandbox
 	}
 	// The workspace will not do, since it has the outputs of earlier builds.
 	p.Dir, p.Binds = sourceDir, append(p.Binds, sandbox.Bind{From: source, To: sourceDir})
-	p.Argv = []string{"/bin/sh", "-c", provisionScript, recipe.StepProvision, strings.Join(s.Env.Spec.GetProvision(), "\n")}
+	p.Argv = slices.Concat([]string{"/bin/sh", "-c", withBestShell, recipe.StepProvision, provisionScript}, s.Env.Spec.GetProvision())
 	return p, s.Env.Node.Trees.Write(source, tree.Entry{Kind: tree.Directory, Digest: s.Env.Tree()})
 }
 
@@ -93,6 +95,7 @@ func (s *Step) variables(record *kilnv1.Image) jobenv.Variables {
 // Run runs the process that Prepare has returned, and notes what it reads of the source tree.
 func (s *Step) Run(ctx context.Context, p sandbox.Process) (sandbox.Exit, error) {
 	box := s.Env.Node.Sandbox
+	p.Output = io.MultiWriter(&s.output, p.Output)
 	if s.Name == recipe.StepPackages {
 		return box.Run(ctx, p)
 	}

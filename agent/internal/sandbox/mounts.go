@@ -108,7 +108,7 @@ func (v *view) showEntries(dir string, except ...string) {
 		}
 		if target, err := os.Readlink(v.files.Direct(path)); err == nil {
 			v.add(path, hostLayer, "--symlink", target)
-		} else if entry.IsDir() || entry.Type().IsRegular() && dir != "/" {
+		} else if entry.IsDir() || entry.Type().IsRegular() && (dir != "/" || v.files.IsImage()) {
 			v.add(path, hostLayer, "--ro-bind-try", v.files.Direct(path))
 		}
 	}

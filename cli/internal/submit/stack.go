@@ -25,6 +25,8 @@ type Layer struct {
 	// uses are the working trees below it, by their names.
 	uses  map[string]*Layer
 	build *kilnv1.Build
+	// imageFrom is the first job whose image and packages it has taken over.
+	imageFrom *recipe.Job
 }
 
 // stack is the working trees that one build uses, directly or not. Each is built once, for all the jobs that need it.
@@ -120,8 +122,7 @@ func (s *stack) want(user *Layer, job recipe.Job, use recipe.Use) error {
 	user.uses[use.Name] = used
 	overrides := used.request.GetOverrides()
 	if len(used.recipe.Targets()) == 0 {
-		s.buildLike(used, user, job)
-		return nil
+		return s.buildLike(used, user, job)
 	}
 	candidates, err := s.expand(used, s.inheritedOptions(used.recipe, "*"))
 	if i := recipe.Counterpart(job, candidates); err == nil && i < 0 {
@@ -130,21 +131,6 @@ func (s *stack) want(user *Layer, job recipe.Job, use recipe.Use) error {
 		overrides.Targets = append(overrides.Targets, candidates[i].Name)
 	}
 	return err
-}
-
-// buildLike has a tree with no targets built for a job's architecture, and in the job's image unless the tree names its own.
-func (s *stack) buildLike(used, user *Layer, job recipe.Job) {
-	overrides := used.request.GetOverrides()
-	if arch := job.Requirements.GetArch(); arch != "" && !slices.Contains(overrides.GetArches(), arch) {
-		overrides.Arches = append(overrides.Arches, arch)
-	}
-	overrides.Emulate = overrides.GetEmulate() || job.Image.GetMayEmulate()
-	if own, _ := s.expand(used, s.inheritedOptions(used.recipe)); len(own) > 0 && own[0].Image != nil {
-		return
-	}
-	if image := cmp.Or(resolveImage(user.dir, job.Image.GetReference()), recipe.NoImage); !slices.Contains(overrides.GetImages(), image) {
-		overrides.Images = append(overrides.Images, image)
-	}
 }
 
 func resolveTree(from, path string) string {

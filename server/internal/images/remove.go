@@ -3,11 +3,13 @@ package images
 import (
 	"bytes"
 	"encoding/hex"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/refusal"
 )
@@ -44,7 +46,8 @@ func isNamed(record *kilnv1.Image, reference string) bool {
 	const shortestID = 8
 	return len(reference) >= shortestID && strings.HasPrefix(hex.EncodeToString(record.GetId()), reference) ||
 		slices.ContainsFunc(record.GetNames(), func(name *kilnv1.ImageName) bool {
-			return name.GetReference() == reference || name.Pinned() == reference
+			isSameFile := recipe.IsImageFile(reference) && recipe.IsImageFile(name.GetReference()) && path.Base(reference) == path.Base(name.GetReference())
+			return name.GetReference() == reference || name.Pinned() == reference || isSameFile
 		})
 }
 

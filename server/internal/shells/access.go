@@ -3,8 +3,10 @@ package shells
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
 	"github.com/kiln/kiln/server/internal/farm"
@@ -36,6 +38,8 @@ func (all *Shells) locate(s *Shell, target *kilnv1.ShellTarget) error {
 		return refusal.New(refusal.Unfit, "%s is still %s; run 'kiln wait %d' first", name, record.GetState().Word(), id)
 	case last == nil, record.GetState() == kilnv1.State_STATE_ERRORED:
 		return refusal.New(refusal.Unfit, "%s left no workspace: it is %s (%s)", name, record.GetState().Word(), record.GetReason())
+	case record.GetImage() != nil && slices.ContainsFunc(last.GetResult().GetSteps(), isFailedImageStep):
+		return refusal.New(refusal.Unfit, "%s left no workspace, since its image could not be made; its log says why", name)
 	}
 	s.node, s.Spec.Workspace = last.GetNode(), record.GetWorkspace()
 	s.Spec.Attempt = &kilnv1.AttemptRef{BuildId: id, Job: uint32(index), Attempt: last.GetNumber(), Started: last.GetStartedAt().AsTime().UnixNano()}
@@ -100,4 +104,8 @@ func describe(target *kilnv1.ShellTarget, node string) string {
 		text += fmt.Sprintf(": %.200q", bytes.Join(argv, []byte(" ")))
 	}
 	return strings.ToValidUTF8(text, "?")
+}
+
+func isFailedImageStep(step *kilnv1.Step) bool {
+	return step.GetState() == kilnv1.StepState_STEP_STATE_FAILED && (step.GetName() == recipe.StepPackages || step.GetName() == recipe.StepProvision)
 }

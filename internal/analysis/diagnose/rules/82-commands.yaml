@@ -1,4 +1,10 @@
 - kind: command-missing
+  match: '^error: the image has no apt, dnf'
+  subject: 'a package manager'
+  summary: 'The image has no package manager that kiln knows.'
+  remedy: 'Choose an image of a distribution, or install the software under provision.'
+
+- kind: command-missing
   role: hint
   match: 'configure: (?:line )?\d+: (?P<subject>sed|grep|awk|expr|cat|rm|tr|sort|uname|mkdir|as|ld): (?:command )?not found'
   explains: [compiler-unusable, platform-unknown]
