@@ -51,9 +51,9 @@ func (e Env) IsInImage(sdk *kilnv1.Sdk) bool {
 func (e Env) withShared(dirs ...string) Env {
 	e.shared = append(slices.Clip(e.shared), dirs...)
 	for i := 0; i < len(dirs) && e.Image != nil; i++ {
-		places, real := sandbox.SharedWithImage(dirs[i])
+		places, resolved := sandbox.SharedWithImage(dirs[i])
 		for _, place := range places {
-			e.Files = e.Files.With(real, place)
+			e.Files = e.Files.With(resolved, place)
 		}
 	}
 	return e

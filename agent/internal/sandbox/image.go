@@ -78,30 +78,30 @@ func (s *Sandbox) showImage(v *view, p Process) {
 }
 
 // SharedWithImage returns the places at which a process in an image sees a path of the node, and the path's real place.
-func SharedWithImage(path string) (places []string, real string) {
-	real, err := filepath.EvalSymlinks(path)
+func SharedWithImage(path string) (places []string, resolved string) {
+	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return nil, ""
-	} else if real == path {
-		return []string{path}, real
+	} else if resolved == path {
+		return []string{path}, resolved
 	}
-	return []string{real, path}, real
+	return []string{resolved, path}, resolved
 }
 
 func (v *view) shareWithImage(path string) {
-	places, real := SharedWithImage(path)
+	places, resolved := SharedWithImage(path)
 	for _, place := range places {
-		v.bind(Bind{From: real, To: place}, sharedLayer)
+		v.bind(Bind{From: resolved, To: place}, sharedLayer)
 	}
 }
 
 // coverShared hides a path of the node wherever a directory that is shared with an image holds it.
 func (v *view) coverShared(path string) {
-	real, err := filepath.EvalSymlinks(path)
+	resolved, err := filepath.EvalSymlinks(path)
 	for _, m := range v.mounts {
-		if err != nil || m.layer != sharedLayer || !disk.Within(real, m.from) {
+		if err != nil || m.layer != sharedLayer || !disk.Within(resolved, m.from) {
 			continue
-		} else if place := m.path + real[len(m.from):]; disk.IsDir(real) {
+		} else if place := m.path + resolved[len(m.from):]; disk.IsDir(resolved) {
 			v.add(place, secretLayer, "--tmpfs")
 		} else {
 			v.add(place, secretLayer, "--ro-bind", os.DevNull)

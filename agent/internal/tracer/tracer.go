@@ -98,7 +98,7 @@ func Run(ctx context.Context, box *sandbox.Sandbox, p sandbox.Process, options O
 		return sandbox.Exit{}, nil, err
 	}
 	// The job's environment is for the step alone: an LD_PRELOAD or a GODEBUG must not reach the tracer.
-	p.Argv, p.Env = append(own, tracerName), nil
+	p.Argv, p.Env = slices.Concat(own, []string{tracerName}), nil
 	p.Files, p.Supervised = []*os.File{program, exchange}, true
 	exit, err := box.Run(ctx, p)
 	t := &trace.Trace{}

@@ -171,7 +171,8 @@ func (t *tree) read(path string) (*object, error) {
 
 // open opens a file only if it is regular and not empty. Opening a device, or reading in /proc, can have side effects.
 func (t *tree) open(path string) (*os.File, *image, error) {
-	name, stat, openFile := path, os.Stat, os.OpenFile
+	var name string
+	stat, openFile := os.Stat, os.OpenFile
 	if inner, ok := below(path, t.dir); ok {
 		name, stat, openFile = inner, os.Lstat, t.root.OpenFile
 	} else {

@@ -159,12 +159,13 @@ func (m *Manager) noteUses(release *kilnv1.Release, build *kilnv1.Build) error {
 				continue
 			}
 			used, err := m.Farm.Build(use.GetBuildId())
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
-			} else if used.GetDirty() || used.GetCommit() == "" {
+			case used.GetDirty() || used.GetCommit() == "":
 				return refusal.New(refusal.Invalid, "%s uses %s from build %d, which is not of a commit with no edits; commit that tree, or give --use %[2]s=BUILD",
 					job.GetName(), use.GetName(), used.GetId())
-			} else if slices.ContainsFunc(used.GetJobs(), isEmulated) && !release.GetOverrides().GetEmulate() {
+			case slices.ContainsFunc(used.GetJobs(), isEmulated) && !release.GetOverrides().GetEmulate():
 				return refusal.New(refusal.Invalid, "%s uses %s from build %d, which was emulated; give --emulate to release that", job.GetName(), use.GetName(), used.GetId())
 			}
 			release.UsedBuildIds = append(release.UsedBuildIds, used.GetId())
