@@ -81,6 +81,7 @@ func (a *agent) attempt(lifetime, running context.Context, assignment *kilnv1.As
 	started := time.Now()
 	if a.janitor.isFull() {
 		if diskProblem := a.janitor.makeRoom(running); diskProblem != "" {
+			a.letUnfitnessArrive(running)
 			return d.giveUp(lifetime, errors.New(diskProblem))
 		}
 	}
@@ -125,6 +126,11 @@ func (a *agent) examineAfterError(running, lifetime context.Context, w *workspac
 	a.janitor.makeRoom(lifetime)
 	a.machineMonitor.checkMounts()
 	a.machineMonitor.probeMachine(running) // It may have missed an SDK or a device that is still on offer.
+	a.letUnfitnessArrive(running)
+}
+
+// letUnfitnessArrive delays a result while the node is unfit. Otherwise the coordinator could send the job straight back, and use up its attempts.
+func (a *agent) letUnfitnessArrive(running context.Context) {
 	if a.nodeStatus.whyUnfit() != "" {
 		const headStart = 500 * time.Millisecond // That news takes another stream than the result.
 		select {

@@ -105,7 +105,7 @@ func (n Need) softwareObstacle(machine *kilnv1.Machine) func() string {
 			return func() string { return "cannot run an image, which takes user namespaces and a recent agent" }
 		case capability == kilnv1.CapIdentity:
 			return func() string {
-				return "cannot fix a job's user and host name, which takes user namespaces and a recent agent"
+				return "cannot fix a job's user and host name, which takes a sandbox and a recent agent"
 			}
 		default:
 			return func() string { return "has an agent too old for " + capability }
