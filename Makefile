@@ -23,7 +23,8 @@ TEST_PACKAGES := $(DEMO_PACKAGES) g++=g++ gfortran=gfortran clang=clang ld.lld=l
 	ccache=ccache git-lfs=git-lfs gdb=gdb pgrep=procps patch=patch ssh=openssh-client sshd=openssh-server \
 	slurmctld=slurm-wlm munged=munge ss=iproute2 /usr/share/lmod/lmod/init/bash=lmod \
 	qemu-aarch64-static=qemu-user-static mmdebstrap=mmdebstrap chromium=chromium \
-	docker-registry=docker-registry skopeo=skopeo mksquashfs=squashfs-tools rpmbuild=rpm fakeroot=fakeroot dpkg-buildpackage=dpkg-dev
+	docker-registry=docker-registry skopeo=skopeo mksquashfs=squashfs-tools rpmbuild=rpm fakeroot=fakeroot dpkg-buildpackage=dpkg-dev \
+	/usr/include/gtest/gtest.h=libgtest-dev
 BENCH_PACKAGES := $(DEMO_PACKAGES) g++=g++ pkg-config=pkg-config ccache=ccache rsync=rsync buildbot=buildbot buildbot-worker=buildbot-worker \
 	mmdebstrap=mmdebstrap docker-registry=docker-registry skopeo=skopeo umoci=umoci
 

@@ -83,6 +83,7 @@ func describeNode(ctx context.Context, config Config) (*job.Node, error) {
 	machine.Unsandboxed, machine.OpenNetwork = box.Unavailable(), box.OpenNetwork()
 	machine.Tracing, machine.Untraced = string(tracing), untraced
 	machine.Allocation = config.Allocation.message()
+	machine.Capabilities = append(machine.Capabilities, kilnv1.CapTests)
 	if box.CanFixIdentity() { // Adding to an image takes a user namespace too.
 		machine.Capabilities = append(machine.Capabilities, kilnv1.CapIdentity, kilnv1.CapImages)
 		machine.Emulates = box.FindEmulators(ctx, machine.GetArch())

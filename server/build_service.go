@@ -68,7 +68,10 @@ func (s buildService) GetBuild(_ context.Context, request *kilnv1.GetBuildReques
 	return &kilnv1.GetBuildResponse{Build: build}, err
 }
 
-func (s buildService) ListBuilds(_ context.Context, request *kilnv1.ListBuildsRequest) (*kilnv1.ListBuildsResponse, error) {
+func (s buildService) ListBuilds(ctx context.Context, request *kilnv1.ListBuildsRequest) (*kilnv1.ListBuildsResponse, error) {
+	if request.GetCheckout() != "" {
+		request.Owner = callerOf(ctx).GetUser()
+	}
 	return s.farm.Builds(request)
 }
 

@@ -21,3 +21,7 @@ func (s recordService) DownloadInstalled(request *kilnv1.DownloadInstalledReques
 		return stream.Send(&kilnv1.DownloadInstalledResponse{Data: chunk})
 	})
 }
+
+func (s recordService) ListTests(request *kilnv1.ListTestsRequest, stream kilnv1.RecordService_ListTestsServer) error {
+	return s.results.SendTests(request, func(page []*kilnv1.TestResult) error { return stream.Send(&kilnv1.ListTestsResponse{Tests: page}) })
+}

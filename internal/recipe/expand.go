@@ -120,6 +120,9 @@ func (e *expansion) addTarget(t target) error {
 			}
 		}
 		job.Spec, job.Uses, job.Dist = spec, uses, s.distCommand()
+		if spec.GetTests() != nil {
+			job.Requirements.Capabilities = append(job.Requirements.Capabilities, kilnv1.CapTests)
+		}
 		if err := e.add(job); err != nil {
 			return err
 		}
@@ -162,7 +165,7 @@ func (e *expansion) spec(s *settings) (*kilnv1.JobSpec, error) {
 	// A target that defines a step itself still runs it, even if another target lists that step.
 	listed := maps.Clone(e.recipe.listed)
 	maps.DeleteFunc(listed, func(name string, _ bool) bool { return s.commands[name] != e.top.commands[name] })
-	steps, err := s.stepSpecs(system, listed, e.overrides.GetUntil())
+	steps, tests, err := e.stepsAndTests(s, system, listed)
 	if err != nil {
 		return nil, err
 	}
@@ -172,7 +175,7 @@ func (e *expansion) spec(s *settings) (*kilnv1.JobSpec, error) {
 		Prefix: path.Clean(cmp.Or(s.prefix, "/opt/kiln/"+name)), BuildDir: s.buildDir,
 		Env: s.env, Modules: s.modules, Setup: s.setup, Artifacts: s.artifacts, Network: s.network,
 		Expect: s.expect.message(), AuditAllow: s.auditAllow, NoRepair: !s.repair, MemoryBytes: s.memory, FullHistory: s.fullHistory,
-		Packages: slices.Compact(slices.Sorted(slices.Values(s.packages))), Provision: s.provision,
+		Packages: slices.Compact(slices.Sorted(slices.Values(s.packages))), Provision: s.provision, Tests: tests,
 	}
 	if s.timeout > 0 {
 		spec.Timeout = durationpb.New(s.timeout)
@@ -185,6 +188,23 @@ func (e *expansion) spec(s *settings) (*kilnv1.JobSpec, error) {
 		return nil, &Error{File: e.recipe.file, Cause: "there are configure arguments, but plain " + known.Name + " has no configure step; give them under make, or define commands.configure"}
 	}
 	return spec, nil
+}
+
+// stepsAndTests returns no options for a job that runs no tests.
+func (e *expansion) stepsAndTests(s *settings, system string, listed map[string]bool) ([]*kilnv1.StepSpec, *kilnv1.TestOptions, error) {
+	until := e.overrides.GetUntil()
+	if e.overrides.GetTests() != nil { // That gives check its usual place among the default steps.
+		until = StepCheck
+	}
+	steps, err := s.stepSpecs(system, listed, until)
+	if e.overrides.GetTests() != nil {
+		steps = s.withCheck(steps)
+	}
+	if err != nil || !slices.ContainsFunc(steps, isNamed(StepCheck)) {
+		return steps, nil, err
+	}
+	tests, err := s.testOptions(e.overrides.GetTests())
+	return steps, tests, err
 }
 
 func (e *expansion) checkUntil() error {

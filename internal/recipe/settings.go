@@ -34,6 +34,7 @@ type settings struct {
 	node   string
 	machine
 	container
+	testSettings
 }
 
 // A choice is one value, or a list that makes one job for each entry.
@@ -57,39 +58,42 @@ var keyReaders = map[string]func(*settings, pair) error{
 		s.configureScript, err = checkedScalar(p, checkInsideTree)
 		return err
 	},
-	"build_dir": func(s *settings, p pair) (err error) { s.buildDir, err = checkedScalar(p, checkInsideTree); return err },
-	"prefix":    func(s *settings, p pair) (err error) { s.prefix, err = checkedScalar(p, CheckPrefix); return err },
-	"dist":      (*settings).readDist,
-	"timeout":   func(s *settings, p pair) (err error) { s.timeout, err = duration(p); return err },
-	"memory":    func(s *settings, p pair) (err error) { s.memory, err = size(p); return err },
-	"network":   func(s *settings, p pair) (err error) { s.network, err = boolean(p); return err },
-	"optional":  func(s *settings, p pair) (err error) { s.optional, err = boolean(p); return err },
-	"default":   func(s *settings, p pair) (err error) { s.byDefault, err = boolean(p); return err },
-	"repair":    func(s *settings, p pair) (err error) { s.repair, err = boolean(p); return err },
-	"expect":    (*settings).readExpect,
-	"audit":     (*settings).readAudit,
-	"configure": (*settings).readConfigure,
-	"make":      (*settings).readMake,
-	"env":       (*settings).readEnv,
-	"setup":     (*settings).readSetup,
-	"steps":     (*settings).readSteps,
-	"commands":  (*settings).readCommands,
-	"artifacts": (*settings).readArtifacts,
-	"arch":      (*settings).readArch,
-	"labels":    (*settings).readLabels,
-	"sdks":      (*settings).readSDKs,
-	"uses":      (*settings).readUses,
-	"git":       (*settings).readGit,
-	"os":        (*settings).readOS,
-	"compiler":  (*settings).readCompiler,
-	"modules":   (*settings).readModules,
-	"gpus":      (*settings).readGPUs,
-	"rdma":      (*settings).readRDMA,
-	"image":     (*settings).readImage,
-	"packages":  (*settings).readPackages,
-	"provision": (*settings).readProvision,
-	"emulate":   func(s *settings, p pair) (err error) { s.emulate, err = boolean(p); return err },
-	"exclusive": func(s *settings, p pair) (err error) { s.exclusive, err = boolean(p); return err },
+	"build_dir":    func(s *settings, p pair) (err error) { s.buildDir, err = checkedScalar(p, checkInsideTree); return err },
+	"prefix":       func(s *settings, p pair) (err error) { s.prefix, err = checkedScalar(p, CheckPrefix); return err },
+	"dist":         (*settings).readDist,
+	"timeout":      func(s *settings, p pair) (err error) { s.timeout, err = duration(p); return err },
+	"memory":       func(s *settings, p pair) (err error) { s.memory, err = size(p); return err },
+	"network":      func(s *settings, p pair) (err error) { s.network, err = boolean(p); return err },
+	"optional":     func(s *settings, p pair) (err error) { s.optional, err = boolean(p); return err },
+	"default":      func(s *settings, p pair) (err error) { s.byDefault, err = boolean(p); return err },
+	"repair":       func(s *settings, p pair) (err error) { s.repair, err = boolean(p); return err },
+	"expect":       (*settings).readExpect,
+	"audit":        (*settings).readAudit,
+	"configure":    (*settings).readConfigure,
+	"make":         (*settings).readMake,
+	"env":          (*settings).readEnv,
+	"setup":        (*settings).readSetup,
+	"steps":        (*settings).readSteps,
+	"commands":     (*settings).readCommands,
+	"artifacts":    (*settings).readArtifacts,
+	"arch":         (*settings).readArch,
+	"labels":       (*settings).readLabels,
+	"sdks":         (*settings).readSDKs,
+	"uses":         (*settings).readUses,
+	"git":          (*settings).readGit,
+	"os":           (*settings).readOS,
+	"compiler":     (*settings).readCompiler,
+	"modules":      (*settings).readModules,
+	"gpus":         (*settings).readGPUs,
+	"rdma":         (*settings).readRDMA,
+	"image":        (*settings).readImage,
+	"packages":     (*settings).readPackages,
+	"provision":    (*settings).readProvision,
+	"emulate":      func(s *settings, p pair) (err error) { s.emulate, err = boolean(p); return err },
+	"test_env":     (*settings).readTestEnv,
+	"test_retries": (*settings).readTestRetries,
+	"reports":      func(s *settings, p pair) (err error) { s.reports, err = patterns(p); return err },
+	"exclusive":    func(s *settings, p pair) (err error) { s.exclusive, err = boolean(p); return err },
 }
 
 func (s *settings) apply(keys []pair, alsoValid ...string) error {
@@ -186,14 +190,20 @@ func (s *settings) readMake(p pair) error {
 }
 
 func (s *settings) readEnv(p pair) error {
+	variables, err := readVariables(p)
+	s.env = append(s.env, variables...)
+	return err
+}
+
+func readVariables(p pair) (variables []*kilnv1.Variable, _ error) {
 	pairs, err := assignments(p)
 	for _, variable := range pairs {
 		if err := cmp.Or(checkVariable(variable.key.Value), checkBraces(variable.value.Value, variable.key.Value)); err != nil {
-			return at(variable.key, "env: %v", err)
+			return nil, at(variable.key, "%s: %v", p.key.Value, err)
 		}
-		s.env = append(s.env, &kilnv1.Variable{Name: variable.key.Value, Value: variable.value.Value})
+		variables = append(variables, &kilnv1.Variable{Name: variable.key.Value, Value: variable.value.Value})
 	}
-	return err
+	return variables, err
 }
 
 func (s *settings) readSetup(p pair) error {

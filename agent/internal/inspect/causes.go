@@ -42,7 +42,7 @@ func (in *Inspector) Conclude(err error, stopped []string) {
 		if step.GetName() == recipe.StepConfigure {
 			in.readConfigureLogs()
 		}
-		causes = in.Log.Analyzer().Findings(diagnose.Failed)
+		causes = in.withFailedTests(in.Log.Analyzer().Findings(diagnose.Failed))
 		in.attachSDKFault(causes)
 	}
 	in.Result.Findings = slices.Concat(causes, in.findings)

@@ -29,6 +29,8 @@ type Inspector struct {
 
 	// findings are those that do not come from the log.
 	findings []*kilnv1.Finding
+	// failedTests are the findings for the tests that have failed the check step.
+	failedTests []*kilnv1.Finding
 	// defines is nil until the generated headers have been read.
 	defines map[string]string
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"syscall"
 	"time"
@@ -30,6 +31,8 @@ type host struct {
 	isOutsideWorkspace bool
 	// prepare, if set, is called before each process starts.
 	prepare func() error
+	// alsoOutput, if set, gets a copy of what goes to the log.
+	alsoOutput io.Writer
 }
 
 func (h *host) Notef(format string, args ...any) { h.pass.job.log.Notef(format, args...) }
@@ -66,6 +69,9 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 	j.result.Overhead = j.overhead.record()
 	j.log.StartStep(step.GetName(), process.Dir, j.result, j.timings.Forecast(j.result.GetSteps(), step.GetName()))
 	process.Output = j.log
+	if h.alsoOutput != nil {
+		process.Output = io.MultiWriter(j.log, h.alsoOutput)
+	}
 	process.Silent = func(quiet time.Duration, processes []string) {
 		h.pass.inspector.ReportSilence(step.GetName(), quiet, processes)
 	}

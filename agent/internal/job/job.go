@@ -180,7 +180,7 @@ func (j *Job) updateWorkspace(ctx context.Context) ([]tree.Change, error) {
 
 func (j *Job) collect(ctx context.Context, p *pass) error {
 	leftOut := slices.ContainsFunc(j.result.GetFindings(), func(f *kilnv1.Finding) bool { return f.GetKind() == finding.FeatureMissing })
-	request := outputs.Request{Env: j.env, Notef: j.log.Notef, Record: &kilnv1.Record{Defines: p.inspector.Defines(), Warnings: p.warnings},
+	request := outputs.Request{Env: j.env, Notef: j.log.Notef, Record: &kilnv1.Record{Defines: p.inspector.Defines(), Warnings: p.warnings}, Tests: p.tests,
 		WithConfigureLogs: leftOut || p.inspector.FailedStep().GetName() == recipe.StepConfigure}
 	if p.inspector.Installed {
 		request.Staged = new(j.Workspace.Staged())

@@ -33,12 +33,14 @@ type pass struct {
 	timeout timeout
 	// warnings are those of the make step.
 	warnings []*kilnv1.Warning
+	// tests are those of the check step.
+	tests []*kilnv1.TestResult
 	// stopped lists the processes that the last step had, if it was killed.
 	stopped []string
 }
 
 func (j *Job) newPass() *pass {
-	j.result.Steps, j.result.Warnings = nil, nil
+	j.result.Steps, j.result.Warnings, j.result.Tests = nil, nil, nil
 	for _, name := range recipe.StepNames(j.env.Spec) {
 		j.result.Steps = append(j.result.Steps, &kilnv1.Step{Name: name, State: kilnv1.StepState_STEP_STATE_PENDING})
 	}

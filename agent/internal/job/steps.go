@@ -70,7 +70,12 @@ func (p *pass) runStep(ctx context.Context, spec *kilnv1.StepSpec, isLast bool) 
 	}
 	step.IsLast = isLast
 	start := time.Now()
-	outcome, err := p.builder.Run(ctx, step)
+	var outcome warm.Outcome
+	if d.kind == warm.Tests {
+		err = p.runCheck(ctx, spec, step, host)
+	} else {
+		outcome, err = p.builder.Run(ctx, step)
+	}
 	p.job.overhead.reuse.total += time.Since(start) - host.step.GetDuration().AsDuration()
 	if outcome.Reused {
 		p.endWithoutProcess(host.step, kilnv1.StepState_STEP_STATE_REUSED, outcome.Origin)
@@ -126,7 +131,7 @@ func (p *pass) afterInstall(spec *kilnv1.StepSpec, err error) error {
 }
 
 func (p *pass) afterCheck(spec *kilnv1.StepSpec, err error) error {
-	if err == nil {
+	if err == nil && !slices.ContainsFunc(p.tests, func(test *kilnv1.TestResult) bool { return test.GetRuns() > 0 }) {
 		p.inspector.WarnOfNoTests(spec, p.step(spec.GetName()))
 	}
 	return err

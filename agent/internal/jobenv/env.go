@@ -123,6 +123,16 @@ func (e Env) WithVariables(v Variables) (_ Env, err error) {
 	return e, err
 }
 
+// TestVariables returns the variables that only the tests get. They can refer to those in the check step's environment.
+func (e Env) TestVariables(stepEnv []string) (Variables, error) {
+	all, own := ParseVariables(strings.Join(stepEnv, "\x00")), Variables{}
+	err := all.assign(e.Spec.GetTests().GetEnv())
+	for _, variable := range e.Spec.GetTests().GetEnv() {
+		own[variable.GetName()] = all[variable.GetName()]
+	}
+	return own, err
+}
+
 // parallelism is the job's -j: its share of the cores, as far as there is memory for that many compilers.
 func (e Env) parallelism() int {
 	const bytesPerCompiler = 1 << 30

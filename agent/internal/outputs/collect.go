@@ -1,4 +1,4 @@
-// Package outputs collects what a job uploads: the installed tree, the artifacts, and the record of its defines and warnings.
+// Package outputs collects what a job uploads: the installed tree, the artifacts, and the record of its defines, warnings and tests.
 package outputs
 
 import (
@@ -27,6 +27,7 @@ type Request struct {
 	// WithConfigureLogs adds configure's logs to the recipe's artifacts.
 	WithConfigureLogs bool
 	Record            *kilnv1.Record
+	Tests             []*kilnv1.TestResult
 	Notef             func(format string, args ...any)
 }
 
@@ -104,15 +105,22 @@ func (c *Collection) collectInstalled(ctx context.Context, request Request, resu
 }
 
 func (c *Collection) collectRecord(ctx context.Context, request Request, result *kilnv1.Result) error {
-	data, err := proto.Marshal(request.Record)
-	if err != nil || len(data) == 0 {
-		return err
+	var files []tree.Member
+	for name, message := range map[string]proto.Message{kilnv1.RecordFile: request.Record, kilnv1.TestsFile: &kilnv1.TestResults{Tests: request.Tests}} {
+		data, err := proto.Marshal(message)
+		file := tree.Member{Path: name, OnDisk: request.Env.Dirs.Private(name)}
+		if err == nil && len(data) > 0 {
+			files, err = append(files, file), os.WriteFile(file.OnDisk, data, 0o600)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	file := tree.Member{Path: kilnv1.RecordFile, OnDisk: request.Env.Dirs.Private(kilnv1.RecordFile)}
-	if err := os.WriteFile(file.OnDisk, data, 0o600); err != nil {
-		return err
+	if len(files) == 0 {
+		return nil
 	}
-	if c.record, err = tree.Scan(ctx, []tree.Member{file}, tree.DefaultLimit, nil); err == nil {
+	var err error
+	if c.record, err = tree.Scan(ctx, files, tree.DefaultLimit, nil); err == nil {
 		result.RecordTree = c.record.Root[:]
 	}
 	return err

@@ -160,6 +160,9 @@ var Tops = []string{Source, Build, Home, Temp}
 // OwnPrefix starts the names of kiln's own files in a job's temporary directory. They are no inputs and no outputs.
 const OwnPrefix = Temp + "/.kiln-"
 
+// TestEnvPrefix starts the names of the variables that carry the tests' own past the compilers, to the rules that run tests.
+const TestEnvPrefix = "KILN_TEST_ENV_"
+
 // All accesses to a delivered .git directory count as reads of one of these two files in it.
 const (
 	GitHead  = "/HEAD"

@@ -158,7 +158,7 @@ func WithoutJobs(words []string) (kept []string) {
 
 // incidental matches the variables that differ between two runs of a command that does the same.
 var incidental = regexp.MustCompile(`^(MAKEFLAGS|MFLAGS|GNUMAKEFLAGS|MAKE_RESTARTS|MAKE_TERM...|_|OLDPWD|SHLVL|GIT_TRACE|KILN_JOBS|KILN_RDMA_DEVICES|CUDA_VISIBLE_DEVICES|` +
-	`CCACHE_\w+|_ModuleTable\w*|__LMOD_\w*|__MODULES_\w*|_LMFILES_\w*|MODULEPATH\w*)$`)
+	`CCACHE_\w+|_ModuleTable\w*|__LMOD_\w*|__MODULES_\w*|_LMFILES_\w*|MODULEPATH\w*|GTEST_FILTER|` + trace.TestEnvPrefix + `\w+)$`)
 
 // IsIncidental reports whether a variable has no effect on what a command makes.
 func IsIncidental(name string) bool { return incidental.MatchString(name) }

@@ -12,6 +12,8 @@ import (
 	"github.com/kiln/kiln/cli/internal/client"
 	"github.com/kiln/kiln/cli/internal/exit"
 	"github.com/kiln/kiln/cli/internal/term"
+	"github.com/kiln/kiln/cli/internal/worktree"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
 // App holds what every command needs: the standard streams and the connection to the farm.
@@ -62,6 +64,29 @@ func (a *App) RunOnBuild(do func(ctx context.Context, a *App, id uint64) error) 
 		}
 		return do(ctx, a, id)
 	})
+}
+
+// RunOnLastBuild is like RunOnBuild. With no argument, it takes the last build of the tree that 'kiln build' would take here.
+func (a *App) RunOnLastBuild(do func(ctx context.Context, a *App, id uint64) error) RunFunc {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) > 0 && command.ArgsLenAtDash() != 0 {
+			return a.RunOnBuild(do)(command, args)
+		}
+		return a.RunOnFarm(func(ctx context.Context, a *App, _ []string) error {
+			dir, err := worktree.Find("")
+			if err != nil {
+				return err
+			}
+			last, err := a.Farm.LastBuild(ctx, worktree.CheckoutID(dir), func(*kilnv1.Build) bool { return true })
+			if err != nil {
+				return err
+			} else if last == nil {
+				return exit.Usagef("ID is missing, and you have no build of %s; 'kiln ls' lists the builds", dir)
+			}
+			a.Status.Linef("Taking build %d, the last of this tree.", last.GetId())
+			return do(ctx, a, last.GetId())
+		})(command, args)
+	}
 }
 
 // AtEnd registers a function for Close to call when the command has ended.

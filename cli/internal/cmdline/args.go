@@ -26,3 +26,10 @@ func Takes(names ...string) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+// TakesAtMost is like Takes, for arguments that can be left out.
+func TakesAtMost(names ...string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		return Takes(names[:min(len(names), len(args))]...)(command, args)
+	}
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kiln/kiln/cli/internal/app"
 	"github.com/kiln/kiln/cli/internal/exit"
 	"github.com/kiln/kiln/cli/internal/view"
 	"github.com/kiln/kiln/cli/internal/worktree"
@@ -18,7 +19,7 @@ import (
 
 // AddJUnitFlag adds --junit, and checks before the command runs that its file can be written.
 func AddJUnitFlag(command *cobra.Command, path *string) {
-	command.Flags().StringVar(path, "junit", "", "write a JUnit report to `FILE`, with a test case for each job")
+	command.Flags().StringVar(path, "junit", "", "write a JUnit report to `FILE`, with a test case for each job and each test")
 	command.PreRunE = func(*cobra.Command, []string) error {
 		switch detach, _ := command.Flags().GetBool("detach"); {
 		case *path == "":
@@ -65,7 +66,11 @@ func (f *Follower) ReportToCI(ctx context.Context, build *kilnv1.Build, junitPat
 			tails[job.GetName()] = f.tail(ctx, build, job, step)
 		}
 	}
-	report, err := view.JUnit(build, f.sourceTree(), tails)
+	var report []byte
+	tests, err := TestsOf(ctx, f.App, build)
+	if err == nil {
+		report, err = view.JUnit(build, f.sourceTree(), tails, tests)
+	}
 	if err == nil {
 		err = os.WriteFile(junitPath, report, 0o666)
 	}
@@ -73,6 +78,18 @@ func (f *Follower) ReportToCI(ctx context.Context, build *kilnv1.Build, junitPat
 		return fmt.Errorf("%w; 'kiln show %d --junit FILE' writes the report again", err, build.GetId())
 	}
 	return nil
+}
+
+// TestsOf returns the results of a build's tests, job by job.
+func TestsOf(ctx context.Context, a *app.App, build *kilnv1.Build) (all []view.JobTest, _ error) {
+	for _, job := range build.GetJobs() {
+		results, err := a.Farm.Tests(ctx, build.GetId(), job)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, view.Each(results, func(r *kilnv1.TestResult) view.JobTest { return view.JobTest{Job: job.GetName(), TestResult: r} })...)
+	}
+	return all, nil
 }
 
 // sourceTree is the tree that was sent, or else the one that 'kiln build' would take here.

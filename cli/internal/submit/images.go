@@ -23,7 +23,7 @@ import (
 func (s *Submitter) sendImageFiles(ctx context.Context, request *kilnv1.SubmitBuildRequest, p Project, meter *follow.TransferMeter) error {
 	request.ImageFiles = nil
 	for _, name := range imagesOf(request, p.limits) {
-		if name != recipe.NoImage && p.limits.GetImageBytes() == 0 { // It would ignore --image, and build on the node.
+		if name != recipe.NoImage && isTooOld(p.limits) {
 			return errors.New("the coordinator is too old to run images; ask its admin to upgrade it")
 		} else if !recipe.IsImageFile(name) {
 			continue

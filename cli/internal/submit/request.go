@@ -2,6 +2,7 @@ package submit
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,7 +12,6 @@ import (
 	"github.com/kiln/kiln/cli/internal/app"
 	"github.com/kiln/kiln/cli/internal/exit"
 	"github.com/kiln/kiln/cli/internal/worktree"
-	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/recipe"
 	"github.com/kiln/kiln/internal/vcs/source"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
@@ -37,9 +37,11 @@ func ReadRecipe(a *app.App, path string, limits *kilnv1.Limits) (*kilnv1.RecipeF
 
 // Request returns a build's request, with everything but the tree.
 func (s *Submitter) Request(o *Options, p Project) (*kilnv1.SubmitBuildRequest, error) {
-	host, _ := os.Hostname()
+	if o.Overrides.GetTests() != nil && isTooOld(p.limits) {
+		return nil, errors.New("the coordinator is too old for 'kiln test'; ask its admin to upgrade it, or use 'kiln build --until check'")
+	}
 	request := &kilnv1.SubmitBuildRequest{Project: recipe.Detect(os.DirFS(p.files), filepath.Base(p.dir)), Overrides: &o.Overrides,
-		Priority: o.priority, Supersede: o.Supersede, Checkout: blob.Sum([]byte(host + ":" + p.dir)).String()[:16]}
+		Priority: o.priority, Supersede: o.Supersede, Checkout: worktree.CheckoutID(p.dir)}
 	request.PreferredArch, _ = recipe.Arch(runtime.GOARCH) // On any other there is no preference.
 	return request, s.chooseRecipe(request, o, p)
 }
@@ -60,3 +62,6 @@ func (s *Submitter) chooseRecipe(request *kilnv1.SubmitBuildRequest, o *Options,
 	request.Recipe = &kilnv1.SubmitBuildRequest_RecipeFile{RecipeFile: file}
 	return err
 }
+
+// isTooOld reports whether a coordinator would silently ignore the options for images and tests. It has no limit for images either.
+func isTooOld(limits *kilnv1.Limits) bool { return limits.GetImageBytes() == 0 }

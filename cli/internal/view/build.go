@@ -68,10 +68,14 @@ func jobTime(j *kilnv1.Job, now time.Time) string {
 
 // outcome says why a job did not pass, or else where its time went, as far as that fits a row.
 func outcome(out *term.Stream, j *kilnv1.Job) string {
-	if j.GetReason() != "" {
+	var ran, reused []string
+	if tests := describe.Tests(j); tests != "" && j.GetReason() != "" {
+		return j.GetReason() + " (" + tests + ")"
+	} else if tests != "" {
+		ran = append(ran, tests)
+	} else if j.GetReason() != "" {
 		return j.GetReason()
 	}
-	var ran, reused []string
 	for _, step := range describe.Steps(j) {
 		if step.GetState() == kilnv1.StepState_STEP_STATE_PASSED && step.GetDuration().AsDuration() >= time.Second {
 			ran = append(ran, step.GetName()+" "+prose.Duration(step.GetDuration().AsDuration()))

@@ -73,7 +73,7 @@ func TestJUnitCountsNoVerdictAsAnError(t *testing.T) {
 	for state := kilnv1.State_STATE_QUEUED; state <= kilnv1.State_STATE_SKIPPED; state++ {
 		build.Jobs = append(build.Jobs, &kilnv1.Job{Name: state.Word(), State: state})
 	}
-	report, err := JUnit(build, subdirectory, nil)
+	report, err := JUnit(build, subdirectory, nil, nil)
 	if want := `tests="7" failures="1" errors="4" skipped="1"`; err != nil || !strings.Contains(string(report), want) {
 		t.Errorf("got %s, %v; want %s", report, err, want)
 	}
@@ -85,7 +85,7 @@ func TestAnyOutputStaysText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), "")
 		job := failedWith(text, errorAt(text, 1, text))
-		report, err := JUnit(&kilnv1.Build{Jobs: []*kilnv1.Job{job}}, subdirectory, map[string][]string{text: {text}})
+		report, err := JUnit(&kilnv1.Build{Jobs: []*kilnv1.Job{job}}, subdirectory, map[string][]string{text: {text}}, nil)
 		var read junitReport
 		if err != nil || xml.Unmarshal(report, &read) != nil || len(read.Suite.Cases) != 1 {
 			t.Fatalf("the report is %q, %v", report, err)

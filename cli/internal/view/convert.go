@@ -35,7 +35,7 @@ func ofJob(b *kilnv1.Build, j *kilnv1.Job, now time.Time) Job {
 		Name: j.GetName(), Target: j.GetTarget(), Agent: attempt.GetNode(), Arch: describe.Arch(j), State: j.GetState().Word(), Reason: j.GetReason(),
 		Image: j.GetImage().Pinned(), Emulated: describe.IsEmulated(j), Attempts: len(j.GetAttempts()), Seconds: seconds(describe.RunTime(j, now)),
 		SDKs: Each(result.GetSdks(), ofPackage), Steps: Each(describe.Steps(j), ofStep), Findings: Each(result.GetFindings(), OfFinding),
-		Warnings: ofWarnings(result.GetWarnings()), QueueSeconds: seconds(describe.QueueTime(b, j, now)),
+		Tests: ofTestSummary(result.GetTests()), Warnings: ofWarnings(result.GetWarnings()), QueueSeconds: seconds(describe.QueueTime(b, j, now)),
 		Overhead: ofOverhead(result.GetOverhead()), CompilerCache: ofCompilerCache(result.GetCompilerCache()),
 		Uses:    Each(j.GetUses(), func(u *kilnv1.Use) Use { return Use{u.GetName(), ID(u.GetBuildId()), u.GetJob()} }),
 		Devices: attempt.GetDevices(), Outlook: ofOutlook(j.GetOutlook()), WhyNoSandbox: attempt.GetUnsandboxed(), WhyOpenNetwork: attempt.GetOpenNetwork(),

@@ -29,7 +29,7 @@ func HasAhead(j *kilnv1.Job, names ...string) bool {
 var stateStyles = map[string]term.Style{
 	"passed": term.Green, "published": term.Green, "online": term.Green, "failed": term.Red, "errored": term.Red, "running": term.Cyan,
 	"queued": term.Yellow, "cancelled": term.Yellow, "offline": term.Yellow, "drained": term.Yellow, "unfit": term.Red,
-	"skipped": term.Faint, "reused": term.Faint, "pending": term.Faint,
+	"flaky": term.Yellow, "skipped": term.Faint, "reused": term.Faint, "pending": term.Faint,
 }
 
 // state paints a state's word, so that colour is never the only sign.

@@ -63,20 +63,21 @@ type Build struct {
 
 // Job is a job in JSON, with what its last attempt found.
 type Job struct {
-	Name     string    `json:"name"`
-	Target   string    `json:"target"`
-	Agent    string    `json:"agent"`
-	Arch     string    `json:"arch"`
-	Image    string    `json:"image,omitempty"`
-	Emulated bool      `json:"emulated,omitempty"`
-	State    string    `json:"state"`
-	Reason   string    `json:"reason,omitempty"`
-	Attempts int       `json:"attempts"`
-	Seconds  float64   `json:"seconds"`
-	SDKs     []Package `json:"sdks"`
-	Steps    []Step    `json:"steps"`
-	Findings []Finding `json:"findings"`
-	Warnings *Warnings `json:"warnings,omitempty"`
+	Name     string      `json:"name"`
+	Target   string      `json:"target"`
+	Agent    string      `json:"agent"`
+	Arch     string      `json:"arch"`
+	Image    string      `json:"image,omitempty"`
+	Emulated bool        `json:"emulated,omitempty"`
+	State    string      `json:"state"`
+	Reason   string      `json:"reason,omitempty"`
+	Attempts int         `json:"attempts"`
+	Seconds  float64     `json:"seconds"`
+	SDKs     []Package   `json:"sdks"`
+	Steps    []Step      `json:"steps"`
+	Findings []Finding   `json:"findings"`
+	Warnings *Warnings   `json:"warnings,omitempty"`
+	Tests    *TestCounts `json:"tests,omitempty"`
 	// Percent and SecondsLeft are there while the job runs, if an earlier run tells. An overdue job has no SecondsLeft.
 	Percent     *int     `json:"percent,omitempty"`
 	SecondsLeft *float64 `json:"seconds_left,omitempty"`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/xml"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,6 +47,8 @@ type junitCase struct {
 	Failure *junitProblem `xml:"failure"`
 	Error   *junitProblem `xml:"error"`
 	Skipped *junitProblem `xml:"skipped"`
+	// Flaky is Maven's way to report a test that passed when it was tried again.
+	Flaky *junitProblem `xml:"flakyFailure"`
 	// Output holds nothing that a job wrote: Jenkins and GitLab attach the files that it names.
 	Output string `xml:"system-out,omitempty"`
 }
@@ -57,11 +60,11 @@ type junitProblem struct {
 	Text string `xml:",chardata"`
 }
 
-// JUnit returns a report with a test case for each job. tails has the last lines of the failed ones, by name.
-func JUnit(b *kilnv1.Build, tree Tree, tails map[string][]string) ([]byte, error) {
+// JUnit returns a report with a test case for each job, and then for each test. tails has the last lines of the failed jobs, by name.
+func JUnit(b *kilnv1.Build, tree Tree, tails map[string][]string, tests []JobTest) ([]byte, error) {
 	now := time.Now()
 	suite := junitSuite{
-		Name: b.GetRecipeName(), Tests: len(b.GetJobs()), Time: junitSeconds(describe.BuildTime(b, now)),
+		Name: b.GetRecipeName(), Tests: len(b.GetJobs()) + len(tests), Time: junitSeconds(describe.BuildTime(b, now)),
 		Timestamp:  b.GetCreatedAt().AsTime().Format("2006-01-02T15:04:05"),
 		Properties: []junitProperty{{"build", ID(b.GetId())}, {"source", describe.Source(b)}},
 	}
@@ -84,8 +87,31 @@ func JUnit(b *kilnv1.Build, tree Tree, tails map[string][]string) ([]byte, error
 		}
 		suite.Cases = append(suite.Cases, c)
 	}
+	for _, test := range tests {
+		suite.addTest(b, test)
+	}
 	report, err := xml.MarshalIndent(junitReport{Suite: suite}, "", "  ") // It replaces the characters that XML forbids.
 	return fmt.Appendf(nil, "%s%s\n", xml.Header, report), err
+}
+
+// addTest reports a flaky test as failed only if its job failed, so that the report agrees with the verdict.
+func (s *junitSuite) addTest(b *kilnv1.Build, test JobTest) {
+	noDots := strings.NewReplacer(".", "_").Replace
+	c := junitCase{Class: "kiln." + noDots(b.GetRecipeName()) + "." + noDots(test.Job), Name: term.OneLine(test.GetName(), false), Time: junitSeconds(test.GetDuration().AsDuration())}
+	problem := &junitProblem{Message: withReason(test.GetState().Word(), describe.TestRemark(test.TestResult)), Text: term.Clean(test.GetOutput(), false)}
+	switch {
+	case test.GetState() == kilnv1.TestState_TEST_STATE_SKIPPED:
+		c.Skipped = problem
+		s.Skipped++
+	case test.GetFailedRuns() == 0:
+	case test.GetState() == kilnv1.TestState_TEST_STATE_FLAKY &&
+		slices.ContainsFunc(b.GetJobs(), func(j *kilnv1.Job) bool { return j.GetName() == test.Job && j.GetState() == kilnv1.State_STATE_PASSED }):
+		c.Flaky = problem
+	default:
+		c.Failure = problem
+		s.Failures++
+	}
+	s.Cases = append(s.Cases, c)
 }
 
 func junitFailure(j *kilnv1.Job, tree Tree, tail []string) *junitProblem {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/kiln/kiln/cli/internal/exit"
+	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/recipe"
 	"github.com/kiln/kiln/internal/vcs/source"
@@ -55,4 +56,10 @@ func ShortPath(path string) string {
 		return relative
 	}
 	return path
+}
+
+// CheckoutID names a directory of this machine to the farm, without giving away its path.
+func CheckoutID(dir string) string {
+	host, _ := os.Hostname() // Without one, the path must do.
+	return blob.Sum([]byte(host + ":" + dir)).String()[:16]
 }

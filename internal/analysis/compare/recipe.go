@@ -68,7 +68,9 @@ func settings(s Side, withoutSecrets bool) values {
 	if withoutSecrets {
 		delete(all, "setup")
 		delete(all, "provision")
-		maps.DeleteFunc(all, func(key, _ string) bool { return strings.HasPrefix(key, "commands.") })
+		maps.DeleteFunc(all, func(key, _ string) bool {
+			return strings.HasPrefix(key, "commands.") || strings.HasPrefix(key, "tests.env.")
+		})
 		for _, variable := range spec.GetEnv() {
 			all["env."+variable.GetName()] = ""
 		}

@@ -35,7 +35,7 @@ var autotools = System{
 		},
 		StepMake:    func(job Job) []string { return runMake(job) },
 		StepInstall: func(job Job) []string { return runMakeInstall(job) },
-		StepCheck:   func(job Job) []string { return runMakeCheck(job) },
+		StepCheck:   func(job Job) []string { return runMakeCheck(job, "--keep-going") }, // Or the first directory with a failed test is the last.
 	},
 	ConfigureLogs: []string{"**/config.log"},
 }

@@ -23,7 +23,7 @@ func TestCommands(t *testing.T) {
 			StepConfigure: "../src/configure --prefix=/opt/p ARG",
 			StepMake:      "make -w -j4 V=1 all",
 			StepInstall:   "make -w V=1 install DESTDIR=/stage",
-			StepCheck:     "make -w -j4 V=1 check",
+			StepCheck:     "make -w -j4 --keep-going V=1 check",
 		},
 		CMake: {
 			StepConfigure: "cmake -S /src -B . -DCMAKE_INSTALL_PREFIX=/opt/p ARG",

@@ -42,9 +42,9 @@ func runMakeInstall(job Job, variables ...string) []string {
 	return slices.Concat([]string{"make", "-w"}, variables, withoutTargets(job.MakeArgs), []string{"install", "DESTDIR=" + job.Stage})
 }
 
-func runMakeCheck(job Job, variables ...string) []string {
+func runMakeCheck(job Job, args ...string) []string {
 	job.MakeArgs = withoutTargets(job.MakeArgs)
-	return append(runMake(job, variables...), "check")
+	return append(runMake(job, args...), "check")
 }
 
 func withoutTargets(args []string) []string {

@@ -52,6 +52,9 @@ func JobDetails(j *kilnv1.Job) (lines []string) {
 	if count := result.GetWarnings().GetCount(); count > 0 {
 		add("%s", english.Plural(int(count), "compiler warning", ""))
 	}
+	if tests := Tests(j); tests != "" {
+		add("%s", tests)
+	}
 	if image := j.GetImage(); image != nil {
 		add("in %s", image.Pinned())
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 )
 
 // FirstFew joins at most few items, and says how many more there are.
@@ -57,4 +59,13 @@ func List[T any](items []T, word func(T) string) string {
 		words[i] = word(item)
 	}
 	return strings.Join(words, ", ")
+}
+
+// Sentence gives a phrase a capital and a full stop.
+func Sentence(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
 }

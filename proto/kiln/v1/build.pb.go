@@ -1004,7 +1004,9 @@ type Result struct {
 	// An error that another attempt would meet too, so none is made.
 	Permanent bool `protobuf:"varint,18,opt,name=permanent,proto3" json:"permanent,omitempty"`
 	// The SHA-256 of each layer that packages and provision have added to the job's image.
-	AddedLayers   [][]byte `protobuf:"bytes,19,rep,name=added_layers,json=addedLayers,proto3" json:"added_layers,omitempty"`
+	AddedLayers [][]byte `protobuf:"bytes,19,rep,name=added_layers,json=addedLayers,proto3" json:"added_layers,omitempty"`
+	// Unset if no test is known to have run. RecordService.ListTests has each result.
+	Tests         *TestSummary `protobuf:"bytes,20,opt,name=tests,proto3" json:"tests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1168,6 +1170,13 @@ func (x *Result) GetPermanent() bool {
 func (x *Result) GetAddedLayers() [][]byte {
 	if x != nil {
 		return x.AddedLayers
+	}
+	return nil
+}
+
+func (x *Result) GetTests() *TestSummary {
+	if x != nil {
+		return x.Tests
 	}
 	return nil
 }
@@ -1450,7 +1459,7 @@ var File_kiln_v1_build_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_build_proto_rawDesc = "" +
 	"\n" +
-	"\x13kiln/v1/build.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kiln/v1/finding.proto\x1a\x13kiln/v1/image.proto\x1a\x12kiln/v1/node.proto\x1a\x12kiln/v1/spec.proto\"\xe0\x05\n" +
+	"\x13kiln/v1/build.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kiln/v1/finding.proto\x1a\x13kiln/v1/image.proto\x1a\x12kiln/v1/node.proto\x1a\x12kiln/v1/spec.proto\x1a\x13kiln/v1/tests.proto\"\xe0\x05\n" +
 	"\x05Build\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12$\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12\x14\n" +
@@ -1534,7 +1543,7 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\x04pool\x18\n" +
 	" \x01(\tR\x04pool\x12 \n" +
 	"\vunsandboxed\x18\v \x01(\tR\vunsandboxed\x12!\n" +
-	"\fopen_network\x18\f \x01(\tR\vopenNetwork\"\xec\x05\n" +
+	"\fopen_network\x18\f \x01(\tR\vopenNetwork\"\x98\x06\n" +
 	"\x06Result\x12$\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12#\n" +
@@ -1556,7 +1565,8 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\tblameless\x18\x10 \x01(\bR\tblameless\x12\x18\n" +
 	"\arepairs\x18\x11 \x03(\tR\arepairs\x12\x1c\n" +
 	"\tpermanent\x18\x12 \x01(\bR\tpermanent\x12!\n" +
-	"\fadded_layers\x18\x13 \x03(\fR\vaddedLayers\"\x9d\x01\n" +
+	"\fadded_layers\x18\x13 \x03(\fR\vaddedLayers\x12*\n" +
+	"\x05tests\x18\x14 \x01(\v2\x14.kiln.v1.TestSummaryR\x05tests\"\x9d\x01\n" +
 	"\bOverhead\x12-\n" +
 	"\x04sync\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04sync\x12/\n" +
 	"\x05reuse\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05reuse\x121\n" +
@@ -1631,8 +1641,9 @@ var file_kiln_v1_build_proto_goTypes = []any{
 	(*Tool)(nil),                  // 19: kiln.v1.Tool
 	(*Sdk)(nil),                   // 20: kiln.v1.Sdk
 	(*WarningSummary)(nil),        // 21: kiln.v1.WarningSummary
-	(*Variable)(nil),              // 22: kiln.v1.Variable
-	(*Warning)(nil),               // 23: kiln.v1.Warning
+	(*TestSummary)(nil),           // 22: kiln.v1.TestSummary
+	(*Variable)(nil),              // 23: kiln.v1.Variable
+	(*Warning)(nil),               // 24: kiln.v1.Warning
 }
 var file_kiln_v1_build_proto_depIdxs = []int32{
 	0,  // 0: kiln.v1.Build.state:type_name -> kiln.v1.State
@@ -1661,18 +1672,19 @@ var file_kiln_v1_build_proto_depIdxs = []int32{
 	16, // 23: kiln.v1.Result.expected_duration:type_name -> google.protobuf.Duration
 	10, // 24: kiln.v1.Result.overhead:type_name -> kiln.v1.Overhead
 	11, // 25: kiln.v1.Result.compiler_cache:type_name -> kiln.v1.CompilerCache
-	16, // 26: kiln.v1.Overhead.sync:type_name -> google.protobuf.Duration
-	16, // 27: kiln.v1.Overhead.reuse:type_name -> google.protobuf.Duration
-	16, // 28: kiln.v1.Overhead.upload:type_name -> google.protobuf.Duration
-	22, // 29: kiln.v1.Record.defines:type_name -> kiln.v1.Variable
-	23, // 30: kiln.v1.Record.warnings:type_name -> kiln.v1.Warning
-	1,  // 31: kiln.v1.Step.state:type_name -> kiln.v1.StepState
-	16, // 32: kiln.v1.Step.duration:type_name -> google.protobuf.Duration
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	22, // 26: kiln.v1.Result.tests:type_name -> kiln.v1.TestSummary
+	16, // 27: kiln.v1.Overhead.sync:type_name -> google.protobuf.Duration
+	16, // 28: kiln.v1.Overhead.reuse:type_name -> google.protobuf.Duration
+	16, // 29: kiln.v1.Overhead.upload:type_name -> google.protobuf.Duration
+	23, // 30: kiln.v1.Record.defines:type_name -> kiln.v1.Variable
+	24, // 31: kiln.v1.Record.warnings:type_name -> kiln.v1.Warning
+	1,  // 32: kiln.v1.Step.state:type_name -> kiln.v1.StepState
+	16, // 33: kiln.v1.Step.duration:type_name -> google.protobuf.Duration
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_build_proto_init() }
@@ -1684,6 +1696,7 @@ func file_kiln_v1_build_proto_init() {
 	file_kiln_v1_image_proto_init()
 	file_kiln_v1_node_proto_init()
 	file_kiln_v1_spec_proto_init()
+	file_kiln_v1_tests_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

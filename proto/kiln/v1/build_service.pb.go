@@ -405,7 +405,9 @@ type Overrides struct {
 	// Added to those of each target.
 	Packages []string `protobuf:"bytes,15,rep,name=packages,proto3" json:"packages,omitempty"`
 	// As `emulate: true`. Only this lets a release emulate.
-	Emulate       bool `protobuf:"varint,16,opt,name=emulate,proto3" json:"emulate,omitempty"`
+	Emulate bool `protobuf:"varint,16,opt,name=emulate,proto3" json:"emulate,omitempty"`
+	// If set, every job runs its check step.
+	Tests         *TestOptions `protobuf:"bytes,17,opt,name=tests,proto3" json:"tests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -550,6 +552,13 @@ func (x *Overrides) GetEmulate() bool {
 		return x.Emulate
 	}
 	return false
+}
+
+func (x *Overrides) GetTests() *TestOptions {
+	if x != nil {
+		return x.Tests
+	}
+	return nil
 }
 
 type SubmitBuildResponse struct {
@@ -1219,11 +1228,13 @@ type ListBuildsRequest struct {
 	// At most 200, which is also the default.
 	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// Only builds with a lower id; 0 starts at the newest.
-	BeforeId      uint64 `protobuf:"varint,2,opt,name=before_id,json=beforeId,proto3" json:"before_id,omitempty"`
-	Owner         string `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
-	State         State  `protobuf:"varint,4,opt,name=state,proto3,enum=kiln.v1.State" json:"state,omitempty"`
-	RecipeName    string `protobuf:"bytes,5,opt,name=recipe_name,json=recipeName,proto3" json:"recipe_name,omitempty"`
-	Branch        string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
+	BeforeId   uint64 `protobuf:"varint,2,opt,name=before_id,json=beforeId,proto3" json:"before_id,omitempty"`
+	Owner      string `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
+	State      State  `protobuf:"varint,4,opt,name=state,proto3,enum=kiln.v1.State" json:"state,omitempty"`
+	RecipeName string `protobuf:"bytes,5,opt,name=recipe_name,json=recipeName,proto3" json:"recipe_name,omitempty"`
+	Branch     string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
+	// Only the caller's own builds with this SubmitBuildRequest.checkout.
+	Checkout      string `protobuf:"bytes,7,opt,name=checkout,proto3" json:"checkout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1296,6 +1307,13 @@ func (x *ListBuildsRequest) GetRecipeName() string {
 func (x *ListBuildsRequest) GetBranch() string {
 	if x != nil {
 		return x.Branch
+	}
+	return ""
+}
+
+func (x *ListBuildsRequest) GetCheckout() string {
+	if x != nil {
+		return x.Checkout
 	}
 	return ""
 }
@@ -1477,7 +1495,9 @@ type ReadLogRequest struct {
 	Attempt uint32 `protobuf:"varint,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	Offset  int64  `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
 	// Go on until the attempt has ended.
-	Follow        bool `protobuf:"varint,5,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow bool `protobuf:"varint,5,opt,name=follow,proto3" json:"follow,omitempty"`
+	// If it is not 0, stop before this offset.
+	End           int64 `protobuf:"varint,6,opt,name=end,proto3" json:"end,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1545,6 +1565,13 @@ func (x *ReadLogRequest) GetFollow() bool {
 		return x.Follow
 	}
 	return false
+}
+
+func (x *ReadLogRequest) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
 }
 
 // Where a log is past its limit, offset jumps ahead, and the data there is a line that says what was left out.
@@ -1736,7 +1763,7 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"\x04text\x18\x02 \x01(\fR\x04text\"5\n" +
 	"\aProject\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06system\x18\x02 \x01(\tR\x06system\"\xfa\x04\n" +
+	"\x06system\x18\x02 \x01(\tR\x06system\"\xa6\x05\n" +
 	"\tOverrides\x12\x18\n" +
 	"\atargets\x18\x01 \x03(\tR\atargets\x12\x14\n" +
 	"\x05until\x18\x02 \x01(\tR\x05until\x12\x14\n" +
@@ -1754,7 +1781,8 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"\ffull_history\x18\r \x01(\bR\vfullHistory\x12\x16\n" +
 	"\x06images\x18\x0e \x03(\tR\x06images\x12\x1a\n" +
 	"\bpackages\x18\x0f \x03(\tR\bpackages\x12\x18\n" +
-	"\aemulate\x18\x10 \x01(\bR\aemulate\x1a9\n" +
+	"\aemulate\x18\x10 \x01(\bR\aemulate\x12*\n" +
+	"\x05tests\x18\x11 \x01(\v2\x14.kiln.v1.TestOptionsR\x05tests\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
@@ -1796,7 +1824,7 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"\x0fGetBuildRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\"8\n" +
 	"\x10GetBuildResponse\x12$\n" +
-	"\x05build\x18\x01 \x01(\v2\x0e.kiln.v1.BuildR\x05build\"\xc2\x01\n" +
+	"\x05build\x18\x01 \x01(\v2\x0e.kiln.v1.BuildR\x05build\"\xde\x01\n" +
 	"\x11ListBuildsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1b\n" +
 	"\tbefore_id\x18\x02 \x01(\x04R\bbeforeId\x12\x14\n" +
@@ -1804,7 +1832,8 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"\x05state\x18\x04 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12\x1f\n" +
 	"\vrecipe_name\x18\x05 \x01(\tR\n" +
 	"recipeName\x12\x16\n" +
-	"\x06branch\x18\x06 \x01(\tR\x06branch\"b\n" +
+	"\x06branch\x18\x06 \x01(\tR\x06branch\x12\x1a\n" +
+	"\bcheckout\x18\a \x01(\tR\bcheckout\"b\n" +
 	"\x12ListBuildsResponse\x12&\n" +
 	"\x06builds\x18\x01 \x03(\v2\x0e.kiln.v1.BuildR\x06builds\x12$\n" +
 	"\x0enext_before_id\x18\x02 \x01(\x04R\fnextBeforeId\"B\n" +
@@ -1819,13 +1848,14 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"\x03now\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x1a<\n" +
 	"\x0eLastLinesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"|\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x8e\x01\n" +
 	"\x0eReadLogRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x18\n" +
 	"\aattempt\x18\x03 \x01(\rR\aattempt\x12\x16\n" +
 	"\x06offset\x18\x04 \x01(\x03R\x06offset\x12\x16\n" +
-	"\x06follow\x18\x05 \x01(\bR\x06follow\"=\n" +
+	"\x06follow\x18\x05 \x01(\bR\x06follow\x12\x10\n" +
+	"\x03end\x18\x06 \x01(\x03R\x03end\"=\n" +
 	"\x0fReadLogResponse\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\":\n" +
@@ -1897,11 +1927,12 @@ var file_kiln_v1_build_service_proto_goTypes = []any{
 	(*Source)(nil),                  // 30: kiln.v1.Source
 	(*SdkRequirement)(nil),          // 31: kiln.v1.SdkRequirement
 	(*Variable)(nil),                // 32: kiln.v1.Variable
-	(*Build)(nil),                   // 33: kiln.v1.Build
-	(*PullProgress)(nil),            // 34: kiln.v1.PullProgress
-	(*Repository)(nil),              // 35: kiln.v1.Repository
-	(State)(0),                      // 36: kiln.v1.State
-	(*timestamppb.Timestamp)(nil),   // 37: google.protobuf.Timestamp
+	(*TestOptions)(nil),             // 33: kiln.v1.TestOptions
+	(*Build)(nil),                   // 34: kiln.v1.Build
+	(*PullProgress)(nil),            // 35: kiln.v1.PullProgress
+	(*Repository)(nil),              // 36: kiln.v1.Repository
+	(State)(0),                      // 37: kiln.v1.State
+	(*timestamppb.Timestamp)(nil),   // 38: google.protobuf.Timestamp
 }
 var file_kiln_v1_build_service_proto_depIdxs = []int32{
 	30, // 0: kiln.v1.SubmitBuildRequest.source:type_name -> kiln.v1.Source
@@ -1914,45 +1945,46 @@ var file_kiln_v1_build_service_proto_depIdxs = []int32{
 	27, // 7: kiln.v1.Overrides.labels:type_name -> kiln.v1.Overrides.LabelsEntry
 	32, // 8: kiln.v1.Overrides.env:type_name -> kiln.v1.Variable
 	28, // 9: kiln.v1.Overrides.uses:type_name -> kiln.v1.Overrides.UsesEntry
-	33, // 10: kiln.v1.SubmitBuildResponse.build:type_name -> kiln.v1.Build
-	34, // 11: kiln.v1.SubmitBuildResponse.pulling:type_name -> kiln.v1.PullProgress
-	35, // 12: kiln.v1.OfferHistoryResponse.repositories:type_name -> kiln.v1.Repository
-	33, // 13: kiln.v1.RetryBuildResponse.build:type_name -> kiln.v1.Build
-	33, // 14: kiln.v1.CancelBuildResponse.build:type_name -> kiln.v1.Build
-	33, // 15: kiln.v1.PinBuildResponse.build:type_name -> kiln.v1.Build
-	33, // 16: kiln.v1.GetBuildResponse.build:type_name -> kiln.v1.Build
-	36, // 17: kiln.v1.ListBuildsRequest.state:type_name -> kiln.v1.State
-	33, // 18: kiln.v1.ListBuildsResponse.builds:type_name -> kiln.v1.Build
-	33, // 19: kiln.v1.WatchBuildResponse.build:type_name -> kiln.v1.Build
-	29, // 20: kiln.v1.WatchBuildResponse.last_lines:type_name -> kiln.v1.WatchBuildResponse.LastLinesEntry
-	37, // 21: kiln.v1.WatchBuildResponse.now:type_name -> google.protobuf.Timestamp
-	0,  // 22: kiln.v1.BuildService.SubmitBuild:input_type -> kiln.v1.SubmitBuildRequest
-	6,  // 23: kiln.v1.BuildService.OfferHistory:input_type -> kiln.v1.OfferHistoryRequest
-	8,  // 24: kiln.v1.BuildService.SupplyHistory:input_type -> kiln.v1.SupplyHistoryRequest
-	10, // 25: kiln.v1.BuildService.RetryBuild:input_type -> kiln.v1.RetryBuildRequest
-	12, // 26: kiln.v1.BuildService.CancelBuild:input_type -> kiln.v1.CancelBuildRequest
-	14, // 27: kiln.v1.BuildService.PinBuild:input_type -> kiln.v1.PinBuildRequest
-	16, // 28: kiln.v1.BuildService.GetBuild:input_type -> kiln.v1.GetBuildRequest
-	18, // 29: kiln.v1.BuildService.ListBuilds:input_type -> kiln.v1.ListBuildsRequest
-	20, // 30: kiln.v1.BuildService.WatchBuild:input_type -> kiln.v1.WatchBuildRequest
-	22, // 31: kiln.v1.BuildService.ReadLog:input_type -> kiln.v1.ReadLogRequest
-	24, // 32: kiln.v1.BuildService.DownloadOutputs:input_type -> kiln.v1.DownloadOutputsRequest
-	5,  // 33: kiln.v1.BuildService.SubmitBuild:output_type -> kiln.v1.SubmitBuildResponse
-	7,  // 34: kiln.v1.BuildService.OfferHistory:output_type -> kiln.v1.OfferHistoryResponse
-	9,  // 35: kiln.v1.BuildService.SupplyHistory:output_type -> kiln.v1.SupplyHistoryResponse
-	11, // 36: kiln.v1.BuildService.RetryBuild:output_type -> kiln.v1.RetryBuildResponse
-	13, // 37: kiln.v1.BuildService.CancelBuild:output_type -> kiln.v1.CancelBuildResponse
-	15, // 38: kiln.v1.BuildService.PinBuild:output_type -> kiln.v1.PinBuildResponse
-	17, // 39: kiln.v1.BuildService.GetBuild:output_type -> kiln.v1.GetBuildResponse
-	19, // 40: kiln.v1.BuildService.ListBuilds:output_type -> kiln.v1.ListBuildsResponse
-	21, // 41: kiln.v1.BuildService.WatchBuild:output_type -> kiln.v1.WatchBuildResponse
-	23, // 42: kiln.v1.BuildService.ReadLog:output_type -> kiln.v1.ReadLogResponse
-	25, // 43: kiln.v1.BuildService.DownloadOutputs:output_type -> kiln.v1.DownloadOutputsResponse
-	33, // [33:44] is the sub-list for method output_type
-	22, // [22:33] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	33, // 10: kiln.v1.Overrides.tests:type_name -> kiln.v1.TestOptions
+	34, // 11: kiln.v1.SubmitBuildResponse.build:type_name -> kiln.v1.Build
+	35, // 12: kiln.v1.SubmitBuildResponse.pulling:type_name -> kiln.v1.PullProgress
+	36, // 13: kiln.v1.OfferHistoryResponse.repositories:type_name -> kiln.v1.Repository
+	34, // 14: kiln.v1.RetryBuildResponse.build:type_name -> kiln.v1.Build
+	34, // 15: kiln.v1.CancelBuildResponse.build:type_name -> kiln.v1.Build
+	34, // 16: kiln.v1.PinBuildResponse.build:type_name -> kiln.v1.Build
+	34, // 17: kiln.v1.GetBuildResponse.build:type_name -> kiln.v1.Build
+	37, // 18: kiln.v1.ListBuildsRequest.state:type_name -> kiln.v1.State
+	34, // 19: kiln.v1.ListBuildsResponse.builds:type_name -> kiln.v1.Build
+	34, // 20: kiln.v1.WatchBuildResponse.build:type_name -> kiln.v1.Build
+	29, // 21: kiln.v1.WatchBuildResponse.last_lines:type_name -> kiln.v1.WatchBuildResponse.LastLinesEntry
+	38, // 22: kiln.v1.WatchBuildResponse.now:type_name -> google.protobuf.Timestamp
+	0,  // 23: kiln.v1.BuildService.SubmitBuild:input_type -> kiln.v1.SubmitBuildRequest
+	6,  // 24: kiln.v1.BuildService.OfferHistory:input_type -> kiln.v1.OfferHistoryRequest
+	8,  // 25: kiln.v1.BuildService.SupplyHistory:input_type -> kiln.v1.SupplyHistoryRequest
+	10, // 26: kiln.v1.BuildService.RetryBuild:input_type -> kiln.v1.RetryBuildRequest
+	12, // 27: kiln.v1.BuildService.CancelBuild:input_type -> kiln.v1.CancelBuildRequest
+	14, // 28: kiln.v1.BuildService.PinBuild:input_type -> kiln.v1.PinBuildRequest
+	16, // 29: kiln.v1.BuildService.GetBuild:input_type -> kiln.v1.GetBuildRequest
+	18, // 30: kiln.v1.BuildService.ListBuilds:input_type -> kiln.v1.ListBuildsRequest
+	20, // 31: kiln.v1.BuildService.WatchBuild:input_type -> kiln.v1.WatchBuildRequest
+	22, // 32: kiln.v1.BuildService.ReadLog:input_type -> kiln.v1.ReadLogRequest
+	24, // 33: kiln.v1.BuildService.DownloadOutputs:input_type -> kiln.v1.DownloadOutputsRequest
+	5,  // 34: kiln.v1.BuildService.SubmitBuild:output_type -> kiln.v1.SubmitBuildResponse
+	7,  // 35: kiln.v1.BuildService.OfferHistory:output_type -> kiln.v1.OfferHistoryResponse
+	9,  // 36: kiln.v1.BuildService.SupplyHistory:output_type -> kiln.v1.SupplyHistoryResponse
+	11, // 37: kiln.v1.BuildService.RetryBuild:output_type -> kiln.v1.RetryBuildResponse
+	13, // 38: kiln.v1.BuildService.CancelBuild:output_type -> kiln.v1.CancelBuildResponse
+	15, // 39: kiln.v1.BuildService.PinBuild:output_type -> kiln.v1.PinBuildResponse
+	17, // 40: kiln.v1.BuildService.GetBuild:output_type -> kiln.v1.GetBuildResponse
+	19, // 41: kiln.v1.BuildService.ListBuilds:output_type -> kiln.v1.ListBuildsResponse
+	21, // 42: kiln.v1.BuildService.WatchBuild:output_type -> kiln.v1.WatchBuildResponse
+	23, // 43: kiln.v1.BuildService.ReadLog:output_type -> kiln.v1.ReadLogResponse
+	25, // 44: kiln.v1.BuildService.DownloadOutputs:output_type -> kiln.v1.DownloadOutputsResponse
+	34, // [34:45] is the sub-list for method output_type
+	23, // [23:34] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_build_service_proto_init() }

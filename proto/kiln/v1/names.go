@@ -17,6 +17,8 @@ const (
 	CapIdentity = "identity"
 	// CapImages runs a job in an image. Only a node with a sandbox has it.
 	CapImages = "images"
+	// CapTests heeds JobSpec.tests.
+	CapTests = "tests"
 )
 
 // The values of Build.origin.
@@ -61,8 +63,11 @@ func ShareOf(owner string) string {
 // MaxEdited is the longest that Source.edited may be.
 const MaxEdited = 2000
 
-// RecordFile is the one file of a Result's record_tree.
-const RecordFile = "record"
+// The files of a Result's record_tree: a Record, and TestResults.
+const (
+	RecordFile = "record"
+	TestsFile  = "tests"
+)
 
 // OutsidePrefix is the directory of a Result's artifact_tree that has what was installed elsewhere, say in /etc.
 const OutsidePrefix = "outside-prefix"
@@ -129,4 +134,21 @@ func (i *Image) Size() (bytes int64) {
 		bytes += layer.GetSize()
 	}
 	return bytes
+}
+
+// Word is the state as users see it.
+func (s TestState) Word() string { return word(s.String(), "TEST_STATE_") }
+
+// FailedTests returns the tests that have failed at least once. It leaves out a program if one of its cases has.
+func FailedTests(results []*TestResult) (failed []*TestResult) {
+	hasFailedCase := map[string]bool{}
+	for _, test := range results {
+		hasFailedCase[test.GetParent()] = hasFailedCase[test.GetParent()] || test.GetFailedRuns() > 0
+	}
+	for _, test := range results {
+		if test.GetFailedRuns() > 0 && !hasFailedCase[test.GetName()] {
+			failed = append(failed, test)
+		}
+	}
+	return failed
 }

@@ -240,11 +240,116 @@ func (x *DownloadInstalledResponse) GetData() []byte {
 	return nil
 }
 
+type ListTestsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Job   string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	// If it is not 0, send only so many.
+	Limit         int32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTestsRequest) Reset() {
+	*x = ListTestsRequest{}
+	mi := &file_kiln_v1_record_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTestsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTestsRequest) ProtoMessage() {}
+
+func (x *ListTestsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_record_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTestsRequest.ProtoReflect.Descriptor instead.
+func (*ListTestsRequest) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_record_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ListTestsRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *ListTestsRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *ListTestsRequest) GetLimit() int32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+type ListTestsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tests         []*TestResult          `protobuf:"bytes,1,rep,name=tests,proto3" json:"tests,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTestsResponse) Reset() {
+	*x = ListTestsResponse{}
+	mi := &file_kiln_v1_record_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTestsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTestsResponse) ProtoMessage() {}
+
+func (x *ListTestsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_record_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTestsResponse.ProtoReflect.Descriptor instead.
+func (*ListTestsResponse) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_record_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ListTestsResponse) GetTests() []*TestResult {
+	if x != nil {
+		return x.Tests
+	}
+	return nil
+}
+
 var File_kiln_v1_record_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_record_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1ckiln/v1/record_service.proto\x12\akiln.v1\x1a\x13kiln/v1/build.proto\x1a\x12kiln/v1/spec.proto\"7\n" +
+	"\x1ckiln/v1/record_service.proto\x12\akiln.v1\x1a\x13kiln/v1/build.proto\x1a\x12kiln/v1/spec.proto\x1a\x13kiln/v1/tests.proto\"7\n" +
 	"\x13GetJobRecordRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\"\x81\x01\n" +
@@ -257,10 +362,17 @@ const file_kiln_v1_record_service_proto_rawDesc = "" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x14\n" +
 	"\x05paths\x18\x03 \x03(\fR\x05paths\"/\n" +
 	"\x19DownloadInstalledResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\xba\x01\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"J\n" +
+	"\x10ListTestsRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\x05R\x05limit\">\n" +
+	"\x11ListTestsResponse\x12)\n" +
+	"\x05tests\x18\x01 \x03(\v2\x13.kiln.v1.TestResultR\x05tests2\x80\x02\n" +
 	"\rRecordService\x12K\n" +
 	"\fGetJobRecord\x12\x1c.kiln.v1.GetJobRecordRequest\x1a\x1d.kiln.v1.GetJobRecordResponse\x12\\\n" +
-	"\x11DownloadInstalled\x12!.kiln.v1.DownloadInstalledRequest\x1a\".kiln.v1.DownloadInstalledResponse0\x01B4Z2github.com/kiln/kiln/proto/kiln/v1;kilnv1b\x06proto3"
+	"\x11DownloadInstalled\x12!.kiln.v1.DownloadInstalledRequest\x1a\".kiln.v1.DownloadInstalledResponse0\x01\x12D\n" +
+	"\tListTests\x12\x19.kiln.v1.ListTestsRequest\x1a\x1a.kiln.v1.ListTestsResponse0\x01B4Z2github.com/kiln/kiln/proto/kiln/v1;kilnv1b\x06proto3"
 
 var (
 	file_kiln_v1_record_service_proto_rawDescOnce sync.Once
@@ -274,27 +386,33 @@ func file_kiln_v1_record_service_proto_rawDescGZIP() []byte {
 	return file_kiln_v1_record_service_proto_rawDescData
 }
 
-var file_kiln_v1_record_service_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_kiln_v1_record_service_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_kiln_v1_record_service_proto_goTypes = []any{
 	(*GetJobRecordRequest)(nil),       // 0: kiln.v1.GetJobRecordRequest
 	(*GetJobRecordResponse)(nil),      // 1: kiln.v1.GetJobRecordResponse
 	(*DownloadInstalledRequest)(nil),  // 2: kiln.v1.DownloadInstalledRequest
 	(*DownloadInstalledResponse)(nil), // 3: kiln.v1.DownloadInstalledResponse
-	(*JobSpec)(nil),                   // 4: kiln.v1.JobSpec
-	(*Record)(nil),                    // 5: kiln.v1.Record
+	(*ListTestsRequest)(nil),          // 4: kiln.v1.ListTestsRequest
+	(*ListTestsResponse)(nil),         // 5: kiln.v1.ListTestsResponse
+	(*JobSpec)(nil),                   // 6: kiln.v1.JobSpec
+	(*Record)(nil),                    // 7: kiln.v1.Record
+	(*TestResult)(nil),                // 8: kiln.v1.TestResult
 }
 var file_kiln_v1_record_service_proto_depIdxs = []int32{
-	4, // 0: kiln.v1.GetJobRecordResponse.spec:type_name -> kiln.v1.JobSpec
-	5, // 1: kiln.v1.GetJobRecordResponse.record:type_name -> kiln.v1.Record
-	0, // 2: kiln.v1.RecordService.GetJobRecord:input_type -> kiln.v1.GetJobRecordRequest
-	2, // 3: kiln.v1.RecordService.DownloadInstalled:input_type -> kiln.v1.DownloadInstalledRequest
-	1, // 4: kiln.v1.RecordService.GetJobRecord:output_type -> kiln.v1.GetJobRecordResponse
-	3, // 5: kiln.v1.RecordService.DownloadInstalled:output_type -> kiln.v1.DownloadInstalledResponse
-	4, // [4:6] is the sub-list for method output_type
-	2, // [2:4] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	6, // 0: kiln.v1.GetJobRecordResponse.spec:type_name -> kiln.v1.JobSpec
+	7, // 1: kiln.v1.GetJobRecordResponse.record:type_name -> kiln.v1.Record
+	8, // 2: kiln.v1.ListTestsResponse.tests:type_name -> kiln.v1.TestResult
+	0, // 3: kiln.v1.RecordService.GetJobRecord:input_type -> kiln.v1.GetJobRecordRequest
+	2, // 4: kiln.v1.RecordService.DownloadInstalled:input_type -> kiln.v1.DownloadInstalledRequest
+	4, // 5: kiln.v1.RecordService.ListTests:input_type -> kiln.v1.ListTestsRequest
+	1, // 6: kiln.v1.RecordService.GetJobRecord:output_type -> kiln.v1.GetJobRecordResponse
+	3, // 7: kiln.v1.RecordService.DownloadInstalled:output_type -> kiln.v1.DownloadInstalledResponse
+	5, // 8: kiln.v1.RecordService.ListTests:output_type -> kiln.v1.ListTestsResponse
+	6, // [6:9] is the sub-list for method output_type
+	3, // [3:6] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_record_service_proto_init() }
@@ -304,13 +422,14 @@ func file_kiln_v1_record_service_proto_init() {
 	}
 	file_kiln_v1_build_proto_init()
 	file_kiln_v1_spec_proto_init()
+	file_kiln_v1_tests_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_record_service_proto_rawDesc), len(file_kiln_v1_record_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,17 +21,20 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	RecordService_GetJobRecord_FullMethodName      = "/kiln.v1.RecordService/GetJobRecord"
 	RecordService_DownloadInstalled_FullMethodName = "/kiln.v1.RecordService/DownloadInstalled"
+	RecordService_ListTests_FullMethodName         = "/kiln.v1.RecordService/ListTests"
 )
 
 // RecordServiceClient is the client API for RecordService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// RecordService gives what is kept of a job beyond its build's message, for comparing it with another.
+// RecordService gives what is kept of a job beyond its build's message.
 type RecordServiceClient interface {
 	GetJobRecord(ctx context.Context, in *GetJobRecordRequest, opts ...grpc.CallOption) (*GetJobRecordResponse, error)
 	// DownloadInstalled sends a blob stream of a part of a job's installed tree.
 	DownloadInstalled(ctx context.Context, in *DownloadInstalledRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DownloadInstalledResponse], error)
+	// ListTests sends the results of a job that has ended, in the order of TestResults.
+	ListTests(ctx context.Context, in *ListTestsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListTestsResponse], error)
 }
 
 type recordServiceClient struct {
@@ -71,15 +74,36 @@ func (c *recordServiceClient) DownloadInstalled(ctx context.Context, in *Downloa
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RecordService_DownloadInstalledClient = grpc.ServerStreamingClient[DownloadInstalledResponse]
 
+func (c *recordServiceClient) ListTests(ctx context.Context, in *ListTestsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListTestsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RecordService_ServiceDesc.Streams[1], RecordService_ListTests_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ListTestsRequest, ListTestsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RecordService_ListTestsClient = grpc.ServerStreamingClient[ListTestsResponse]
+
 // RecordServiceServer is the server API for RecordService service.
 // All implementations must embed UnimplementedRecordServiceServer
 // for forward compatibility.
 //
-// RecordService gives what is kept of a job beyond its build's message, for comparing it with another.
+// RecordService gives what is kept of a job beyond its build's message.
 type RecordServiceServer interface {
 	GetJobRecord(context.Context, *GetJobRecordRequest) (*GetJobRecordResponse, error)
 	// DownloadInstalled sends a blob stream of a part of a job's installed tree.
 	DownloadInstalled(*DownloadInstalledRequest, grpc.ServerStreamingServer[DownloadInstalledResponse]) error
+	// ListTests sends the results of a job that has ended, in the order of TestResults.
+	ListTests(*ListTestsRequest, grpc.ServerStreamingServer[ListTestsResponse]) error
 	mustEmbedUnimplementedRecordServiceServer()
 }
 
@@ -95,6 +119,9 @@ func (UnimplementedRecordServiceServer) GetJobRecord(context.Context, *GetJobRec
 }
 func (UnimplementedRecordServiceServer) DownloadInstalled(*DownloadInstalledRequest, grpc.ServerStreamingServer[DownloadInstalledResponse]) error {
 	return status.Error(codes.Unimplemented, "method DownloadInstalled not implemented")
+}
+func (UnimplementedRecordServiceServer) ListTests(*ListTestsRequest, grpc.ServerStreamingServer[ListTestsResponse]) error {
+	return status.Error(codes.Unimplemented, "method ListTests not implemented")
 }
 func (UnimplementedRecordServiceServer) mustEmbedUnimplementedRecordServiceServer() {}
 func (UnimplementedRecordServiceServer) testEmbeddedByValue()                       {}
@@ -146,6 +173,17 @@ func _RecordService_DownloadInstalled_Handler(srv interface{}, stream grpc.Serve
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RecordService_DownloadInstalledServer = grpc.ServerStreamingServer[DownloadInstalledResponse]
 
+func _RecordService_ListTests_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ListTestsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RecordServiceServer).ListTests(m, &grpc.GenericServerStream[ListTestsRequest, ListTestsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RecordService_ListTestsServer = grpc.ServerStreamingServer[ListTestsResponse]
+
 // RecordService_ServiceDesc is the grpc.ServiceDesc for RecordService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -162,6 +200,11 @@ var RecordService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "DownloadInstalled",
 			Handler:       _RecordService_DownloadInstalled_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ListTests",
+			Handler:       _RecordService_ListTests_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -62,7 +62,8 @@ type JobSpec struct {
 	// Shell lines that run next, as the image's root.
 	Provision []string `protobuf:"bytes,24,rep,name=provision,proto3" json:"provision,omitempty"`
 	// The job may use what another job's provision has made, but may not run the lines itself, since they get the network.
-	NoProvisioning bool `protobuf:"varint,25,opt,name=no_provisioning,json=noProvisioning,proto3" json:"no_provisioning,omitempty"`
+	NoProvisioning bool         `protobuf:"varint,25,opt,name=no_provisioning,json=noProvisioning,proto3" json:"no_provisioning,omitempty"`
+	Tests          *TestOptions `protobuf:"bytes,26,opt,name=tests,proto3" json:"tests,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -272,6 +273,95 @@ func (x *JobSpec) GetNoProvisioning() bool {
 	return false
 }
 
+func (x *JobSpec) GetTests() *TestOptions {
+	if x != nil {
+		return x.Tests
+	}
+	return nil
+}
+
+// TestOptions say how the check step runs its tests.
+type TestOptions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For the tests alone.
+	Env []*Variable `protobuf:"bytes,1,rep,name=env,proto3" json:"env,omitempty"`
+	// Globs of the tests to run. Empty for all.
+	Only []string `protobuf:"bytes,2,rep,name=only,proto3" json:"only,omitempty"`
+	// How often each test runs. 0 means once.
+	Repeat int32 `protobuf:"varint,3,opt,name=repeat,proto3" json:"repeat,omitempty"`
+	// How often a failed test is tried again. Only a recipe sets it.
+	Retries int32 `protobuf:"varint,4,opt,name=retries,proto3" json:"retries,omitempty"`
+	// Patterns of the JUnit and TAP files that the tests write. Only a recipe sets them.
+	Reports       []string `protobuf:"bytes,5,rep,name=reports,proto3" json:"reports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestOptions) Reset() {
+	*x = TestOptions{}
+	mi := &file_kiln_v1_spec_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestOptions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestOptions) ProtoMessage() {}
+
+func (x *TestOptions) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_spec_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestOptions.ProtoReflect.Descriptor instead.
+func (*TestOptions) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TestOptions) GetEnv() []*Variable {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *TestOptions) GetOnly() []string {
+	if x != nil {
+		return x.Only
+	}
+	return nil
+}
+
+func (x *TestOptions) GetRepeat() int32 {
+	if x != nil {
+		return x.Repeat
+	}
+	return 0
+}
+
+func (x *TestOptions) GetRetries() int32 {
+	if x != nil {
+		return x.Retries
+	}
+	return 0
+}
+
+func (x *TestOptions) GetReports() []string {
+	if x != nil {
+		return x.Reports
+	}
+	return nil
+}
+
 // Expectations fail a build that went on without something.
 type Expectations struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -289,7 +379,7 @@ type Expectations struct {
 
 func (x *Expectations) Reset() {
 	*x = Expectations{}
-	mi := &file_kiln_v1_spec_proto_msgTypes[1]
+	mi := &file_kiln_v1_spec_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +391,7 @@ func (x *Expectations) String() string {
 func (*Expectations) ProtoMessage() {}
 
 func (x *Expectations) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_spec_proto_msgTypes[1]
+	mi := &file_kiln_v1_spec_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -314,7 +404,7 @@ func (x *Expectations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expectations.ProtoReflect.Descriptor instead.
 func (*Expectations) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{1}
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Expectations) GetDefines() []string {
@@ -365,7 +455,7 @@ type StepSpec struct {
 
 func (x *StepSpec) Reset() {
 	*x = StepSpec{}
-	mi := &file_kiln_v1_spec_proto_msgTypes[2]
+	mi := &file_kiln_v1_spec_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -377,7 +467,7 @@ func (x *StepSpec) String() string {
 func (*StepSpec) ProtoMessage() {}
 
 func (x *StepSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_spec_proto_msgTypes[2]
+	mi := &file_kiln_v1_spec_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -390,7 +480,7 @@ func (x *StepSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepSpec.ProtoReflect.Descriptor instead.
 func (*StepSpec) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{2}
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StepSpec) GetName() string {
@@ -424,7 +514,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_kiln_v1_spec_proto_msgTypes[3]
+	mi := &file_kiln_v1_spec_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +526,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_spec_proto_msgTypes[3]
+	mi := &file_kiln_v1_spec_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -449,7 +539,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{3}
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Variable) GetName() string {
@@ -504,7 +594,7 @@ type Requirements struct {
 
 func (x *Requirements) Reset() {
 	*x = Requirements{}
-	mi := &file_kiln_v1_spec_proto_msgTypes[4]
+	mi := &file_kiln_v1_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +606,7 @@ func (x *Requirements) String() string {
 func (*Requirements) ProtoMessage() {}
 
 func (x *Requirements) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_spec_proto_msgTypes[4]
+	mi := &file_kiln_v1_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +619,7 @@ func (x *Requirements) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Requirements.ProtoReflect.Descriptor instead.
 func (*Requirements) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{4}
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Requirements) GetArch() string {
@@ -655,7 +745,7 @@ type SdkRequirement struct {
 
 func (x *SdkRequirement) Reset() {
 	*x = SdkRequirement{}
-	mi := &file_kiln_v1_spec_proto_msgTypes[5]
+	mi := &file_kiln_v1_spec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +757,7 @@ func (x *SdkRequirement) String() string {
 func (*SdkRequirement) ProtoMessage() {}
 
 func (x *SdkRequirement) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_spec_proto_msgTypes[5]
+	mi := &file_kiln_v1_spec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,7 +770,7 @@ func (x *SdkRequirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SdkRequirement.ProtoReflect.Descriptor instead.
 func (*SdkRequirement) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{5}
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SdkRequirement) GetName() string {
@@ -701,7 +791,7 @@ var File_kiln_v1_spec_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x12kiln/v1/spec.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\"\xba\x06\n" +
+	"\x12kiln/v1/spec.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\"\xe6\x06\n" +
 	"\aJobSpec\x12\x1f\n" +
 	"\vrecipe_name\x18\x01 \x01(\tR\n" +
 	"recipeName\x12\x16\n" +
@@ -730,7 +820,14 @@ const file_kiln_v1_spec_proto_rawDesc = "" +
 	"\x0efixed_identity\x18\x16 \x01(\bR\rfixedIdentity\x12\x1a\n" +
 	"\bpackages\x18\x17 \x03(\tR\bpackages\x12\x1c\n" +
 	"\tprovision\x18\x18 \x03(\tR\tprovision\x12'\n" +
-	"\x0fno_provisioning\x18\x19 \x01(\bR\x0enoProvisioning\"\x95\x01\n" +
+	"\x0fno_provisioning\x18\x19 \x01(\bR\x0enoProvisioning\x12*\n" +
+	"\x05tests\x18\x1a \x01(\v2\x14.kiln.v1.TestOptionsR\x05tests\"\x92\x01\n" +
+	"\vTestOptions\x12#\n" +
+	"\x03env\x18\x01 \x03(\v2\x11.kiln.v1.VariableR\x03env\x12\x12\n" +
+	"\x04only\x18\x02 \x03(\tR\x04only\x12\x16\n" +
+	"\x06repeat\x18\x03 \x01(\x05R\x06repeat\x12\x18\n" +
+	"\aretries\x18\x04 \x01(\x05R\aretries\x12\x18\n" +
+	"\areports\x18\x05 \x03(\tR\areports\"\x95\x01\n" +
 	"\fExpectations\x12\x18\n" +
 	"\adefines\x18\x01 \x03(\tR\adefines\x12\x1d\n" +
 	"\n" +
@@ -782,30 +879,33 @@ func file_kiln_v1_spec_proto_rawDescGZIP() []byte {
 	return file_kiln_v1_spec_proto_rawDescData
 }
 
-var file_kiln_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_kiln_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_kiln_v1_spec_proto_goTypes = []any{
 	(*JobSpec)(nil),             // 0: kiln.v1.JobSpec
-	(*Expectations)(nil),        // 1: kiln.v1.Expectations
-	(*StepSpec)(nil),            // 2: kiln.v1.StepSpec
-	(*Variable)(nil),            // 3: kiln.v1.Variable
-	(*Requirements)(nil),        // 4: kiln.v1.Requirements
-	(*SdkRequirement)(nil),      // 5: kiln.v1.SdkRequirement
-	nil,                         // 6: kiln.v1.Requirements.LabelsEntry
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
+	(*TestOptions)(nil),         // 1: kiln.v1.TestOptions
+	(*Expectations)(nil),        // 2: kiln.v1.Expectations
+	(*StepSpec)(nil),            // 3: kiln.v1.StepSpec
+	(*Variable)(nil),            // 4: kiln.v1.Variable
+	(*Requirements)(nil),        // 5: kiln.v1.Requirements
+	(*SdkRequirement)(nil),      // 6: kiln.v1.SdkRequirement
+	nil,                         // 7: kiln.v1.Requirements.LabelsEntry
+	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
 }
 var file_kiln_v1_spec_proto_depIdxs = []int32{
-	2, // 0: kiln.v1.JobSpec.steps:type_name -> kiln.v1.StepSpec
-	3, // 1: kiln.v1.JobSpec.env:type_name -> kiln.v1.Variable
-	7, // 2: kiln.v1.JobSpec.timeout:type_name -> google.protobuf.Duration
-	1, // 3: kiln.v1.JobSpec.expect:type_name -> kiln.v1.Expectations
-	6, // 4: kiln.v1.Requirements.labels:type_name -> kiln.v1.Requirements.LabelsEntry
-	5, // 5: kiln.v1.Requirements.sdks:type_name -> kiln.v1.SdkRequirement
-	5, // 6: kiln.v1.Requirements.compiler:type_name -> kiln.v1.SdkRequirement
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	3, // 0: kiln.v1.JobSpec.steps:type_name -> kiln.v1.StepSpec
+	4, // 1: kiln.v1.JobSpec.env:type_name -> kiln.v1.Variable
+	8, // 2: kiln.v1.JobSpec.timeout:type_name -> google.protobuf.Duration
+	2, // 3: kiln.v1.JobSpec.expect:type_name -> kiln.v1.Expectations
+	1, // 4: kiln.v1.JobSpec.tests:type_name -> kiln.v1.TestOptions
+	4, // 5: kiln.v1.TestOptions.env:type_name -> kiln.v1.Variable
+	7, // 6: kiln.v1.Requirements.labels:type_name -> kiln.v1.Requirements.LabelsEntry
+	6, // 7: kiln.v1.Requirements.sdks:type_name -> kiln.v1.SdkRequirement
+	6, // 8: kiln.v1.Requirements.compiler:type_name -> kiln.v1.SdkRequirement
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_spec_proto_init() }
@@ -819,7 +919,7 @@ func file_kiln_v1_spec_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_spec_proto_rawDesc), len(file_kiln_v1_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

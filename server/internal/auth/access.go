@@ -53,6 +53,7 @@ var rules = map[string]rule{
 	kilnv1.BuildService_DownloadOutputs_FullMethodName: viewer,
 
 	kilnv1.RecordService_GetJobRecord_FullMethodName:      viewer,
+	kilnv1.RecordService_ListTests_FullMethodName:         viewer,
 	kilnv1.RecordService_DownloadInstalled_FullMethodName: viewer,
 
 	kilnv1.BlobService_FindMissingBlobs_FullMethodName: uploader,

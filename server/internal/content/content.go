@@ -96,15 +96,30 @@ func ParseRoots(fields ...[]byte) ([]blob.Digest, error) {
 // ReadRecord returns the defines and warnings in a result's record tree, or nil if it has none.
 func (s *Store) ReadRecord(recordTree []byte) (*kilnv1.Record, error) {
 	const largest = 64 << 20
-	root, _ := blob.Parse(recordTree) // None is the zero digest, an empty tree.
-	entry, err := s.trees.Lookup(root, kilnv1.RecordFile)
-	if err != nil || !entry.Kind.IsFile() || entry.Size > largest {
+	record := &kilnv1.Record{}
+	if found, err := s.readMessage(recordTree, kilnv1.RecordFile, largest, record); !found || err != nil {
 		return nil, err
+	}
+	return record, nil
+}
+
+// ReadTests returns the tests in a result's record tree.
+func (s *Store) ReadTests(recordTree []byte) ([]*kilnv1.TestResult, error) {
+	const largest = 1 << 30
+	results := &kilnv1.TestResults{}
+	_, err := s.readMessage(recordTree, kilnv1.TestsFile, largest, results)
+	return results.GetTests(), err
+}
+
+func (s *Store) readMessage(recordTree []byte, name string, largest int64, into proto.Message) (found bool, _ error) {
+	root, _ := blob.Parse(recordTree) // None is the zero digest, an empty tree.
+	entry, err := s.trees.Lookup(root, name)
+	if err != nil || !entry.Kind.IsFile() || entry.Size > largest {
+		return false, err
 	}
 	var data bytes.Buffer
-	record := &kilnv1.Record{}
 	if err := blob.Copy(&data, s.Blobs, entry.Digest); err != nil {
-		return nil, err
+		return false, err
 	}
-	return record, proto.Unmarshal(data.Bytes(), record)
+	return true, proto.Unmarshal(data.Bytes(), into)
 }

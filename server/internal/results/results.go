@@ -2,7 +2,11 @@
 package results
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"io"
+	"math"
 	"slices"
 
 	"github.com/kiln/kiln/internal/cas/blob"
@@ -70,7 +74,40 @@ func (r *Reader) ReadLog(ctx context.Context, request *kilnv1.ReadLogRequest, se
 	}
 	ref := &kilnv1.AttemptRef{BuildId: request.GetId(), Job: uint32(index), Attempt: number}
 	log := r.Builds.AttemptLog(record.GetAttempts()[number-1].GetNode(), ref)
-	return log.Read(ctx, max(0, request.GetOffset()), request.GetFollow(), transport.ChunkSize, send)
+	end := cmp.Or(request.GetEnd(), math.MaxInt64)
+	err = log.Read(ctx, max(0, request.GetOffset()), request.GetFollow(), transport.ChunkSize, func(offset int64, data []byte) error {
+		if offset >= end {
+			return io.EOF
+		}
+		return send(offset, data[:min(int64(len(data)), end-offset)])
+	})
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// SendTests sends the results of a job's tests, in pages.
+func (r *Reader) SendTests(request *kilnv1.ListTestsRequest, send func([]*kilnv1.TestResult) error) error {
+	const pageSize = 100 // With the longest outputs, that still fits a message.
+	build, err := r.Builds.Build(request.GetId())
+	if err != nil {
+		return err
+	}
+	job, _, err := FindJob(build, request.GetJob())
+	if err != nil {
+		return err
+	}
+	tests, err := r.Content.ReadTests(job.LastAttempt().GetResult().GetRecordTree())
+	if limit := int(request.GetLimit()); limit > 0 {
+		tests = tests[:min(len(tests), limit)]
+	}
+	for page := range slices.Chunk(tests, pageSize) {
+		if err == nil {
+			err = send(page)
+		}
+	}
+	return err
 }
 
 // SendOutputs sends the blobs of a job's installed tree, of its artifacts and of what it uses.
@@ -128,9 +165,9 @@ func (r *Reader) JobRecord(caller *kilnv1.Token, request *kilnv1.GetJobRecordReq
 // withholdSecrets takes out of a spec what no log shows, and reports whether it had any.
 // A digest in its place would let a short secret be guessed.
 func withholdSecrets(spec *kilnv1.JobSpec) bool {
-	hadAny := len(spec.GetEnv())+len(spec.GetSetup())+len(spec.GetProvision()) > 0
+	hadAny := len(spec.GetEnv())+len(spec.GetSetup())+len(spec.GetProvision())+len(spec.GetTests().GetEnv()) > 0
 	spec.Setup, spec.Provision = nil, nil
-	for _, variable := range spec.GetEnv() {
+	for _, variable := range slices.Concat(spec.GetEnv(), spec.GetTests().GetEnv()) {
 		variable.Value = ""
 	}
 	for _, step := range spec.GetSteps() {

@@ -24,6 +24,7 @@ type buildView struct {
 	NewWarnings      []newWarnings
 	StepNames        []string
 	JobRows          []jobRow
+	Tests            []jobTests
 	Timeline         timeline
 }
 
@@ -64,6 +65,9 @@ func serveBuild(v *visit) error {
 	b := reply.GetBuild()
 	body := buildView{buildRow: newBuildRow(v, b), RetryKey: rand.Text(), StepNames: stepNames(b), Timeline: timelineOf(b, v.now),
 		MayChange: v.may(kilnv1.BuildService_CancelBuild_FullMethodName) && auth.MayChange(v.caller, b)}
+	if body.Tests, err = testsOf(v, b); err != nil {
+		return err
+	}
 	if isOfBranch(b) {
 		body.History = branchOf(b).URL()
 	}

@@ -9,11 +9,8 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -30,40 +27,33 @@ var files embed.FS
 // templates is parsed at the first visit, and not at each start of kiln.
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"glyph":     func(state string) string { return cmp.Or(glyphs[state], "·") },
-		"duration":  prose.Duration,
-		"bytes":     func(size int64) string { return humanize.IBytes(uint64(size)) },
-		"comma":     func(n int) string { return humanize.Comma(int64(n)) },
-		"plural":    func(n int, noun string) string { return english.Plural(n, noun, "") },
-		"sentence":  sentence,
-		"shellWord": func(word string) string { return shellquote.Join(word) },
-		"segment":   url.PathEscape,
-		"tally":     describe.Tally,
-		"runsOn":    describe.RunsOn,
-		"imageID":   describe.ImageID,
-		"hardware":  describe.Hardware,
-		"devices":   describe.Devices,
-		"labels":    describe.Labels,
-		"sandbox":   describe.Sandbox,
-		"tracing":   describe.Tracing,
-		"whyIdle":   describe.WhyIdle,
-		"load":      describe.Load,
+		"glyph":      func(state string) string { return cmp.Or(glyphs[state], "·") },
+		"duration":   prose.Duration,
+		"bytes":      func(size int64) string { return humanize.IBytes(uint64(size)) },
+		"comma":      func(n int) string { return humanize.Comma(int64(n)) },
+		"plural":     func(n int, noun string) string { return english.Plural(n, noun, "") },
+		"sentence":   prose.Sentence,
+		"shellWord":  func(word string) string { return shellquote.Join(word) },
+		"segment":    url.PathEscape,
+		"tally":      describe.Tally,
+		"runsOn":     describe.RunsOn,
+		"imageID":    describe.ImageID,
+		"testRemark": describe.TestRemark,
+		"hardware":   describe.Hardware,
+		"devices":    describe.Devices,
+		"labels":     describe.Labels,
+		"sandbox":    describe.Sandbox,
+		"tracing":    describe.Tracing,
+		"whyIdle":    describe.WhyIdle,
+		"load":       describe.Load,
 	}).ParseFS(files, "templates/*.html"))
 })
 
 // glyphs show a state to those who cannot tell its colour.
 var glyphs = map[string]string{
-	"passed": "✓", "published": "✓", "failed": "✕", "errored": "!", "cancelled": "⊘", "running": "►", "queued": "○", "skipped": "–", "reused": "↺",
+	"passed": "✓", "published": "✓", "failed": "✕", "errored": "!", "cancelled": "⊘", "running": "►", "queued": "○", "skipped": "–", "flaky": "≈", "reused": "↺",
 	"online": "●", "offline": "○", "drained": "◐", "unfit": "!", "active": "●", "planned": "○", "in-line": "…",
 	"error": "✕", "warning": "!", "note": "i",
-}
-
-func sentence(text string) string {
-	first, size := utf8.DecodeRuneInString(text)
-	if size == 0 {
-		return ""
-	}
-	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
 }
 
 // How often the browser asks for a page again, while it is in view.

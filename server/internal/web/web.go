@@ -32,6 +32,7 @@ type api struct {
 	kilnv1.NodeServiceClient
 	kilnv1.PoolServiceClient
 	kilnv1.RecipeServiceClient
+	kilnv1.RecordServiceClient
 	kilnv1.ReleaseServiceClient
 }
 
@@ -45,7 +46,8 @@ type dashboard struct {
 func New(config Config) http.Handler {
 	c := config.API
 	s := &dashboard{Config: config, api: api{kilnv1.NewBuildServiceClient(c), kilnv1.NewGuardServiceClient(c), kilnv1.NewImageServiceClient(c),
-		kilnv1.NewLabServiceClient(c), kilnv1.NewNodeServiceClient(c), kilnv1.NewPoolServiceClient(c), kilnv1.NewRecipeServiceClient(c), kilnv1.NewReleaseServiceClient(c)}}
+		kilnv1.NewLabServiceClient(c), kilnv1.NewNodeServiceClient(c), kilnv1.NewPoolServiceClient(c), kilnv1.NewRecipeServiceClient(c), kilnv1.NewRecordServiceClient(c),
+		kilnv1.NewReleaseServiceClient(c)}}
 	forgeries := http.NewCrossOriginProtection()
 	_ = forgeries.AddTrustedOrigin(config.PublicURL) // It is for a proxy that changes Host, and there may be none.
 	return withSecurityHeaders(forgeries.Handler(s.routes()))

@@ -36,6 +36,11 @@ A build that a save has outdated is cancelled, but only once its autogen and con
 		ValidArgsFunction: complete.Dirs,
 		RunE:              a.Run(func(ctx context.Context, a *app.App, _ []string) error { return submit.New(a).Build(ctx, o) }),
 	}
+	addBuildFlags(a, command, o)
+	return command
+}
+
+func addBuildFlags(a *app.App, command *cobra.Command, o *submit.Options) {
 	flags := command.Flags()
 	submit.AddRecipeFlags(a, command, o)
 	flags.StringVar(&o.Ref, "ref", "", "build the commit `REV` with its own kiln.yaml, and not what is on disk")
@@ -43,5 +48,4 @@ A build that a save has outdated is cancelled, but only once its autogen and con
 	flags.BoolVarP(&o.Watch, "watch", "w", false, "build again on each save")
 	o.Follow.AddFlags(command)
 	command.MarkFlagsMutuallyExclusive("ref", "watch")
-	return command
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kiln/kiln/cli/internal/app"
-	"github.com/kiln/kiln/cli/internal/cmdline"
 	"github.com/kiln/kiln/cli/internal/complete"
 	"github.com/kiln/kiln/cli/internal/exit"
 	"github.com/kiln/kiln/cli/internal/follow"
@@ -28,10 +27,11 @@ type shellOptions struct {
 func ShellCommand(a *app.App) *cobra.Command {
 	var o shellOptions
 	command := &cobra.Command{
-		Use:   "shell {ID | --node NAME} [-- COMMAND...]",
+		Use:   "shell [ID | --node NAME] [-- COMMAND...]",
 		Short: "Open a shell in a job's workspace, or on a node that you have reserved",
 		Long: `Open a shell in a copy of the workspace that a job left, with its sandbox and its environment.
-Nothing that is done there reaches a later build. Of several jobs, it takes the one that failed.
+Without ID, the build is this tree's last. Nothing that is done there reaches a later build.
+Of several jobs, it takes the one that failed.
 A command gets pipes, unless --tty is given. The exit code is the command's, or the shell's.`,
 		Example: `  kiln shell 42 -t power9
   kiln shell 42 -- cat config.log | less
@@ -43,7 +43,7 @@ A command gets pipes, unless --tty is given. The exit code is the command's, or 
 			if a.JSON {
 				return exit.Usagef("a shell prints what its command does; leave out --json")
 			} else if o.node == "" {
-				return a.RunOnBuild(func(ctx context.Context, a *app.App, id uint64) error { return shellInBuild(ctx, a, id, o) })(command, args)
+				return a.RunOnLastBuild(func(ctx context.Context, a *app.App, id uint64) error { return shellInBuild(ctx, a, id, o) })(command, args)
 			}
 			return a.RunOnFarm(func(ctx context.Context, a *app.App, _ []string) error {
 				return runShell(ctx, a, &kilnv1.ShellTarget{Node: o.node}, o)
@@ -67,8 +67,6 @@ func (o *shellOptions) readArgs(command *cobra.Command, args []string) error {
 		return exit.Usagef("give a build's ID or --node, not both; a command goes after --")
 	case len(args) > 1:
 		return exit.Usagef("%q is one argument too many; a command goes after --", args[1])
-	case o.node == "":
-		return cmdline.Takes("ID")(command, args)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"sync"
 
@@ -22,25 +23,28 @@ type logsOptions struct {
 	targets []string
 	follow  bool
 	attempt uint32
+	step    string
 }
 
 // LogsCommand is 'kiln logs'.
 func LogsCommand(a *app.App) *cobra.Command {
 	var o logsOptions
 	command := &cobra.Command{
-		Use:   "logs ID",
+		Use:   "logs [ID]",
 		Short: "Print the output of a build's jobs",
 		Long: `Print the output of a build's jobs. With several jobs, each line starts with its job's name.
-A terminal gets the log's colours, and none of its other control codes.`,
-		Example:           "  kiln logs 42 -t power9 | less -R\n  kiln logs 42 -f",
-		Args:              cmdline.Takes("ID"),
+Without ID, the build is this tree's last. A terminal gets the log's colours, and none of its other control codes.`,
+		Example:           "  kiln logs 42 -t power9 | less -R\n  kiln logs 42 -f\n  kiln logs --step configure",
+		Args:              cmdline.TakesAtMost("ID"),
 		ValidArgsFunction: complete.FromFarm(a, complete.BuildIDs),
-		RunE:              a.RunOnBuild(func(ctx context.Context, a *app.App, id uint64) error { return runLogs(ctx, a, id, o) }),
+		RunE:              a.RunOnLastBuild(func(ctx context.Context, a *app.App, id uint64) error { return runLogs(ctx, a, id, o) }),
 	}
 	jobselect.AddFlag(a, command, &o.targets)
 	command.Flags().BoolVarP(&o.follow, "follow", "f", false, "go on until the jobs have ended")
 	command.Flags().Uint32Var(&o.attempt, "attempt", 0, "print attempt `N`, and not the last")
+	command.Flags().StringVar(&o.step, "step", "", "print only the output of the step `NAME`")
 	command.MarkFlagsMutuallyExclusive("follow", "attempt")
+	command.MarkFlagsMutuallyExclusive("follow", "step")
 	return command
 }
 
@@ -62,6 +66,9 @@ func runLogs(ctx context.Context, a *app.App, id uint64, o logsOptions) error {
 	if o.follow {
 		return followLogs(ctx, a, id, o.targets)
 	}
+	if hasStep := func(j *kilnv1.Job) bool { return slices.Contains(j.GetStepNames(), o.step) }; o.step != "" && !slices.ContainsFunc(jobs, hasStep) {
+		return exit.Usagef("--step: no job has a step %q; choose from %s", o.step, strings.Join(jobs[0].GetStepNames(), ", "))
+	}
 	logs := []logJSON{}
 	for _, job := range jobs {
 		if len(job.GetAttempts()) == 0 {
@@ -69,6 +76,10 @@ func runLogs(ctx context.Context, a *app.App, id uint64, o logsOptions) error {
 			continue
 		}
 		request := &kilnv1.ReadLogRequest{Id: id, Job: job.GetName(), Attempt: cmp.Or(o.attempt, job.LastAttempt().GetNumber())}
+		if o.step != "" && !narrowToStep(request, job, o.step) {
+			a.Status.Linef("%s has no output of %s, which did not run there.", job.GetName(), o.step)
+			continue
+		}
 		if a.JSON {
 			var text strings.Builder
 			err = a.Farm.CopyLog(ctx, &text, request)
@@ -81,6 +92,25 @@ func runLogs(ctx context.Context, a *app.App, id uint64, o logsOptions) error {
 		}
 	}
 	return app.Output(a, logs, func() {})
+}
+
+// narrowToStep limits a request to one step's output. It returns false if the step has run no process.
+func narrowToStep(request *kilnv1.ReadLogRequest, job *kilnv1.Job, name string) bool {
+	if int(request.GetAttempt()) > len(job.GetAttempts()) {
+		return true // The coordinator says what is wrong.
+	}
+	for _, step := range job.GetAttempts()[request.GetAttempt()-1].GetResult().GetSteps() {
+		if step.GetName() != name {
+			continue
+		}
+		request.Offset = step.GetLogStart()
+		if step.GetState() == kilnv1.StepState_STEP_STATE_RUNNING {
+			return true
+		}
+		request.End = step.GetLogEnd()
+		return step.GetLogEnd() > 0
+	}
+	return false
 }
 
 func followLogs(ctx context.Context, a *app.App, id uint64, targets []string) error {

@@ -1,0 +1,177 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/kiln/kiln/agent/internal/testrun"
+	"github.com/kiln/kiln/agent/internal/verdict"
+	"github.com/kiln/kiln/agent/internal/warm"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// check runs a job's check step in rounds. The first also builds the test programs. Later ones repeat the tests, or retry the failed ones.
+type check struct {
+	pass *pass
+	host *host
+	step warm.Step
+	// round has what all rounds share.
+	round testrun.Round
+	tally testrun.Tally
+	// rounds counts those that have run.
+	rounds int32
+}
+
+// runCheck is like the builder's Run, for the check step.
+func (p *pass) runCheck(ctx context.Context, spec *kilnv1.StepSpec, step warm.Step, h *host) (err error) {
+	c := &check{pass: p, host: h, step: step, round: testrun.Round{Env: p.env, Selection: testrun.Selection{Only: p.env.Spec.GetTests().GetOnly()}}}
+	if spec.GetCommand() == "" {
+		c.round.Harness = p.env.Spec.GetSystem()
+	}
+	if c.round.Variables, err = p.env.TestVariables(step.Process.Env); err != nil {
+		return err
+	}
+	logStart := p.job.log.Size()
+	err = c.runRounds(ctx)
+	p.tests = c.tally.Results()
+	p.job.result.Tests = testrun.Summarize(p.tests)
+	if err == nil || verdict.IsFailure(err) {
+		p.inspector.ReportTests(p.tests, err != nil)
+	}
+	h.step.LogStart, h.step.LogEnd = logStart, p.job.log.Size()
+	if verdict.IsFailure(err) {
+		h.step.State, h.step.ExitCode = kilnv1.StepState_STEP_STATE_FAILED, max(1, h.step.GetExitCode())
+	}
+	return err
+}
+
+func (c *check) runRounds(ctx context.Context) error {
+	options, selection := c.pass.env.Spec.GetTests(), c.round.Selection
+	runs, err := c.run(ctx, selection)
+	if len(selection.Only) > 0 && err == nil && !selection.Matches(runs) {
+		return c.failureOfSelection()
+	} else if !isTestsFault(runs, err) && err != nil {
+		return err
+	} else if traceErr := c.addBacktraces(ctx, runs); traceErr != nil {
+		return traceErr
+	}
+	for c.rounds < options.GetRepeat() {
+		c.pass.job.log.Notef("check: round %d of %d", c.rounds+1, options.GetRepeat())
+		again, roundErr := c.run(ctx, selection)
+		if roundErr != nil && !isTestsFault(again, roundErr) {
+			return roundErr
+		}
+		err = cmp.Or(err, roundErr)
+	}
+	for options.GetRepeat() <= 1 && c.rounds <= options.GetRetries() && isTestsFault(runs, err) {
+		// The harness may have stopped at a failure, so it is told what to leave out, and not what to run.
+		selection.Except = append(append([]string{}, selection.Except...), programsThatDidNotFail(runs)...)
+		c.pass.job.log.Notef("check: trying the failed tests again (%d of %d)", c.rounds, options.GetRetries())
+		runs, err = c.run(ctx, selection)
+	}
+	return err
+}
+
+// run runs one round, and counts its results.
+func (c *check) run(ctx context.Context, selection testrun.Selection) ([]testrun.Run, error) {
+	round, step := c.round, c.step
+	round.Selection = selection
+	if c.rounds > 0 {
+		step.Kind = warm.Own
+	}
+	var isAnyChosen bool
+	if step.Process, isAnyChosen = round.Adapt(step.Process); !isAnyChosen {
+		return nil, c.failureOfSelection()
+	}
+	c.rounds++
+	c.host.prepare = func() (err error) {
+		c.host.alsoOutput, err = round.Begin()
+		return err
+	}
+	_, err := c.pass.builder.Run(ctx, step)
+	runs := round.End()
+	reported, unmatched := round.Reports()
+	runs = append(runs, reported...)
+	c.tally.Add(runs)
+	switch {
+	case err != nil:
+	case len(unmatched) > 0:
+		err = c.pass.inspector.FailForNoTests("check wrote no file that matches the report "+unmatched[0], "Have the tests write it, or correct the pattern under reports.")
+	case slices.ContainsFunc(reported, hasFailed):
+		err = verdict.Failf("check has reported failed tests")
+	}
+	return runs, err
+}
+
+func hasFailed(run testrun.Run) bool { return run.State == kilnv1.TestState_TEST_STATE_FAILED }
+
+// isTestsFault reports whether a round has failed in the ordinary way, and not by a timeout, say, or before any test did.
+func isTestsFault(runs []testrun.Run, err error) bool {
+	failure, isFailure := errors.AsType[*verdict.Failure](err)
+	return isFailure && failure.Kind == "" && slices.ContainsFunc(runs, hasFailed)
+}
+
+func programsThatDidNotFail(runs []testrun.Run) (names []string) {
+	failed := map[string]bool{}
+	for _, run := range runs {
+		failed[run.Name] = failed[run.Name] || hasFailed(run)
+	}
+	for _, run := range runs {
+		if run.Parent == "" && !failed[run.Name] {
+			names = append(names, run.Name)
+		}
+	}
+	return names
+}
+
+func (c *check) failureOfSelection() error {
+	only := c.round.Selection.Only
+	return c.pass.inspector.FailForNoTests("no test matches "+english.WordSeries(only[:min(len(only), 5)], "or"),
+		"After a build with all the tests, 'kiln show --tests' has their names. Under commands.check, only automake's tests and GoogleTest's cases can be chosen.")
+}
+
+// addBacktraces runs the programs that have crashed again, under gdb. That run is in neither the log nor the results.
+func (c *check) addBacktraces(ctx context.Context, runs []testrun.Run) error {
+	const most = 10
+	round, step := c.round, c.step
+	round.Debug, round.Selection = true, testrun.Selection{Only: crashed(runs, most)}
+	if len(round.Selection.Only) == 0 || !testrun.CanDebug(round.Harness) || c.pass.env.Files.LookPath(c.pass.env.Vars["PATH"], "gdb") == "" {
+		return nil
+	}
+	c.pass.job.log.Notef("check: running %s again, under gdb", strings.Join(round.Selection.Only, ", "))
+	var isAnyChosen bool
+	if step.Process, isAnyChosen = round.Adapt(step.Process); !isAnyChosen {
+		return nil
+	} else if _, err := round.Begin(); err != nil {
+		return err
+	}
+	step.Kind, step.Process.Output = warm.Own, io.Discard
+	if _, err := c.pass.builder.Run(ctx, step); err != nil && !verdict.IsFailure(err) {
+		return err
+	}
+	for _, run := range round.End() {
+		if run.Parent == "" {
+			c.tally.AddBacktrace(run.Name, testrun.Backtrace(run))
+		}
+	}
+	return nil
+}
+
+// crashed returns the programs that a signal has ended, or the very cases in which it did.
+func crashed(runs []testrun.Run, most int) (names []string) {
+	for _, run := range runs {
+		if run.Signal == "" || !hasFailed(run) {
+			continue
+		} else if last := len(names) - 1; last >= 0 && names[last] == run.Parent {
+			names = names[:last]
+		}
+		names = append(names, run.Name)
+	}
+	return names[:min(len(names), most)]
+}

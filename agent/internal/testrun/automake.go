@@ -1,0 +1,133 @@
+package testrun
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/kiln/kiln/agent/internal/trace"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// makefileFor returns what make reads before each of the project's makefiles. Only automake's harness, from 1.12 on, has those driver flags.
+func makefileFor(variables []string) string {
+	text := `%.log: override TESTS_ENVIRONMENT += $(if $(am__common_driver_flags),/bin/sh "$$KILN_TESTS/wrap")` + "\n"
+	for _, name := range variables {
+		text += fmt.Sprintf("check-TESTS check-local: export override %s = $(value %s%[1]s)\n", name, trace.TestEnvPrefix)
+	}
+	return text
+}
+
+// chooserFor returns the shell code that wrap.sh asks whether to run a test. It also gives the test its name from the top of the build.
+func chooserFor(selection Selection, buildDir string, debug bool) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "dir=$PWD/; name=${dir#%s/}${name#./}\nrun= whole= cases=\n", shellquote.Join(buildDir))
+	if len(selection.Only) == 0 {
+		text.WriteString("run=1\n")
+	} else { // Under a recipe's command, the step has a filter that is not meant for these tests.
+		fmt.Fprintf(&text, "[ \"$GTEST_FILTER\" != %s ] || unset GTEST_FILTER\n", shellquote.Join(strings.Join(selection.Only, ":")))
+	}
+	for _, c := range selection.choices() {
+		action := "whole=1"
+		if c.cases != "" {
+			action = "cases=$cases:" + shellquote.Join(c.cases)
+		}
+		fmt.Fprintf(&text, "case $name in %s | */%[1]s) run=1 %s ;; esac\n", shellPattern(c.program), action)
+	}
+	for _, name := range selection.Except {
+		fmt.Fprintf(&text, "[ \"$name\" != %s ] || run=\n", shellquote.Join(name))
+	}
+	if debug {
+		text.WriteString("debug=1\n")
+	}
+	return text.String() + `[ "$whole" ] || [ ! "$cases" ] || export GTEST_FILTER="${cases#:}"` + "\n"
+}
+
+var literalPart = regexp.MustCompile(`[^*?]+`)
+
+func shellPattern(glob string) string {
+	return literalPart.ReplaceAllStringFunc(glob, func(part string) string { return "'" + strings.ReplaceAll(part, "'", `'\''`) + "'" })
+}
+
+var (
+	trsResult  = regexp.MustCompile(`(?m)^\s*:test-result:\s*(\w+)`)
+	exitStatus = regexp.MustCompile(`(?m)^[A-Z]+ .* \(exit status: (\d+)\)\n?\z`)
+)
+
+// readAutomake returns the results that wrap.sh has left.
+func readAutomake(own files) (runs []Run) {
+	entries, _ := fs.ReadDir(own, resultsDir)
+	for _, entry := range entries {
+		if path.Ext(entry.Name()) != "" {
+			continue
+		}
+		file := resultsDir + "/" + entry.Name()
+		run, trs, output := Run{Name: strings.TrimSuffix(own.text(file), "\n")}, own.text(file+".trs"), own.text(file+".log")
+		for _, result := range trsResult.FindAllStringSubmatch(trs, -1) {
+			run.State = worseOf(run.State, automakeState(result[1]))
+		}
+		if run.State == 0 {
+			run.State, output = failed, output+"[the test was stopped before it ended]\n"
+		}
+		_, began, _ := strings.Cut(entry.Name(), "-")
+		if words := strings.Fields(trs); len(words) > 0 {
+			run.Took = time.Duration(max(0, number(words[len(words)-1])-number(began)))
+		}
+		const lastLine = 4 << 10
+		if status := exitStatus.FindStringSubmatch(output[max(0, len(output)-lastLine):]); status != nil {
+			run.Signal, output = signalName(number(status[1])-128), strings.TrimSuffix(output, status[0])
+		}
+		runs = append(runs, withCases(run, output)...)
+	}
+	return runs
+}
+
+func number(text string) int {
+	n, _ := strconv.Atoi(text) // Anything else counts as 0.
+	return n
+}
+
+func automakeState(word string) kilnv1.TestState {
+	switch word {
+	case "PASS", "XFAIL":
+		return passed
+	case "SKIP":
+		return skipped
+	}
+	return failed
+}
+
+// worseOf returns the state of a test that has parts of two states. The zero state is that of no part.
+func worseOf(a, b kilnv1.TestState) kilnv1.TestState {
+	switch {
+	case a == failed || b == failed:
+		return failed
+	case a == passed:
+		return passed
+	}
+	return b
+}
+
+// serialReader finds tests in the output of automake's older harness, which runs one at a time and prints each one's state after its output.
+type serialReader struct {
+	runs   []Run
+	output outputTail
+}
+
+var serialResult = regexp.MustCompile(`^(PASS|FAIL|SKIP|XFAIL|XPASS): (\S+)$`)
+
+func (s *serialReader) read(line string) {
+	if result := serialResult.FindStringSubmatch(line); result != nil {
+		s.runs = append(s.runs, Run{Name: result[2], State: automakeState(result[1]), Output: s.output.take()})
+	} else if strings.HasPrefix(line, "make") && strings.Contains(line, ": Entering directory") {
+		s.output.take() // What came before is the compilers'.
+	} else {
+		s.output.add(line)
+	}
+}

@@ -1,0 +1,211 @@
+package testrun
+
+import (
+	"cmp"
+	_ "embed"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/kballard/go-shellquote"
+
+	"github.com/kiln/kiln/agent/internal/environ"
+	"github.com/kiln/kiln/agent/internal/jobenv"
+	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/trace"
+	"github.com/kiln/kiln/internal/disk"
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
+)
+
+var (
+	//go:embed wrap.sh
+	wrapScript string
+	//go:embed debug.sh
+	debugScript string
+)
+
+// ownDir is in the job's temporary directory, and no trace records it.
+var ownDir = path.Base(trace.OwnPrefix) + "tests"
+
+const resultsDir = "results"
+
+// Round is one run of a job's check command.
+type Round struct {
+	Env jobenv.Env
+	// Harness is the build system whose own command runs the tests. It is empty for a recipe's command.
+	Harness string
+	// Variables are for the tests alone.
+	Variables jobenv.Variables
+	Selection Selection
+	// Debug runs the tests under gdb.
+	Debug bool
+
+	// began is the file system's time at the start.
+	began  int64
+	lines  lineWriter
+	gtest  gtestReader
+	ctest  ctestReader
+	serial serialReader
+}
+
+// isKnown reports whether kiln can reach a harness's tests one by one. Otherwise it can only set variables for the whole step, compilers included.
+func isKnown(harness string) bool {
+	return slices.Contains([]string{buildsystem.Autotools, buildsystem.CMake, buildsystem.Meson}, harness)
+}
+
+// CanDebug reports whether a harness can run its tests under gdb. A recipe's command may run automake's.
+func CanDebug(harness string) bool { return harness != buildsystem.CMake }
+
+func (r *Round) inJob(name string) string { return path.Join(r.Env.Places.Temp, ownDir, name) }
+
+func (r *Round) buildFiles() files {
+	if dir := r.Env.Spec.GetBuildDir(); dir != "" {
+		return openFiles(r.Env.Dirs.Source(), dir)
+	}
+	return openFiles(r.Env.Places.HostBuild, ".")
+}
+
+// Adapt returns the check step's process as this round runs it. ok is false if it is known that no test is chosen.
+func (r *Round) Adapt(p sandbox.Process) (_ sandbox.Process, ok bool) {
+	variables := jobenv.Variables{"KILN_TESTS": r.inJob(""), "MAKEFILES": strings.TrimSpace(environ.Get(p.Env, "MAKEFILES") + " " + r.inJob("tests.mk"))}
+	p.Argv, ok = slices.Clone(p.Argv), true
+	switch r.Harness {
+	case buildsystem.Autotools:
+		for name, value := range r.Variables {
+			variables[trace.TestEnvPrefix+name] = value
+		}
+	case buildsystem.CMake:
+		maps.Copy(variables, r.Variables)
+		p.Argv = append(p.Argv, r.ctestArguments()...)
+	case buildsystem.Meson:
+		p.Argv, ok = r.withMesonArguments(p.Argv)
+	default:
+		maps.Copy(variables, r.Variables)
+	}
+	if filter := r.caseFilter(); filter != "" {
+		variables["GTEST_FILTER"] = filter
+	}
+	for name, value := range variables {
+		p.Env = environ.With(p.Env, name, value)
+	}
+	return p, ok
+}
+
+// caseFilter returns the GTEST_FILTER for the whole step. wrap.sh sets one for each of automake's tests.
+func (r *Round) caseFilter() string {
+	switch r.Harness {
+	case buildsystem.Autotools:
+		return ""
+	case buildsystem.CMake, buildsystem.Meson:
+		return r.Selection.caseFilter()
+	}
+	return strings.Join(r.Selection.Only, ":") // The command may run GoogleTest's programs by itself.
+}
+
+func (r *Round) ctestArguments() []string {
+	switch {
+	case r.Selection.Except != nil:
+		return []string{"--rerun-failed"}
+	case len(r.Selection.Only) > 0:
+		return []string{"--tests-regex", r.Selection.programPattern()}
+	}
+	return nil
+}
+
+func (r *Round) withMesonArguments(argv []string) (_ []string, ok bool) {
+	var wrapper []string
+	if len(r.Variables) > 0 {
+		wrapper = append([]string{"env"}, r.Variables.List()...)
+	}
+	if r.Debug {
+		wrapper = append(wrapper, "/bin/sh", r.inJob("debug"))
+	}
+	if wrapper != nil {
+		argv = append(argv, "--wrapper", shellquote.Join(wrapper...))
+	}
+	if len(r.Selection.Only)+len(r.Selection.Except) == 0 {
+		return argv, true
+	}
+	build := r.buildFiles()
+	defer build.close()
+	names := chosenMesonTests(build, r.Selection)
+	return slices.Concat(argv, []string{"--"}, names), len(names) > 0
+}
+
+// Begin must be called before the round's process starts, and again if that starts again. It returns a writer for the process's output.
+func (r *Round) Begin() (io.Writer, error) {
+	dir := r.Env.Dirs.Temp() + "/" + ownDir
+	err := cmp.Or(disk.RemoveAll(dir), os.MkdirAll(dir+"/"+resultsDir, 0o777))
+	var exported []string
+	if r.Harness == buildsystem.Autotools {
+		exported = slices.Sorted(maps.Keys(r.Variables))
+	}
+	for name, text := range map[string]string{"wrap": wrapScript, "debug": debugScript, "tests.mk": makefileFor(exported),
+		"choose": chooserFor(r.Selection, r.Env.Places.Build, r.Debug)} {
+		err = cmp.Or(err, os.WriteFile(dir+"/"+name, []byte(text), 0o666))
+	}
+	stat, _ := disk.Lstat(dir + "/choose")
+	r.began, r.gtest, r.ctest, r.serial = stat.Ctime, gtestReader{}, ctestReader{}, serialReader{}
+	r.lines = lineWriter{read: func(line string) {
+		r.gtest.read(line)
+		r.ctest.read(line)
+		r.serial.read(line)
+	}}
+	return &r.lines, err
+}
+
+// End returns the tests that the harness has run.
+func (r *Round) End() []Run {
+	if r.began == 0 {
+		return nil
+	}
+	r.lines.flush()
+	own, build := openFiles(r.Env.Dirs.Temp(), ownDir), r.buildFiles()
+	defer own.close()
+	defer build.close()
+	wrapped := readAutomake(own)
+	others := r.readOtherHarnesses(build, len(wrapped) == 0)
+	if len(wrapped)+len(others) == 0 { // Otherwise the cases in the log are what a harness has shown of its failed tests.
+		return r.gtest.end("")
+	}
+	for i, run := range others {
+		others[i].mayLackCases = run.Parent == "" && !isKnown(r.Harness)
+	}
+	return append(wrapped, others...)
+}
+
+func (r *Round) readOtherHarnesses(build files, maybeSerial bool) (runs []Run) {
+	if maybeSerial && r.Env.Spec.GetSystem() == buildsystem.Autotools {
+		runs = r.serial.runs
+	}
+	if len(r.ctest.runs) > 0 {
+		var log string
+		if build.changedAt(ctestLog) >= r.began {
+			log = build.text(ctestLog)
+		}
+		runs = append(runs, r.ctest.end(log)...)
+	}
+	for _, log := range r.written(build, "meson-logs/testlog*.json") {
+		runs = append(runs, readMeson(build.text(log), mesonTests(build))...)
+	}
+	return runs
+}
+
+// written returns the files that match a pattern and that this round has written.
+func (r *Round) written(dir files, pattern string) []string {
+	names, _ := doublestar.Glob(dir, pattern, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
+	return slices.DeleteFunc(names, func(name string) bool { return dir.changedAt(name) < r.began })
+}
+
+// Backtrace returns what gdb has printed in a run of a round with Debug, or "" if the test did not crash.
+func Backtrace(run Run) string {
+	_, frames, _ := strings.Cut(run.Output, "kiln-backtrace\n")
+	if !strings.HasPrefix(frames, "#0") {
+		return ""
+	}
+	return "[the backtrace, from another run under gdb]\n" + frames
+}

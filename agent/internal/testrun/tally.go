@@ -1,0 +1,115 @@
+package testrun
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
+)
+
+// The limits of one job's results. Past outputBudget, only the very end of an output is kept.
+const (
+	maxTests     = 1_000_000
+	outputBudget = 32 << 20
+)
+
+// Tally merges the rounds of a job's tests into one result for each test. The zero Tally is empty.
+type Tally struct {
+	byName      map[string]*kilnv1.TestResult
+	outputBytes int
+}
+
+// Add takes the runs of one round. Tests of the same name in a round are told apart by a number.
+func (t *Tally) Add(round []Run) {
+	if t.byName == nil {
+		t.byName = map[string]*kilnv1.TestResult{}
+	}
+	seen := map[string]int{}
+	for _, run := range round {
+		name := cleanName(run.Name)
+		seen[name]++
+		if seen[name] > 1 {
+			name = fmt.Sprintf("%s #%d", name, seen[name])
+		}
+		if t.byName[name] == nil && len(t.byName) < maxTests {
+			t.byName[name] = &kilnv1.TestResult{Name: name, Parent: cleanName(run.Parent), State: skipped}
+		}
+		if result := t.byName[name]; result != nil {
+			t.merge(result, run)
+		}
+	}
+}
+
+func cleanName(name string) string { return fmt.Sprintf("%.500s", strings.ToValidUTF8(name, "?")) }
+
+func (t *Tally) merge(result *kilnv1.TestResult, run Run) {
+	result.Duration = durationpb.New(result.GetDuration().AsDuration() + run.Took)
+	switch {
+	case run.State == skipped && result.GetRuns() == 0:
+		result.Output = t.keep(run.Output[max(0, len(run.Output)-1<<10):])
+	case run.State == failed && result.GetFailedRuns() == 0:
+		result.Output, result.Signal = t.keep(run.Output), run.Signal
+	case run.State == passed && result.GetRuns() == 0:
+		result.Output = ""
+	}
+	if run.State == skipped {
+		return
+	}
+	result.Runs++
+	if run.State == failed {
+		result.FailedRuns++
+	}
+	switch result.GetFailedRuns() {
+	case 0:
+		result.State = passed
+	case result.GetRuns():
+		result.State = failed
+	default:
+		result.State = flaky
+	}
+}
+
+func (t *Tally) keep(output string) string {
+	const short = 100
+	if t.outputBytes += len(output); t.outputBytes > outputBudget {
+		output = output[max(0, len(output)-short):]
+	}
+	return strings.Clone(strings.ToValidUTF8(output, "?"))
+}
+
+// AddBacktrace adds to the output of a program that crashed, and to that of the case that it crashed in.
+func (t *Tally) AddBacktrace(program, backtrace string) {
+	for _, result := range t.byName {
+		if result.GetSignal() != "" && (result.GetName() == program || result.GetParent() == program) {
+			result.Output += t.keep(backtrace)
+		}
+	}
+}
+
+// Results returns the failed tests first, then the flaky, the skipped and the passed ones.
+func (t *Tally) Results() []*kilnv1.TestResult {
+	var all []*kilnv1.TestResult
+	for _, result := range t.byName {
+		all = append(all, result)
+	}
+	slices.SortFunc(all, func(a, b *kilnv1.TestResult) int {
+		return cmp.Or(cmp.Compare(a.GetState(), b.GetState()), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	return all
+}
+
+// Summarize counts results. It returns nil for none.
+func Summarize(results []*kilnv1.TestResult) *kilnv1.TestSummary {
+	if len(results) == 0 {
+		return nil
+	}
+	counts := map[kilnv1.TestState]int32{}
+	for _, result := range results {
+		counts[result.GetState()]++
+	}
+	return &kilnv1.TestSummary{Passed: counts[passed], Failed: counts[failed], Skipped: counts[skipped], Flaky: counts[flaky]}
+}
