@@ -9,11 +9,11 @@ import (
 )
 
 // Packaging tools write outside the usual directories: dpkg-buildpackage to the parent of the source tree, and rpmbuild to /var/tmp.
-// A job gets both, empty. They are no part of its kept outputs, so a command that has used them always runs again.
+// A job gets both, with nothing of an earlier job. They are no part of its kept outputs, so a command that has used them always runs again.
 func (e Env) scratchBinds() []sandbox.Bind {
 	return []sandbox.Bind{
 		{From: e.Dirs.Scratch() + "/parent", To: SandboxTop, Writable: true},
-		{From: e.Dirs.Scratch() + "/var-tmp", To: "/var/tmp", Writable: true},
+		{From: e.Dirs.Scratch() + "/var-tmp", To: sandbox.VarTemp, Writable: true},
 	}
 }
 

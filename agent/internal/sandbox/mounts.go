@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/kiln/kiln/internal/disk"
 	"github.com/kiln/kiln/internal/rootfs"
 )
@@ -59,7 +61,9 @@ func (s *Sandbox) view(p Process) *view {
 		s.showHost(v, p)
 	}
 	for _, bind := range p.Binds {
-		v.bind(bind, jobLayer)
+		if bind.To != VarTemp || p.Image != nil { // showHost has dealt with it.
+			v.bind(bind, jobLayer)
+		}
 	}
 	for _, node := range p.Devices {
 		v.add(node, jobLayer, "--dev-bind-try", node)
@@ -69,8 +73,11 @@ func (s *Sandbox) view(p Process) *view {
 
 func (s *Sandbox) showHost(v *view, p Process) {
 	v.showEntries("/", "proc", "dev", "kiln")
+	if i := slices.IndexFunc(p.Binds, func(bind Bind) bool { return bind.To == VarTemp }); i >= 0 {
+		v.bindUnderEntries(p.Binds[i])
+	}
 	home, _ := os.UserHomeDir()
-	for _, dir := range []string{"/home", "/root", "/run", "/tmp", "/var/tmp", home} {
+	for _, dir := range []string{"/home", "/root", "/run", "/tmp", home} {
 		v.cover(dir, privateLayer)
 	}
 	shared := slices.Concat(s.Mounts, p.Shared)
@@ -85,6 +92,30 @@ func (s *Sandbox) showHost(v *view, p Process) {
 		for _, dir := range s.secrets() {
 			v.cover(dir, secretLayer)
 		}
+	}
+}
+
+// VarTemp is special as the place of a Bind: what the host has there stays visible, read-only.
+const VarTemp = "/var/tmp"
+
+// bindUnderEntries mounts a directory in the place of the host's, and the host's entries on top.
+// It leaves the host's directory as it is if that has too many entries, since each costs a mount in every step.
+func (v *view) bindUnderEntries(bind Bind) {
+	const maxEntries = 300
+	dir, ok := v.resolve(bind.To)
+	if !ok || dir != bind.To || v.top(dir).layer != hostLayer {
+		return
+	}
+	var unreadable []string // Such as systemd's private directories, which pile up.
+	entries := v.files.List(dir)
+	for _, entry := range entries {
+		if path := dir + "/" + entry.Name(); !withinAny(path, v.dead...) && errors.Is(unix.Access(path, unix.R_OK), unix.EACCES) && unix.Access(path, unix.X_OK) != nil {
+			unreadable = append(unreadable, entry.Name())
+		}
+	}
+	if len(entries)-len(unreadable) <= maxEntries {
+		v.bind(bind, jobLayer)
+		v.showEntries(dir, unreadable...)
 	}
 }
 
