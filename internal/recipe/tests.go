@@ -17,7 +17,10 @@ type testSettings struct {
 	testRetries int32
 }
 
-const maxTestRetries, maxTestRepeats, maxTestGlobs = 10, 10_000, 1000
+const maxTestRetries, maxTestRepeats = 10, 10_000
+
+// MaxTestGlobs is how many tests a build can name.
+const MaxTestGlobs = 1000
 
 func (s *settings) readTestEnv(p pair) error {
 	variables, err := readVariables(p)
@@ -49,8 +52,8 @@ func (s *settings) testOptions(given *kilnv1.TestOptions) (*kilnv1.TestOptions, 
 	switch {
 	case given.GetRepeat() < 0 || given.GetRepeat() > maxTestRepeats:
 		return nil, &Error{Cause: fmt.Sprintf("--repeat takes a number from 1 to %d", maxTestRepeats)}
-	case len(given.GetOnly()) > maxTestGlobs:
-		return nil, &Error{Cause: fmt.Sprintf("at most %d tests can be named; choose them with a glob in --only, or run them all", maxTestGlobs)}
+	case len(given.GetOnly()) > MaxTestGlobs:
+		return nil, &Error{Cause: fmt.Sprintf("at most %d tests can be named; choose them with a glob in --only, or run them all", MaxTestGlobs)}
 	case slices.ContainsFunc(given.GetOnly(), isInvalid):
 		return nil, &Error{Cause: "--only takes a test's name, or a glob like 'ucp*'"}
 	}

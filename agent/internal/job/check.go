@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -69,11 +70,25 @@ func (c *check) runRounds(ctx context.Context) error {
 		}
 		err = cmp.Or(err, roundErr)
 	}
-	for options.GetRepeat() <= 1 && c.rounds <= options.GetRetries() && isTestsFault(runs, err) {
-		// The harness may have stopped at a failure, so it is told what to leave out, and not what to run.
-		selection.Except = append(append([]string{}, selection.Except...), programsThatDidNotFail(runs)...)
-		c.pass.job.log.Notef("check: trying the failed tests again (%d of %d)", c.rounds, options.GetRetries())
+	if options.GetRepeat() > 1 {
+		return err
+	}
+	return c.retry(ctx, runs, err)
+}
+
+// retry tries the failed tests of a round again, as often as the recipe allows. err is that round's.
+func (c *check) retry(ctx context.Context, runs []testrun.Run, err error) error {
+	retries, selection, first := c.pass.env.Spec.GetTests().GetRetries(), c.round.Selection, err
+	for c.rounds <= retries && isTestsFault(runs, err) {
+		// The harness may have stopped at a failure, so where it can be, it is told what to leave out.
+		var others []string
+		selection.Failed, others = splitPrograms(runs)
+		selection.Except = append(selection.Except, others...)
+		c.pass.job.log.Notef("check: trying the failed tests again (%d of %d)", c.rounds, retries)
 		runs, err = c.run(ctx, selection)
+	}
+	if err == nil && first != nil && testrun.Summarize(c.tally.Results()).GetFailed() > 0 { // It was skipped, or did not run at all.
+		return verdict.Failf("a test failed, and has not passed in a retry")
 	}
 	return err
 }
@@ -103,8 +118,8 @@ func (c *check) run(ctx context.Context, selection testrun.Selection) ([]testrun
 	case err != nil:
 	case len(unmatched) > 0:
 		err = c.pass.inspector.FailForNoTests("check wrote no file that matches the report "+unmatched[0], "Have the tests write it, or correct the pattern under reports.")
-	case slices.ContainsFunc(reported, hasFailed):
-		err = verdict.Failf("check has reported failed tests")
+	case slices.ContainsFunc(runs, func(run testrun.Run) bool { return run.FailsStep }):
+		err = verdict.Failf("check exited with status 0, but a test has failed")
 	}
 	return runs, err
 }
@@ -117,17 +132,22 @@ func isTestsFault(runs []testrun.Run, err error) bool {
 	return isFailure && failure.Kind == "" && slices.ContainsFunc(runs, hasFailed)
 }
 
-func programsThatDidNotFail(runs []testrun.Run) (names []string) {
-	failed := map[string]bool{}
+// splitPrograms returns the names of the programs that have failed, and of the others.
+func splitPrograms(runs []testrun.Run) (failed, others []string) {
+	isFailed := map[string]bool{}
 	for _, run := range runs {
-		failed[run.Name] = failed[run.Name] || hasFailed(run)
-	}
-	for _, run := range runs {
-		if run.Parent == "" && !failed[run.Name] {
-			names = append(names, run.Name)
+		if run.Parent == "" {
+			isFailed[run.Name] = isFailed[run.Name] || hasFailed(run)
 		}
 	}
-	return names
+	for _, name := range slices.Sorted(maps.Keys(isFailed)) {
+		if isFailed[name] {
+			failed = append(failed, name)
+		} else {
+			others = append(others, name)
+		}
+	}
+	return failed, others
 }
 
 func (c *check) failureOfSelection() error {

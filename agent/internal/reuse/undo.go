@@ -3,6 +3,7 @@ package reuse
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/internal/cas/tree"
@@ -89,7 +90,8 @@ func (r *Record) KeepOnlyPrograms() {
 		}
 	}
 	for _, c := range g.commands {
-		if r.compiles(c) && !c.RanOwnProgram {
+		// automake makes each object in a subdirectory depend on a stamp, which no compiler reads.
+		if r.compiles(c) && !c.RanOwnProgram || strings.HasSuffix(c.Target, "/.dirstamp") {
 			keep(c)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,13 +16,21 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// makefileFor returns what make reads before each of the project's makefiles. Only automake's harness, from 1.12 on, has those driver flags.
+// hookMakefile puts wrap.sh before each test. Only automake's parallel harness, from 1.12 on, has those driver flags.
+// A test never sees KILN_TESTS, so a suite that it runs itself is left alone.
+const hookMakefile = `kiln_tests := $(KILN_TESTS)
+kiln_wraps = $(and $(am__common_driver_flags),$(kiln_tests))
+check-TESTS: export KILN_TESTS = $(kiln_wraps)
+%.log: override TESTS_ENVIRONMENT += $(if $(kiln_wraps),/bin/sh "$(kiln_tests)/wrap")
+`
+
+// makefileFor returns what make reads before each of the project's makefiles.
 func makefileFor(variables []string) string {
-	text := `%.log: override TESTS_ENVIRONMENT += $(if $(am__common_driver_flags),/bin/sh "$$KILN_TESTS/wrap")` + "\n"
+	text := hookMakefile + "ifneq ($(kiln_tests),)\n"
 	for _, name := range variables {
 		text += fmt.Sprintf("check-TESTS check-local: export override %s = $(value %s%[1]s)\n", name, trace.TestEnvPrefix)
 	}
-	return text
+	return text + "endif\n"
 }
 
 // chooserFor returns the shell code that wrap.sh asks whether to run a test. It also gives the test its name from the top of the build.
@@ -31,7 +40,7 @@ func chooserFor(selection Selection, buildDir string, debug bool) string {
 	if len(selection.Only) == 0 {
 		text.WriteString("run=1\n")
 	} else { // Under a recipe's command, the step has a filter that is not meant for these tests.
-		fmt.Fprintf(&text, "[ \"$GTEST_FILTER\" != %s ] || unset GTEST_FILTER\n", shellquote.Join(strings.Join(selection.Only, ":")))
+		fmt.Fprintf(&text, "case $GTEST_FILTER in %s*) GTEST_FILTER=*${GTEST_FILTER#%[1]s} ;; esac\n", shellquote.Join(strings.Join(selection.Only, ":")))
 	}
 	for _, c := range selection.choices() {
 		action := "whole=1"
@@ -46,7 +55,7 @@ func chooserFor(selection Selection, buildDir string, debug bool) string {
 	if debug {
 		text.WriteString("debug=1\n")
 	}
-	return text.String() + `[ "$whole" ] || [ ! "$cases" ] || export GTEST_FILTER="${cases#:}"` + "\n"
+	return text.String() + `[ "$whole" ] || [ ! "$cases" ] || export GTEST_FILTER="${cases#:}${GTEST_FILTER#"${GTEST_FILTER%%-*}"}"` + "\n"
 }
 
 var literalPart = regexp.MustCompile(`[^*?]+`)
@@ -121,6 +130,15 @@ type serialReader struct {
 }
 
 var serialResult = regexp.MustCompile(`^(PASS|FAIL|SKIP|XFAIL|XPASS): (\S+)$`)
+
+// without returns the tests that are not among those of the parallel harness, which prints the same lines.
+func (s *serialReader) without(wrapped []Run) []Run {
+	known := map[string]bool{}
+	for _, run := range wrapped {
+		known[path.Base(run.Name)] = true
+	}
+	return slices.DeleteFunc(s.runs, func(run Run) bool { return known[path.Base(run.Name)] })
+}
 
 func (s *serialReader) read(line string) {
 	if result := serialResult.FindStringSubmatch(line); result != nil {

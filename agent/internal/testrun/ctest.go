@@ -1,20 +1,27 @@
 package testrun
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 // ctestReader finds tests in CTest's output.
 type ctestReader struct {
-	runs []Run
-	// outcomes has CTest's own word for how each run ended.
-	outcomes []string
+	tests []ctestRun
 	// output is what follows the last result, which --output-on-failure fills.
 	output outputTail
 }
 
-var ctestResult = regexp.MustCompile(`^ *\d+/\d+ +Test +#\d+: (.+?) \.{3,} *(?:\*\*\*)?(.+?) +([\d.]+) sec$`)
+type ctestRun struct {
+	Run
+	// number is CTest's own for the test, and outcome its word for how that ended.
+	number  int
+	outcome string
+}
+
+var ctestResult = regexp.MustCompile(`^ *\d+/\d+ +Test +#(\d+): (.+?) \.{3,} *(?:\*\*\*)?(.+?) +([\d.]+) sec$`)
 
 var ctestSignals = map[string]string{
 	"Exception: SegFault": "SIGSEGV", "Exception: Illegal": "SIGILL", "Exception: Numerical": "SIGFPE",
@@ -35,45 +42,45 @@ func (c *ctestReader) read(line string) {
 		return
 	}
 	c.endOutput()
-	run := Run{Name: result[1], State: failed, Took: seconds(result[3]), Signal: ctestSignals[result[2]]}
-	switch result[2] {
+	test := ctestRun{Run{Name: result[2], State: failed, Took: seconds(result[4]), Signal: ctestSignals[result[3]]}, number(result[1]), result[3]}
+	switch test.outcome {
 	case "Passed":
-		run.State = passed
+		test.State = passed
 	case "Skipped", "Not Run (Disabled)":
-		run.State = skipped
+		test.State = skipped
 	}
-	c.runs, c.outcomes = append(c.runs, run), append(c.outcomes, result[2])
+	c.tests = append(c.tests, test)
 }
 
 func (c *ctestReader) endOutput() {
-	if text := c.output.take(); len(c.runs) > 0 && c.runs[len(c.runs)-1].Output == "" {
-		c.runs[len(c.runs)-1].Output = text
+	if text := c.output.take(); len(c.tests) > 0 && c.tests[len(c.tests)-1].Output == "" {
+		c.tests[len(c.tests)-1].Output = text
 	}
 }
 
 // ctestLog has every test's whole output.
 const ctestLog = "Testing/Temporary/LastTest.log"
 
-var ctestLogEntry = regexp.MustCompile(`(?m)^\d+/\d+ Test: (.*)\n(?:.*\n){2,20}?Output:\n-{20,}\n`)
+var ctestLogEntry = regexp.MustCompile(`(?m)^(\d+)/\d+ Test: (.*)\n(?:.*\n){2,20}?Output:\n-{20,}\n`)
 
-// end returns the tests, with the output that log has for them.
+// end returns the tests in CTest's own order, with the output that log has for them.
 func (c *ctestReader) end(log string) (runs []Run) {
-	outputs := map[string][]string{}
-	for _, entry := range strings.Split(log, "<end of output>") {
+	outputs := map[string]string{}
+	for entry := range strings.SplitSeq(log, "<end of output>") {
 		if at := ctestLogEntry.FindStringSubmatchIndex(entry); at != nil {
-			name := entry[at[2]:at[3]]
-			outputs[name] = append(outputs[name], entry[at[1]:])
+			outputs[entry[at[2]:at[3]]+" "+entry[at[4]:at[5]]] = entry[at[1]:]
 		}
 	}
-	for i, run := range c.runs {
-		output := run.Output
-		if logged := outputs[run.Name]; len(logged) > 0 {
-			output, outputs[run.Name] = logged[0], logged[1:]
+	slices.SortStableFunc(c.tests, func(a, b ctestRun) int { return a.number - b.number })
+	for _, test := range c.tests {
+		output, isLogged := outputs[fmt.Sprint(test.number, " ", test.Name)]
+		if !isLogged {
+			output = test.Output
 		}
-		if run.State == failed && c.outcomes[i] != "Failed" && run.Signal == "" { // Such as a timeout, or output that was required.
-			output += "[" + c.outcomes[i] + "]\n"
+		if test.State == failed && test.outcome != "Failed" && test.Signal == "" { // Such as a timeout, or output that was required.
+			output += "[" + test.outcome + "]\n"
 		}
-		runs = append(runs, withCases(run, output)...)
+		runs = append(runs, withCases(test.Run, output)...)
 	}
 	return runs
 }

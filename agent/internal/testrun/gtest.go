@@ -21,10 +21,13 @@ var gtestEnd = regexp.MustCompile(`\[ +(OK|FAILED|SKIPPED) +\] ([^\s,]+).*?(?: \
 
 func (g *gtestReader) read(line string) {
 	if _, name, begins := strings.Cut(line, "[ RUN      ] "); begins {
-		g.end("")
 		g.running, _, _ = strings.Cut(name, " ")
+		g.isSkipped, g.output = false, nil
 		return
 	} else if g.running == "" {
+		return
+	} else if strings.HasPrefix(line, "[==========] ") && strings.Contains(line, " ran.") { // Several processes print at once, as MPI's ranks do.
+		g.running = ""
 		return
 	}
 	var end []string
@@ -49,11 +52,11 @@ func (g *gtestReader) read(line string) {
 	g.cases, g.running, g.isSkipped = append(g.cases, run), "", false
 }
 
-// end returns the cases so far. One that is still running has ended with its program, by the given signal if that is known.
+// end returns the cases. One that is still running has ended with its program, by the given signal if that is known.
 func (g *gtestReader) end(signal string) []Run {
 	if g.running != "" {
 		g.output.add("[the program ended during this case]")
-		g.cases = append(g.cases, Run{Name: g.running, State: failed, Output: g.output.take(), Signal: signal})
+		g.cases = append(g.cases, Run{Name: g.running, State: failed, Output: g.output.take(), Signal: signal, FailsStep: true})
 		g.running, g.isSkipped = "", false
 	}
 	return g.cases

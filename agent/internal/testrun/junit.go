@@ -37,11 +37,16 @@ func readJUnit(text string) (runs []Run, _ error) {
 		if errors.Is(err, io.EOF) {
 			return runs, nil
 		}
-		if start, isStart := token.(xml.StartElement); isStart && start.Name.Local == "testcase" {
-			var c junitCase
+		var c junitCase
+		switch start, _ := token.(xml.StartElement); start.Name.Local {
+		case "testcase":
 			if err = decoder.DecodeElement(&c, &start); err == nil {
 				runs = append(runs, c.run())
 			}
+		case "error", "failure": // It is in no case.
+			c = junitCase{Name: "the suite", Error: make([]junitProblem, 1)}
+			err = decoder.DecodeElement(&c.Error[0], &start)
+			runs = append(runs, c.run())
 		}
 		if err != nil {
 			return runs, err

@@ -47,13 +47,20 @@ func TestGoogleTestCases(t *testing.T) {
 		"a.nests failed: [ OK ] a.nests2 (0 ms)", "a.crashes failed SIGSEGV: last words [the program ended during this case]")
 }
 
+func TestRanksThatPrintAtOnceFailNoCase(t *testing.T) {
+	var g gtestReader
+	feed("[ RUN      ] a.x\n[ RUN      ] a.x\n[       OK ] a.x (0 ms)\n[ RUN      ] a.y\n[ RUN      ] a.z\n[       OK ] a.z[       OK ] a.y (0 ms)\n"+
+		"[==========] 3 tests from 1 test suite ran. (0 ms total)\n", g.read)
+	expect(t, g.end(""), "a.x passed")
+}
+
 func TestAProgramThatPassesHasNoFailedCases(t *testing.T) {
 	expect(t, withCases(Run{Name: "p", State: passed}, "[ RUN      ] a.b\n[  FAILED  ] a.b (0 ms)\n"), "p passed")
 }
 
 func TestTAP(t *testing.T) {
 	expect(t, readTAP("1..5\nok 1 - opens\nnot ok 2 - reads\n# short read\nok 3 # SKIP no card\nnot ok 4 - later # TODO soon\n    not ok 1 - inner\nok\n"),
-		"opens passed", "reads failed: # short read", "3 skipped: no card", "later skipped: soon not ok 1 - inner", "5 passed")
+		"opens passed", "reads failed: # short read", "3 skipped: no card", "later passed", "5 passed")
 	expect(t, readTAP("1..2\nok 1\n"), "1 passed", "the plan failed: The tests did not run as they were planned. 1..2 ok 1")
 	expect(t, readTAP("ok, this is no TAP\n"))
 }
@@ -63,6 +70,7 @@ func TestReports(t *testing.T) {
 <testcase classname="io" name="caf`+"\xe9"+`"/><testcase name="errs"><system-out>said</system-out><error message="boom">at boom</error></testcase>
 <testcase name="off" status="notrun"/><testcase name="cut">`),
 		"io.caf? passed", "errs failed: said at boom", "off skipped", "r.xml failed: The report is not whole: XML syntax error on line 3: unexpected EOF")
+	expect(t, readReport("r.xml", `<testsuite tests="0"><error message="setup died"/></testsuite>`), "the suite failed: setup died")
 	expect(t, readReport("r.txt", ""), "r.txt failed: The report is neither JUnit nor TAP with a plan.")
 }
 

@@ -26,6 +26,9 @@ func (r *Round) Reports() (runs []Run, unmatched []string) {
 		}
 		dir.close()
 	}
+	for i, run := range runs {
+		runs[i].FailsStep = run.State == failed
+	}
 	return runs, slices.DeleteFunc(slices.Clone(r.Env.Spec.GetTests().GetReports()), func(pattern string) bool { return matched[pattern] })
 }
 

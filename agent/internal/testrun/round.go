@@ -71,28 +71,40 @@ func (r *Round) buildFiles() files {
 
 // Adapt returns the check step's process as this round runs it. ok is false if it is known that no test is chosen.
 func (r *Round) Adapt(p sandbox.Process) (_ sandbox.Process, ok bool) {
-	variables := jobenv.Variables{"KILN_TESTS": r.inJob(""), "MAKEFILES": strings.TrimSpace(environ.Get(p.Env, "MAKEFILES") + " " + r.inJob("tests.mk"))}
+	variables, forTests := jobenv.Variables{}, r.withCaseFilter(p.Env)
+	if r.Harness != buildsystem.CMake && r.Harness != buildsystem.Meson {
+		variables["KILN_TESTS"], variables["MAKEFILES"] = r.inJob(""), strings.TrimSpace(environ.Get(p.Env, "MAKEFILES")+" "+r.inJob("tests.mk"))
+	}
 	p.Argv, ok = slices.Clone(p.Argv), true
 	switch r.Harness {
 	case buildsystem.Autotools:
-		for name, value := range r.Variables {
+		for name, value := range forTests {
 			variables[trace.TestEnvPrefix+name] = value
 		}
 	case buildsystem.CMake:
-		maps.Copy(variables, r.Variables)
-		p.Argv = append(p.Argv, r.ctestArguments()...)
+		variables, p.Argv = forTests, append(p.Argv, r.ctestArguments()...)
 	case buildsystem.Meson:
-		p.Argv, ok = r.withMesonArguments(p.Argv)
+		p.Argv, ok = r.withMesonArguments(p.Argv, forTests)
 	default:
-		maps.Copy(variables, r.Variables)
-	}
-	if filter := r.caseFilter(); filter != "" {
-		variables["GTEST_FILTER"] = filter
+		maps.Copy(variables, forTests)
 	}
 	for name, value := range variables {
 		p.Env = environ.With(p.Env, name, value)
 	}
 	return p, ok
+}
+
+// withCaseFilter returns the tests' variables, with a GTEST_FILTER for the chosen cases. That keeps what the project's own filter leaves out.
+func (r *Round) withCaseFilter(stepEnv []string) jobenv.Variables {
+	const name = "GTEST_FILTER"
+	variables := r.Variables.Clone()
+	if filter := r.caseFilter(); filter != "" {
+		if _, leftOut, has := strings.Cut(cmp.Or(variables[name], environ.Get(stepEnv, name)), "-"); has {
+			filter += "-" + leftOut
+		}
+		variables[name] = filter
+	}
+	return variables
 }
 
 // caseFilter returns the GTEST_FILTER for the whole step. wrap.sh sets one for each of automake's tests.
@@ -107,19 +119,22 @@ func (r *Round) caseFilter() string {
 }
 
 func (r *Round) ctestArguments() []string {
+	const mostNames = 200 // CTest's regular expressions have a limit.
 	switch {
-	case r.Selection.Except != nil:
+	case len(r.Selection.Failed) > mostNames:
 		return []string{"--rerun-failed"}
+	case len(r.Selection.Failed) > 0: // Tests of one name must all run again, to be told apart as before.
+		return []string{"--tests-regex", patternOf(r.Selection.Failed)}
 	case len(r.Selection.Only) > 0:
 		return []string{"--tests-regex", r.Selection.programPattern()}
 	}
 	return nil
 }
 
-func (r *Round) withMesonArguments(argv []string) (_ []string, ok bool) {
+func (r *Round) withMesonArguments(argv []string, variables jobenv.Variables) (_ []string, ok bool) {
 	var wrapper []string
-	if len(r.Variables) > 0 {
-		wrapper = append([]string{"env"}, r.Variables.List()...)
+	if len(variables) > 0 {
+		wrapper = append([]string{"env"}, variables.List()...)
 	}
 	if r.Debug {
 		wrapper = append(wrapper, "/bin/sh", r.inJob("debug"))
@@ -168,7 +183,7 @@ func (r *Round) End() []Run {
 	defer own.close()
 	defer build.close()
 	wrapped := readAutomake(own)
-	others := r.readOtherHarnesses(build, len(wrapped) == 0)
+	others := r.readOtherHarnesses(build, wrapped)
 	if len(wrapped)+len(others) == 0 { // Otherwise the cases in the log are what a harness has shown of its failed tests.
 		return r.gtest.end("")
 	}
@@ -178,11 +193,11 @@ func (r *Round) End() []Run {
 	return append(wrapped, others...)
 }
 
-func (r *Round) readOtherHarnesses(build files, maybeSerial bool) (runs []Run) {
-	if maybeSerial && r.Env.Spec.GetSystem() == buildsystem.Autotools {
-		runs = r.serial.runs
+func (r *Round) readOtherHarnesses(build files, wrapped []Run) (runs []Run) {
+	if r.Env.Spec.GetSystem() == buildsystem.Autotools {
+		runs = r.serial.without(wrapped)
 	}
-	if len(r.ctest.runs) > 0 {
+	if len(r.ctest.tests) > 0 {
 		var log string
 		if build.changedAt(ctestLog) >= r.began {
 			log = build.text(ctestLog)

@@ -24,6 +24,8 @@ type Run struct {
 	State          kilnv1.TestState
 	Took           time.Duration
 	Output, Signal string
+	// FailsStep is true for a failure that the step's exit code may not show.
+	FailsStep bool
 	// mayLackCases is true for a program that got a GTEST_FILTER which was not made for it.
 	mayLackCases bool
 }

@@ -11,8 +11,8 @@ type Selection struct {
 	// Only has globs, in which * and ? are special. One matches a test's name, or the end of that after a slash.
 	// A glob PROGRAM:CASE chooses cases of a program.
 	Only []string
-	// Except has the names of tests that need not run again.
-	Except []string
+	// For a retry, Except has the programs that need not run again, and Failed those that must.
+	Except, Failed []string
 }
 
 // choice is a glob for test programs, and one for their cases. cases is empty for the whole program.

@@ -35,9 +35,9 @@ func readTAP(output string) (runs []Run) {
 		}
 		addRemarks()
 		run := Run{Name: cmp.Or(point[3], point[2], strconv.Itoa(len(runs)+1)), State: passed}
-		if directive := strings.ToLower(point[4]); directive == "skip" && point[1] == "" || directive == "todo" && point[1] != "" {
+		if directive := strings.ToLower(point[4]); directive == "skip" && point[1] == "" {
 			run.State, run.Output = skipped, point[5]+"\n"
-		} else if point[1] != "" {
+		} else if point[1] != "" && directive != "todo" {
 			run.State = failed
 		}
 		runs = append(runs, run)

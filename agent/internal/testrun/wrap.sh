@@ -1,6 +1,7 @@
 # automake's harness runs its test driver through this script, which leaves each test's result beside itself.
 # The file "choose" there sets $run, and perhaps $GTEST_FILTER and $debug, for the test in $name.
 own=${0%/*}
+unset KILN_TESTS
 # make adds this script once more for each .log file that leads to the test's own.
 while [ "$1" = /bin/sh ] && [ "$2" = "$0" ]; do shift 2; done
 name= log= trs= option=

@@ -2,6 +2,7 @@ package submit
 
 import (
 	"context"
+	"regexp"
 	"slices"
 
 	"github.com/dustin/go-humanize/english"
@@ -9,8 +10,12 @@ import (
 	"github.com/kiln/kiln/cli/internal/exit"
 	"github.com/kiln/kiln/cli/internal/jobselect"
 	"github.com/kiln/kiln/cli/internal/worktree"
+	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
+
+// numberOfTwin tells tests of the same name apart. A harness knows them only by that name.
+var numberOfTwin = regexp.MustCompile(` #\d+$`)
 
 // ChooseFailedTests narrows the options to the tests that did not pass when the tree's tests last ran, and to their jobs.
 func (s *Submitter) ChooseFailedTests(ctx context.Context, o *Options) error {
@@ -38,7 +43,7 @@ func (s *Submitter) ChooseFailedTests(ctx context.Context, o *Options) error {
 			return err
 		}
 		for _, test := range kilnv1.FailedTests(results) {
-			targets, names = append(targets, job.GetName()), append(names, test.GetName())
+			targets, names = append(targets, job.GetName()), append(names, numberOfTwin.ReplaceAllString(test.GetName(), ""))
 		}
 	}
 	if len(names) == 0 {
@@ -46,7 +51,12 @@ func (s *Submitter) ChooseFailedTests(ctx context.Context, o *Options) error {
 		return exit.Failed
 	}
 	slices.Sort(names)
-	o.Overrides.Targets, o.Overrides.Tests.Only = slices.Compact(targets), slices.Compact(names)
-	s.Status.Linef("Running %s that did not pass in build %d.", english.Plural(len(o.Overrides.GetTests().GetOnly()), "test", ""), last.GetId())
+	o.Overrides.Targets, names = slices.Compact(targets), slices.Compact(names)
+	if len(names) > recipe.MaxTestGlobs {
+		s.Status.Linef("Running all tests, since more than %d did not pass in build %d.", recipe.MaxTestGlobs, last.GetId())
+		return nil
+	}
+	o.Overrides.Tests.Only = names
+	s.Status.Linef("Running %s that did not pass in build %d.", english.Plural(len(names), "test", ""), last.GetId())
 	return nil
 }

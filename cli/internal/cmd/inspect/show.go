@@ -51,7 +51,7 @@ func showTests(ctx context.Context, a *app.App, build *kilnv1.Build) error {
 	if err != nil {
 		return err
 	}
-	hint := "No test is known to have run in this build. 'kiln test' runs them."
+	hint := "No test is known to have run in this build. Only a check step runs tests, which 'kiln test' adds."
 	if !build.GetState().Ended() {
 		hint = "No job has ended with tests yet."
 	}
