@@ -27,6 +27,8 @@ type check struct {
 	tally testrun.Tally
 	// rounds counts those that have run.
 	rounds int32
+	// logStart is where the first round's output begins in the log.
+	logStart int64
 }
 
 // runCheck is like the builder's Run, for the check step.
@@ -38,14 +40,15 @@ func (p *pass) runCheck(ctx context.Context, spec *kilnv1.StepSpec, step warm.St
 	if c.round.Variables, err = p.env.TestVariables(step.Process.Env); err != nil {
 		return err
 	}
-	logStart := p.job.log.Size()
 	err = c.runRounds(ctx)
 	p.tests = c.tally.Results()
 	p.job.result.Tests = testrun.Summarize(p.tests)
 	if err == nil || verdict.IsFailure(err) {
 		p.inspector.ReportTests(p.tests, err != nil)
 	}
-	h.step.LogStart, h.step.LogEnd = logStart, p.job.log.Size()
+	if c.rounds > 0 {
+		h.step.LogStart, h.step.LogEnd = c.logStart, p.job.log.Size()
+	}
 	if verdict.IsFailure(err) {
 		h.step.State, h.step.ExitCode = kilnv1.StepState_STEP_STATE_FAILED, max(1, h.step.GetExitCode())
 	}
@@ -110,6 +113,9 @@ func (c *check) run(ctx context.Context, selection testrun.Selection) ([]testrun
 		return err
 	}
 	_, err := c.pass.builder.Run(ctx, step)
+	if c.rounds == 1 {
+		c.logStart = c.host.step.GetLogStart()
+	}
 	runs := round.End()
 	reported, unmatched := round.Reports()
 	runs = append(runs, reported...)
