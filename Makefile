@@ -1,7 +1,7 @@
 # make demo      builds an example through the local farm
 # make test      runs every check and test, as CI does
 # make quick     runs go vet and the tests of single packages, but not those in test/
-# make fetch     installs the packages, the CUDA toolkit and the Debian roots that the tests use
+# make fetch     installs the packages, the CUDA toolkit, Open MPI 5 and the Debian roots that the tests use
 # make bench     measures kiln against its peers; ROWS=regexp chooses rows
 # make build     builds bin/kiln
 # make dist      makes tarballs, .deb and .rpm in dist/; DIST_PLATFORMS=linux/amd64 chooses, and VERSION=1.2.0 names them
@@ -24,7 +24,8 @@ TEST_PACKAGES := $(DEMO_PACKAGES) g++=g++ gfortran=gfortran clang=clang ld.lld=l
 	slurmctld=slurm-wlm munged=munge ss=iproute2 /usr/share/lmod/lmod/init/bash=lmod \
 	qemu-aarch64-static=qemu-user-static mmdebstrap=mmdebstrap chromium=chromium \
 	docker-registry=docker-registry skopeo=skopeo mksquashfs=squashfs-tools rpmbuild=rpm fakeroot=fakeroot dpkg-buildpackage=dpkg-dev \
-	/usr/include/gtest/gtest.h=libgtest-dev
+	/usr/include/gtest/gtest.h=libgtest-dev mpirun.mpich=mpich /usr/share/doc/libmpich-dev=libmpich-dev \
+	mpirun.openmpi=openmpi-bin /usr/share/doc/libopenmpi-dev=libopenmpi-dev
 BENCH_PACKAGES := $(DEMO_PACKAGES) g++=g++ pkg-config=pkg-config ccache=ccache rsync=rsync buildbot=buildbot buildbot-worker=buildbot-worker \
 	mmdebstrap=mmdebstrap docker-registry=docker-registry skopeo=skopeo umoci=umoci
 
@@ -104,6 +105,7 @@ packages:
 # A failure here is left to the tests, which say what they lack.
 fetch: packages
 	-@deploy/dev/cuda $(TOOLS)/cuda
+	-@test -x $(TOOLS)/openmpi5/bin/mpirun || flock $(TOOLS) micromamba create -q -y -p $(TOOLS)/openmpi5 --override-channels -c conda-forge openmpi=5.0 >/dev/null
 	-@deploy/dev/foreign-root ppc64le $(TOOLS)/root-ppc64le
 	-@deploy/dev/foreign-root aarch64 $(TOOLS)/root-aarch64
 	-@deploy/dev/image-root bullseye $(TOOLS)/root-bullseye.tar

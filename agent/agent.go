@@ -1,4 +1,4 @@
-// Package agent runs jobs for a coordinator. It dials out, opens no port, and needs no root.
+// Package agent runs jobs for a coordinator. It dials out, needs no root, and opens a port only while it takes part in a run.
 package agent
 
 import (
@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/netip"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -38,6 +39,7 @@ type agent struct {
 	janitor        *janitor
 	machineMonitor *machineMonitor
 	nodeStatus     nodeStatus
+	shellSandboxes shellSandboxes
 	// instance identifies this process, so that the coordinator can tell a reconnect from a restart.
 	instance string
 
@@ -52,6 +54,8 @@ type agent struct {
 	// recentTrees are source trees whose blobs are all in the local store.
 	recentTrees []blob.Digest
 	openShells  int
+	// localAddress is the address by which the last session reached the coordinator.
+	localAddress netip.Addr
 	// lastBusy is when an attempt or a shell last ended, or the agent started.
 	lastBusy time.Time
 	// leaving is closed when the agent's allocation ends.

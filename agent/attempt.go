@@ -37,6 +37,7 @@ func (id attemptID) ref() *kilnv1.AttemptRef {
 type heldAttempt struct {
 	stop    context.CancelCauseFunc
 	arrived time.Time
+	visits  *job.Visits
 	// trees are the trees whose blobs the attempt reads.
 	trees []blob.Digest
 }
@@ -49,12 +50,14 @@ func (a *agent) start(lifetime context.Context, assignment *kilnv1.Assignment) {
 		return
 	}
 	running, stop := context.WithCancelCause(lifetime)
-	a.attempts[id] = &heldAttempt{stop: stop, arrived: time.Now()}
+	visits := &job.Visits{}
+	a.attempts[id] = &heldAttempt{stop: stop, arrived: time.Now(), visits: visits}
 	a.running.Go(func() {
 		defer stop(nil)
+		defer visits.End()
 		log := a.log.With(zap.Uint64("build", id.build), zap.String("job", assignment.GetJobName()))
 		log.Info("job started", zap.String("owner", assignment.GetOwner()))
-		if result, err := a.attempt(lifetime, running, assignment); err != nil {
+		if result, err := a.attempt(lifetime, running, assignment, visits); err != nil {
 			log.Warn("the job's result was not taken", zap.String("error", status.Convert(err).Message()))
 		} else {
 			log.Info("job ended", zap.String("state", result.GetState().Word()), zap.String("reason", result.GetReason()))
@@ -76,7 +79,7 @@ func (a *agent) stop(id attemptID, cause error) {
 }
 
 // attempt runs a job under the context running. It reports under lifetime, which a cancel of the job does not end.
-func (a *agent) attempt(lifetime, running context.Context, assignment *kilnv1.Assignment) (*kilnv1.Result, error) {
+func (a *agent) attempt(lifetime, running context.Context, assignment *kilnv1.Assignment, visits *job.Visits) (*kilnv1.Result, error) {
 	d := delivery{agent: a, ref: assignment.GetAttempt()}
 	started := time.Now()
 	if a.janitor.isFull() {
@@ -97,7 +100,16 @@ func (a *agent) attempt(lifetime, running context.Context, assignment *kilnv1.As
 		}
 	}()
 	farm, awaitSharing := a.clientFor(running, assignment)
-	d.job = &job.Job{Node: a.currentNode(), Assignment: assignment, Workspace: workspace, Spool: d.spool, Farm: farm, Started: started}
+	d.job = &job.Job{Node: a.currentNode(), Assignment: assignment, Workspace: workspace, Spool: d.spool, Farm: farm, Started: started, Visits: visits}
+	if assignment.GetRun() != nil {
+		if d.job.Member, err = a.joinRun(running, d.job); err != nil {
+			return d.giveUp(lifetime, err)
+		}
+		defer d.job.Member.Close()
+		if !d.job.Member.IsFirst() {
+			return followRun(running, d.job), nil
+		}
+	}
 	var reporting sync.WaitGroup
 	reporting.Go(func() { _ = d.report(lifetime) }) // What it fails to send, finish asks for again.
 	result := d.job.Run(running)

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"time"
@@ -33,6 +34,9 @@ type Config struct {
 	Token string
 	// Server replaces the coordinator's address that the token holds.
 	Server string
+	// Address is the IP address or host name at which the other nodes of a run reach this one.
+	// It defaults to the address by which this one reaches the coordinator.
+	Address string
 	// Name is the node's name. It defaults to the name that the node joined with, and then to the host name.
 	Name string
 	// Slots is how many jobs run at one time; by default one for each 16 cores.
@@ -81,6 +85,9 @@ type Config struct {
 	// Connected, if set, is called each time the coordinator has welcomed the agent.
 	Connected func()
 	Log       *zap.Logger
+
+	// address is Address, resolved.
+	address netip.Addr
 }
 
 // SDK is a directory that jobs can ask for by name.
@@ -124,7 +131,9 @@ func (c Config) withDefaults() (Config, error) {
 	for i, s := range c.SDKs {
 		c.SDKs[i].Dir = absolute(s.Dir)[0]
 	}
-	return c, nil
+	var err error
+	c.address, err = resolveAddress(c.Address)
+	return c, err
 }
 
 func absolute(paths ...string) []string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/kiln/kiln/agent/internal/job"
+	"github.com/kiln/kiln/agent/internal/multinode"
 	"github.com/kiln/kiln/agent/internal/spool"
 	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/transport"
@@ -59,22 +61,21 @@ func (d *delivery) report(ctx context.Context) error {
 
 func (d *delivery) send(ctx context.Context, stream kilnv1.AgentService_ReportClient, offset int64) error {
 	var sent *kilnv1.Result
-	for {
+	for testsSent := 0; ; {
 		state, changed := d.spool.State()
-		for offset < state.Size {
-			start, data, err := d.spool.Read(offset, transport.ChunkSize)
-			if err == nil {
-				chunk := &kilnv1.LogChunk{Offset: start, Data: data, AfterGap: start > offset}
-				err = stream.Send(&kilnv1.ReportRequest{Message: &kilnv1.ReportRequest_Log{Log: chunk}})
-			}
-			if err != nil {
-				return err
-			}
-			offset = start + int64(len(data))
-		}
-		if state.Ended {
+		var err error
+		if offset, err = d.sendLog(stream, offset, state.Size); err != nil {
+			return err
+		} else if state.Ended {
 			return stream.CloseSend()
 		}
+		const pageSize = 100 // With the longest outputs, that still fits a message.
+		for page := range slices.Chunk(state.Tests[testsSent:], pageSize) {
+			if err := stream.Send(&kilnv1.ReportRequest{Message: &kilnv1.ReportRequest_Tests{Tests: &kilnv1.TestResults{Tests: page}}}); err != nil {
+				return err
+			}
+		}
+		testsSent = len(state.Tests)
 		if state.Progress != sent {
 			sent = state.Progress
 			if err := stream.Send(&kilnv1.ReportRequest{Message: &kilnv1.ReportRequest_Progress{Progress: sent}}); err != nil {
@@ -87,6 +88,22 @@ func (d *delivery) send(ctx context.Context, stream kilnv1.AgentService_ReportCl
 			return ctx.Err()
 		}
 	}
+}
+
+// sendLog returns the offset from which to go on.
+func (d *delivery) sendLog(stream kilnv1.AgentService_ReportClient, offset, end int64) (int64, error) {
+	for offset < end {
+		start, data, err := d.spool.Read(offset, transport.ChunkSize)
+		if err == nil {
+			chunk := &kilnv1.LogChunk{Offset: start, Data: data, AfterGap: start > offset}
+			err = stream.Send(&kilnv1.ReportRequest{Message: &kilnv1.ReportRequest_Log{Log: chunk}})
+		}
+		if err != nil {
+			return 0, err
+		}
+		offset = start + int64(len(data))
+	}
+	return offset, nil
 }
 
 // finish sends the result to the coordinator. If that is impossible, the attempt ends as an error.
@@ -138,7 +155,7 @@ func (d *delivery) upload(ctx context.Context, snapshot *tree.Snapshot) error {
 // giveUp reports an attempt that could not start.
 func (d *delivery) giveUp(ctx context.Context, cause error) (*kilnv1.Result, error) {
 	result := &kilnv1.Result{State: kilnv1.State_STATE_ERRORED, Reason: strings.ToValidUTF8("the job cannot start: "+cause.Error(), "?"),
-		Blameless: d.agent.janitor.isFull() || errors.Is(cause, errShutdown)}
+		Blameless: d.agent.janitor.isFull() || errors.Is(cause, errShutdown) || errors.Is(cause, multinode.ErrAddresses)}
 	return result, d.sendResult(ctx, result)
 }
 

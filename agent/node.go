@@ -85,12 +85,12 @@ func describeNode(ctx context.Context, config Config) (*job.Node, error) {
 	machine.Allocation = config.Allocation.message()
 	machine.Capabilities = append(machine.Capabilities, kilnv1.CapTests)
 	if box.CanFixIdentity() { // Adding to an image takes a user namespace too.
-		machine.Capabilities = append(machine.Capabilities, kilnv1.CapIdentity, kilnv1.CapImages)
+		machine.Capabilities = append(machine.Capabilities, kilnv1.CapIdentity, kilnv1.CapImages, kilnv1.CapRuns)
 		machine.Emulates = box.FindEmulators(ctx, machine.GetArch())
 	}
 	views, err := jobenv.NewSDKViews(filepath.Join(config.DataDir, "sdks"), box.Enabled())
 	return &job.Node{Node: jobenv.Node{Host: host, Machine: refreshedMachine(machine, found, config.SDKs), Sandbox: box, SDKViews: views},
-		Tracing: tracing, Digests: &nodefiles.Digests{}, Rules: rules, Devices: &job.DeviceLocks{}}, err
+		Tracing: tracing, Digests: &nodefiles.Digests{}, Rules: rules, Devices: &job.DeviceLocks{}, Program: programCopier(config.DataDir)}, err
 }
 
 func checkDirs(config Config) error {

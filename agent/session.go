@@ -38,6 +38,7 @@ func (a *agent) session(ctx, lifetime context.Context) error {
 		}
 		switch message := response.GetMessage().(type) {
 		case *kilnv1.SessionResponse_Welcome:
+			a.noteLocalAddress(stream.Context())
 			a.onWelcome()
 			go a.sendHeartbeats(ctx, stream, message.Welcome.GetHeartbeatInterval().AsDuration(), hello.GetMachine())
 		case *kilnv1.SessionResponse_Assignment:

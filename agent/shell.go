@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -11,8 +13,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/kiln/kiln/agent/internal/job"
-	"github.com/kiln/kiln/agent/internal/sandbox"
-	"github.com/kiln/kiln/agent/internal/snapshots"
+	"github.com/kiln/kiln/agent/internal/spawn"
+	"github.com/kiln/kiln/agent/internal/tracer"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -38,10 +40,14 @@ func (a *agent) startShell(ctx context.Context, id string) (end context.CancelFu
 		a.countShell(1)
 		defer a.countShell(-1)
 		a.log.Info("shell opened", zap.Uint64("build", s.spec.GetAttempt().GetBuildId()))
-		if exit, err := s.run(ctx, end); err != nil {
+		run := s.runInCopy
+		if s.spec.GetIsRunning() {
+			run = s.runInJob
+		}
+		if code, err := run(ctx); err != nil {
 			s.send(&kilnv1.ServeShellRequest{Message: &kilnv1.ServeShellRequest_Failure{Failure: strings.ToValidUTF8(err.Error(), "?")}})
 		} else {
-			s.report(&kilnv1.ShellOutput{Message: &kilnv1.ShellOutput_ExitCode{ExitCode: int32(exit.Code)}})
+			s.report(&kilnv1.ShellOutput{Message: &kilnv1.ShellOutput_ExitCode{ExitCode: int32(code)}})
 		}
 		<-ctx.Done() // To end the call sooner would drop what is on its way.
 	})
@@ -74,77 +80,76 @@ func (a *agent) answerShell(ctx context.Context, id string) (*shell, error) {
 	return s, err
 }
 
-// run calls end when the stream has ended.
-func (s *shell) run(ctx context.Context, end func()) (exit sandbox.Exit, _ error) {
-	console, err := openConsole(s.spec.GetCommand().GetTerminal())
+// runInJob runs the shell beside the step of a running job.
+func (s *shell) runInJob(ctx context.Context) (int, error) {
+	waiting, done := s.noticeOfWait("Waiting for one of the job's steps to start.")
+	visits := s.visits()
+	if visits == nil {
+		return 0, job.ErrJobEnded
+	}
+	visit, err := visits.Join(ctx, waiting)
+	if done(); err != nil {
+		return 0, err
+	}
+	s.notify(fmt.Sprintf("The shell has joined the step %s, and ends with it. The next build starts from nothing.", visit.Step))
+	if reason := whyNoDebugger(s.node.Tracing); reason != "" {
+		s.notify("gdb -p may be refused on this node, since " + reason + ".")
+	}
+	code, err := s.attach(ctx, visit.Client, visit.Env, visit.Dir)
+	if errors.Is(err, spawn.ErrEnded) {
+		err = fmt.Errorf("the shell has ended, with the step %s", visit.Step)
+	}
+	return code, err
+}
+
+// visits returns nil if the agent no longer has the shell's attempt. An assignment comes before any shell for it.
+func (s *shell) visits() *job.Visits {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if held := s.attempts[idOf(s.spec.GetAttempt())]; held != nil {
+		return held.visits
+	}
+	return nil
+}
+
+func whyNoDebugger(tracing tracer.Method) string {
+	if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); len(scope) > 0 && scope[0] != '0' {
+		return "its sysctl kernel.yama.ptrace_scope is not 0"
+	} else if tracing == tracer.Ptrace {
+		return "kiln traces steps there with ptrace"
+	}
+	return ""
+}
+
+// runInCopy runs the shell in a sandbox that only shells use.
+func (s *shell) runInCopy(ctx context.Context) (int, error) {
+	box, leave, err := s.shellSandboxes.enter(ctx, cmp.Or(s.spec.GetSandboxKey(), s.id), s.openSandbox, s.notify)
 	if err != nil {
-		return exit, err
+		return 0, err
 	}
-	defer console.Close()
-	go func() {
-		defer end()
-		s.passInput(console)
-	}()
-	if err := s.fetchHistory(ctx); err != nil {
-		return exit, fmt.Errorf("fetching the git history: %w", err)
+	defer leave()
+	code, err := s.attach(ctx, box.instance.Client, box.env, box.dir)
+	if errors.Is(err, spawn.ErrEnded) && ctx.Err() == nil {
+		err = box.whyEnded()
 	}
-	shellCopy, err := s.copyWorkspace(ctx)
+	return code, err
+}
+
+// attach runs the user's command in a sandbox, and returns its exit code.
+func (s *shell) attach(ctx context.Context, client *spawn.Client, env []string, dir string) (int, error) {
+	process, err := client.Start(ctx, job.ShellProcess(s.spec, env, dir))
 	if err != nil {
-		return exit, err
-	}
-	defer func() {
-		if err := shellCopy.Remove(); err != nil {
-			s.log.Warn("cannot remove a shell's files", zap.Error(err))
-		}
-	}()
-	node := s.currentNode()
-	if s.spec.GetReserved() && len(node.Machine.GetGpus()) > 0 {
-		node.Host.PrepareGPUs(ctx)
-	}
-	prepared := &job.Shell{Node: node, Spec: s.spec, Workspace: shellCopy, Notify: s.notify}
-	defer prepared.Close()
-	process, err := prepared.Process()
-	if err != nil {
-		return exit, err
+		return 0, err
 	}
 	s.report(&kilnv1.ShellOutput{Message: &kilnv1.ShellOutput_Started{Started: true}})
-	exit, err = s.node.Sandbox.Attach(ctx, process, console, s.stdout(), s.stderr())
-	if exit.OverMemory {
-		err = errors.New("the shell has ended, since it went past the job's memory cap")
-	} else if exit.TooManyProcesses {
-		err = errors.New("the shell has ended, since it went past the node's cap on a job's processes")
-	}
-	return exit, err
+	go s.passInput(process)
+	return spawn.Wait(process, s.stdout(), s.stderr())
 }
 
-func openConsole(terminal *kilnv1.Terminal) (*sandbox.Console, error) {
-	if terminal == nil {
-		return sandbox.OpenPipes()
-	}
-	console, err := sandbox.OpenTerminal()
-	if err == nil {
-		resize(console, terminal.GetSize())
-	}
-	return console, err
-}
-
-func (s *shell) copyWorkspace(ctx context.Context) (*snapshots.ShellCopy, error) {
-	attempt := s.spec.GetAttempt()
-	if attempt == nil {
-		return s.snapshotStore.EmptyForShell()
-	}
-	// Most waits are for a copy, and end too soon to be worth a message.
-	const noticeDelay = 2 * time.Second
-	notice := time.AfterFunc(noticeDelay, func() { s.notify("Waiting for a build or another shell to finish with the workspace.") })
+// noticeOfWait tells the user of a wait only if it lasts. Most end too soon to be worth a message.
+func (s *shell) noticeOfWait(line string) (waiting, done func()) {
+	const delay = 2 * time.Second
+	notice := time.AfterFunc(delay, func() { s.notify(line) })
 	notice.Stop()
-	defer notice.Stop()
-	shellCopy, err := s.snapshotStore.CopyForShell(ctx, snapshots.CopyRequest{Key: s.spec.GetWorkspace(), Attempt: job.SnapshotName(attempt),
-		InPlace: !s.node.Sandbox.Enabled(), Waiting: sync.OnceFunc(func() { notice.Reset(noticeDelay) })})
-	if errors.Is(err, snapshots.ErrGone) {
-		err = fmt.Errorf("the workspace of build %d is no longer kept: a later build has used it, or it was evicted; "+
-			"run 'kiln retry %[1]d', and open a shell in the new build", attempt.GetBuildId())
-	} else if errors.Is(err, snapshots.ErrNoRoom) {
-		err = fmt.Errorf("%w; ask its admin to free some", err)
-	}
-	return shellCopy, err
+	return sync.OnceFunc(func() { notice.Reset(delay) }), func() { notice.Stop() }
 }

@@ -3,10 +3,9 @@ package agent
 import (
 	"bytes"
 	"io"
-	"math"
 	"sync"
 
-	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/spawn"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -48,19 +47,8 @@ func (s *shellStream) stderr() io.Writer {
 }
 
 // passInput returns when the stream has ended.
-func (s *shellStream) passInput(console *sandbox.Console) {
+func (s *shellStream) passInput(process spawn.Process) {
 	for response, err := s.stream.Recv(); err == nil; response, err = s.stream.Recv() {
-		switch input := response.GetInput().GetMessage().(type) {
-		case *kilnv1.ShellInput_Data:
-			console.Type(input.Data)
-		case *kilnv1.ShellInput_End:
-			console.EndInput()
-		case *kilnv1.ShellInput_Resize:
-			resize(console, input.Resize)
-		}
+		_ = process.Send(response.GetInput()) // The process may have ended.
 	}
-}
-
-func resize(console *sandbox.Console, size *kilnv1.TerminalSize) {
-	console.Resize(uint16(min(size.GetColumns(), math.MaxUint16)), uint16(min(size.GetRows(), math.MaxUint16)))
 }

@@ -68,7 +68,7 @@ func (s agentService) FetchSource(request *kilnv1.FetchSourceRequest, stream kil
 	}
 	send := func(chunk []byte) error { return stream.Send(&kilnv1.FetchSourceResponse{Data: chunk}) }
 	if request.GetShell() != "" {
-		return s.shells.SendHistory(callerOf(stream.Context()), request.GetShell(), have, send)
+		return s.shells.SendTree(callerOf(stream.Context()), request.GetShell(), request.GetUse(), have, send)
 	}
 	attempt, err := s.farm.Attempt(callerOf(stream.Context()), request.GetAttempt())
 	if err != nil {
@@ -98,7 +98,7 @@ func (s agentService) Report(stream kilnv1.AgentService_ReportServer) error {
 		return err
 	}
 	err = stream.Send(&kilnv1.ReportResponse{LogSize: attempt.LogSize()})
-	for err == nil {
+	for tests := 0; err == nil; {
 		if request, err = stream.Recv(); err != nil {
 			return ignoreEOF(err)
 		}
@@ -107,6 +107,9 @@ func (s agentService) Report(stream kilnv1.AgentService_ReportServer) error {
 			err = attempt.AppendLog(message.Log)
 		case *kilnv1.ReportRequest_Progress:
 			err = attempt.Progress(message.Progress)
+		case *kilnv1.ReportRequest_Tests:
+			attempt.SetTests(tests, message.Tests.GetTests())
+			tests += len(message.Tests.GetTests())
 		}
 	}
 	return err
@@ -177,6 +180,15 @@ func (s agentService) FetchLayer(request *kilnv1.FetchLayerRequest, stream kilnv
 		return err
 	}
 	return w.Flush()
+}
+
+func (s agentService) MeetRun(ctx context.Context, request *kilnv1.MeetRunRequest) (*kilnv1.MeetRunResponse, error) {
+	attempt, err := s.farm.Attempt(callerOf(ctx), request.GetAttempt())
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := attempt.Meet(ctx, request.GetEndpoint())
+	return &kilnv1.MeetRunResponse{Nodes: nodes}, err
 }
 
 func ignoreEOF(err error) error {

@@ -25,3 +25,13 @@ func (s recordService) DownloadInstalled(request *kilnv1.DownloadInstalledReques
 func (s recordService) ListTests(request *kilnv1.ListTestsRequest, stream kilnv1.RecordService_ListTestsServer) error {
 	return s.results.SendTests(request, func(page []*kilnv1.TestResult) error { return stream.Send(&kilnv1.ListTestsResponse{Tests: page}) })
 }
+
+func (s recordService) GetTestHistory(_ context.Context, request *kilnv1.GetTestHistoryRequest) (*kilnv1.GetTestHistoryResponse, error) {
+	return s.results.TestHistory(request)
+}
+
+func (s recordService) DownloadRecord(request *kilnv1.DownloadRecordRequest, stream kilnv1.RecordService_DownloadRecordServer) error {
+	return s.results.SendRecord(callerOf(stream.Context()), request, func(chunk []byte) error {
+		return stream.Send(&kilnv1.DownloadRecordResponse{Data: chunk})
+	})
+}

@@ -27,6 +27,9 @@ func (s shellService) Shell(stream kilnv1.ShellService_ShellServer) error {
 	}
 	defer shell.End(context.Canceled)
 	go relayInput(stream, shell)
+	if shell.Notice != "" { // The next Send has any error.
+		_ = stream.Send(&kilnv1.ShellResponse{Output: &kilnv1.ShellOutput{Message: &kilnv1.ShellOutput_Notice{Notice: shell.Notice}}})
+	}
 	for {
 		output, err := shell.Output.Take()
 		if err == nil {

@@ -16,7 +16,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// cluster manages this user's Slurm jobs that have one job name. Each job's comment is OFFER/KEY.
+// cluster manages this user's Slurm jobs that have one job name. Each job's comment is OFFER/KEY, with a key for each of its nodes.
 type cluster struct {
 	jobName string
 	// remotes are the clusters that sbatch has named in its answers. squeue and scancel see those only with --clusters.
@@ -38,9 +38,9 @@ func clusterOption(remote string) []string {
 }
 
 // submit returns the new job's id. The pool's own options come last, so that they win.
-func (c *cluster) submit(ctx context.Context, job *kilnv1.ClusterJob, options []string, dir, script string) (string, error) {
+func (c *cluster) submit(ctx context.Context, offer string, keys, options []string, dir, script string) (string, error) {
 	printed, err := run(ctx, script, "sbatch", append(options, "--parsable", "--no-requeue", "--export=ALL", "--job-name="+c.jobName,
-		"--comment="+job.GetOffer()+"/"+job.GetKey(), "--chdir="+dir, "--output="+job.GetKey()+logSuffix)...)
+		"--comment="+offer+"/"+strings.Join(keys, "/"), "--chdir="+dir, "--output="+keys[0]+logSuffix)...)
 	if err != nil {
 		return "", err
 	}
@@ -49,7 +49,9 @@ func (c *cluster) submit(ctx context.Context, job *kilnv1.ClusterJob, options []
 		return "", fmt.Errorf("sbatch printed %.100q, and no job id", printed)
 	}
 	id, remote := answer[1], answer[2]
-	c.places[job.GetKey()] = remote
+	for _, key := range keys {
+		c.places[key] = remote
+	}
 	if remote != "" && !slices.Contains(c.remotes, remote) {
 		c.remotes = append(c.remotes, remote)
 	}
@@ -83,15 +85,17 @@ func parseQueue(printed string) (jobs []*kilnv1.ClusterJob) {
 		if len(columns) < 4 || columns[1] == "COMPLETING" { // Its agent is gone, and an epilog can take long.
 			continue
 		}
-		offer, key, isOurs := strings.Cut(columns[2], "/")
+		offer, keys, isOurs := strings.Cut(columns[2], "/")
 		if !isOurs {
 			continue
 		}
-		job := &kilnv1.ClusterJob{Id: columns[0], Offer: offer, Key: key, Pending: columns[1] == "PENDING"}
-		if job.GetPending() && columns[3] != "None" {
-			job.Reason = columns[3]
+		for key := range strings.SplitSeq(keys, "/") {
+			job := &kilnv1.ClusterJob{Id: columns[0], Offer: offer, Key: key, Pending: columns[1] == "PENDING"}
+			if job.GetPending() && columns[3] != "None" {
+				job.Reason = columns[3]
+			}
+			jobs = append(jobs, job)
 		}
-		jobs = append(jobs, job)
 	}
 	return jobs
 }

@@ -5,8 +5,6 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-
-	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
 func writeScripts(t *testing.T, dir string, scripts map[string]string) {
@@ -28,7 +26,7 @@ func TestAJobOnAnotherClusterIsFoundAndCancelled(t *testing.T) {
 	})
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 	first, state := &cluster{jobName: "kiln", places: map[string]string{}}, stateDir(dir)
-	if id, err := first.submit(t.Context(), &kilnv1.ClusterJob{Offer: "a100", Key: "key"}, nil, dir, ""); id != "42" || state.saveRemotes(first.remotes) != nil {
+	if id, err := first.submit(t.Context(), "a100", []string{"key"}, nil, dir, ""); id != "42" || state.saveRemotes(first.remotes) != nil {
 		t.Fatalf("got %q, %v", id, err)
 	}
 	restarted := &cluster{jobName: "kiln", remotes: state.remotes()}
@@ -49,7 +47,7 @@ func TestSetupCanLoadAModule(t *testing.T) {
 		t.Fatal(err)
 	}
 	o := &offer{kiln: dir + "/kiln", setup: list{"module use " + dir, "module load site"}}
-	script := exec.CommandContext(t.Context(), "bash", "-c", o.script("ticket"))
+	script := exec.CommandContext(t.Context(), "bash", "-c", o.script([]string{"ticket"}))
 	script.Env = []string{"PATH=/usr/bin:/bin", "HOME=" + dir}
 	if said, err := script.CombinedOutput(); err != nil || !strings.Contains(string(said), "by Lmod") {
 		t.Errorf("got %s, %v", said, err)

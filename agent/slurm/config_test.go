@@ -39,7 +39,7 @@ func TestOffersAreLaidOverTheTopLevel(t *testing.T) {
 		}
 		gpu, cpu := config.offers[0], config.offers[1]
 		want := []string{"--nodes=1", "--ntasks=1", "--time=1561", "--partition=gpu", "--gres=tmp:10G,gpu:a100:2", "--account=lab", "--mem=65536M", "--exclusive", "--reservation", "a b"}
-		if got := gpu.request(); !slices.Equal(got, want) {
+		if got := gpu.request(1); !slices.Equal(got, want) {
 			t.Errorf("sbatch gets %q, want %q", got, want)
 		}
 		machine := gpu.declaration().GetMachine()

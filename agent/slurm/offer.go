@@ -124,10 +124,10 @@ func (o *offer) declaration() *kilnv1.Offer {
 		Idle: durationpb.New(time.Duration(o.idle)), Drain: durationpb.New(time.Duration(o.drain))}
 }
 
-// request returns sbatch's options for one node.
-func (o *offer) request() []string {
+// request returns sbatch's options for a number of nodes.
+func (o *offer) request(nodes int) []string {
 	minutes := (time.Duration(o.time) + time.Minute - 1) / time.Minute
-	options := []string{"--nodes=1", "--ntasks=1", fmt.Sprintf("--time=%d", minutes)}
+	options := []string{fmt.Sprint("--nodes=", nodes), fmt.Sprint("--ntasks=", nodes), fmt.Sprintf("--time=%d", minutes)}
 	for _, option := range [][2]string{{"partition", o.partition}, {"constraint", o.constraint}, {"gres", o.gres}, {"account", o.account}, {"qos", o.qos}} {
 		if option[1] != "" {
 			options = append(options, "--"+option[0]+"="+option[1])
@@ -142,9 +142,9 @@ func (o *offer) request() []string {
 	return append(options, o.sbatch...)
 }
 
-// script returns the batch script. It names the ticket, and holds no secret.
-func (o *offer) script(ticketFile string, flags ...string) string {
-	command := append([]string{o.kiln, "agent", "--ticket", ticketFile, "--data", o.data, fmt.Sprintf("--slots=%d", o.slots)}, flags...)
+// script returns the batch script, which starts an agent on each node. It names their tickets, and holds no secret.
+func (o *offer) script(ticketFiles []string, flags ...string) string {
+	command := append([]string{o.kiln, "agent", "--data", o.data, fmt.Sprintf("--slots=%d", o.slots)}, flags...)
 	for _, key := range slices.Sorted(maps.Keys(o.labels)) {
 		command = append(command, "--label", key+"="+o.labels[key])
 	}
@@ -152,7 +152,15 @@ func (o *offer) script(ticketFile string, flags ...string) string {
 	if len(o.setup) > 0 {
 		lines = append(lines, defineModule)
 	}
-	return strings.Join(slices.Concat(lines, []string{"set -e"}, o.setup, []string{"exec " + shellquote.Join(append(command, o.agent...)...), ""}), "\n")
+	lines = slices.Concat(lines, []string{"set -e"}, o.setup)
+	start := "exec " + shellquote.Join(append(command, o.agent...)...) + " --ticket "
+	if len(ticketFiles) == 1 {
+		return strings.Join(append(lines, start+shellquote.Join(ticketFiles[0]), ""), "\n")
+	}
+	// An agent that is let go must not end the others. srun does not inherit --cpus-per-task in every version.
+	each := strings.Join(append(lines, "tickets=("+shellquote.Join(ticketFiles...)+")", start+`"${tickets[SLURM_PROCID]}"`), "\n")
+	return `#!/bin/bash
+exec srun --ntasks-per-node=1 ${SLURM_CPUS_PER_TASK:+--cpus-per-task=$SLURM_CPUS_PER_TASK} --wait=0 --kill-on-bad-exit=0 --mpi=none /bin/bash -c ` + shellquote.Join(each) + "\n"
 }
 
 // defineModule is needed since `module` is a shell function, which a batch script does not inherit from the pool.

@@ -134,7 +134,8 @@ func (p *pool) look(ctx context.Context) error {
 	}
 	for _, job := range p.jobs {
 		if !hasKey(jobs, job.GetKey()) {
-			job.Reason = p.state.lastLogLine(job.GetKey())
+			first := p.jobs[slices.IndexFunc(p.jobs, func(other *kilnv1.ClusterJob) bool { return other.GetId() == job.GetId() })]
+			job.Reason = p.state.lastLogLine(first.GetKey())
 			p.ended = append(p.ended, job)
 			delete(p.cancelAt, job.GetKey())
 			p.log.Info("allocation ended", zap.String("offer", job.GetOffer()), zap.String("id", job.GetId()))
@@ -157,8 +158,13 @@ func (p *pool) sync(ctx context.Context, closing bool) error {
 	}
 	p.ended = nil
 	p.cancel(ctx, reply.GetUnwanted())
-	for _, order := range reply.GetOrders() {
-		p.submit(ctx, order)
+	for orders := reply.GetOrders(); len(orders) > 0; {
+		nodes := 1
+		for nodes < len(orders) && orders[nodes].GetWithPrevious() {
+			nodes++
+		}
+		p.submit(ctx, orders[:nodes])
+		orders = orders[nodes:]
 	}
 	return nil
 }

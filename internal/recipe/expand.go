@@ -25,6 +25,8 @@ type Job struct {
 	Image *kilnv1.JobImage
 	// Dist is the recipe's shell line for a release's source tarball, if it has one.
 	Dist string
+	// Run is set for a run, whose Target is its own name. The runs come after all other jobs.
+	Run *kilnv1.Run
 }
 
 // Expand returns the jobs that a recipe makes of a project, given a command line.
@@ -34,7 +36,7 @@ func (r *Recipe) Expand(project *kilnv1.Project, overrides *kilnv1.Overrides, ma
 		return nil, err
 	}
 	e := expansion{recipe: r, project: project, overrides: overrides, arches: arches, maxJobs: maxJobs,
-		selection: Select(overrides.GetTargets()), top: newSettings(), names: map[string]bool{}}
+		selection: Select(overrides.GetTargets()), top: newSettings(), names: map[string]bool{}, allJobs: map[string][]Job{}}
 	if err := e.run(); err != nil {
 		return nil, inFile(r.file, err)
 	}
@@ -52,6 +54,8 @@ type expansion struct {
 
 	jobs  []Job
 	names map[string]bool
+	// allJobs has the jobs of each target that a run names, whether or not they are in the build.
+	allJobs map[string][]Job
 }
 
 func (e *expansion) run() error {
@@ -68,6 +72,11 @@ func (e *expansion) run() error {
 	}
 	for _, t := range targets {
 		if err := e.addTarget(t); err != nil {
+			return err
+		}
+	}
+	if e.overrides.GetTests() != nil {
+		if err := e.addRuns(); err != nil {
 			return err
 		}
 	}
@@ -93,41 +102,49 @@ func (e *expansion) addTarget(t target) error {
 	if err := own.apply(t.keys); err != nil || !own.byDefault && len(e.overrides.GetTargets()) == 0 {
 		return err
 	}
-	s := e.top.clone()
+	jobs, err := e.jobsOf(t, func(job Job) bool { return e.selection.Picks(t.name, job.Name) })
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		err = e.add(jobs[i])
+	}
+	return err
+}
+
+// jobsOf returns those of a target's jobs that are wanted, and that --arch leaves.
+func (e *expansion) jobsOf(t target, isWanted func(Job) bool) (jobs []Job, _ error) {
+	own, s := newSettings(), e.top.clone()
+	_ = own.apply(t.keys) // Parse has checked them.
 	s.leaveImage(own.image.values)
 	if err := cmp.Or(s.apply(t.keys), s.override(e.overrides)); err != nil {
-		return err
+		return nil, err
 	} else if err := s.checkContainer(e.recipe.file, t.name); err != nil {
-		return err
+		return nil, err
 	}
 	uses, err := e.usesOf(s)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	cells, err := s.cells(t.name, e.maxJobs)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var spec *kilnv1.JobSpec
 	for _, job := range cells {
 		forOtherArch := len(e.arches.values) > 0 && !slices.Contains(e.arches.values, job.Requirements.GetArch())
-		if !e.selection.Picks(t.name, job.Name) || forOtherArch {
+		if !isWanted(job) || forOtherArch {
 			continue
 		}
 		if spec == nil {
 			if spec, err = e.spec(s); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		job.Spec, job.Uses, job.Dist = spec, uses, s.distCommand()
 		if spec.GetTests() != nil {
 			job.Requirements.Capabilities = append(job.Requirements.Capabilities, kilnv1.CapTests)
 		}
-		if err := e.add(job); err != nil {
-			return err
-		}
+		jobs = append(jobs, job)
 	}
-	return nil
+	return jobs, nil
 }
 
 func (e *expansion) add(job Job) error {

@@ -34,6 +34,9 @@ const (
 	StepAudit     = "audit"
 )
 
+// StepRun is the one step of a run. In a job it is one of the recipe's own.
+const StepRun = "run"
+
 // StepDist makes a release's source tarball. In any other build it is one of the recipe's own.
 const StepDist = "dist"
 
@@ -115,13 +118,18 @@ func CheckPrefix(prefix string) error {
 }
 
 // HomeVariable returns the variable that holds an SDK's directory: CUDA_HOME for cuda.
-func HomeVariable(sdk string) string {
+func HomeVariable(sdk string) string { return asVariable(sdk) + "_HOME" }
+
+// AddressesVariable returns the variable that holds the addresses of a target's nodes in a run.
+func AddressesVariable(target string) string { return "KILN_ADDRESSES_" + asVariable(target) }
+
+func asVariable(name string) string {
 	return strings.Map(func(r rune) rune {
 		if 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
 			return r
 		}
 		return '_'
-	}, strings.ToUpper(sdk)) + "_HOME"
+	}, strings.ToUpper(name))
 }
 
 var bareVariable = regexp.MustCompile(`(?:^|[^$\\])\$([A-Za-z_]\w*)`)

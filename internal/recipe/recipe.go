@@ -44,6 +44,7 @@ type Recipe struct {
 	file    string
 	top     []pair
 	targets []target
+	runs    []run
 	// listed holds every name that any `steps` has.
 	listed map[string]bool
 	// used holds every name that any `uses` has.
@@ -85,17 +86,23 @@ func Parse(file string, text []byte, maxBytes int64) (*Recipe, error) {
 	return r, nil
 }
 
+// topKeys are those that a target cannot have.
+var topKeys = []string{"name", "targets", "runs"}
+
 func (r *Recipe) read(document *yaml.Node) error {
 	pairs, err := mapping(document, "a recipe")
 	if err != nil {
 		return err
 	}
+	var runs *pair
 	for _, p := range pairs {
 		switch p.key.Value {
 		case "name":
 			r.Name, err = checkedScalar(p, CheckName)
 		case "targets":
 			err = r.readTargets(p)
+		case "runs":
+			runs = &p
 		default:
 			r.top = append(r.top, p)
 		}
@@ -103,7 +110,10 @@ func (r *Recipe) read(document *yaml.Node) error {
 			return err
 		}
 	}
-	return r.check(r.top, "name", "targets")
+	if err := r.check(r.top, topKeys...); err != nil || runs == nil {
+		return err
+	}
+	return r.readRuns(*runs)
 }
 
 func (r *Recipe) readTargets(targets pair) error {
@@ -122,7 +132,7 @@ func (r *Recipe) readTargets(targets pair) error {
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(keys, func(p pair) bool { return p.key.Value == "name" || p.key.Value == "targets" }); i >= 0 {
+		if i := slices.IndexFunc(keys, func(p pair) bool { return slices.Contains(topKeys, p.key.Value) }); i >= 0 {
 			return at(keys[i].key, "%q belongs at the top level, not in a target", keys[i].key.Value)
 		}
 		if err := r.check(keys); err != nil {

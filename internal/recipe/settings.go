@@ -239,12 +239,10 @@ func (s *settings) readCommands(p pair) error {
 		if name == StepSetup {
 			return at(command.key, "setup is a key of its own; move it out of commands, or give the step another name")
 		}
-		lines, err := items(command)
+		script, err := shellLines(command)
 		if err != nil {
 			return err
-		}
-		script := strings.TrimSpace(strings.Join(values(lines), "\n"))
-		if script == "" {
+		} else if script == "" {
 			return at(command.key, "the command for %s is empty; write a shell line, or remove it", name)
 		}
 		s.commands[name] = pair{command.key, textNode(script, command.value.Line)}

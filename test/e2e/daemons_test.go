@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -26,6 +27,8 @@ type lab struct {
 	screen              *userScreen
 	forge               *forgetest.Server
 	browser             *browser
+	// networks has the pid of a process in each of the script's network namespaces.
+	networks []string
 	// referee makes the clean builds of same-as-clean.
 	referee user
 }
@@ -109,7 +112,7 @@ func startServer(ts *testscript.TestScript, _ bool, args []string) {
 	})
 }
 
-// agent [-unprivileged] NAME FLAGS... starts an agent, which joins unless it has before.
+// agent [-unprivileged | -network INDEX] NAME FLAGS... starts an agent, which joins unless it has before.
 func startAgent(ts *testscript.TestScript, _ bool, args []string) {
 	var user *syscall.Credential
 	parent := ts.Getenv("WORK")
@@ -119,8 +122,16 @@ func startAgent(ts *testscript.TestScript, _ bool, args []string) {
 			user, parent = &syscall.Credential{Uid: 65534, Gid: 65534}, dirOfNobody(ts)
 		}
 	}
+	var enter []string
+	if args[0] == "-network" {
+		index, err := strconv.Atoi(args[1])
+		ts.Check(err)
+		enter, args = []string{"/usr/bin/nsenter", "--net", "--mount", "--wd=.", "--target", labOf(ts).networks[index]}, args[2:]
+	}
 	name := args[0]
 	cmd := agentCommand(ts, parent, name, args[1:])
+	cmd.Args = append(enter, cmd.Args...)
+	cmd.Path = cmd.Args[0]
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user}
 	until(ts, name+" to be offline", func() bool { return !isOnline(ts, name) })
 	spawn(ts, name, cmd, func() bool { return isOnline(ts, name) })

@@ -31,7 +31,7 @@ func TestSlurm(t *testing.T) {
 	testscript.Run(t, params)
 }
 
-// startSlurm runs a real cluster of one node until the test ends, and returns its configuration file.
+// startSlurm runs a real cluster of two nodes until the test ends, and returns its configuration file.
 func startSlurm(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("/tmp", "kiln-slurm") //nolint:usetesting // The path must be short, and open to another user.

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/kiln/kiln/agent/internal/joblog"
+	"github.com/kiln/kiln/agent/internal/testrun"
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/internal/analysis/finding"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
@@ -32,6 +33,27 @@ func (in *Inspector) ReportSilence(step string, quiet time.Duration, processes [
 	in.Log.SetReason(step, fmt.Sprintf("it was silent for %v; the log has its processes", quiet))
 }
 
+// ReportBacktraces logs where the job's own programs were when its time was up.
+func (in *Inspector) ReportBacktraces(programs []testrun.Stuck) {
+	const framesInFinding = 6
+	for i, stuck := range programs {
+		heading, lines := fmt.Sprintf("%s was here:", joblog.PlainLine(stuck.Program)), strings.Split(strings.TrimSpace(stuck.Backtrace), "\n")
+		in.Log.Notef("%s", heading)
+		for _, line := range lines {
+			in.Log.Notef("| %s", line)
+		}
+		if i == 0 {
+			lines = slices.DeleteFunc(lines, func(line string) bool { return !strings.HasPrefix(line, "#") })
+			in.backtrace = append([]string{heading}, lines[:min(len(lines), framesInFinding)]...)
+		}
+	}
+}
+
+// WarnOfShell marks the verdict of a job that a shell has joined.
+func (in *Inspector) WarnOfShell() {
+	in.warn(finding.ShellJoined, "", "A shell joined the job, and may have changed what it built or how it ended.", "For a verdict on the tree alone, build again.")
+}
+
 func (in *Inspector) timeoutFinding(step *kilnv1.Step, stopped []string, failure *verdict.Failure) *kilnv1.Finding {
 	const maxLines = 3
 	name := cmp.Or(step.GetName(), "the job")
@@ -43,7 +65,7 @@ func (in *Inspector) timeoutFinding(step *kilnv1.Step, stopped []string, failure
 		Kind: finding.Timeout, Severity: finding.Error, Subject: name, Summary: fmt.Sprintf("The job %s, in %s.", failure.Reason, name),
 		Remedy:      "If its last lines or its processes show it waiting for something, mend that. If it is only slow, raise timeout in the recipe.",
 		Fingerprint: finding.Fingerprint(finding.Timeout, in.Env.Spec.GetRecipeName(), name),
-		Evidence:    printableLines(slices.Concat(lines[max(0, len(lines)-maxLines):], stopped)),
+		Evidence:    printableLines(slices.Concat(lines[max(0, len(lines)-maxLines):], stopped, in.backtrace)),
 	}
 }
 

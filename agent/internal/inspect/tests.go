@@ -21,7 +21,7 @@ func (in *Inspector) ReportTests(results []*kilnv1.TestResult, hasFailed bool) {
 	const most = 20
 	culprits := kilnv1.FailedTests(results)
 	for _, test := range culprits[:min(len(culprits), most)] {
-		f := in.testFinding(test)
+		f := in.testFinding("test", test)
 		if hasFailed {
 			in.failedTests = append(in.failedTests, f)
 		} else {
@@ -38,13 +38,13 @@ func (in *Inspector) ReportTests(results []*kilnv1.TestResult, hasFailed bool) {
 	}
 }
 
-func (in *Inspector) testFinding(test *kilnv1.TestResult) *kilnv1.Finding {
+func (in *Inspector) testFinding(noun string, test *kilnv1.TestResult) *kilnv1.Finding {
 	name := joblog.PlainLine(test.GetName())
-	summary := fmt.Sprintf("The test %s failed.", name)
+	summary := fmt.Sprintf("The %s %s failed.", noun, name)
 	if test.GetState() == kilnv1.TestState_TEST_STATE_FLAKY {
-		summary = fmt.Sprintf("The test %s is flaky: it failed in %d of %d runs.", name, test.GetFailedRuns(), test.GetRuns())
+		summary = fmt.Sprintf("The %s %s is flaky: it failed in %d of %d runs.", noun, name, test.GetFailedRuns(), test.GetRuns())
 	} else if test.GetSignal() != "" {
-		summary = fmt.Sprintf("The test %s crashed, with %s.", name, test.GetSignal())
+		summary = fmt.Sprintf("The %s %s crashed, with %s.", noun, name, test.GetSignal())
 	}
 	return &kilnv1.Finding{Kind: finding.TestFailure, Severity: finding.Error, Subject: name, Summary: summary, Evidence: evidenceOf(test.GetOutput()),
 		Remedy:      "'kiln show --tests' has more of its output, and 'kiln test --failed' runs only the failed tests again.",
@@ -82,4 +82,28 @@ func (in *Inspector) FailForNoTests(reason, remedy string) error {
 	in.findings = append(in.findings, &kilnv1.Finding{Kind: finding.NoTests, Severity: finding.Error, Subject: recipe.StepCheck, Summary: prose.Sentence(reason), Remedy: remedy,
 		Fingerprint: finding.Fingerprint(finding.NoTests, reason)})
 	return &verdict.Failure{Reason: reason, Kind: finding.NoTests}
+}
+
+// ReportRun makes the finding for a run that has failed with err, or that has passed only in a retry.
+func (in *Inspector) ReportRun(result *kilnv1.TestResult, err error) {
+	if result.GetFailedRuns() == 0 {
+		return
+	}
+	f := in.testFinding("run", result)
+	f.Remedy = "Its log says which node printed what. 'kiln test --failed' runs it again, and 'kiln shell' joins it while it runs."
+	if err != nil {
+		in.failedTests = append(in.failedTests, f)
+	} else {
+		f.Severity = finding.Warning
+		in.findings = append(in.findings, f)
+	}
+}
+
+// AdoptFailure returns the failure of a run that another node has failed, and takes that node's findings.
+func (in *Inspector) AdoptFailure(node string, result *kilnv1.Result) error {
+	for _, f := range result.GetFindings() {
+		f.Summary, f.LogLine = "On "+node+": "+f.GetSummary(), 0
+		in.findings = append(in.findings, f)
+	}
+	return &verdict.Failure{Reason: "on " + node + ", " + result.GetReason(), Kind: finding.Unknown}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/kiln/kiln/agent/internal/jobenv"
+	"github.com/kiln/kiln/agent/internal/multinode"
 	"github.com/kiln/kiln/agent/internal/resources"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/verdict"
@@ -67,7 +68,8 @@ func (j *Job) failureOfTree(err error) error {
 // isNodeBlameless reports whether an error says nothing about the node's health.
 // A job's processes can cause errors in many ways, so once one has run, the node is blamed only if it cannot run an empty step either.
 func (j *Job) isNodeBlameless(ctx context.Context, err error) bool {
-	if errtype.Is[*resources.ShortageError](err) || disk.IsFull(err) || errors.Is(err, errServerUnreachable) || errors.Is(err, jobenv.ErrSystemSDK) {
+	if errtype.Is[*resources.ShortageError](err) || disk.IsFull(err) || errors.Is(err, errServerUnreachable) || errors.Is(err, jobenv.ErrSystemSDK) ||
+		errors.Is(err, multinode.ErrOtherNode) {
 		return true
 	} else if !j.hasRunProcess || errors.Is(err, syscall.EIO) {
 		return false

@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -41,6 +40,9 @@ func (p *pass) runCheck(ctx context.Context, spec *kilnv1.StepSpec, step warm.St
 		return err
 	}
 	err = c.runRounds(ctx)
+	for _, stuck := range p.backtraces {
+		c.tally.AddStuck(stuck.Test, stuck)
+	}
 	p.tests = c.tally.Results()
 	p.job.result.Tests = testrun.Summarize(p.tests)
 	if err == nil || verdict.IsFailure(err) {
@@ -108,11 +110,15 @@ func (c *check) run(ctx context.Context, selection testrun.Selection) ([]testrun
 		return nil, c.failureOfSelection()
 	}
 	c.rounds++
+	live := &liveTests{log: c.pass.job.log}
 	c.host.prepare = func() (err error) {
-		c.host.alsoOutput, err = round.Begin()
+		if c.host.alsoOutput, err = round.Begin(); c.rounds == 1 {
+			c.host.alsoOutput = io.MultiWriter(c.host.alsoOutput, live.follow(&round))
+		}
 		return err
 	}
 	_, err := c.pass.builder.Run(ctx, step)
+	live.end()
 	if c.rounds == 1 {
 		c.logStart = c.host.step.GetLogStart()
 	}
@@ -156,48 +162,14 @@ func splitPrograms(runs []testrun.Run) (failed, others []string) {
 	return failed, others
 }
 
+// errNoTestChosen ends the check step of a job whose build has chosen only runs.
+var errNoTestChosen = errors.New("--only has chosen none of its tests")
+
 func (c *check) failureOfSelection() error {
+	if c.pass.env.Spec.GetTests().GetMayBeNone() {
+		return errNoTestChosen
+	}
 	only := c.round.Selection.Only
 	return c.pass.inspector.FailForNoTests("no test matches "+english.WordSeries(only[:min(len(only), 5)], "or"),
 		"After a build with all the tests, 'kiln show --tests' has their names. Under commands.check, only automake's tests and GoogleTest's cases can be chosen.")
-}
-
-// addBacktraces runs the programs that have crashed again, under gdb. That run is in neither the log nor the results.
-func (c *check) addBacktraces(ctx context.Context, runs []testrun.Run) error {
-	const most = 10
-	round, step := c.round, c.step
-	round.Debug, round.Selection = true, testrun.Selection{Only: crashed(runs, most)}
-	if len(round.Selection.Only) == 0 || !testrun.CanDebug(round.Harness) || c.pass.env.Files.LookPath(c.pass.env.Vars["PATH"], "gdb") == "" {
-		return nil
-	}
-	c.pass.job.log.Notef("check: running %s again, under gdb", strings.Join(round.Selection.Only, ", "))
-	var isAnyChosen bool
-	if step.Process, isAnyChosen = round.Adapt(step.Process); !isAnyChosen {
-		return nil
-	} else if _, err := round.Begin(); err != nil {
-		return err
-	}
-	step.Kind, step.Process.Output = warm.Own, io.Discard
-	if _, err := c.pass.builder.Run(ctx, step); err != nil && !verdict.IsFailure(err) {
-		return err
-	}
-	for _, run := range round.End() {
-		if run.Parent == "" {
-			c.tally.AddBacktrace(run.Name, testrun.Backtrace(run))
-		}
-	}
-	return nil
-}
-
-// crashed returns the programs that a signal has ended, or the very cases in which it did.
-func crashed(runs []testrun.Run, most int) (names []string) {
-	for _, run := range runs {
-		if run.Signal == "" || !hasFailed(run) {
-			continue
-		} else if last := len(names) - 1; last >= 0 && names[last] == run.Parent {
-			names = names[:last]
-		}
-		names = append(names, run.Name)
-	}
-	return names[:min(len(names), most)]
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/gitdir"
 	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/spawn"
+	"github.com/kiln/kiln/agent/internal/testrun"
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/warm"
 	"github.com/kiln/kiln/internal/analysis/diagnose"
@@ -38,6 +40,8 @@ type host struct {
 func (h *host) Notef(format string, args ...any) { h.pass.job.log.Notef(format, args...) }
 
 func (h *host) Warnings() []diagnose.Warning { return h.pass.job.log.Analyzer().Warnings() }
+
+func (h *host) WasJoined() bool { return h.pass.job.Visits.wasJoined() }
 
 func (h *host) RunClock(ctx context.Context) (context.Context, func()) {
 	return h.pass.timeout.run(ctx)
@@ -75,9 +79,15 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 	process.Silent = func(quiet time.Duration, processes []string) {
 		h.pass.inspector.ReportSilence(step.GetName(), quiet, processes)
 	}
+	if !h.isOutsideWorkspace { // What a step adds to an image is for the whole farm.
+		process.Started = func(client *spawn.Client) { j.Visits.open(h.pass.visit(client, step.GetName(), launch.Process)) }
+		process.Stopping = func(client *spawn.Client) { h.beforeStop(ctx, client, launch.Process) }
+	}
 	start := time.Now()
 	exit, err := h.git().Run(ctx, process, launch.Run)
+	j.Visits.open(nil)
 	j.log.EndStep()
+	h.pass.inspector.ReportBacktraces(h.pass.backtraces)
 	h.pass.stopped = exit.Processes
 	step.Duration, step.ExitCode, step.LogEnd = durationpb.New(step.GetDuration().AsDuration()+time.Since(start)), int32(exit.Code), j.log.Size()
 	err = h.exitError(ctx, exit, err)
@@ -92,8 +102,17 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 	return err
 }
 
+// beforeStop notes where the job's own programs are, if they have run out of time.
+func (h *host) beforeStop(ctx context.Context, client *spawn.Client, process sandbox.Process) {
+	if isTimeout(context.Cause(ctx)) && h.pass.job.Member == nil {
+		h.pass.backtraces = testrun.StuckBacktraces(context.WithoutCancel(ctx), h.pass.env.Places, func(ctx context.Context, command *kilnv1.ShellCommand) (spawn.Process, error) {
+			return client.Start(ctx, spawn.Spec(command, process.Env, "/"))
+		})
+	}
+}
+
 func (h *host) git() gitdir.Supervisor {
-	if h.isOutsideWorkspace {
+	if h.isOutsideWorkspace || h.pass.job.Member != nil { // A run cannot start again, so its git is restricted instead.
 		return gitdir.Supervisor{}
 	}
 	return h.pass.git()

@@ -18,6 +18,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/images"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/joblog"
+	"github.com/kiln/kiln/agent/internal/multinode"
 	"github.com/kiln/kiln/agent/internal/outputs"
 	"github.com/kiln/kiln/agent/internal/resources"
 	"github.com/kiln/kiln/agent/internal/spool"
@@ -43,6 +44,9 @@ type Job struct {
 	Workspace  *workspace.Workspace
 	Spool      *spool.Spool
 	Farm       Farm
+	// Member is nil unless the job is this node's part in a run.
+	Member *multinode.Member
+	Visits *Visits
 	// Started is when the attempt arrived.
 	Started time.Time
 	// Outputs can be read from the end of Run until the workspace is released.
@@ -76,6 +80,13 @@ func (j *Job) Run(ctx context.Context) *kilnv1.Result {
 	go j.watcher.Run(running, func(shortage error) { stop(invalidStepError(shortage)) })
 	last, err := j.build(running)
 	stop(nil)
+	if j.Visits.End(); j.Visits.wasJoined() || j.result.GetJoined() {
+		j.result.Joined = true
+		j.Workspace.Discard("a shell joined the last build")
+		last.inspector.WarnOfShell()
+	} else if j.Member != nil {
+		j.Workspace.Discard("each run starts from a clean tree")
+	}
 	err = j.failureOfTree(err)
 	j.Workspace.MarkClosing()
 	j.result.Overhead = j.overhead.record()
@@ -182,6 +193,9 @@ func (j *Job) collect(ctx context.Context, p *pass) error {
 	leftOut := slices.ContainsFunc(j.result.GetFindings(), func(f *kilnv1.Finding) bool { return f.GetKind() == finding.FeatureMissing })
 	request := outputs.Request{Env: j.env, Notef: j.log.Notef, Record: &kilnv1.Record{Defines: p.inspector.Defines(), Warnings: p.warnings}, Tests: p.tests,
 		WithConfigureLogs: leftOut || p.inspector.FailedStep().GetName() == recipe.StepConfigure}
+	if request.CompileCommands = p.inspector.CompileCommands(); request.CompileCommands != nil {
+		request.Headers = p.inspector.GeneratedHeaders()
+	}
 	if p.inspector.Installed {
 		request.Staged = new(j.Workspace.Staged())
 	}

@@ -22,7 +22,7 @@ func (p *pass) saveManifest() {
 	if p.env.Vars == nil {
 		return
 	}
-	m := &snapshots.JobInfo{Env: p.env.Vars, SDKs: sdkIdentities(p.env), Sandboxed: p.env.Node.Sandbox.Enabled(), Installed: p.inspector.Installed,
+	m := &snapshots.JobInfo{Env: p.withTestVariables(p.env.Vars), SDKs: sdkIdentities(p.env), Sandboxed: p.env.Node.Sandbox.Enabled(), Installed: p.inspector.Installed,
 		InstallFailed: p.inspector.FailedStep().GetName() == recipe.StepInstall}
 	m.Image, _ = proto.Marshal(p.image) // It has arrived in that form.
 	assignment := proto.CloneOf(p.env.Assignment)

@@ -28,6 +28,8 @@ type Node struct {
 	// Rules are the diagnosis rules, or nil for only the built-in ones.
 	Rules   *diagnose.Rules
 	Devices *DeviceLocks
+	// Program returns the path of a copy of the agent's program, which a run needs as kiln-rsh.
+	Program func() (string, error)
 }
 
 // Farm is what a job needs of the coordinator.

@@ -9,6 +9,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/gitdir"
 	"github.com/kiln/kiln/agent/internal/inspect"
 	"github.com/kiln/kiln/agent/internal/jobenv"
+	"github.com/kiln/kiln/agent/internal/testrun"
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/warm"
 	"github.com/kiln/kiln/internal/cas/blob"
@@ -37,6 +38,8 @@ type pass struct {
 	tests []*kilnv1.TestResult
 	// stopped lists the processes that the last step had, if it was killed.
 	stopped []string
+	// backtraces are those of the job's own programs among them, if it ran out of time.
+	backtraces []testrun.Stuck
 }
 
 func (j *Job) newPass() *pass {
@@ -54,7 +57,9 @@ func (p *pass) run(ctx context.Context, edits []tree.Change) error {
 	p.inspector.Made = p.builder.Outputs
 	defer p.releaseCcache()
 	err := p.prepare(ctx)
-	if err == nil {
+	if err == nil && j.Member != nil {
+		err = p.takePartInRun(ctx)
+	} else if err == nil {
 		err = p.runSteps(ctx)
 	}
 	if j.Workspace.IsDiscarded() || err != nil && !verdict.IsFailure(err) {

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"path"
 	"regexp"
-	"slices"
 	"strconv"
 
 	"github.com/kiln/kiln/agent/internal/autogen"
@@ -68,9 +67,12 @@ func (p *pass) argv(spec *kilnv1.StepSpec, commands buildsystem.Job) []string {
 	if spec.GetCommand() == "" {
 		return p.env.System.Commands[spec.GetName()](commands)
 	}
-	// The trap makes bash wait for its running command after TERM, so that the command can clean up.
-	return slices.Concat([]string{"bash", "-eo", "pipefail", "-c", "trap 'exit 143' TERM; " + spec.GetCommand(), spec.GetName()},
-		p.env.System.Arguments(spec.GetName(), commands))
+	return append(shellLine(spec.GetCommand(), spec.GetName()), p.env.System.Arguments(spec.GetName(), commands)...)
+}
+
+// shellLine returns the command that runs a recipe's line. The trap makes bash wait for its running command after TERM, so that the command can clean up.
+func shellLine(line, name string) []string {
+	return []string{"bash", "-eo", "pipefail", "-c", "trap 'exit 143' TERM; " + line, name}
 }
 
 // conditions returns all that a step's outputs depend on, beside files.

@@ -9,10 +9,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kiln/kiln/agent/internal/ccache"
+	"github.com/kiln/kiln/agent/internal/environ"
 	"github.com/kiln/kiln/agent/internal/images"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/snapshots"
+	"github.com/kiln/kiln/agent/internal/spawn"
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/workspace"
 	"github.com/kiln/kiln/internal/cas/blob"
@@ -20,7 +22,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// Shell is a user's process that runs in the same environment as a job's steps.
+// Shell prepares a sandbox for a user, with the same environment as a job's steps.
 type Shell struct {
 	Node      *Node
 	Spec      *kilnv1.ShellSpec
@@ -29,16 +31,18 @@ type Shell struct {
 	image *images.Held
 	// Notify tells the user how the environment differs from the job's.
 	Notify func(line string)
+	// FetchUse gets the blobs of one of the spec's uses.
+	FetchUse func(*kilnv1.Use) error
 }
 
-// Close must be called once the process has ended.
+// Close must be called once the sandbox has ended.
 func (s *Shell) Close() {
 	if s.image != nil {
 		s.image.Release()
 	}
 }
 
-// Process prepares the copy of the workspace, and returns the process to run in it.
+// Process prepares the copy of the workspace, and returns the sandbox to open there. It has no command.
 func (s *Shell) Process() (sandbox.Process, error) {
 	if s.Spec.GetAttempt() == nil {
 		return s.onNode()
@@ -63,7 +67,7 @@ func (s *Shell) Process() (sandbox.Process, error) {
 	if err != nil {
 		return sandbox.Process{}, err
 	}
-	process := s.process(env, left.Env, binds, fmt.Sprint("build ", s.Spec.GetAttempt().GetBuildId()))
+	process := s.process(env, left.Env, binds)
 	err = s.prepareGit(env, &process)
 	return process, err
 }
@@ -71,13 +75,15 @@ func (s *Shell) Process() (sandbox.Process, error) {
 func (s *Shell) onNode() (sandbox.Process, error) {
 	sdks := slices.Clone(s.Node.Machine.GetSdks())
 	slices.Reverse(sdks) // Of two with one name, the last one gets the variables.
-	env, err := s.env(&kilnv1.Assignment{Sdks: sdks, Exclusive: true, Spec: &kilnv1.JobSpec{Network: true}}, nil)
+	env, err := s.env(&kilnv1.Assignment{Sdks: sdks, Uses: s.Spec.GetUses(), Owner: s.Spec.GetUser(), Exclusive: true, Spec: &kilnv1.JobSpec{Network: true}}, nil)
 	if err != nil {
 		return sandbox.Process{}, err
 	}
 	variables := env.BaseVariables()
-	delete(variables, "KILN_PREFIX")
-	return s.process(env, variables, nil, `\h`), nil
+	if len(s.Spec.GetUses()) == 0 {
+		delete(variables, "KILN_PREFIX")
+	}
+	return s.process(env, variables, nil), nil
 }
 
 // env returns a job's environment as it is before the setup lines have run.
@@ -103,6 +109,9 @@ func (s *Shell) env(assignment *kilnv1.Assignment, image *kilnv1.PrepareImageRes
 		}
 		return gone
 	})
+	if s.Spec.GetAttempt() == nil {
+		return env.WithSDKs(s.FetchUse)
+	}
 	return env.WithSDKs(func(*kilnv1.Use) error { return errors.New("the node no longer keeps it; build again") })
 }
 
@@ -118,7 +127,9 @@ func (s *Shell) notTaken(devices []*kilnv1.Device) []*kilnv1.Device {
 
 // showPrefix puts the stage at the prefix, where `make install` can write to it.
 func showPrefix(env jobenv.Env, left *snapshots.JobInfo) ([]sandbox.Bind, error) {
-	if !left.Installed && !left.InstallFailed { // What it holds is an earlier build's.
+	if env.Assignment.GetRun() != nil { // It has the install as a use.
+		return nil, nil
+	} else if !left.Installed && !left.InstallFailed { // What it holds is an earlier build's.
 		if err := errors.Join(disk.RemoveAll(env.Dirs.Stage()), env.CreatePrefix()); err != nil {
 			return nil, err
 		}
@@ -134,25 +145,30 @@ func showPrefix(env jobenv.Env, left *snapshots.JobInfo) ([]sandbox.Bind, error)
 	return env.PrefixBinds(true), nil
 }
 
-// process returns the shell's process. Its prompt names the build or the host.
-func (s *Shell) process(env jobenv.Env, variables jobenv.Variables, binds []sandbox.Bind, place string) sandbox.Process {
-	command := s.Spec.GetCommand()
-	// bash reads no startup file, since the system's would set its own PATH and prompt.
-	argv := []string{"/bin/sh", "-c", `command -v bash >/dev/null && PS1=$1 exec bash --norc; exec /bin/sh`, "sh", "[" + place + `] \W \$ `}
-	if len(command.GetArgv()) > 0 {
-		argv = nil
-		for _, word := range command.GetArgv() {
-			argv = append(argv, string(word))
-		}
-	}
-	if kind := command.GetTerminal().GetType(); kind != "" {
-		variables["TERM"] = kind
-	}
+func (s *Shell) process(env jobenv.Env, variables jobenv.Variables, binds []sandbox.Bind) sandbox.Process {
 	dir := env.Places.Build
 	if !workspace.IsRealDir(env.Places.HostBuild, "") { // The job ended before it made its build_dir, or because it could not.
 		dir = env.Places.Source
 	}
-	process := env.Process(variables, dir, binds, argv)
+	process := env.Process(variables, dir, binds, nil)
+	process.Interactive = true
 	shareCcache(&process, ccache.Find(env.Machine.GetTools(), env.Files))
 	return process
+}
+
+// ShellProcess returns what a user's shell runs in a sandbox that has these variables and this directory.
+func ShellProcess(spec *kilnv1.ShellSpec, env []string, dir string) *kilnv1.ProcessSpec {
+	command, place := spec.GetCommand(), `\h`
+	if spec.GetAttempt() != nil {
+		place = fmt.Sprint("build ", spec.GetAttempt().GetBuildId())
+	}
+	if len(command.GetArgv()) == 0 {
+		// bash reads no startup file, since the system's would set its own PATH and prompt.
+		command = spawn.Command("/bin/sh", "-c", `command -v bash >/dev/null && PS1=$1 exec bash --norc; exec /bin/sh`, "sh", "["+place+`] \W \$ `)
+		command.Terminal = spec.GetCommand().GetTerminal()
+	}
+	if kind := command.GetTerminal().GetType(); kind != "" {
+		env = environ.With(env, "TERM", kind)
+	}
+	return spawn.Spec(command, env, dir)
 }

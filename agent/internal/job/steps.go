@@ -3,6 +3,7 @@ package job
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/kiln/kiln/agent/internal/jobenv"
+	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/warm"
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
@@ -120,17 +122,33 @@ func (p *pass) afterMake(_ *kilnv1.StepSpec, err error) error {
 
 func (p *pass) afterInstall(spec *kilnv1.StepSpec, err error) error {
 	step := p.step(spec.GetName())
-	if err != nil && spec.GetImplied() && p.env.Spec.GetSystem() == recipe.Make &&
-		bytes.Contains(p.job.log.Tail(step), []byte("make: *** No rule to make target 'install'.")) {
-		step.ExitCode = 0
-		p.endWithoutProcess(step, kilnv1.StepState_STEP_STATE_SKIPPED, "the makefile has no install target")
+	if err != nil && spec.GetImplied() && p.env.Spec.GetSystem() == recipe.Make && p.skipIfNoTarget(step) {
 		return nil
 	}
 	p.inspector.Installed = err == nil
 	return err
 }
 
+// skipIfNoTarget reports whether a step has failed only because the makefile has no target of its name.
+func (p *pass) skipIfNoTarget(step *kilnv1.Step) bool {
+	if !bytes.Contains(p.job.log.Tail(step), []byte("make: *** No rule to make target '"+step.GetName()+"'.")) {
+		return false
+	}
+	step.ExitCode = 0
+	p.endWithoutProcess(step, kilnv1.StepState_STEP_STATE_SKIPPED, "the makefile has no "+step.GetName()+" target")
+	return true
+}
+
 func (p *pass) afterCheck(spec *kilnv1.StepSpec, err error) error {
+	if step := p.step(spec.GetName()); errors.Is(err, errNoTestChosen) {
+		p.endWithoutProcess(step, kilnv1.StepState_STEP_STATE_SKIPPED, err.Error())
+		return nil
+	} else if p.env.Spec.GetTests().GetMayBeNone() {
+		if verdict.IsFailure(err) && spec.GetImplied() && p.skipIfNoTarget(step) {
+			return nil
+		}
+		return err
+	}
 	if err == nil && !slices.ContainsFunc(p.tests, func(test *kilnv1.TestResult) bool { return test.GetRuns() > 0 }) {
 		p.inspector.WarnOfNoTests(spec, p.step(spec.GetName()))
 	}

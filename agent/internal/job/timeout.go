@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -32,4 +33,9 @@ func (t *timeout) run(ctx context.Context) (_ context.Context, pause func()) {
 		stop()
 		cancel()
 	}
+}
+
+func isTimeout(err error) bool {
+	failure, isFailure := errors.AsType[*verdict.Failure](err)
+	return isFailure && failure.Kind == finding.Timeout
 }

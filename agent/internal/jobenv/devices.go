@@ -27,7 +27,8 @@ func IDsOf(devices []*kilnv1.Device) (ids []string) {
 // DeviceVariables are added to each process, but are not in Vars, because the choice of device does not change what a job builds.
 func (e Env) DeviceVariables() Variables {
 	v := Variables{}
-	if len(e.Node.Machine.GetGpus()) > 0 || e.Node.Host.HasGPUDriver() {
+	// MPICH would pass the first node's value to all the others. A run's sandbox has no GPUs but its own anyway.
+	if e.Assignment.GetRun() == nil && (len(e.Node.Machine.GetGpus()) > 0 || e.Node.Host.HasGPUDriver()) {
 		v[probe.VisibleGPUs] = strings.Join(IDsOf(e.Assignment.GetGpus()), ",")
 	}
 	if ids := IDsOf(e.Assignment.GetRdmaDevices()); len(ids) > 0 {

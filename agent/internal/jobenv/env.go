@@ -82,7 +82,9 @@ func (e Env) WithSDKs(fetch func(*kilnv1.Use) error) (_ Env, err error) {
 			return e, fmt.Errorf("getting %s from build %d: %w", use.GetName(), use.GetBuildId(), err)
 		}
 		e = e.withShared(view.GetPath())
-		e.SDKs = append(slices.Clip(e.SDKs), view)
+		if e.SDKs = append(slices.Clip(e.SDKs), view); use.GetName() == kilnv1.OwnInstall {
+			e.Places.Prefix = view.Home
+		}
 	}
 	return e, nil
 }
@@ -131,6 +133,14 @@ func (e Env) TestVariables(stepEnv []string) (Variables, error) {
 		own[variable.GetName()] = all[variable.GetName()]
 	}
 	return own, err
+}
+
+// Cores is the job's share of the node's cores.
+func (e Env) Cores() int {
+	if machine := e.Node.Machine; !e.Assignment.GetExclusive() {
+		return int(max(1, machine.GetCores()/max(1, machine.GetSlots())))
+	}
+	return int(e.Node.Machine.GetCores())
 }
 
 // parallelism is the job's -j: its share of the cores, as far as there is memory for that many compilers.

@@ -31,7 +31,10 @@ func (e Env) viewUse(use *kilnv1.Use, fetch func() error) (*SDK, error) {
 // A use that was built without a sandbox has its prefix inside some workspace.
 func (e Env) canMount(use *kilnv1.Use) bool {
 	prefix := use.GetPrefix()
-	taken := []string{e.Places.Prefix}
+	var taken []string
+	if use.GetName() != kilnv1.OwnInstall && e.Places.Prefix != "" {
+		taken = append(taken, e.Places.Prefix)
+	}
 	for _, view := range e.SDKs {
 		taken = append(taken, view.Home)
 	}
@@ -48,7 +51,9 @@ func (s *SDK) addUseTo(v Variables) {
 			pkgConfigDirs = append(pkgConfigDirs, seen)
 		}
 	}
-	v[recipe.HomeVariable(s.GetName())] = s.Home
+	if s.GetName() != kilnv1.OwnInstall {
+		v[recipe.HomeVariable(s.GetName())] = s.Home
+	}
 	v.Prepend("PATH", s.Home+"/bin")
 	v.Prepend("LD_LIBRARY_PATH", s.Home+"/lib", s.Home+"/lib64")
 	v.Prepend("PKG_CONFIG_PATH", pkgConfigDirs...)

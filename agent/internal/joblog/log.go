@@ -71,24 +71,35 @@ func PlainLine(text string) string {
 
 func (l *Log) Write(p []byte) (int, error) {
 	n, err := l.spool.Write(p)
-	if n == 0 {
-		return 0, err
+	l.analyze(p[:n])
+	return n, err
+}
+
+// WriteMarked adds lines that have a mark before each. plain has the same lines without their marks, for the diagnosis.
+func (l *Log) WriteMarked(marked, plain []byte) error {
+	_, err := l.spool.Write(marked)
+	l.analyze(plain)
+	return err
+}
+
+func (l *Log) analyze(p []byte) {
+	if len(p) == 0 {
+		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, _ = l.analyzer.Write(p[:n])
-	l.midLine = p[n-1] != '\n'
+	_, _ = l.analyzer.Write(p)
+	l.midLine = p[len(p)-1] != '\n'
 	for dir, mentioned := range l.mentions {
 		l.mentions[dir] = mentioned || l.isOwnStep && bytes.Contains(p, []byte(dir+"/"))
 	}
 	if errors := l.analyzer.Errors(); errors != l.errors && l.pending == nil && l.progress != nil {
 		l.pending = time.AfterFunc(diagnosisDelay, l.publishFindings)
 	}
-	l.stepBytes += int64(n)
+	l.stepBytes += int64(len(p))
 	if l.forecast != nil && time.Since(l.forecastAt) > time.Second {
 		l.publishForecast()
 	}
-	return n, err
 }
 
 // Notef adds a line of kiln's own. If that fails, so does the next step's output.
@@ -127,6 +138,24 @@ func (l *Log) SetReason(name, reason string) {
 			l.spool.SetProgress(l.progress)
 		}
 	}
+}
+
+// AddTests publishes the results of tests that have just ended in the running step.
+func (l *Log) AddTests(results []*kilnv1.TestResult) {
+	const mostNamed = 20
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.progress == nil || len(results) == 0 {
+		return
+	}
+	l.progress.Tests = kilnv1.CountTests(l.progress.GetTests(), results)
+	for _, test := range kilnv1.FailedTests(results) {
+		if len(l.progress.GetFailedTests()) < mostNamed {
+			l.progress.FailedTests = append(l.progress.FailedTests, test.GetName())
+		}
+	}
+	l.spool.AddTests(results)
+	l.spool.SetProgress(l.progress)
 }
 
 // EndStep stops publishing, so that the job can use the analyzer by itself until the next step.

@@ -28,7 +28,10 @@ type Request struct {
 	WithConfigureLogs bool
 	Record            *kilnv1.Record
 	Tests             []*kilnv1.TestResult
-	Notef             func(format string, args ...any)
+	// CompileCommands and Headers are for editors. Headers are the generated ones.
+	CompileCommands *kilnv1.CompileCommands
+	Headers         []tree.Member
+	Notef           func(format string, args ...any)
 }
 
 // Collection has the trees that a result names. They can be read until the workspace is released.
@@ -105,8 +108,10 @@ func (c *Collection) collectInstalled(ctx context.Context, request Request, resu
 }
 
 func (c *Collection) collectRecord(ctx context.Context, request Request, result *kilnv1.Result) error {
-	var files []tree.Member
-	for name, message := range map[string]proto.Message{kilnv1.RecordFile: request.Record, kilnv1.TestsFile: &kilnv1.TestResults{Tests: request.Tests}} {
+	files := slices.Clone(request.Headers)
+	for name, message := range map[string]proto.Message{
+		kilnv1.RecordFile: request.Record, kilnv1.TestsFile: &kilnv1.TestResults{Tests: request.Tests}, kilnv1.CommandsFile: request.CompileCommands,
+	} {
 		data, err := proto.Marshal(message)
 		file := tree.Member{Path: name, OnDisk: request.Env.Dirs.Private(name)}
 		if err == nil && len(data) > 0 {

@@ -72,8 +72,9 @@ type Command struct {
 	Invocation trace.Invocation
 	Uses       Uses
 	// Children are in the order of their last start.
-	Children []*Command
-	Warnings []diagnose.Warning
+	Children      []*Command
+	Warnings      []diagnose.Warning
+	CompilerCalls []trace.CompilerCall
 
 	// Clean is when the command ran in the first, full build, or zero if it came later. Last is when it made its present outputs.
 	Clean, Last Span
@@ -185,6 +186,15 @@ func (r *Record) Warnings() (all []diagnose.Warning) {
 		}
 	}
 	return all
+}
+
+// CompilerCalls yields the last known calls of the commands that a clean build would run.
+func (r *Record) CompilerCalls() iter.Seq[trace.CompilerCall] {
+	return func(yield func(trace.CompilerCall) bool) {
+		r.Root.walk(func(c *Command) bool {
+			return c.Dropped || !slices.ContainsFunc(c.CompilerCalls, func(call trace.CompilerCall) bool { return !yield(call) })
+		})
+	}
 }
 
 // HasRead reports whether the step read a file for which wanted is true.

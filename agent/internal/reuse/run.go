@@ -58,7 +58,7 @@ func (r *Record) importRun(run Run) (commands []*Command, mkdirFailed map[*Comma
 	for i, c := range traced {
 		imported := &Command{Role: c.Role, Name: c.Name, Target: c.Target, Digest: c.Digest, Lines: c.Lines, Invocation: c.Invocation, Failed: c.Failed,
 			Last: Span{start + c.Start, start + c.End}, Untracked: c.Untracked, Volatile: c.Installs && !c.Role.IsRunner(),
-			RanOwnProgram: c.RanOwnProgram, Unheard: c.Unheard}
+			RanOwnProgram: c.RanOwnProgram, Unheard: c.Unheard, CompilerCalls: c.CompilerCalls}
 		for _, a := range c.Accesses {
 			if how := im.howOf(a, innerEnd[i]); how != 0 {
 				imported.Uses = append(imported.Uses, useOf(paths[a.File], how))

@@ -14,6 +14,8 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"github.com/kiln/kiln/agent/internal/spawn"
 )
 
 // child is a process that has been started.
@@ -24,6 +26,7 @@ type child struct {
 	// lifeline is a pipe. When it closes, the reaper or bwrap's guard kills the step.
 	lifeline *os.File
 	cgroup   *cgroup
+	spawner  *spawn.Client
 	// supervisors is how many levels of kiln's own processes lie between cmd and the job's.
 	supervisors int
 	// view and mountsAtStart are nil without bwrap.
@@ -31,56 +34,43 @@ type child struct {
 	mountsAtStart []*mountinfo.Info
 }
 
-func (s *Sandbox) start(p Process) (*child, error) {
+func (s *Sandbox) start(p Process) (_ *child, err error) {
 	output, outputEnd, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer outputEnd.Close()
-	c, err := s.startWith(p, stdio{out: outputEnd, err: outputEnd})
-	if err != nil {
-		return nil, errors.Join(err, output.Close())
-	}
-	c.output = output
-	return c, nil
-}
-
-// stdio is a child's own ends of its streams.
-type stdio struct {
-	in       io.Reader
-	out, err *os.File
-	// terminal says that the streams are a terminal, which becomes the command's controlling terminal.
-	terminal bool
-}
-
-func (s *Sandbox) startWith(p Process, streams stdio) (_ *child, err error) {
-	c := &child{cmd: &exec.Cmd{
-		// The shell looks the command up on the job's PATH, and reports a missing one as a shell does.
-		Path: "/bin/sh", Args: slices.Concat([]string{"/bin/sh", "-c", `exec "$@"`, "sh"}, p.Argv),
-		Dir: p.Dir, Env: append([]string{}, p.Env...), Stdin: streams.in, Stdout: streams.out, Stderr: streams.err,
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}}
+	c := &child{output: output, cmd: &exec.Cmd{Dir: p.Dir, Env: append([]string{}, p.Env...), Stdout: outputEnd, Stderr: outputEnd,
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true}}}
 	if p.Supervised {
 		c.supervisors++
 		c.cmd.Args = p.Argv
+	} else if len(p.Argv) > 0 {
+		c.cmd.Args = spawn.ByShell(p.Argv)
 	}
 	if s.Enabled() {
-		err = s.confine(c, p, streams.terminal)
+		err = s.confine(c, p)
 	} else {
-		err = c.supervise(s.taskLimit())
+		err = c.supervise(s.taskLimit(), len(p.Files))
+	}
+	var spawnEnd *os.File
+	if err == nil {
+		c.spawner, spawnEnd, err = spawn.NewClient()
 	}
 	if err == nil && p.Memory > 0 && s.cgroups != "" {
 		if c.cgroup, err = newCgroup(s.cgroups, p.Memory); err == nil {
 			c.cmd.SysProcAttr.UseCgroupFD, c.cmd.SysProcAttr.CgroupFD = true, int(c.cgroup.Fd())
 		}
 	}
-	own := c.cmd.ExtraFiles
+	const firstExtra = 3
+	own := slices.Concat(c.cmd.ExtraFiles, make([]*os.File, spawnFD-firstExtra-len(c.cmd.ExtraFiles)), []*os.File{spawnEnd})
 	if err == nil {
-		const firstExtra = 3
-		c.cmd.ExtraFiles = slices.Concat(own, make([]*os.File, FirstFile-firstExtra-len(own)), p.Files)
+		c.cmd.ExtraFiles = slices.Concat(own, p.Files)
 		err = c.cmd.Start()
 	}
-	closeAll(own) // The child has its own.
+	for _, file := range own { // The child has its own.
+		_ = file.Close()
+	}
 	if err != nil {
 		c.close()
 		return nil, err
@@ -89,8 +79,11 @@ func (s *Sandbox) startWith(p Process, streams stdio) (_ *child, err error) {
 }
 
 // confine puts the sandbox around the command.
-func (s *Sandbox) confine(c *child, p Process, terminal bool) error {
+func (s *Sandbox) confine(c *child, p Process) error {
 	c.supervisors++
+	if p.Started != nil {
+		c.supervisors++
+	}
 	handler, canEmulate := s.handlers[p.Emulate]
 	if p.Emulate != "" && !canEmulate {
 		return fmt.Errorf("this node can no longer emulate %s", p.Emulate)
@@ -99,7 +92,7 @@ func (s *Sandbox) confine(c *child, p Process, terminal bool) error {
 	c.mountsAtStart = s.hostMounts.check()
 	s.localDaemons.look()
 	c.view = s.view(p)
-	sockets := s.allowedSockets(c.view)
+	sockets := append(s.allowedSockets(c.view), p.Sockets...)
 	if !s.landlock.guardsSocketFiles() {
 		c.view.coverSockets(sockets)
 	}
@@ -107,7 +100,7 @@ func (s *Sandbox) confine(c *child, p Process, terminal bool) error {
 		c.freezeMounts()
 	}
 	c.cmd.Args = entryCommand(p, entryLimits{Tasks: s.taskLimit(), Landlock: landlockRules{s.landlock, c.view.writable(), sockets},
-		TakesTerminal: terminal, FakesRoot: p.isRoot()}, c.cmd.Args)
+		FakesRoot: p.isRoot(), Stays: p.Started != nil, Files: len(p.Files)}, c.cmd.Args)
 	err := errors.Join(c.view.checkMountPoints(), c.wrap(s.bwrap, append(s.bwrapOptions(p), c.view.args()...)), c.guard())
 	if handler != "" {
 		c.emulate(handler)
@@ -127,10 +120,10 @@ func (c *child) freezeMounts() {
 }
 
 // supervise puts the reaper around the command.
-func (c *child) supervise(taskLimit int) error {
+func (c *child) supervise(taskLimit, files int) error {
 	held, lifeline, err := os.Pipe()
 	c.lifeline, c.cmd.ExtraFiles = lifeline, []*os.File{held}
-	c.cmd.Path, c.cmd.Args = "/proc/self/exe", append([]string{reaperName, strconv.Itoa(taskLimit)}, c.cmd.Args...)
+	c.cmd.Path, c.cmd.Args = "/proc/self/exe", append([]string{reaperName, strconv.Itoa(taskLimit), strconv.Itoa(files)}, c.cmd.Args...)
 	return err
 }
 
@@ -172,6 +165,9 @@ func (s *Sandbox) bwrapOptions(p Process) []string {
 	case isEmulated:
 		options = append(options, ownUserOptions()...)
 	}
+	if p.Hostname != "" {
+		options = append(options, "--hostname", p.Hostname)
+	}
 	for _, variable := range p.Env {
 		name, value, _ := strings.Cut(variable, "=")
 		options = append(options, "--setenv", variablePrefix+name, value)
@@ -198,5 +194,8 @@ func (c *child) close() {
 	_ = c.output.Close()
 	_ = c.status.Close()
 	_ = c.lifeline.Close()
+	if c.spawner != nil {
+		c.spawner.Close()
+	}
 	c.cgroup.remove()
 }

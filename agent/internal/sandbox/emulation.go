@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kiln/kiln/agent/internal/spawn"
 )
 
 // The kernel hands a foreign program to qemu-user if binfmt_misc has a handler for it. From Linux 6.7 on, a user namespace can
@@ -32,7 +34,7 @@ func init() {
 			err = syscall.Exec(os.Args[2], os.Args[2:], nil)
 		}
 		fmt.Fprintln(os.Stderr, "kiln: cannot start the emulator:", err)
-		syscall.Exit(CannotStart)
+		syscall.Exit(spawn.CannotStart)
 	}
 }
 

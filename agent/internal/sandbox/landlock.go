@@ -59,8 +59,6 @@ func (r landlockRules) enforce() error {
 	if errno != 0 {
 		return errno
 	}
-	// A shell's terminal lies outside the sandbox, and /dev/stdout leads there. A pipe takes no rule, and needs none.
-	_ = allow(ruleset, "/proc/self/fd/1", fileWrites)
 	var err error
 	for _, dir := range r.Writable {
 		err = errors.Join(err, allow(ruleset, dir, allWrites))

@@ -75,7 +75,7 @@ func (t processTable) below(pid int) (found []running) {
 }
 
 // processesOf returns a step's own processes.
-// It omits bwrap and its init, the reaper and the tracer, since ending those would kill the rest at once.
+// It omits bwrap and its init, and kiln's own processes, since ending those would kill the rest at once.
 func (s *Sandbox) processesOf(c *child) (own []running) {
 	for _, p := range readProcessTable().below(c.cmd.Process.Pid) {
 		p.depth -= c.supervisors

@@ -9,10 +9,13 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/kiln/kiln/agent/internal/spawn"
 )
 
 // Process is one command of a job.
 type Process struct {
+	// Argv is empty for an Instance.
 	Argv []string
 	// Env is all of its environment.
 	Env []string
@@ -35,6 +38,16 @@ type Process struct {
 	Memory int64
 	// Files are passed to the process as descriptors, starting at FirstFile.
 	Files []*os.File
+	// Sockets are the sockets among its Binds that it may connect to, as it sees them.
+	Sockets []string
+	// Hostname, if set, replaces the node's.
+	Hostname string
+	// Interactive sends HUP along with TERM, which an interactive shell ignores.
+	Interactive bool
+	// Started, if set, gets a client for starting more processes beside this one. They end when this one does.
+	Started func(*spawn.Client)
+	// Stopping, if set, is called when the context has ended, before the processes get TERM. Started must be set too.
+	Stopping func(*spawn.Client)
 	// Supervised says that the first process is kiln's own, and that it starts the job's. Argv must then begin with a path.
 	Supervised bool
 	// Silent, if set, is called after a long silence, with the tree of processes. It is never called during a write to Output.
@@ -42,7 +55,7 @@ type Process struct {
 }
 
 // FirstFile is the descriptor of a process's first file. The sandbox needs those below it.
-const FirstFile = entryFD + 1
+const FirstFile = spawnFD + 1
 
 // Exit is how a process ended.
 type Exit struct {
@@ -73,6 +86,9 @@ func (s *Sandbox) Run(ctx context.Context, p Process) (Exit, error) {
 		return Exit{}, err
 	}
 	defer child.close()
+	if p.Started != nil {
+		p.Started(child.spawner)
+	}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -84,7 +100,7 @@ func (s *Sandbox) Run(ctx context.Context, p Process) (Exit, error) {
 		}
 		copied <- err
 	}()
-	exit := s.wait(ctx, child, p.Memory)
+	exit := s.wait(ctx, child, p)
 	// If the reaper itself was killed, a process that it could not end may hold the pipe for ever.
 	if !s.Enabled() && !child.cmd.ProcessState.Exited() {
 		defer time.AfterFunc(time.Second, func() { _ = child.output.Close() }).Stop()
@@ -104,14 +120,14 @@ func (s *Sandbox) checkStarted(ctx context.Context, c *child, exit Exit) error {
 	return nil
 }
 
-func (s *Sandbox) wait(ctx context.Context, c *child, memory int64) (exit Exit) {
+func (s *Sandbox) wait(ctx context.Context, c *child, p Process) (exit Exit) {
 	exited := make(chan struct{})
 	go func() {
 		_ = c.cmd.Wait() // ProcessState tells.
 		close(exited)
 	}()
 	tasks, taskLook := &taskCounter{pid: c.cmd.Process.Pid, most: s.MaxProcesses}, time.NewTimer(0)
-	for memoryLooks, waiting := c.memoryWatch(memory), true; waiting; {
+	for memoryLooks, waiting := c.memoryWatch(p.Memory), true; waiting; {
 		select {
 		case <-exited:
 			waiting = false
@@ -120,7 +136,7 @@ func (s *Sandbox) wait(ctx context.Context, c *child, memory int64) (exit Exit) 
 			// The node may have run out of processes because of this very step.
 			exit.TooManyProcesses, _ = tasks.look()
 			if !exit.TooManyProcesses {
-				s.terminate(c, exited)
+				s.terminate(c, p, exited)
 			}
 		case <-taskLook.C:
 			var next time.Duration
@@ -130,7 +146,7 @@ func (s *Sandbox) wait(ctx context.Context, c *child, memory int64) (exit Exit) 
 			}
 			taskLook.Reset(next)
 		case <-memoryLooks:
-			if processes := s.processesOf(c); exceeds(processes, memory) {
+			if processes := s.processesOf(c); exceeds(processes, p.Memory) {
 				exit.Processes, exit.OverMemory, waiting = describe(processes), true, false
 			}
 		}
@@ -138,7 +154,7 @@ func (s *Sandbox) wait(ctx context.Context, c *child, memory int64) (exit Exit) 
 	c.kill() // Usually none is left.
 	<-exited
 	status, _ := c.cmd.ProcessState.Sys().(syscall.WaitStatus)
-	exit.Code, exit.OverMemory = ExitCode(status), exit.OverMemory || c.cgroup.wasExceeded()
+	exit.Code, exit.OverMemory = spawn.ExitCode(status), exit.OverMemory || c.cgroup.wasExceeded()
 	exit.Stopped = ctx.Err() != nil || exit.OverMemory || exit.TooManyProcesses
 	exit.Killed = exit.OverMemory || exit.TooManyProcesses || exit.Code > 128 && exit.Code != 128+int(syscall.SIGTERM)
 	return exit

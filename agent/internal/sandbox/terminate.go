@@ -6,9 +6,17 @@ import (
 )
 
 // terminate sends TERM to a step's processes, and waits for at most the grace period.
-func (s *Sandbox) terminate(c *child, exited <-chan struct{}) {
+func (s *Sandbox) terminate(c *child, p Process, exited <-chan struct{}) {
+	if p.Stopping != nil {
+		p.Stopping(c.spawner)
+	}
+	signals := []syscall.Signal{syscall.SIGTERM}
+	if p.Interactive {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	c.spawner.Close()
 	grace := time.After(s.Grace)
-	for !s.signal(c) { // The sandbox is still being set up.
+	for !s.signal(c, signals) { // The sandbox is still being set up.
 		select {
 		case <-exited:
 			return
@@ -24,16 +32,19 @@ func (s *Sandbox) terminate(c *child, exited <-chan struct{}) {
 }
 
 // signal reports whether there was a process to signal.
-func (s *Sandbox) signal(c *child) bool {
+func (s *Sandbox) signal(c *child, signals []syscall.Signal) bool {
 	processes := s.processesOf(c)
 	for _, p := range processes {
-		_ = syscall.Kill(p.pid, syscall.SIGTERM) // It may have ended since.
+		for _, signal := range signals {
+			_ = syscall.Kill(p.pid, signal) // It may have ended since.
+		}
 	}
 	return len(processes) > 0
 }
 
 // kill ends all that is left of a step.
 func (c *child) kill() {
+	c.spawner.Close()
 	if c.status == nil { // The reaper must live to kill the rest.
 		_ = c.lifeline.Close()
 	} else {

@@ -28,7 +28,9 @@ type State struct {
 	Size int64
 	// Progress is replaced at each change, and never edited.
 	Progress *kilnv1.Result
-	Ended    bool
+	// Tests are those that have ended so far. The list only grows.
+	Tests []*kilnv1.TestResult
+	Ended bool
 }
 
 // Create makes a spool in dir, which keeps head and tail of a log past limit.
@@ -48,6 +50,11 @@ func (s *Spool) Write(p []byte) (int, error) {
 func (s *Spool) SetProgress(result *kilnv1.Result) {
 	progress := proto.CloneOf(result)
 	s.update(func() { s.state.Progress = progress })
+}
+
+// AddTests publishes results, which must not change afterwards.
+func (s *Spool) AddTests(results []*kilnv1.TestResult) {
+	s.update(func() { s.state.Tests = append(s.state.Tests, results...) })
 }
 
 // End says that nothing more will be written.

@@ -73,28 +73,30 @@ var (
 func readAutomake(own files) (runs []Run) {
 	entries, _ := fs.ReadDir(own, resultsDir)
 	for _, entry := range entries {
-		if path.Ext(entry.Name()) != "" {
-			continue
+		if path.Ext(entry.Name()) == "" {
+			runs = append(runs, readAutomakeTest(own, entry.Name())...)
 		}
-		file := resultsDir + "/" + entry.Name()
-		run, trs, output := Run{Name: strings.TrimSuffix(own.text(file), "\n")}, own.text(file+".trs"), own.text(file+".log")
-		for _, result := range trsResult.FindAllStringSubmatch(trs, -1) {
-			run.State = worseOf(run.State, automakeState(result[1]))
-		}
-		if run.State == 0 {
-			run.State, output = failed, output+"[the test was stopped before it ended]\n"
-		}
-		_, began, _ := strings.Cut(entry.Name(), "-")
-		if words := strings.Fields(trs); len(words) > 0 {
-			run.Took = time.Duration(max(0, number(words[len(words)-1])-number(began)))
-		}
-		const lastLine = 4 << 10
-		if status := exitStatus.FindStringSubmatch(output[max(0, len(output)-lastLine):]); status != nil {
-			run.Signal, output = signalName(number(status[1])-128), strings.TrimSuffix(output, status[0])
-		}
-		runs = append(runs, withCases(run, output)...)
 	}
 	return runs
+}
+
+// readAutomakeTest returns a test's run, and those of its cases. Its files are named PID-TIME.
+func readAutomakeTest(own files, name string) []Run {
+	file := resultsDir + "/" + name
+	run, output := Run{Name: strings.TrimSuffix(own.text(file), "\n")}, own.text(file+".log")
+	for _, result := range trsResult.FindAllStringSubmatch(own.text(file+".trs"), -1) {
+		run.State = worseOf(run.State, automakeState(result[1]))
+	}
+	if run.State == 0 {
+		run.State, output = failed, output+"[the test was stopped before it ended]\n"
+	}
+	_, began, _ := strings.Cut(name, "-")
+	run.Took = time.Duration(max(0, number(strings.TrimSpace(own.text(file+".end")))-number(began)))
+	const lastLine = 4 << 10
+	if status := exitStatus.FindStringSubmatch(output[max(0, len(output)-lastLine):]); status != nil {
+		run.Signal, output = signalName(number(status[1])-128), strings.TrimSuffix(output, status[0])
+	}
+	return withCases(run, output)
 }
 
 func number(text string) int {
@@ -126,7 +128,7 @@ func worseOf(a, b kilnv1.TestState) kilnv1.TestState {
 // serialReader finds tests in the output of automake's older harness, which runs one at a time and prints each one's state after its output.
 type serialReader struct {
 	runs   []Run
-	output outputTail
+	output Tail
 }
 
 var serialResult = regexp.MustCompile(`^(PASS|FAIL|SKIP|XFAIL|XPASS): (\S+)$`)
@@ -142,9 +144,9 @@ func (s *serialReader) without(wrapped []Run) []Run {
 
 func (s *serialReader) read(line string) {
 	if result := serialResult.FindStringSubmatch(line); result != nil {
-		s.runs = append(s.runs, Run{Name: result[2], State: automakeState(result[1]), Output: s.output.take()})
+		s.runs = append(s.runs, Run{Name: result[2], State: automakeState(result[1]), Output: s.output.Take()})
 	} else if strings.HasPrefix(line, "make") && strings.Contains(line, ": Entering directory") {
-		s.output.take() // What came before is the compilers'.
+		s.output.Take() // What came before is the compilers'.
 	} else {
 		s.output.add(line)
 	}

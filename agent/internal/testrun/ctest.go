@@ -11,7 +11,7 @@ import (
 type ctestReader struct {
 	tests []ctestRun
 	// output is what follows the last result, which --output-on-failure fills.
-	output outputTail
+	output Tail
 }
 
 type ctestRun struct {
@@ -44,6 +44,8 @@ func (c *ctestReader) read(line string) {
 	c.endOutput()
 	test := ctestRun{Run{Name: result[2], State: failed, Took: seconds(result[4]), Signal: ctestSignals[result[3]]}, number(result[1]), result[3]}
 	switch test.outcome {
+	case "Timeout":
+		test.TimedOut = true
 	case "Passed":
 		test.State = passed
 	case "Skipped", "Not Run (Disabled)":
@@ -53,7 +55,7 @@ func (c *ctestReader) read(line string) {
 }
 
 func (c *ctestReader) endOutput() {
-	if text := c.output.take(); len(c.tests) > 0 && c.tests[len(c.tests)-1].Output == "" {
+	if text := c.output.Take(); len(c.tests) > 0 && c.tests[len(c.tests)-1].Output == "" {
 		c.tests[len(c.tests)-1].Output = text
 	}
 }

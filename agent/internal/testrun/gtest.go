@@ -13,7 +13,7 @@ type gtestReader struct {
 	// running is the case that has begun and not ended, or "".
 	running   string
 	isSkipped bool
-	output    outputTail
+	output    Tail
 }
 
 // A case's own output may lack its last newline, so the line that ends the case need not start with the mark.
@@ -43,7 +43,7 @@ func (g *gtestReader) read(line string) {
 		g.output.add(before)
 	}
 	milliseconds, _ := strconv.Atoi(end[3]) // The time can be turned off.
-	run := Run{Name: g.running, State: passed, Took: time.Duration(milliseconds) * time.Millisecond, Output: g.output.take()}
+	run := Run{Name: g.running, State: passed, Took: time.Duration(milliseconds) * time.Millisecond, Output: g.output.Take()}
 	if end[1] == "FAILED" {
 		run.State = failed
 	} else if end[1] == "SKIPPED" || g.isSkipped {
@@ -52,11 +52,13 @@ func (g *gtestReader) read(line string) {
 	g.cases, g.running, g.isSkipped = append(g.cases, run), "", false
 }
 
+const endedInCase = "[the program ended during this case]"
+
 // end returns the cases. One that is still running has ended with its program, by the given signal if that is known.
 func (g *gtestReader) end(signal string) []Run {
 	if g.running != "" {
-		g.output.add("[the program ended during this case]")
-		g.cases = append(g.cases, Run{Name: g.running, State: failed, Output: g.output.take(), Signal: signal, FailsStep: true})
+		g.output.add(endedInCase)
+		g.cases = append(g.cases, Run{Name: g.running, State: failed, Output: g.output.Take(), Signal: signal, FailsStep: true})
 		g.running, g.isSkipped = "", false
 	}
 	return g.cases

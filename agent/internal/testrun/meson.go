@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
 // mesonTests returns the names of the tests that Meson has configured.
@@ -38,16 +40,12 @@ func readMeson(log string, names []string) (runs []Run) {
 		if json.Unmarshal([]byte(line), &test) != nil {
 			continue
 		}
-		run := Run{Name: plainMesonName(test.Name, names), State: failed, Took: time.Duration(test.Duration * float64(time.Second))}
+		run := Run{Name: plainMesonName(test.Name, names), State: mesonState(test.Result), Took: time.Duration(test.Duration * float64(time.Second)),
+			TimedOut: test.Result == "TIMEOUT"}
 		output := test.Stdout + test.Stderr
-		switch test.Result {
-		case "OK", "EXPECTEDFAIL":
-			run.State = passed
-		case "SKIP", "IGNORED":
-			run.State = skipped
-		case "FAIL", "ERROR":
+		if test.Result == "FAIL" || test.Result == "ERROR" {
 			run.Signal = signalName(-test.ReturnCode)
-		default:
+		} else if run.State == failed {
 			output += "[" + test.Result + "]\n"
 		}
 		runs = append(runs, withCases(run, output)...)
@@ -63,4 +61,14 @@ func plainMesonName(logged string, names []string) string {
 		}
 	}
 	return logged
+}
+
+func mesonState(word string) kilnv1.TestState {
+	switch word {
+	case "OK", "EXPECTEDFAIL":
+		return passed
+	case "SKIP", "IGNORED":
+		return skipped
+	}
+	return failed
 }

@@ -3,12 +3,14 @@ package testrun
 import (
 	"cmp"
 	_ "embed"
+	"fmt"
 	"io"
 	"maps"
 	"os"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/kballard/go-shellquote"
@@ -41,8 +43,9 @@ type Round struct {
 	// Variables are for the tests alone.
 	Variables jobenv.Variables
 	Selection Selection
-	// Debug runs the tests under gdb.
-	Debug bool
+	// Debug runs the tests under gdb, except that CTest only lists them. Patience is as that of SuspectTests.
+	Debug    bool
+	Patience time.Duration
 
 	// began is the file system's time at the start.
 	began  int64
@@ -56,9 +59,6 @@ type Round struct {
 func isKnown(harness string) bool {
 	return slices.Contains([]string{buildsystem.Autotools, buildsystem.CMake, buildsystem.Meson}, harness)
 }
-
-// CanDebug reports whether a harness can run its tests under gdb. A recipe's command may run automake's.
-func CanDebug(harness string) bool { return harness != buildsystem.CMake }
 
 func (r *Round) inJob(name string) string { return path.Join(r.Env.Places.Temp, ownDir, name) }
 
@@ -82,7 +82,9 @@ func (r *Round) Adapt(p sandbox.Process) (_ sandbox.Process, ok bool) {
 			variables[trace.TestEnvPrefix+name] = value
 		}
 	case buildsystem.CMake:
-		variables, p.Argv = forTests, append(p.Argv, r.ctestArguments()...)
+		if variables, p.Argv = forTests, append(p.Argv, r.ctestArguments()...); r.Debug {
+			p.Argv = append(p.Argv, "--show-only=json-v1")
+		}
 	case buildsystem.Meson:
 		p.Argv, ok = r.withMesonArguments(p.Argv, forTests)
 	default:
@@ -137,7 +139,8 @@ func (r *Round) withMesonArguments(argv []string, variables jobenv.Variables) (_
 		wrapper = append([]string{"env"}, variables.List()...)
 	}
 	if r.Debug {
-		wrapper = append(wrapper, "/bin/sh", r.inJob("debug"))
+		const timeForGDB = "30"
+		argv, wrapper = append(argv, "--timeout-multiplier", timeForGDB), append(wrapper, "/bin/sh", r.inJob("debug"))
 	}
 	if wrapper != nil {
 		argv = append(argv, "--wrapper", shellquote.Join(wrapper...))
@@ -160,7 +163,7 @@ func (r *Round) Begin() (io.Writer, error) {
 		exported = slices.Sorted(maps.Keys(r.Variables))
 	}
 	for name, text := range map[string]string{"wrap": wrapScript, "debug": debugScript, "tests.mk": makefileFor(exported),
-		"choose": chooserFor(r.Selection, r.Env.Places.Build, r.Debug)} {
+		"patience": fmt.Sprintln(r.patienceSeconds()), "choose": chooserFor(r.Selection, r.Env.Places.Build, r.Debug)} {
 		err = cmp.Or(err, os.WriteFile(dir+"/"+name, []byte(text), 0o666))
 	}
 	stat, _ := disk.Lstat(dir + "/choose")
@@ -214,13 +217,4 @@ func (r *Round) readOtherHarnesses(build files, wrapped []Run) (runs []Run) {
 func (r *Round) written(dir files, pattern string) []string {
 	names, _ := doublestar.Glob(dir, pattern, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
 	return slices.DeleteFunc(names, func(name string) bool { return dir.changedAt(name) < r.began })
-}
-
-// Backtrace returns what gdb has printed in a run of a round with Debug, or "" if the test did not crash.
-func Backtrace(run Run) string {
-	_, frames, _ := strings.Cut(run.Output, "kiln-backtrace\n")
-	if !strings.HasPrefix(frames, "#0") {
-		return ""
-	}
-	return "[the backtrace, from another run under gdb]\n" + frames
 }

@@ -24,6 +24,8 @@ type Run struct {
 	State          kilnv1.TestState
 	Took           time.Duration
 	Output, Signal string
+	// TimedOut is true for a program that its harness has stopped.
+	TimedOut bool
 	// FailsStep is true for a failure that the step's exit code may not show.
 	FailsStep bool
 	// mayLackCases is true for a program that got a GTEST_FILTER which was not made for it.
@@ -44,18 +46,25 @@ func endOf(text string) string {
 	return "[...]\n" + whole
 }
 
-// outputTail keeps the last lines that are added to it.
-type outputTail []byte
+// Tail keeps the last lines that are added to it.
+type Tail []byte
 
-func (t *outputTail) add(line string) {
-	if len(*t) > 4*longestOutput {
-		*t = append((*t)[:0], (*t)[len(*t)-2*longestOutput:]...)
-	}
-	*t = append(append(*t, line...), '\n')
+func (t *Tail) add(line string) { *t = append(append(t.trimmed(), line...), '\n') }
+
+func (t *Tail) Write(p []byte) (int, error) {
+	*t = append(t.trimmed(), p...)
+	return len(p), nil
 }
 
-// take returns the lines, and starts again.
-func (t *outputTail) take() string {
+func (t *Tail) trimmed() Tail {
+	if len(*t) <= 4*longestOutput {
+		return *t
+	}
+	return append((*t)[:0], (*t)[len(*t)-2*longestOutput:]...)
+}
+
+// Take returns the lines, and starts again.
+func (t *Tail) Take() string {
 	text := endOf(string(*t))
 	*t = (*t)[:0]
 	return text

@@ -1,9 +1,7 @@
 package testrun
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -81,13 +79,14 @@ func (t *Tally) keep(output string) string {
 	return strings.Clone(strings.ToValidUTF8(output, "?"))
 }
 
-// AddBacktrace adds to the output of a program that crashed, and to that of the case that it crashed in.
-func (t *Tally) AddBacktrace(program, backtrace string) {
-	for _, result := range t.byName {
-		if result.GetSignal() != "" && (result.GetName() == program || result.GetParent() == program) {
-			result.Output += t.keep(backtrace)
-		}
+// Preview returns a result for each run, and keeps none of them.
+func (t *Tally) Preview(runs []Run) (results []*kilnv1.TestResult) {
+	for _, run := range runs {
+		result := &kilnv1.TestResult{Name: cleanName(run.Name), Parent: cleanName(run.Parent), State: skipped}
+		t.merge(result, run)
+		results = append(results, result)
 	}
+	return results
 }
 
 // Results returns the failed tests first, then the flaky, the skipped and the passed ones.
@@ -96,9 +95,7 @@ func (t *Tally) Results() []*kilnv1.TestResult {
 	for _, result := range t.byName {
 		all = append(all, result)
 	}
-	slices.SortFunc(all, func(a, b *kilnv1.TestResult) int {
-		return cmp.Or(cmp.Compare(a.GetState(), b.GetState()), cmp.Compare(a.GetName(), b.GetName()))
-	})
+	kilnv1.SortTests(all)
 	return all
 }
 
@@ -107,9 +104,5 @@ func Summarize(results []*kilnv1.TestResult) *kilnv1.TestSummary {
 	if len(results) == 0 {
 		return nil
 	}
-	counts := map[kilnv1.TestState]int32{}
-	for _, result := range results {
-		counts[result.GetState()]++
-	}
-	return &kilnv1.TestSummary{Passed: counts[passed], Failed: counts[failed], Skipped: counts[skipped], Flaky: counts[flaky]}
+	return kilnv1.CountTests(nil, results)
 }

@@ -18,10 +18,10 @@ func readTAP(output string) (runs []Run) {
 	if plan == nil && !strings.HasPrefix(output, "TAP version ") {
 		return nil
 	}
-	var remarks outputTail
+	var remarks Tail
 	// The protocol puts a point's diagnostics after it.
 	addRemarks := func() {
-		if text := remarks.take(); len(runs) > 0 {
+		if text := remarks.Take(); len(runs) > 0 {
 			runs[len(runs)-1].Output += text
 		}
 	}

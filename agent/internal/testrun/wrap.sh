@@ -32,8 +32,11 @@ fi
 
 result=$own/results/$$-$(date +%s%N)
 printf '%s\n' "$name" >"$result"
-env "$@"
+printf '%s\n' "$PWD/$log" >"$result.path"
+KILN_TEST_NAME=$name env "$@"
 status=$?
-{ cat "$trs"; echo; date +%s%N; } >"$result.trs"
+ended=$(date +%s%N)
+cat "$trs" >"$result.trs"
 cat "$log" >"$result.log"
+echo "$ended" >"$result.end"
 exit $status

@@ -135,9 +135,18 @@ type Command struct {
 	// CountsRestarts is true for a make whose makefiles name MAKE_RESTARTS.
 	CountsRestarts bool
 	// CacheHit is true if ccache answered for a compiler.
-	CacheHit bool
+	CacheHit      bool
+	CompilerCalls []CompilerCall
 	// Printed is the start of what it wrote to stderr, with the lines on stdout that hold a warning.
 	Printed []byte
+}
+
+// CompilerCall is a call of a compiler of C or one of its relatives.
+type CompilerCall struct {
+	Dir  string
+	Argv []string
+	// Sources are those of the arguments that it compiles.
+	Sources []string
 }
 
 // Invocation is how to start a command again.

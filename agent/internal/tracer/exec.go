@@ -46,6 +46,7 @@ func (c *call) exec(path string, argv, envp uint64) {
 	next := c.process.inherited
 	next.command = c.commandFor(l)
 	c.followCompile(l, &next)
+	c.noteCompiler(l, &next)
 	c.recorder.processes.set(c.process, next)
 	c.process.usesLoaderCache.Store(false)
 

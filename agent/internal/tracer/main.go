@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/spawn"
 	"github.com/kiln/kiln/agent/internal/trace"
 )
 
@@ -41,7 +41,7 @@ func init() {
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "kiln: cannot trace the step:", err)
-		code = sandbox.CannotStart
+		code = spawn.CannotStart
 	}
 	syscall.Exit(code) // With the race detector, os.Exit would first wait a second.
 }
@@ -67,7 +67,7 @@ func traceStep(r request, exchange *os.File) (int, error) {
 	}
 	out := bufio.NewWriter(io.NewOffsetWriter(exchange, 0))
 	err = gob.NewEncoder(out).Encode(recorder.finish(status))
-	return sandbox.ExitCode(status), errors.Join(err, out.Flush())
+	return spawn.ExitCode(status), errors.Join(err, out.Flush())
 }
 
 // command has a shell look the program up on the job's PATH, and report a missing one as a shell does.

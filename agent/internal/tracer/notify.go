@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/seccomp"
+	"github.com/kiln/kiln/agent/internal/spawn"
 )
 
 // notification is the kernel's struct seccomp_notif.
@@ -118,7 +118,7 @@ func serve(listener int, recorder *recorder) {
 		// ENOENT says that the caller was killed or interrupted. Linux 5.0 to 5.4 answer CONTINUE with EINVAL.
 		if errno != 0 && errno != unix.EINTR && errno != unix.ENOENT {
 			fmt.Fprintln(os.Stderr, "kiln: cannot answer a system call:", errno)
-			os.Exit(sandbox.CannotStart)
+			os.Exit(spawn.CannotStart)
 		}
 	}
 }

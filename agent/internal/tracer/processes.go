@@ -30,7 +30,9 @@ type process struct {
 
 // inherited is what a process passes on to its children.
 type inherited struct {
-	command *command
+	// inCompiler is true for a compiler, and for all that it starts.
+	inCompiler bool
+	command    *command
 	// program is the name that a user would know: the driver for a part of a compiler, and the script for a shell.
 	program         string
 	isShell, isDash bool

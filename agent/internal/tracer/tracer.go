@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/spawn"
 	"github.com/kiln/kiln/agent/internal/trace"
 )
 
@@ -103,7 +104,7 @@ func Run(ctx context.Context, box *sandbox.Sandbox, p sandbox.Process, options O
 	exit, err := box.Run(ctx, p)
 	t := &trace.Trace{}
 	decodeErr := gob.NewDecoder(bufio.NewReader(io.NewSectionReader(exchange, 0, largestTrace))).Decode(t)
-	if decodeErr != nil && err == nil && exit.Code == sandbox.CannotStart && !exit.Stopped {
+	if decodeErr != nil && err == nil && exit.Code == spawn.CannotStart && !exit.Stopped {
 		err = errTracerFailed // A step that exits with this code leaves a trace.
 	}
 	if decodeErr != nil || t.Check() != nil {

@@ -64,6 +64,8 @@ type Host interface {
 	Execute(ctx context.Context, launch Launch) error
 	// Warnings returns the warnings that the last process printed.
 	Warnings() []diagnose.Warning
+	// WasJoined reports whether a shell has been in the job's sandbox.
+	WasJoined() bool
 	Notef(format string, args ...any)
 }
 

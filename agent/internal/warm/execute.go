@@ -66,6 +66,9 @@ func (r *run) execute(ctx context.Context, launch Launch, program string) (execu
 	}
 	launch.Reason, launch.Run = r.reason, start
 	err := r.Host.Execute(ctx, launch)
+	if r.Host.WasJoined() { // So neither ccache nor another workspace keeps what it has made.
+		t.Incomplete = "a shell has joined it"
+	}
 	if observeErr := r.observe(t); observeErr != nil {
 		return execution{}, cmp.Or(err, observeErr)
 	}

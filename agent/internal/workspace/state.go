@@ -13,7 +13,7 @@ import (
 )
 
 // stateVersion changes with the meaning of the state or the records, and so discards what other versions of kiln kept.
-const stateVersion = 3
+const stateVersion = 4
 
 const stateFile, recordsFile = "state", "records"
 

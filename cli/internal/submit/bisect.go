@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/kiln/kiln/cli/internal/follow"
 	"github.com/kiln/kiln/cli/internal/view"
 	"github.com/kiln/kiln/cli/internal/worktree"
+	"github.com/kiln/kiln/internal/analysis/finding"
 	"github.com/kiln/kiln/internal/cas/tree"
 	"github.com/kiln/kiln/internal/vcs/bisect"
 	"github.com/kiln/kiln/internal/vcs/git"
@@ -97,7 +99,10 @@ func (b *bisection) findFailure(ctx context.Context, bad string) error {
 		return err
 	}
 	for _, job := range build.GetJobs() {
-		if failure, failed := bisect.FailureOf(job); failed {
+		failure, failed, err := b.failureOf(ctx, build, job)
+		if err != nil {
+			return err
+		} else if failed {
 			b.failure, b.wanted = failure, job.GetRequirements()
 			b.request.Overrides.Targets, b.request.Overrides.Until = []string{failure.Job}, cmp.Or(failure.Step, b.request.GetOverrides().GetUntil())
 			b.request.PreferredArch = job.LastAttempt().GetArch()
@@ -109,6 +114,30 @@ func (b *bisection) findFailure(ctx context.Context, bad string) error {
 		return exit.Failed
 	}
 	return fmt.Errorf("build %d gave %.12s no failure of its own to look for; see 'kiln show %[1]d'", build.GetId(), bad)
+}
+
+func (b *bisection) followsTest() bool { return b.request.GetOverrides().GetTests() != nil }
+
+func (b *bisection) failureOf(ctx context.Context, build *kilnv1.Build, job *kilnv1.Job) (failure bisect.Failure, failed bool, _ error) {
+	if !b.followsTest() {
+		failure, failed = bisect.FailureOf(job)
+		return failure, failed, nil
+	}
+	results, err := b.Farm.Tests(ctx, build.GetId(), job)
+	if tests := kilnv1.FailedTests(results); len(tests) > 0 {
+		name := tests[0].GetName()
+		failure, failed = bisect.Failure{Job: job.GetName(), Summary: "The test " + name + " fails.", Fingerprint: finding.Fingerprint(finding.TestFailure, name, tests[0].GetSignal())}, true
+	}
+	return failure, failed, err
+}
+
+func (b *bisection) judge(ctx context.Context, build *kilnv1.Build) (bisect.Verdict, error) {
+	i := slices.IndexFunc(build.GetJobs(), func(job *kilnv1.Job) bool { return job.GetName() == b.failure.Job })
+	if !b.followsTest() || i < 0 {
+		return b.failure.Judge(build), nil
+	}
+	results, err := b.Farm.Tests(ctx, build.GetId(), build.GetJobs()[i])
+	return bisect.JudgeTests(build.GetJobs()[i], results), err
 }
 
 func (b *bisection) explainFailure(err error) error {
@@ -137,7 +166,10 @@ func (b *bisection) probe(ctx context.Context, c revision.Candidate) (bisect.Ver
 		_ = b.Farm.Cancel(lasting, id) // Else it only runs in vain.
 		return bisect.Skip, err
 	}
-	verdict := b.failure.Judge(build)
+	verdict, err := b.judge(ctx, build)
+	if err != nil {
+		return bisect.Skip, err
+	}
 	probe := view.Probe{Commit: cmp.Or(c.Pinned, c.Commit), Submodule: c.Submodule, Build: view.ID(id), Verdict: verdict.String()}
 	b.mu.Lock()
 	defer b.mu.Unlock()

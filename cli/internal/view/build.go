@@ -45,10 +45,11 @@ func Verdict(out *term.Stream, b *kilnv1.Build) {
 func emulatedArches(b *kilnv1.Build) string {
 	var arches []string
 	for _, j := range b.GetJobs() {
-		if describe.IsEmulated(j) && describe.Attempt(j) != nil && !slices.Contains(arches, describe.Arch(j)) {
-			arches = append(arches, describe.Arch(j))
+		if describe.Attempt(j) != nil {
+			arches = append(arches, describe.EmulatedArches(j)...)
 		}
 	}
+	arches = slices.Compact(slices.Sorted(slices.Values(arches)))
 	return strings.Join(arches, " and ")
 }
 

@@ -40,6 +40,9 @@ func ofJob(b *kilnv1.Build, j *kilnv1.Job, now time.Time) Job {
 		Uses:    Each(j.GetUses(), func(u *kilnv1.Use) Use { return Use{u.GetName(), ID(u.GetBuildId()), u.GetJob()} }),
 		Devices: attempt.GetDevices(), Outlook: ofOutlook(j.GetOutlook()), WhyNoSandbox: attempt.GetUnsandboxed(), WhyOpenNetwork: attempt.GetOpenNetwork(),
 	}
+	for _, part := range attempt.GetNodes() {
+		job.Nodes = append(job.Nodes, RunNode{part.GetName(), j.GetRun().GetGroups()[part.GetGroup()].GetJob(), part.GetArch(), part.GetEndpoint().GetAddress(), part.GetDevices()})
+	}
 	for i, step := range job.Steps {
 		job.Steps[i].Share = math.Round(1000*step.Seconds/max(job.QueueSeconds+job.Seconds, step.Seconds, 0.001)) / 1000
 	}

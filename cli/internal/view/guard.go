@@ -83,6 +83,7 @@ func guardFacts(s *kilnv1.GuardStatus) [][]string {
 		{"Webhook", s.GetWebhookUrl()},
 		{"Statuses", when(g.GetForge() != nil, g.GetForge().GetProject()+" at "+g.GetForge().GetApiUrl())},
 		{"Notifies", when(s.GetNotifies(), "of broke and fixed")},
+		{"Tests", when(g.GetTest(), "with the check step and the runs")},
 		{"Bisects", when(g.GetNoBisect(), "no")},
 		{"Undelivered", when(s.GetUndelivered() > 0, fmt.Sprint(s.GetUndelivered()))},
 		{"Last look", when(s.GetCheckedAt() != nil, humanize.Time(s.GetCheckedAt().AsTime()))},

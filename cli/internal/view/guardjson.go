@@ -19,6 +19,7 @@ type Guard struct {
 	Tags            []string   `json:"tags,omitempty"`
 	PullRequests    bool       `json:"pull_requests"`
 	PullNetwork     bool       `json:"pull_network,omitempty"`
+	Test            bool       `json:"test,omitempty"`
 	PollSeconds     float64    `json:"poll_seconds,omitempty"`
 	Cron            string     `json:"cron,omitempty"`
 	WebhookURL      string     `json:"webhook_url,omitempty"`
@@ -66,7 +67,7 @@ type BrokenJob struct {
 func OfGuard(s *kilnv1.GuardStatus) Guard {
 	g := s.GetGuard()
 	guard := Guard{Name: g.GetName(), Repository: g.GetRepository(), Recipe: g.GetRecipeName(), Targets: g.GetTargets(), Branches: g.GetBranches(), Tags: g.GetTags(),
-		PullRequests: g.GetPullRequests(), PullNetwork: g.GetPullNetwork(), PollSeconds: seconds(g.GetPoll().AsDuration()), Cron: g.GetCron(), WebhookURL: s.GetWebhookUrl(),
+		PullRequests: g.GetPullRequests(), PullNetwork: g.GetPullNetwork(), Test: g.GetTest(), PollSeconds: seconds(g.GetPoll().AsDuration()), Cron: g.GetCron(), WebhookURL: s.GetWebhookUrl(),
 		Notifies: s.GetNotifies(), Bisects: !g.GetNoBisect(), AddedBy: g.GetAddedBy(), CheckedAt: timeOf(s.GetCheckedAt()), NextScheduledAt: timeOf(s.GetNextScheduledAt()),
 		Undelivered: s.GetUndelivered(), Troubles: append([]string{}, s.GetTroubles()...), Refs: Each(s.GetRefs(), ofGuardRef)}
 	if f := g.GetForge(); f != nil {

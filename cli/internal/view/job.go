@@ -39,7 +39,7 @@ func state[S interface{ Word() string }](out *term.Stream, s S) string {
 
 func place(j *kilnv1.Job) string {
 	if attempt := describe.Attempt(j); attempt != nil {
-		return fmt.Sprintf("%s (%s)", attempt.GetNode(), describe.RunsOn(j))
+		return fmt.Sprintf("%s (%s)", describe.Nodes(attempt), describe.RunsOn(j))
 	}
 	return ""
 }

@@ -89,7 +89,18 @@ type Job struct {
 	Devices        []string       `json:"devices,omitempty"`
 	WhyNoSandbox   string         `json:"why_no_sandbox,omitempty"`
 	WhyOpenNetwork string         `json:"why_open_network,omitempty"`
+	// Nodes are there for a run that has started. Agent is the first of them.
+	Nodes []RunNode `json:"nodes,omitempty"`
 	Outlook
+}
+
+// RunNode is one of a run's nodes, in JSON. Job is the one whose install it has.
+type RunNode struct {
+	Name    string   `json:"name"`
+	Job     string   `json:"job"`
+	Arch    string   `json:"arch"`
+	Address string   `json:"address,omitempty"`
+	Devices []string `json:"devices,omitempty"`
 }
 
 // Use is what a job has of another build, in JSON.

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -89,9 +90,13 @@ func (p *LiveProgress) row(j *kilnv1.Job, frame int) []string {
 		status = p.out.Paint(term.Cyan, cmp.Or(StepIn(j, kilnv1.StepState_STEP_STATE_RUNNING).GetName(), "syncing"))
 		detail = term.OneLine(string(p.lastLines[j.GetName()]), false)
 	}
-	if cause := describe.RootCause(j); cause != nil {
+	if failed := describe.Attempt(j).GetResult().GetFailedTests(); len(failed) > 0 {
+		detail = p.out.Paint(term.Red, term.OneLine(describe.Tests(j)+": "+strings.Join(failed, ", "), false))
+	} else if tests := describe.Tests(j); tests != "" && !j.GetState().Ended() {
+		detail = tests
+	} else if cause := describe.RootCause(j); cause != nil {
 		detail = p.out.Paint(term.Red, term.OneLine(cause.GetSummary(), false))
 	}
-	return []string{mark + " " + p.out.Paint(term.Bold, j.GetName()), describe.Attempt(j).GetNode(), status,
+	return []string{mark + " " + p.out.Paint(term.Bold, j.GetName()), describe.Nodes(describe.Attempt(j)), status,
 		jobTime(j, now), p.gauges.forecast(j, now).String(), p.out.Paint(term.Faint, detail)}
 }

@@ -82,13 +82,17 @@ func (p *PlainProgress) attempt(j *kilnv1.Job, attempt *kilnv1.Attempt, outlook 
 			p.say(about, line+" in "+prose.Duration(step.GetDuration().AsDuration()))
 		}
 	}
+	for _, test := range attempt.GetResult().GetFailedTests() {
+		about.step = "(test) " + test
+		p.say(about, "the test "+term.OneLine(test, false)+" failed")
+	}
 	if cause := describe.RootCause(j); cause != nil && attempt == describe.Attempt(j) {
 		about.step = "(cause)"
 		p.say(about, cause.GetKind()+": "+cause.GetSummary())
 	}
 	if result := attempt.GetResult(); result.GetState() == kilnv1.State_STATE_ERRORED {
 		about.step = "(error)" // No step has such a name.
-		p.say(about, withReason("no verdict from "+attempt.GetNode(), result.GetReason()))
+		p.say(about, withReason("no verdict from "+describe.Nodes(attempt), result.GetReason()))
 	}
 }
 

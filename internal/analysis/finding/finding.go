@@ -65,6 +65,7 @@ const (
 	TooManyProcesses = "too-many-processes"
 	Timeout          = "timeout"
 	Silence          = "silence"
+	ShellJoined      = "shell-joined"
 
 	Unknown = "unknown"
 )
@@ -78,7 +79,7 @@ var Kinds = []string{
 	LibtoolStalePath, PkgConfigStalePath, SDKLibdir, GPUUnusable, DriverStubOnly,
 	UnresolvedSymbol, SharedLibraryMissing, BadRunPath,
 	MakeRuleMissing, MakefileSyntax, TestFailure, NoTests,
-	CommandMissing, LineEndings, PermissionDenied, DiskFull, OutOfMemory, TooManyProcesses, Timeout, Silence,
+	CommandMissing, LineEndings, PermissionDenied, DiskFull, OutOfMemory, TooManyProcesses, Timeout, Silence, ShellJoined,
 	Unknown,
 }
 

@@ -43,9 +43,9 @@ func JobDetails(j *kilnv1.Job) (lines []string) {
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	for _, attempt := range j.GetAttempts() {
 		if attempt.GetPreempted() != "" {
-			add("attempt %d was preempted on %s: %s", attempt.GetNumber(), attempt.GetNode(), attempt.GetPreempted())
+			add("attempt %d was preempted on %s: %s", attempt.GetNumber(), Nodes(attempt), attempt.GetPreempted())
 		} else if attempt != Attempt(j) {
-			add("attempt %d erred on %s: %s", attempt.GetNumber(), attempt.GetNode(), attempt.GetResult().GetReason())
+			add("attempt %d erred on %s: %s", attempt.GetNumber(), Nodes(attempt), attempt.GetResult().GetReason())
 		}
 	}
 	result := Attempt(j).GetResult()
@@ -54,6 +54,9 @@ func JobDetails(j *kilnv1.Job) (lines []string) {
 	}
 	if tests := Tests(j); tests != "" {
 		add("%s", tests)
+	}
+	for _, part := range Attempt(j).GetNodes() {
+		add("%s", strings.TrimSuffix(fmt.Sprintf("%s has the install of %s, at %s", part.GetName(), j.GetRun().GetGroups()[part.GetGroup()].GetJob(), part.GetEndpoint().GetAddress()), ", at "))
 	}
 	if image := j.GetImage(); image != nil {
 		add("in %s", image.Pinned())

@@ -69,3 +69,15 @@ func (f Failure) Judge(build *kilnv1.Build) Verdict {
 	}
 	return Skip
 }
+
+// JudgeTests is for a search that follows some tests, however they fail. results are those of a job that has run only them.
+func JudgeTests(job *kilnv1.Job, results []*kilnv1.TestResult) Verdict {
+	hasNoSuchTest := slices.ContainsFunc(job.LastAttempt().GetResult().GetFindings(), func(f *kilnv1.Finding) bool { return f.GetKind() == finding.NoTests })
+	switch {
+	case len(kilnv1.FailedTests(results)) > 0:
+		return Bad
+	case job.GetState() == kilnv1.State_STATE_PASSED, hasNoSuchTest:
+		return Good
+	}
+	return Skip
+}

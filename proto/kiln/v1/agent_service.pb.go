@@ -672,7 +672,9 @@ type Assignment struct {
 	// For a job in an image, PrepareImage gives the SDKs and the compiler.
 	Image *JobImage `protobuf:"bytes,15,opt,name=image,proto3" json:"image,omitempty"`
 	// The architecture to emulate, if any.
-	Emulate       string `protobuf:"bytes,16,opt,name=emulate,proto3" json:"emulate,omitempty"`
+	Emulate string `protobuf:"bytes,16,opt,name=emulate,proto3" json:"emulate,omitempty"`
+	// Set for each node of a run. The other fields are then those of that node's target, whose install is the first use.
+	Run           *RunAssignment `protobuf:"bytes,17,opt,name=run,proto3" json:"run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -819,6 +821,163 @@ func (x *Assignment) GetEmulate() string {
 	return ""
 }
 
+func (x *Assignment) GetRun() *RunAssignment {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+// RunAssignment is a node's part in a run.
+type RunAssignment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// An index into the attempt's nodes.
+	Node          uint32 `protobuf:"varint,2,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunAssignment) Reset() {
+	*x = RunAssignment{}
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunAssignment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunAssignment) ProtoMessage() {}
+
+func (x *RunAssignment) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunAssignment.ProtoReflect.Descriptor instead.
+func (*RunAssignment) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *RunAssignment) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+func (x *RunAssignment) GetNode() uint32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+type MeetRunRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Attempt       *AttemptRef            `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Endpoint      *RunEndpoint           `protobuf:"bytes,2,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MeetRunRequest) Reset() {
+	*x = MeetRunRequest{}
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MeetRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MeetRunRequest) ProtoMessage() {}
+
+func (x *MeetRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MeetRunRequest.ProtoReflect.Descriptor instead.
+func (*MeetRunRequest) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *MeetRunRequest) GetAttempt() *AttemptRef {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *MeetRunRequest) GetEndpoint() *RunEndpoint {
+	if x != nil {
+		return x.Endpoint
+	}
+	return nil
+}
+
+type MeetRunResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nodes         []*RunNode             `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MeetRunResponse) Reset() {
+	*x = MeetRunResponse{}
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MeetRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MeetRunResponse) ProtoMessage() {}
+
+func (x *MeetRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MeetRunResponse.ProtoReflect.Descriptor instead.
+func (*MeetRunResponse) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *MeetRunResponse) GetNodes() []*RunNode {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
 type Stop struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Attempt       *AttemptRef            `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
@@ -829,7 +988,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -841,7 +1000,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -854,7 +1013,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{10}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Stop) GetAttempt() *AttemptRef {
@@ -881,7 +1040,7 @@ type OpenShell struct {
 
 func (x *OpenShell) Reset() {
 	*x = OpenShell{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[11]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +1052,7 @@ func (x *OpenShell) String() string {
 func (*OpenShell) ProtoMessage() {}
 
 func (x *OpenShell) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[11]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +1065,7 @@ func (x *OpenShell) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenShell.ProtoReflect.Descriptor instead.
 func (*OpenShell) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{11}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *OpenShell) GetId() string {
@@ -926,7 +1085,7 @@ type CloseShell struct {
 
 func (x *CloseShell) Reset() {
 	*x = CloseShell{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[12]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -938,7 +1097,7 @@ func (x *CloseShell) String() string {
 func (*CloseShell) ProtoMessage() {}
 
 func (x *CloseShell) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[12]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -951,7 +1110,7 @@ func (x *CloseShell) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseShell.ProtoReflect.Descriptor instead.
 func (*CloseShell) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{12}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CloseShell) GetId() string {
@@ -970,7 +1129,7 @@ type FetchSourceRequest struct {
 	Use string `protobuf:"bytes,3,opt,name=use,proto3" json:"use,omitempty"`
 	// Get the source's history, and not its tree.
 	History bool `protobuf:"varint,4,opt,name=history,proto3" json:"history,omitempty"`
-	// In place of an attempt: the id of an open shell, to get the history of its build.
+	// In place of an attempt: the id of an open shell, to get the history of its build or one of its uses.
 	Shell         string `protobuf:"bytes,5,opt,name=shell,proto3" json:"shell,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -978,7 +1137,7 @@ type FetchSourceRequest struct {
 
 func (x *FetchSourceRequest) Reset() {
 	*x = FetchSourceRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[13]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1149,7 @@ func (x *FetchSourceRequest) String() string {
 func (*FetchSourceRequest) ProtoMessage() {}
 
 func (x *FetchSourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[13]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1162,7 @@ func (x *FetchSourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchSourceRequest.ProtoReflect.Descriptor instead.
 func (*FetchSourceRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{13}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FetchSourceRequest) GetAttempt() *AttemptRef {
@@ -1050,7 +1209,7 @@ type FetchSourceResponse struct {
 
 func (x *FetchSourceResponse) Reset() {
 	*x = FetchSourceResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[14]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1062,7 +1221,7 @@ func (x *FetchSourceResponse) String() string {
 func (*FetchSourceResponse) ProtoMessage() {}
 
 func (x *FetchSourceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[14]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1075,7 +1234,7 @@ func (x *FetchSourceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchSourceResponse.ProtoReflect.Descriptor instead.
 func (*FetchSourceResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{14}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FetchSourceResponse) GetData() []byte {
@@ -1094,7 +1253,7 @@ type AwaitHistoryRequest struct {
 
 func (x *AwaitHistoryRequest) Reset() {
 	*x = AwaitHistoryRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1265,7 @@ func (x *AwaitHistoryRequest) String() string {
 func (*AwaitHistoryRequest) ProtoMessage() {}
 
 func (x *AwaitHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1278,7 @@ func (x *AwaitHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitHistoryRequest.ProtoReflect.Descriptor instead.
 func (*AwaitHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{15}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AwaitHistoryRequest) GetAttempt() *AttemptRef {
@@ -1139,7 +1298,7 @@ type AwaitHistoryResponse struct {
 
 func (x *AwaitHistoryResponse) Reset() {
 	*x = AwaitHistoryResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[16]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1151,7 +1310,7 @@ func (x *AwaitHistoryResponse) String() string {
 func (*AwaitHistoryResponse) ProtoMessage() {}
 
 func (x *AwaitHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[16]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1164,7 +1323,7 @@ func (x *AwaitHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitHistoryResponse.ProtoReflect.Descriptor instead.
 func (*AwaitHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{16}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AwaitHistoryResponse) GetHistory() []byte {
@@ -1181,6 +1340,7 @@ type ReportRequest struct {
 	//	*ReportRequest_Attempt
 	//	*ReportRequest_Log
 	//	*ReportRequest_Progress
+	//	*ReportRequest_Tests
 	Message       isReportRequest_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1188,7 +1348,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[17]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1360,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[17]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1373,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{17}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReportRequest) GetMessage() isReportRequest_Message {
@@ -1250,6 +1410,15 @@ func (x *ReportRequest) GetProgress() *Result {
 	return nil
 }
 
+func (x *ReportRequest) GetTests() *TestResults {
+	if x != nil {
+		if x, ok := x.Message.(*ReportRequest_Tests); ok {
+			return x.Tests
+		}
+	}
+	return nil
+}
+
 type isReportRequest_Message interface {
 	isReportRequest_Message()
 }
@@ -1266,11 +1435,18 @@ type ReportRequest_Progress struct {
 	Progress *Result `protobuf:"bytes,3,opt,name=progress,proto3,oneof"`
 }
 
+type ReportRequest_Tests struct {
+	// Tests that have ended. Each call sends them all again, from the first.
+	Tests *TestResults `protobuf:"bytes,4,opt,name=tests,proto3,oneof"`
+}
+
 func (*ReportRequest_Attempt) isReportRequest_Message() {}
 
 func (*ReportRequest_Log) isReportRequest_Message() {}
 
 func (*ReportRequest_Progress) isReportRequest_Message() {}
+
+func (*ReportRequest_Tests) isReportRequest_Message() {}
 
 type LogChunk struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1284,7 +1460,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[18]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1472,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[18]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1485,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{18}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *LogChunk) GetOffset() int64 {
@@ -1343,7 +1519,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[19]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1531,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[19]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1544,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{19}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReportResponse) GetLogSize() int64 {
@@ -1388,7 +1564,7 @@ type FinishRequest struct {
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[20]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +1576,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[20]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1413,7 +1589,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{20}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *FinishRequest) GetAttempt() *AttemptRef {
@@ -1442,7 +1618,7 @@ type FinishResponse struct {
 
 func (x *FinishResponse) Reset() {
 	*x = FinishResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[21]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1454,7 +1630,7 @@ func (x *FinishResponse) String() string {
 func (*FinishResponse) ProtoMessage() {}
 
 func (x *FinishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[21]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1467,7 +1643,7 @@ func (x *FinishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishResponse.ProtoReflect.Descriptor instead.
 func (*FinishResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{21}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *FinishResponse) GetMissing() [][]byte {
@@ -1495,7 +1671,7 @@ type ClaimAutogenRequest struct {
 
 func (x *ClaimAutogenRequest) Reset() {
 	*x = ClaimAutogenRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[22]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1507,7 +1683,7 @@ func (x *ClaimAutogenRequest) String() string {
 func (*ClaimAutogenRequest) ProtoMessage() {}
 
 func (x *ClaimAutogenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[22]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1520,7 +1696,7 @@ func (x *ClaimAutogenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimAutogenRequest.ProtoReflect.Descriptor instead.
 func (*ClaimAutogenRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{22}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ClaimAutogenRequest) GetAttempt() *AttemptRef {
@@ -1547,7 +1723,7 @@ type ClaimAutogenResponse struct {
 
 func (x *ClaimAutogenResponse) Reset() {
 	*x = ClaimAutogenResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[23]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1735,7 @@ func (x *ClaimAutogenResponse) String() string {
 func (*ClaimAutogenResponse) ProtoMessage() {}
 
 func (x *ClaimAutogenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[23]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1748,7 @@ func (x *ClaimAutogenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimAutogenResponse.ProtoReflect.Descriptor instead.
 func (*ClaimAutogenResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{23}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ClaimAutogenResponse) GetOffers() []*SharedAutogen {
@@ -1593,7 +1769,7 @@ type SharedAutogen struct {
 
 func (x *SharedAutogen) Reset() {
 	*x = SharedAutogen{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[24]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1781,7 @@ func (x *SharedAutogen) String() string {
 func (*SharedAutogen) ProtoMessage() {}
 
 func (x *SharedAutogen) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[24]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1794,7 @@ func (x *SharedAutogen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SharedAutogen.ProtoReflect.Descriptor instead.
 func (*SharedAutogen) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{24}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SharedAutogen) GetBuildId() uint64 {
@@ -1654,7 +1830,7 @@ type ShareAutogenRequest struct {
 
 func (x *ShareAutogenRequest) Reset() {
 	*x = ShareAutogenRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[25]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1666,7 +1842,7 @@ func (x *ShareAutogenRequest) String() string {
 func (*ShareAutogenRequest) ProtoMessage() {}
 
 func (x *ShareAutogenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[25]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1679,7 +1855,7 @@ func (x *ShareAutogenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShareAutogenRequest.ProtoReflect.Descriptor instead.
 func (*ShareAutogenRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{25}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ShareAutogenRequest) GetAttempt() *AttemptRef {
@@ -1711,7 +1887,7 @@ type ShareAutogenResponse struct {
 
 func (x *ShareAutogenResponse) Reset() {
 	*x = ShareAutogenResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[26]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +1899,7 @@ func (x *ShareAutogenResponse) String() string {
 func (*ShareAutogenResponse) ProtoMessage() {}
 
 func (x *ShareAutogenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[26]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +1912,7 @@ func (x *ShareAutogenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShareAutogenResponse.ProtoReflect.Descriptor instead.
 func (*ShareAutogenResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{26}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{29}
 }
 
 type FetchAutogenRequest struct {
@@ -1750,7 +1926,7 @@ type FetchAutogenRequest struct {
 
 func (x *FetchAutogenRequest) Reset() {
 	*x = FetchAutogenRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[27]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1762,7 +1938,7 @@ func (x *FetchAutogenRequest) String() string {
 func (*FetchAutogenRequest) ProtoMessage() {}
 
 func (x *FetchAutogenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[27]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1775,7 +1951,7 @@ func (x *FetchAutogenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchAutogenRequest.ProtoReflect.Descriptor instead.
 func (*FetchAutogenRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{27}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *FetchAutogenRequest) GetAttempt() *AttemptRef {
@@ -1808,7 +1984,7 @@ type FetchAutogenResponse struct {
 
 func (x *FetchAutogenResponse) Reset() {
 	*x = FetchAutogenResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[28]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1820,7 +1996,7 @@ func (x *FetchAutogenResponse) String() string {
 func (*FetchAutogenResponse) ProtoMessage() {}
 
 func (x *FetchAutogenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[28]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1833,7 +2009,7 @@ func (x *FetchAutogenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchAutogenResponse.ProtoReflect.Descriptor instead.
 func (*FetchAutogenResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{28}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *FetchAutogenResponse) GetData() []byte {
@@ -1859,7 +2035,7 @@ type PrepareImageRequest struct {
 
 func (x *PrepareImageRequest) Reset() {
 	*x = PrepareImageRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[29]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1871,7 +2047,7 @@ func (x *PrepareImageRequest) String() string {
 func (*PrepareImageRequest) ProtoMessage() {}
 
 func (x *PrepareImageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[29]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1884,7 +2060,7 @@ func (x *PrepareImageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareImageRequest.ProtoReflect.Descriptor instead.
 func (*PrepareImageRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{29}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *PrepareImageRequest) GetAttempt() *AttemptRef {
@@ -1954,7 +2130,7 @@ type AddedLayer struct {
 
 func (x *AddedLayer) Reset() {
 	*x = AddedLayer{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[30]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1966,7 +2142,7 @@ func (x *AddedLayer) String() string {
 func (*AddedLayer) ProtoMessage() {}
 
 func (x *AddedLayer) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[30]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1979,7 +2155,7 @@ func (x *AddedLayer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddedLayer.ProtoReflect.Descriptor instead.
 func (*AddedLayer) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{30}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *AddedLayer) GetStep() string {
@@ -2018,7 +2194,7 @@ type PrepareImageResponse struct {
 
 func (x *PrepareImageResponse) Reset() {
 	*x = PrepareImageResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[31]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2030,7 +2206,7 @@ func (x *PrepareImageResponse) String() string {
 func (*PrepareImageResponse) ProtoMessage() {}
 
 func (x *PrepareImageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[31]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2043,7 +2219,7 @@ func (x *PrepareImageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareImageResponse.ProtoReflect.Descriptor instead.
 func (*PrepareImageResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{31}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *PrepareImageResponse) GetImage() *Image {
@@ -2123,7 +2299,7 @@ type ReadyImage struct {
 
 func (x *ReadyImage) Reset() {
 	*x = ReadyImage{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[32]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2135,7 +2311,7 @@ func (x *ReadyImage) String() string {
 func (*ReadyImage) ProtoMessage() {}
 
 func (x *ReadyImage) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[32]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2148,7 +2324,7 @@ func (x *ReadyImage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadyImage.ProtoReflect.Descriptor instead.
 func (*ReadyImage) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{32}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ReadyImage) GetSdks() []*Sdk {
@@ -2178,7 +2354,7 @@ type FetchLayerRequest struct {
 
 func (x *FetchLayerRequest) Reset() {
 	*x = FetchLayerRequest{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[33]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2190,7 +2366,7 @@ func (x *FetchLayerRequest) String() string {
 func (*FetchLayerRequest) ProtoMessage() {}
 
 func (x *FetchLayerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[33]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2203,7 +2379,7 @@ func (x *FetchLayerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchLayerRequest.ProtoReflect.Descriptor instead.
 func (*FetchLayerRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{33}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *FetchLayerRequest) GetAttempt() *AttemptRef {
@@ -2243,7 +2419,7 @@ type FetchLayerResponse struct {
 
 func (x *FetchLayerResponse) Reset() {
 	*x = FetchLayerResponse{}
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[34]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2255,7 +2431,7 @@ func (x *FetchLayerResponse) String() string {
 func (*FetchLayerResponse) ProtoMessage() {}
 
 func (x *FetchLayerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_agent_service_proto_msgTypes[34]
+	mi := &file_kiln_v1_agent_service_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2268,7 +2444,7 @@ func (x *FetchLayerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchLayerResponse.ProtoReflect.Descriptor instead.
 func (*FetchLayerResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{34}
+	return file_kiln_v1_agent_service_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *FetchLayerResponse) GetData() []byte {
@@ -2282,7 +2458,7 @@ var File_kiln_v1_agent_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bkiln/v1/agent_service.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x13kiln/v1/build.proto\x1a\x18kiln/v1/checkpoint.proto\x1a\x13kiln/v1/image.proto\x1a\x12kiln/v1/node.proto\x1a\x14kiln/v1/source.proto\x1a\x12kiln/v1/spec.proto\"m\n" +
+	"\x1bkiln/v1/agent_service.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x13kiln/v1/build.proto\x1a\x18kiln/v1/checkpoint.proto\x1a\x13kiln/v1/image.proto\x1a\x12kiln/v1/node.proto\x1a\x14kiln/v1/source.proto\x1a\x12kiln/v1/spec.proto\x1a\x13kiln/v1/tests.proto\"m\n" +
 	"\n" +
 	"AttemptRef\x12\x19\n" +
 	"\bbuild_id\x18\x01 \x01(\x04R\abuildId\x12\x10\n" +
@@ -2326,7 +2502,7 @@ const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\amessage\"o\n" +
 	"\aWelcome\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12H\n" +
-	"\x12heartbeat_interval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\"\xc6\x04\n" +
+	"\x12heartbeat_interval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\"\xf0\x04\n" +
 	"\n" +
 	"Assignment\x12-\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefR\aattempt\x12\x19\n" +
@@ -2345,7 +2521,16 @@ const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\texclusive\x18\r \x01(\bR\texclusive\x12%\n" +
 	"\x0eseed_workspace\x18\x0e \x01(\tR\rseedWorkspace\x12'\n" +
 	"\x05image\x18\x0f \x01(\v2\x11.kiln.v1.JobImageR\x05image\x12\x18\n" +
-	"\aemulate\x18\x10 \x01(\tR\aemulate\"M\n" +
+	"\aemulate\x18\x10 \x01(\tR\aemulate\x12(\n" +
+	"\x03run\x18\x11 \x01(\v2\x16.kiln.v1.RunAssignmentR\x03run\"C\n" +
+	"\rRunAssignment\x12\x1e\n" +
+	"\x03run\x18\x01 \x01(\v2\f.kiln.v1.RunR\x03run\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\rR\x04node\"q\n" +
+	"\x0eMeetRunRequest\x12-\n" +
+	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefR\aattempt\x120\n" +
+	"\bendpoint\x18\x02 \x01(\v2\x14.kiln.v1.RunEndpointR\bendpoint\"9\n" +
+	"\x0fMeetRunResponse\x12&\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x10.kiln.v1.RunNodeR\x05nodes\"M\n" +
 	"\x04Stop\x12-\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefR\aattempt\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x1b\n" +
@@ -2366,11 +2551,12 @@ const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\x13AwaitHistoryRequest\x12-\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefR\aattempt\"0\n" +
 	"\x14AwaitHistoryResponse\x12\x18\n" +
-	"\ahistory\x18\x01 \x01(\fR\ahistory\"\xa1\x01\n" +
+	"\ahistory\x18\x01 \x01(\fR\ahistory\"\xcf\x01\n" +
 	"\rReportRequest\x12/\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefH\x00R\aattempt\x12%\n" +
 	"\x03log\x18\x02 \x01(\v2\x11.kiln.v1.LogChunkH\x00R\x03log\x12-\n" +
-	"\bprogress\x18\x03 \x01(\v2\x0f.kiln.v1.ResultH\x00R\bprogressB\t\n" +
+	"\bprogress\x18\x03 \x01(\v2\x0f.kiln.v1.ResultH\x00R\bprogress\x12,\n" +
+	"\x05tests\x18\x04 \x01(\v2\x14.kiln.v1.TestResultsH\x00R\x05testsB\t\n" +
 	"\amessage\"S\n" +
 	"\bLogChunk\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
@@ -2435,7 +2621,7 @@ const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\x05layer\x18\x03 \x01(\rR\x05layer\x12\x16\n" +
 	"\x06offset\x18\x04 \x01(\x03R\x06offset\"(\n" +
 	"\x12FetchLayerResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\x97\x06\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xd5\x06\n" +
 	"\fAgentService\x123\n" +
 	"\x04Join\x12\x14.kiln.v1.JoinRequest\x1a\x15.kiln.v1.JoinResponse\x12@\n" +
 	"\aSession\x12\x17.kiln.v1.SessionRequest\x1a\x18.kiln.v1.SessionResponse(\x010\x01\x12J\n" +
@@ -2448,7 +2634,8 @@ const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\fFetchAutogen\x12\x1c.kiln.v1.FetchAutogenRequest\x1a\x1d.kiln.v1.FetchAutogenResponse0\x01\x12K\n" +
 	"\fPrepareImage\x12\x1c.kiln.v1.PrepareImageRequest\x1a\x1d.kiln.v1.PrepareImageResponse\x12G\n" +
 	"\n" +
-	"FetchLayer\x12\x1a.kiln.v1.FetchLayerRequest\x1a\x1b.kiln.v1.FetchLayerResponse0\x01B4Z2github.com/kiln/kiln/proto/kiln/v1;kilnv1b\x06proto3"
+	"FetchLayer\x12\x1a.kiln.v1.FetchLayerRequest\x1a\x1b.kiln.v1.FetchLayerResponse0\x01\x12<\n" +
+	"\aMeetRun\x12\x17.kiln.v1.MeetRunRequest\x1a\x18.kiln.v1.MeetRunResponseB4Z2github.com/kiln/kiln/proto/kiln/v1;kilnv1b\x06proto3"
 
 var (
 	file_kiln_v1_agent_service_proto_rawDescOnce sync.Once
@@ -2462,7 +2649,7 @@ func file_kiln_v1_agent_service_proto_rawDescGZIP() []byte {
 	return file_kiln_v1_agent_service_proto_rawDescData
 }
 
-var file_kiln_v1_agent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_kiln_v1_agent_service_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_kiln_v1_agent_service_proto_goTypes = []any{
 	(*AttemptRef)(nil),           // 0: kiln.v1.AttemptRef
 	(*JoinRequest)(nil),          // 1: kiln.v1.JoinRequest
@@ -2474,121 +2661,136 @@ var file_kiln_v1_agent_service_proto_goTypes = []any{
 	(*SessionResponse)(nil),      // 7: kiln.v1.SessionResponse
 	(*Welcome)(nil),              // 8: kiln.v1.Welcome
 	(*Assignment)(nil),           // 9: kiln.v1.Assignment
-	(*Stop)(nil),                 // 10: kiln.v1.Stop
-	(*OpenShell)(nil),            // 11: kiln.v1.OpenShell
-	(*CloseShell)(nil),           // 12: kiln.v1.CloseShell
-	(*FetchSourceRequest)(nil),   // 13: kiln.v1.FetchSourceRequest
-	(*FetchSourceResponse)(nil),  // 14: kiln.v1.FetchSourceResponse
-	(*AwaitHistoryRequest)(nil),  // 15: kiln.v1.AwaitHistoryRequest
-	(*AwaitHistoryResponse)(nil), // 16: kiln.v1.AwaitHistoryResponse
-	(*ReportRequest)(nil),        // 17: kiln.v1.ReportRequest
-	(*LogChunk)(nil),             // 18: kiln.v1.LogChunk
-	(*ReportResponse)(nil),       // 19: kiln.v1.ReportResponse
-	(*FinishRequest)(nil),        // 20: kiln.v1.FinishRequest
-	(*FinishResponse)(nil),       // 21: kiln.v1.FinishResponse
-	(*ClaimAutogenRequest)(nil),  // 22: kiln.v1.ClaimAutogenRequest
-	(*ClaimAutogenResponse)(nil), // 23: kiln.v1.ClaimAutogenResponse
-	(*SharedAutogen)(nil),        // 24: kiln.v1.SharedAutogen
-	(*ShareAutogenRequest)(nil),  // 25: kiln.v1.ShareAutogenRequest
-	(*ShareAutogenResponse)(nil), // 26: kiln.v1.ShareAutogenResponse
-	(*FetchAutogenRequest)(nil),  // 27: kiln.v1.FetchAutogenRequest
-	(*FetchAutogenResponse)(nil), // 28: kiln.v1.FetchAutogenResponse
-	(*PrepareImageRequest)(nil),  // 29: kiln.v1.PrepareImageRequest
-	(*AddedLayer)(nil),           // 30: kiln.v1.AddedLayer
-	(*PrepareImageResponse)(nil), // 31: kiln.v1.PrepareImageResponse
-	(*ReadyImage)(nil),           // 32: kiln.v1.ReadyImage
-	(*FetchLayerRequest)(nil),    // 33: kiln.v1.FetchLayerRequest
-	(*FetchLayerResponse)(nil),   // 34: kiln.v1.FetchLayerResponse
-	(*Machine)(nil),              // 35: kiln.v1.Machine
-	(*durationpb.Duration)(nil),  // 36: google.protobuf.Duration
-	(*Source)(nil),               // 37: kiln.v1.Source
-	(*JobSpec)(nil),              // 38: kiln.v1.JobSpec
-	(*Sdk)(nil),                  // 39: kiln.v1.Sdk
-	(*Device)(nil),               // 40: kiln.v1.Device
-	(*Tool)(nil),                 // 41: kiln.v1.Tool
-	(*Use)(nil),                  // 42: kiln.v1.Use
-	(*JobImage)(nil),             // 43: kiln.v1.JobImage
-	(*Result)(nil),               // 44: kiln.v1.Result
-	(*Checkpoint)(nil),           // 45: kiln.v1.Checkpoint
-	(*ImageContents)(nil),        // 46: kiln.v1.ImageContents
-	(*Layer)(nil),                // 47: kiln.v1.Layer
-	(*TreeReads)(nil),            // 48: kiln.v1.TreeReads
-	(*Image)(nil),                // 49: kiln.v1.Image
+	(*RunAssignment)(nil),        // 10: kiln.v1.RunAssignment
+	(*MeetRunRequest)(nil),       // 11: kiln.v1.MeetRunRequest
+	(*MeetRunResponse)(nil),      // 12: kiln.v1.MeetRunResponse
+	(*Stop)(nil),                 // 13: kiln.v1.Stop
+	(*OpenShell)(nil),            // 14: kiln.v1.OpenShell
+	(*CloseShell)(nil),           // 15: kiln.v1.CloseShell
+	(*FetchSourceRequest)(nil),   // 16: kiln.v1.FetchSourceRequest
+	(*FetchSourceResponse)(nil),  // 17: kiln.v1.FetchSourceResponse
+	(*AwaitHistoryRequest)(nil),  // 18: kiln.v1.AwaitHistoryRequest
+	(*AwaitHistoryResponse)(nil), // 19: kiln.v1.AwaitHistoryResponse
+	(*ReportRequest)(nil),        // 20: kiln.v1.ReportRequest
+	(*LogChunk)(nil),             // 21: kiln.v1.LogChunk
+	(*ReportResponse)(nil),       // 22: kiln.v1.ReportResponse
+	(*FinishRequest)(nil),        // 23: kiln.v1.FinishRequest
+	(*FinishResponse)(nil),       // 24: kiln.v1.FinishResponse
+	(*ClaimAutogenRequest)(nil),  // 25: kiln.v1.ClaimAutogenRequest
+	(*ClaimAutogenResponse)(nil), // 26: kiln.v1.ClaimAutogenResponse
+	(*SharedAutogen)(nil),        // 27: kiln.v1.SharedAutogen
+	(*ShareAutogenRequest)(nil),  // 28: kiln.v1.ShareAutogenRequest
+	(*ShareAutogenResponse)(nil), // 29: kiln.v1.ShareAutogenResponse
+	(*FetchAutogenRequest)(nil),  // 30: kiln.v1.FetchAutogenRequest
+	(*FetchAutogenResponse)(nil), // 31: kiln.v1.FetchAutogenResponse
+	(*PrepareImageRequest)(nil),  // 32: kiln.v1.PrepareImageRequest
+	(*AddedLayer)(nil),           // 33: kiln.v1.AddedLayer
+	(*PrepareImageResponse)(nil), // 34: kiln.v1.PrepareImageResponse
+	(*ReadyImage)(nil),           // 35: kiln.v1.ReadyImage
+	(*FetchLayerRequest)(nil),    // 36: kiln.v1.FetchLayerRequest
+	(*FetchLayerResponse)(nil),   // 37: kiln.v1.FetchLayerResponse
+	(*Machine)(nil),              // 38: kiln.v1.Machine
+	(*durationpb.Duration)(nil),  // 39: google.protobuf.Duration
+	(*Source)(nil),               // 40: kiln.v1.Source
+	(*JobSpec)(nil),              // 41: kiln.v1.JobSpec
+	(*Sdk)(nil),                  // 42: kiln.v1.Sdk
+	(*Device)(nil),               // 43: kiln.v1.Device
+	(*Tool)(nil),                 // 44: kiln.v1.Tool
+	(*Use)(nil),                  // 45: kiln.v1.Use
+	(*JobImage)(nil),             // 46: kiln.v1.JobImage
+	(*Run)(nil),                  // 47: kiln.v1.Run
+	(*RunEndpoint)(nil),          // 48: kiln.v1.RunEndpoint
+	(*RunNode)(nil),              // 49: kiln.v1.RunNode
+	(*Result)(nil),               // 50: kiln.v1.Result
+	(*TestResults)(nil),          // 51: kiln.v1.TestResults
+	(*Checkpoint)(nil),           // 52: kiln.v1.Checkpoint
+	(*ImageContents)(nil),        // 53: kiln.v1.ImageContents
+	(*Layer)(nil),                // 54: kiln.v1.Layer
+	(*TreeReads)(nil),            // 55: kiln.v1.TreeReads
+	(*Image)(nil),                // 56: kiln.v1.Image
 }
 var file_kiln_v1_agent_service_proto_depIdxs = []int32{
 	4,  // 0: kiln.v1.SessionRequest.hello:type_name -> kiln.v1.Hello
 	6,  // 1: kiln.v1.SessionRequest.heartbeat:type_name -> kiln.v1.Heartbeat
 	5,  // 2: kiln.v1.SessionRequest.fitness:type_name -> kiln.v1.Fitness
-	35, // 3: kiln.v1.Hello.machine:type_name -> kiln.v1.Machine
+	38, // 3: kiln.v1.Hello.machine:type_name -> kiln.v1.Machine
 	0,  // 4: kiln.v1.Hello.attempts:type_name -> kiln.v1.AttemptRef
 	5,  // 5: kiln.v1.Hello.fitness:type_name -> kiln.v1.Fitness
-	35, // 6: kiln.v1.Fitness.machine:type_name -> kiln.v1.Machine
+	38, // 6: kiln.v1.Fitness.machine:type_name -> kiln.v1.Machine
 	8,  // 7: kiln.v1.SessionResponse.welcome:type_name -> kiln.v1.Welcome
 	9,  // 8: kiln.v1.SessionResponse.assignment:type_name -> kiln.v1.Assignment
-	10, // 9: kiln.v1.SessionResponse.stop:type_name -> kiln.v1.Stop
-	11, // 10: kiln.v1.SessionResponse.open_shell:type_name -> kiln.v1.OpenShell
-	12, // 11: kiln.v1.SessionResponse.close_shell:type_name -> kiln.v1.CloseShell
-	36, // 12: kiln.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	13, // 9: kiln.v1.SessionResponse.stop:type_name -> kiln.v1.Stop
+	14, // 10: kiln.v1.SessionResponse.open_shell:type_name -> kiln.v1.OpenShell
+	15, // 11: kiln.v1.SessionResponse.close_shell:type_name -> kiln.v1.CloseShell
+	39, // 12: kiln.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
 	0,  // 13: kiln.v1.Assignment.attempt:type_name -> kiln.v1.AttemptRef
-	37, // 14: kiln.v1.Assignment.source:type_name -> kiln.v1.Source
-	38, // 15: kiln.v1.Assignment.spec:type_name -> kiln.v1.JobSpec
-	39, // 16: kiln.v1.Assignment.sdks:type_name -> kiln.v1.Sdk
-	40, // 17: kiln.v1.Assignment.gpus:type_name -> kiln.v1.Device
-	40, // 18: kiln.v1.Assignment.rdma_devices:type_name -> kiln.v1.Device
-	41, // 19: kiln.v1.Assignment.compiler:type_name -> kiln.v1.Tool
-	42, // 20: kiln.v1.Assignment.uses:type_name -> kiln.v1.Use
-	43, // 21: kiln.v1.Assignment.image:type_name -> kiln.v1.JobImage
-	0,  // 22: kiln.v1.Stop.attempt:type_name -> kiln.v1.AttemptRef
-	0,  // 23: kiln.v1.FetchSourceRequest.attempt:type_name -> kiln.v1.AttemptRef
-	0,  // 24: kiln.v1.AwaitHistoryRequest.attempt:type_name -> kiln.v1.AttemptRef
-	0,  // 25: kiln.v1.ReportRequest.attempt:type_name -> kiln.v1.AttemptRef
-	18, // 26: kiln.v1.ReportRequest.log:type_name -> kiln.v1.LogChunk
-	44, // 27: kiln.v1.ReportRequest.progress:type_name -> kiln.v1.Result
-	0,  // 28: kiln.v1.FinishRequest.attempt:type_name -> kiln.v1.AttemptRef
-	44, // 29: kiln.v1.FinishRequest.result:type_name -> kiln.v1.Result
-	0,  // 30: kiln.v1.ClaimAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
-	24, // 31: kiln.v1.ClaimAutogenResponse.offers:type_name -> kiln.v1.SharedAutogen
-	45, // 32: kiln.v1.SharedAutogen.checkpoint:type_name -> kiln.v1.Checkpoint
-	0,  // 33: kiln.v1.ShareAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
-	45, // 34: kiln.v1.ShareAutogenRequest.checkpoint:type_name -> kiln.v1.Checkpoint
-	0,  // 35: kiln.v1.FetchAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
-	0,  // 36: kiln.v1.PrepareImageRequest.attempt:type_name -> kiln.v1.AttemptRef
-	46, // 37: kiln.v1.PrepareImageRequest.contents:type_name -> kiln.v1.ImageContents
-	30, // 38: kiln.v1.PrepareImageRequest.added:type_name -> kiln.v1.AddedLayer
-	47, // 39: kiln.v1.AddedLayer.layer:type_name -> kiln.v1.Layer
-	48, // 40: kiln.v1.AddedLayer.reads:type_name -> kiln.v1.TreeReads
-	49, // 41: kiln.v1.PrepareImageResponse.image:type_name -> kiln.v1.Image
-	32, // 42: kiln.v1.PrepareImageResponse.ready:type_name -> kiln.v1.ReadyImage
-	39, // 43: kiln.v1.ReadyImage.sdks:type_name -> kiln.v1.Sdk
-	41, // 44: kiln.v1.ReadyImage.compiler:type_name -> kiln.v1.Tool
-	0,  // 45: kiln.v1.FetchLayerRequest.attempt:type_name -> kiln.v1.AttemptRef
-	1,  // 46: kiln.v1.AgentService.Join:input_type -> kiln.v1.JoinRequest
-	3,  // 47: kiln.v1.AgentService.Session:input_type -> kiln.v1.SessionRequest
-	13, // 48: kiln.v1.AgentService.FetchSource:input_type -> kiln.v1.FetchSourceRequest
-	15, // 49: kiln.v1.AgentService.AwaitHistory:input_type -> kiln.v1.AwaitHistoryRequest
-	17, // 50: kiln.v1.AgentService.Report:input_type -> kiln.v1.ReportRequest
-	20, // 51: kiln.v1.AgentService.Finish:input_type -> kiln.v1.FinishRequest
-	22, // 52: kiln.v1.AgentService.ClaimAutogen:input_type -> kiln.v1.ClaimAutogenRequest
-	25, // 53: kiln.v1.AgentService.ShareAutogen:input_type -> kiln.v1.ShareAutogenRequest
-	27, // 54: kiln.v1.AgentService.FetchAutogen:input_type -> kiln.v1.FetchAutogenRequest
-	29, // 55: kiln.v1.AgentService.PrepareImage:input_type -> kiln.v1.PrepareImageRequest
-	33, // 56: kiln.v1.AgentService.FetchLayer:input_type -> kiln.v1.FetchLayerRequest
-	2,  // 57: kiln.v1.AgentService.Join:output_type -> kiln.v1.JoinResponse
-	7,  // 58: kiln.v1.AgentService.Session:output_type -> kiln.v1.SessionResponse
-	14, // 59: kiln.v1.AgentService.FetchSource:output_type -> kiln.v1.FetchSourceResponse
-	16, // 60: kiln.v1.AgentService.AwaitHistory:output_type -> kiln.v1.AwaitHistoryResponse
-	19, // 61: kiln.v1.AgentService.Report:output_type -> kiln.v1.ReportResponse
-	21, // 62: kiln.v1.AgentService.Finish:output_type -> kiln.v1.FinishResponse
-	23, // 63: kiln.v1.AgentService.ClaimAutogen:output_type -> kiln.v1.ClaimAutogenResponse
-	26, // 64: kiln.v1.AgentService.ShareAutogen:output_type -> kiln.v1.ShareAutogenResponse
-	28, // 65: kiln.v1.AgentService.FetchAutogen:output_type -> kiln.v1.FetchAutogenResponse
-	31, // 66: kiln.v1.AgentService.PrepareImage:output_type -> kiln.v1.PrepareImageResponse
-	34, // 67: kiln.v1.AgentService.FetchLayer:output_type -> kiln.v1.FetchLayerResponse
-	57, // [57:68] is the sub-list for method output_type
-	46, // [46:57] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	40, // 14: kiln.v1.Assignment.source:type_name -> kiln.v1.Source
+	41, // 15: kiln.v1.Assignment.spec:type_name -> kiln.v1.JobSpec
+	42, // 16: kiln.v1.Assignment.sdks:type_name -> kiln.v1.Sdk
+	43, // 17: kiln.v1.Assignment.gpus:type_name -> kiln.v1.Device
+	43, // 18: kiln.v1.Assignment.rdma_devices:type_name -> kiln.v1.Device
+	44, // 19: kiln.v1.Assignment.compiler:type_name -> kiln.v1.Tool
+	45, // 20: kiln.v1.Assignment.uses:type_name -> kiln.v1.Use
+	46, // 21: kiln.v1.Assignment.image:type_name -> kiln.v1.JobImage
+	10, // 22: kiln.v1.Assignment.run:type_name -> kiln.v1.RunAssignment
+	47, // 23: kiln.v1.RunAssignment.run:type_name -> kiln.v1.Run
+	0,  // 24: kiln.v1.MeetRunRequest.attempt:type_name -> kiln.v1.AttemptRef
+	48, // 25: kiln.v1.MeetRunRequest.endpoint:type_name -> kiln.v1.RunEndpoint
+	49, // 26: kiln.v1.MeetRunResponse.nodes:type_name -> kiln.v1.RunNode
+	0,  // 27: kiln.v1.Stop.attempt:type_name -> kiln.v1.AttemptRef
+	0,  // 28: kiln.v1.FetchSourceRequest.attempt:type_name -> kiln.v1.AttemptRef
+	0,  // 29: kiln.v1.AwaitHistoryRequest.attempt:type_name -> kiln.v1.AttemptRef
+	0,  // 30: kiln.v1.ReportRequest.attempt:type_name -> kiln.v1.AttemptRef
+	21, // 31: kiln.v1.ReportRequest.log:type_name -> kiln.v1.LogChunk
+	50, // 32: kiln.v1.ReportRequest.progress:type_name -> kiln.v1.Result
+	51, // 33: kiln.v1.ReportRequest.tests:type_name -> kiln.v1.TestResults
+	0,  // 34: kiln.v1.FinishRequest.attempt:type_name -> kiln.v1.AttemptRef
+	50, // 35: kiln.v1.FinishRequest.result:type_name -> kiln.v1.Result
+	0,  // 36: kiln.v1.ClaimAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
+	27, // 37: kiln.v1.ClaimAutogenResponse.offers:type_name -> kiln.v1.SharedAutogen
+	52, // 38: kiln.v1.SharedAutogen.checkpoint:type_name -> kiln.v1.Checkpoint
+	0,  // 39: kiln.v1.ShareAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
+	52, // 40: kiln.v1.ShareAutogenRequest.checkpoint:type_name -> kiln.v1.Checkpoint
+	0,  // 41: kiln.v1.FetchAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
+	0,  // 42: kiln.v1.PrepareImageRequest.attempt:type_name -> kiln.v1.AttemptRef
+	53, // 43: kiln.v1.PrepareImageRequest.contents:type_name -> kiln.v1.ImageContents
+	33, // 44: kiln.v1.PrepareImageRequest.added:type_name -> kiln.v1.AddedLayer
+	54, // 45: kiln.v1.AddedLayer.layer:type_name -> kiln.v1.Layer
+	55, // 46: kiln.v1.AddedLayer.reads:type_name -> kiln.v1.TreeReads
+	56, // 47: kiln.v1.PrepareImageResponse.image:type_name -> kiln.v1.Image
+	35, // 48: kiln.v1.PrepareImageResponse.ready:type_name -> kiln.v1.ReadyImage
+	42, // 49: kiln.v1.ReadyImage.sdks:type_name -> kiln.v1.Sdk
+	44, // 50: kiln.v1.ReadyImage.compiler:type_name -> kiln.v1.Tool
+	0,  // 51: kiln.v1.FetchLayerRequest.attempt:type_name -> kiln.v1.AttemptRef
+	1,  // 52: kiln.v1.AgentService.Join:input_type -> kiln.v1.JoinRequest
+	3,  // 53: kiln.v1.AgentService.Session:input_type -> kiln.v1.SessionRequest
+	16, // 54: kiln.v1.AgentService.FetchSource:input_type -> kiln.v1.FetchSourceRequest
+	18, // 55: kiln.v1.AgentService.AwaitHistory:input_type -> kiln.v1.AwaitHistoryRequest
+	20, // 56: kiln.v1.AgentService.Report:input_type -> kiln.v1.ReportRequest
+	23, // 57: kiln.v1.AgentService.Finish:input_type -> kiln.v1.FinishRequest
+	25, // 58: kiln.v1.AgentService.ClaimAutogen:input_type -> kiln.v1.ClaimAutogenRequest
+	28, // 59: kiln.v1.AgentService.ShareAutogen:input_type -> kiln.v1.ShareAutogenRequest
+	30, // 60: kiln.v1.AgentService.FetchAutogen:input_type -> kiln.v1.FetchAutogenRequest
+	32, // 61: kiln.v1.AgentService.PrepareImage:input_type -> kiln.v1.PrepareImageRequest
+	36, // 62: kiln.v1.AgentService.FetchLayer:input_type -> kiln.v1.FetchLayerRequest
+	11, // 63: kiln.v1.AgentService.MeetRun:input_type -> kiln.v1.MeetRunRequest
+	2,  // 64: kiln.v1.AgentService.Join:output_type -> kiln.v1.JoinResponse
+	7,  // 65: kiln.v1.AgentService.Session:output_type -> kiln.v1.SessionResponse
+	17, // 66: kiln.v1.AgentService.FetchSource:output_type -> kiln.v1.FetchSourceResponse
+	19, // 67: kiln.v1.AgentService.AwaitHistory:output_type -> kiln.v1.AwaitHistoryResponse
+	22, // 68: kiln.v1.AgentService.Report:output_type -> kiln.v1.ReportResponse
+	24, // 69: kiln.v1.AgentService.Finish:output_type -> kiln.v1.FinishResponse
+	26, // 70: kiln.v1.AgentService.ClaimAutogen:output_type -> kiln.v1.ClaimAutogenResponse
+	29, // 71: kiln.v1.AgentService.ShareAutogen:output_type -> kiln.v1.ShareAutogenResponse
+	31, // 72: kiln.v1.AgentService.FetchAutogen:output_type -> kiln.v1.FetchAutogenResponse
+	34, // 73: kiln.v1.AgentService.PrepareImage:output_type -> kiln.v1.PrepareImageResponse
+	37, // 74: kiln.v1.AgentService.FetchLayer:output_type -> kiln.v1.FetchLayerResponse
+	12, // 75: kiln.v1.AgentService.MeetRun:output_type -> kiln.v1.MeetRunResponse
+	64, // [64:76] is the sub-list for method output_type
+	52, // [52:64] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_agent_service_proto_init() }
@@ -2602,6 +2804,7 @@ func file_kiln_v1_agent_service_proto_init() {
 	file_kiln_v1_node_proto_init()
 	file_kiln_v1_source_proto_init()
 	file_kiln_v1_spec_proto_init()
+	file_kiln_v1_tests_proto_init()
 	file_kiln_v1_agent_service_proto_msgTypes[3].OneofWrappers = []any{
 		(*SessionRequest_Hello)(nil),
 		(*SessionRequest_Heartbeat)(nil),
@@ -2614,16 +2817,17 @@ func file_kiln_v1_agent_service_proto_init() {
 		(*SessionResponse_OpenShell)(nil),
 		(*SessionResponse_CloseShell)(nil),
 	}
-	file_kiln_v1_agent_service_proto_msgTypes[17].OneofWrappers = []any{
+	file_kiln_v1_agent_service_proto_msgTypes[20].OneofWrappers = []any{
 		(*ReportRequest_Attempt)(nil),
 		(*ReportRequest_Log)(nil),
 		(*ReportRequest_Progress)(nil),
+		(*ReportRequest_Tests)(nil),
 	}
-	file_kiln_v1_agent_service_proto_msgTypes[29].OneofWrappers = []any{
+	file_kiln_v1_agent_service_proto_msgTypes[32].OneofWrappers = []any{
 		(*PrepareImageRequest_Contents)(nil),
 		(*PrepareImageRequest_Added)(nil),
 	}
-	file_kiln_v1_agent_service_proto_msgTypes[31].OneofWrappers = []any{
+	file_kiln_v1_agent_service_proto_msgTypes[34].OneofWrappers = []any{
 		(*PrepareImageResponse_Inspect)(nil),
 		(*PrepareImageResponse_RunStep)(nil),
 		(*PrepareImageResponse_Ready)(nil),
@@ -2634,7 +2838,7 @@ func file_kiln_v1_agent_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_agent_service_proto_rawDesc), len(file_kiln_v1_agent_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   35,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

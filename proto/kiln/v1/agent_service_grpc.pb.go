@@ -30,6 +30,7 @@ const (
 	AgentService_FetchAutogen_FullMethodName = "/kiln.v1.AgentService/FetchAutogen"
 	AgentService_PrepareImage_FullMethodName = "/kiln.v1.AgentService/PrepareImage"
 	AgentService_FetchLayer_FullMethodName   = "/kiln.v1.AgentService/FetchLayer"
+	AgentService_MeetRun_FullMethodName      = "/kiln.v1.AgentService/MeetRun"
 )
 
 // AgentServiceClient is the client API for AgentService service.
@@ -49,6 +50,7 @@ type AgentServiceClient interface {
 	// and the only response says where to go on.
 	Report(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReportRequest, ReportResponse], error)
 	// Finish records an attempt's result, or says what must be sent before calling again.
+	// Only the first node of a run has a result. Another may call it to report an error.
 	Finish(ctx context.Context, in *FinishRequest, opts ...grpc.CallOption) (*FinishResponse, error)
 	// ClaimAutogen lists what autogen has made for the attempt's owner. If another attempt has claimed the
 	// same work, it first waits for that claim to end. Otherwise the caller has the claim, until it calls
@@ -64,6 +66,8 @@ type AgentServiceClient interface {
 	PrepareImage(ctx context.Context, in *PrepareImageRequest, opts ...grpc.CallOption) (*PrepareImageResponse, error)
 	// FetchLayer sends a layer of the attempt's image, as it is stored.
 	FetchLayer(ctx context.Context, in *FetchLayerRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FetchLayerResponse], error)
+	// MeetRun says how to reach the caller's node, and returns once all the nodes of the run have done so.
+	MeetRun(ctx context.Context, in *MeetRunRequest, opts ...grpc.CallOption) (*MeetRunResponse, error)
 }
 
 type agentServiceClient struct {
@@ -217,6 +221,16 @@ func (c *agentServiceClient) FetchLayer(ctx context.Context, in *FetchLayerReque
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_FetchLayerClient = grpc.ServerStreamingClient[FetchLayerResponse]
 
+func (c *agentServiceClient) MeetRun(ctx context.Context, in *MeetRunRequest, opts ...grpc.CallOption) (*MeetRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MeetRunResponse)
+	err := c.cc.Invoke(ctx, AgentService_MeetRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AgentServiceServer is the server API for AgentService service.
 // All implementations must embed UnimplementedAgentServiceServer
 // for forward compatibility.
@@ -234,6 +248,7 @@ type AgentServiceServer interface {
 	// and the only response says where to go on.
 	Report(grpc.BidiStreamingServer[ReportRequest, ReportResponse]) error
 	// Finish records an attempt's result, or says what must be sent before calling again.
+	// Only the first node of a run has a result. Another may call it to report an error.
 	Finish(context.Context, *FinishRequest) (*FinishResponse, error)
 	// ClaimAutogen lists what autogen has made for the attempt's owner. If another attempt has claimed the
 	// same work, it first waits for that claim to end. Otherwise the caller has the claim, until it calls
@@ -249,6 +264,8 @@ type AgentServiceServer interface {
 	PrepareImage(context.Context, *PrepareImageRequest) (*PrepareImageResponse, error)
 	// FetchLayer sends a layer of the attempt's image, as it is stored.
 	FetchLayer(*FetchLayerRequest, grpc.ServerStreamingServer[FetchLayerResponse]) error
+	// MeetRun says how to reach the caller's node, and returns once all the nodes of the run have done so.
+	MeetRun(context.Context, *MeetRunRequest) (*MeetRunResponse, error)
 	mustEmbedUnimplementedAgentServiceServer()
 }
 
@@ -291,6 +308,9 @@ func (UnimplementedAgentServiceServer) PrepareImage(context.Context, *PrepareIma
 }
 func (UnimplementedAgentServiceServer) FetchLayer(*FetchLayerRequest, grpc.ServerStreamingServer[FetchLayerResponse]) error {
 	return status.Error(codes.Unimplemented, "method FetchLayer not implemented")
+}
+func (UnimplementedAgentServiceServer) MeetRun(context.Context, *MeetRunRequest) (*MeetRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method MeetRun not implemented")
 }
 func (UnimplementedAgentServiceServer) mustEmbedUnimplementedAgentServiceServer() {}
 func (UnimplementedAgentServiceServer) testEmbeddedByValue()                      {}
@@ -468,6 +488,24 @@ func _AgentService_FetchLayer_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_FetchLayerServer = grpc.ServerStreamingServer[FetchLayerResponse]
 
+func _AgentService_MeetRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MeetRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).MeetRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_MeetRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).MeetRun(ctx, req.(*MeetRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AgentService_ServiceDesc is the grpc.ServiceDesc for AgentService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -498,6 +536,10 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PrepareImage",
 			Handler:    _AgentService_PrepareImage_Handler,
+		},
+		{
+			MethodName: "MeetRun",
+			Handler:    _AgentService_MeetRun_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -36,7 +36,7 @@ const (
 	// The farm failed, so there is no verdict.
 	State_STATE_ERRORED   State = 5
 	State_STATE_CANCELLED State = 6
-	// An optional job that no node fits.
+	// An optional job that no node fits, or a run of a job that has not passed.
 	State_STATE_SKIPPED State = 7
 )
 
@@ -447,7 +447,7 @@ type Job struct {
 	Reason       string        `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	Requirements *Requirements `protobuf:"bytes,5,opt,name=requirements,proto3" json:"requirements,omitempty"`
 	Optional     bool          `protobuf:"varint,6,opt,name=optional,proto3" json:"optional,omitempty"`
-	// Jobs of the same build that must pass first.
+	// For a run, the jobs of the same build that have yet to pass before it can start.
 	WaitsFor  []string `protobuf:"bytes,7,rep,name=waits_for,json=waitsFor,proto3" json:"waits_for,omitempty"`
 	StepNames []string `protobuf:"bytes,8,rep,name=step_names,json=stepNames,proto3" json:"step_names,omitempty"`
 	// Oldest first. The last one holds the result.
@@ -471,7 +471,9 @@ type Job struct {
 	// It was skipped, and the builds that its recipe uses were not all found, so a retry cannot run it.
 	UsesMissing bool `protobuf:"varint,18,opt,name=uses_missing,json=usesMissing,proto3" json:"uses_missing,omitempty"`
 	// Unset for a job that runs on the node's own system.
-	Image         *JobImage `protobuf:"bytes,19,opt,name=image,proto3" json:"image,omitempty"`
+	Image *JobImage `protobuf:"bytes,19,opt,name=image,proto3" json:"image,omitempty"`
+	// Set for a run, which takes several nodes at once. It has no requirements, uses or image of its own.
+	Run           *Run `protobuf:"bytes,20,opt,name=run,proto3" json:"run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -639,6 +641,331 @@ func (x *Job) GetImage() *JobImage {
 	return nil
 }
 
+func (x *Job) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+// Run says which nodes a run takes.
+type Run struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Groups []*RunGroup            `protobuf:"bytes,1,rep,name=groups,proto3" json:"groups,omitempty"`
+	// A label whose value all of its nodes must share, if any.
+	Same          string `protobuf:"bytes,2,opt,name=same,proto3" json:"same,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Run) Reset() {
+	*x = Run{}
+	mi := &file_kiln_v1_build_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Run) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Run) ProtoMessage() {}
+
+func (x *Run) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_build_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Run.ProtoReflect.Descriptor instead.
+func (*Run) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Run) GetGroups() []*RunGroup {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *Run) GetSame() string {
+	if x != nil {
+		return x.Same
+	}
+	return ""
+}
+
+// RunGroup is the nodes of a run that get one job's install.
+type RunGroup struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A job of the same build.
+	Job    string `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Target string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	Nodes  int32  `protobuf:"varint,3,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// Those of that job. Once it has passed, they have the architecture that it was built for.
+	Requirements  *Requirements `protobuf:"bytes,4,opt,name=requirements,proto3" json:"requirements,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunGroup) Reset() {
+	*x = RunGroup{}
+	mi := &file_kiln_v1_build_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunGroup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunGroup) ProtoMessage() {}
+
+func (x *RunGroup) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_build_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunGroup.ProtoReflect.Descriptor instead.
+func (*RunGroup) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RunGroup) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *RunGroup) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *RunGroup) GetNodes() int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *RunGroup) GetRequirements() *Requirements {
+	if x != nil {
+		return x.Requirements
+	}
+	return nil
+}
+
+// RunNode is one of the nodes of a run's attempt.
+type RunNode struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// An index into the run's groups.
+	Group uint32 `protobuf:"varint,2,opt,name=group,proto3" json:"group,omitempty"`
+	// These four are as those of an Attempt.
+	Arch          string   `protobuf:"bytes,3,opt,name=arch,proto3" json:"arch,omitempty"`
+	AgentInstance string   `protobuf:"bytes,4,opt,name=agent_instance,json=agentInstance,proto3" json:"agent_instance,omitempty"`
+	Devices       []string `protobuf:"bytes,5,rep,name=devices,proto3" json:"devices,omitempty"`
+	Pool          string   `protobuf:"bytes,6,opt,name=pool,proto3" json:"pool,omitempty"`
+	// Unset until its agent has said how to reach it.
+	Endpoint      *RunEndpoint `protobuf:"bytes,7,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunNode) Reset() {
+	*x = RunNode{}
+	mi := &file_kiln_v1_build_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunNode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunNode) ProtoMessage() {}
+
+func (x *RunNode) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_build_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunNode.ProtoReflect.Descriptor instead.
+func (*RunNode) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RunNode) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RunNode) GetGroup() uint32 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+func (x *RunNode) GetArch() string {
+	if x != nil {
+		return x.Arch
+	}
+	return ""
+}
+
+func (x *RunNode) GetAgentInstance() string {
+	if x != nil {
+		return x.AgentInstance
+	}
+	return ""
+}
+
+func (x *RunNode) GetDevices() []string {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
+func (x *RunNode) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *RunNode) GetEndpoint() *RunEndpoint {
+	if x != nil {
+		return x.Endpoint
+	}
+	return nil
+}
+
+// RunEndpoint is where the other nodes of a run reach one of them.
+type RunEndpoint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An IP address.
+	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	Port    uint32 `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
+	// An Ed25519 key that is made for this attempt. The nodes accept only each other's keys.
+	PublicKey []byte `protobuf:"bytes,3,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
+	// The network interface that has the address, and its subnet, like "10.1.0.0/16".
+	Interface string `protobuf:"bytes,4,opt,name=interface,proto3" json:"interface,omitempty"`
+	Subnet    string `protobuf:"bytes,5,opt,name=subnet,proto3" json:"subnet,omitempty"`
+	// The run's share of the node's cores.
+	Cores         int32 `protobuf:"varint,6,opt,name=cores,proto3" json:"cores,omitempty"`
+	HasRdma       bool  `protobuf:"varint,7,opt,name=has_rdma,json=hasRdma,proto3" json:"has_rdma,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunEndpoint) Reset() {
+	*x = RunEndpoint{}
+	mi := &file_kiln_v1_build_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunEndpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunEndpoint) ProtoMessage() {}
+
+func (x *RunEndpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_build_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunEndpoint.ProtoReflect.Descriptor instead.
+func (*RunEndpoint) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RunEndpoint) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *RunEndpoint) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *RunEndpoint) GetPublicKey() []byte {
+	if x != nil {
+		return x.PublicKey
+	}
+	return nil
+}
+
+func (x *RunEndpoint) GetInterface() string {
+	if x != nil {
+		return x.Interface
+	}
+	return ""
+}
+
+func (x *RunEndpoint) GetSubnet() string {
+	if x != nil {
+		return x.Subnet
+	}
+	return ""
+}
+
+func (x *RunEndpoint) GetCores() int32 {
+	if x != nil {
+		return x.Cores
+	}
+	return 0
+}
+
+func (x *RunEndpoint) GetHasRdma() bool {
+	if x != nil {
+		return x.HasRdma
+	}
+	return false
+}
+
 // Use is what a job of another build installed, as an SDK.
 type Use struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -656,7 +983,7 @@ type Use struct {
 
 func (x *Use) Reset() {
 	*x = Use{}
-	mi := &file_kiln_v1_build_proto_msgTypes[3]
+	mi := &file_kiln_v1_build_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -668,7 +995,7 @@ func (x *Use) String() string {
 func (*Use) ProtoMessage() {}
 
 func (x *Use) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_proto_msgTypes[3]
+	mi := &file_kiln_v1_build_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -681,7 +1008,7 @@ func (x *Use) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Use.ProtoReflect.Descriptor instead.
 func (*Use) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_proto_rawDescGZIP(), []int{3}
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Use) GetName() string {
@@ -739,7 +1066,7 @@ type Outlook struct {
 
 func (x *Outlook) Reset() {
 	*x = Outlook{}
-	mi := &file_kiln_v1_build_proto_msgTypes[4]
+	mi := &file_kiln_v1_build_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +1078,7 @@ func (x *Outlook) String() string {
 func (*Outlook) ProtoMessage() {}
 
 func (x *Outlook) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_proto_msgTypes[4]
+	mi := &file_kiln_v1_build_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +1091,7 @@ func (x *Outlook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outlook.ProtoReflect.Descriptor instead.
 func (*Outlook) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_proto_rawDescGZIP(), []int{4}
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Outlook) GetAhead() []*JobsOfUser {
@@ -791,7 +1118,7 @@ type JobsOfUser struct {
 
 func (x *JobsOfUser) Reset() {
 	*x = JobsOfUser{}
-	mi := &file_kiln_v1_build_proto_msgTypes[5]
+	mi := &file_kiln_v1_build_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +1130,7 @@ func (x *JobsOfUser) String() string {
 func (*JobsOfUser) ProtoMessage() {}
 
 func (x *JobsOfUser) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_proto_msgTypes[5]
+	mi := &file_kiln_v1_build_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +1143,7 @@ func (x *JobsOfUser) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobsOfUser.ProtoReflect.Descriptor instead.
 func (*JobsOfUser) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_proto_rawDescGZIP(), []int{5}
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JobsOfUser) GetUser() string {
@@ -852,15 +1179,17 @@ type Attempt struct {
 	// The pool that started the node, if one did.
 	Pool string `protobuf:"bytes,10,opt,name=pool,proto3" json:"pool,omitempty"`
 	// As the node's Machine had them.
-	Unsandboxed   string `protobuf:"bytes,11,opt,name=unsandboxed,proto3" json:"unsandboxed,omitempty"`
-	OpenNetwork   string `protobuf:"bytes,12,opt,name=open_network,json=openNetwork,proto3" json:"open_network,omitempty"`
+	Unsandboxed string `protobuf:"bytes,11,opt,name=unsandboxed,proto3" json:"unsandboxed,omitempty"`
+	OpenNetwork string `protobuf:"bytes,12,opt,name=open_network,json=openNetwork,proto3" json:"open_network,omitempty"`
+	// All the nodes of a run, in the order of its groups. The first is the attempt's own, and runs the command.
+	Nodes         []*RunNode `protobuf:"bytes,13,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_kiln_v1_build_proto_msgTypes[6]
+	mi := &file_kiln_v1_build_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +1201,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_proto_msgTypes[6]
+	mi := &file_kiln_v1_build_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +1214,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_proto_rawDescGZIP(), []int{6}
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Attempt) GetNumber() uint32 {
@@ -972,6 +1301,13 @@ func (x *Attempt) GetOpenNetwork() string {
 	return ""
 }
 
+func (x *Attempt) GetNodes() []*RunNode {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
 // Result is an agent's account of an attempt, so far or in full.
 type Result struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -990,7 +1326,7 @@ type Result struct {
 	InstalledTree []byte `protobuf:"bytes,9,opt,name=installed_tree,json=installedTree,proto3" json:"installed_tree,omitempty"`
 	ArtifactTree  []byte `protobuf:"bytes,10,opt,name=artifact_tree,json=artifactTree,proto3" json:"artifact_tree,omitempty"`
 	LogSize       int64  `protobuf:"varint,11,opt,name=log_size,json=logSize,proto3" json:"log_size,omitempty"`
-	// A tree whose one file, "record", is a Record. Most builds repeat their last one, so it is stored by content.
+	// A tree whose file "record" is a Record; names.go has its other files. Most builds repeat their last one, so it is stored by content.
 	RecordTree []byte `protobuf:"bytes,12,opt,name=record_tree,json=recordTree,proto3" json:"record_tree,omitempty"`
 	// While it runs: how long the whole attempt should take, going by the last run of its steps on this node. Unset without one.
 	ExpectedDuration *durationpb.Duration `protobuf:"bytes,13,opt,name=expected_duration,json=expectedDuration,proto3" json:"expected_duration,omitempty"`
@@ -1006,14 +1342,18 @@ type Result struct {
 	// The SHA-256 of each layer that packages and provision have added to the job's image.
 	AddedLayers [][]byte `protobuf:"bytes,19,rep,name=added_layers,json=addedLayers,proto3" json:"added_layers,omitempty"`
 	// Unset if no test is known to have run. RecordService.ListTests has each result.
-	Tests         *TestSummary `protobuf:"bytes,20,opt,name=tests,proto3" json:"tests,omitempty"`
+	Tests *TestSummary `protobuf:"bytes,20,opt,name=tests,proto3" json:"tests,omitempty"`
+	// A shell has joined the job, and may have changed what it built. No other build uses its install.
+	Joined bool `protobuf:"varint,21,opt,name=joined,proto3" json:"joined,omitempty"`
+	// While it runs: the first few tests that have failed so far.
+	FailedTests   []string `protobuf:"bytes,22,rep,name=failed_tests,json=failedTests,proto3" json:"failed_tests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_kiln_v1_build_proto_msgTypes[7]
+	mi := &file_kiln_v1_build_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1365,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_proto_msgTypes[7]
+	mi := &file_kiln_v1_build_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1378,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_proto_rawDescGZIP(), []int{7}
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Result) GetState() State {
@@ -1181,6 +1521,20 @@ func (x *Result) GetTests() *TestSummary {
 	return nil
 }
 
+func (x *Result) GetJoined() bool {
+	if x != nil {
+		return x.Joined
+	}
+	return false
+}
+
+func (x *Result) GetFailedTests() []string {
+	if x != nil {
+		return x.FailedTests
+	}
+	return nil
+}
+
 // Overhead is an attempt's time outside its steps.
 type Overhead struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1196,7 +1550,7 @@ type Overhead struct {
 
 func (x *Overhead) Reset() {
 	*x = Overhead{}
-	mi := &file_kiln_v1_build_proto_msgTypes[8]
+	mi := &file_kiln_v1_build_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1562,7 @@ func (x *Overhead) String() string {
 func (*Overhead) ProtoMessage() {}
 
 func (x *Overhead) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_proto_msgTypes[8]
+	mi := &file_kiln_v1_build_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1575,7 @@ func (x *Overhead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overhead.ProtoReflect.Descriptor instead.
 func (*Overhead) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_proto_rawDescGZIP(), []int{8}
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Overhead) GetSync() *durationpb.Duration {
@@ -1258,7 +1612,7 @@ type CompilerCache struct {
 
 func (x *CompilerCache) Reset() {
 	*x = CompilerCache{}
-	mi := &file_kiln_v1_build_proto_msgTypes[9]
+	mi := &file_kiln_v1_build_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1270,7 +1624,7 @@ func (x *CompilerCache) String() string {
 func (*CompilerCache) ProtoMessage() {}
 
 func (x *CompilerCache) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_proto_msgTypes[9]
+	mi := &file_kiln_v1_build_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1283,7 +1637,7 @@ func (x *CompilerCache) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompilerCache.ProtoReflect.Descriptor instead.
 func (*CompilerCache) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_proto_rawDescGZIP(), []int{9}
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CompilerCache) GetHits() int32 {
@@ -1319,7 +1673,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_kiln_v1_build_proto_msgTypes[10]
+	mi := &file_kiln_v1_build_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1685,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_proto_msgTypes[10]
+	mi := &file_kiln_v1_build_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1344,7 +1698,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_proto_rawDescGZIP(), []int{10}
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Record) GetDefines() []*Variable {
@@ -1357,6 +1711,129 @@ func (x *Record) GetDefines() []*Variable {
 func (x *Record) GetWarnings() []*Warning {
 	if x != nil {
 		return x.Warnings
+	}
+	return nil
+}
+
+// CompileCommands are the calls of a compiler that made a job's objects. Their paths are as the job saw them.
+type CompileCommands struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Commands []*CompileCommand      `protobuf:"bytes,1,rep,name=commands,proto3" json:"commands,omitempty"`
+	// The job's directories.
+	SourceDir     string `protobuf:"bytes,2,opt,name=source_dir,json=sourceDir,proto3" json:"source_dir,omitempty"`
+	BuildDir      string `protobuf:"bytes,3,opt,name=build_dir,json=buildDir,proto3" json:"build_dir,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompileCommands) Reset() {
+	*x = CompileCommands{}
+	mi := &file_kiln_v1_build_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompileCommands) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompileCommands) ProtoMessage() {}
+
+func (x *CompileCommands) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_build_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompileCommands.ProtoReflect.Descriptor instead.
+func (*CompileCommands) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *CompileCommands) GetCommands() []*CompileCommand {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
+func (x *CompileCommands) GetSourceDir() string {
+	if x != nil {
+		return x.SourceDir
+	}
+	return ""
+}
+
+func (x *CompileCommands) GetBuildDir() string {
+	if x != nil {
+		return x.BuildDir
+	}
+	return ""
+}
+
+type CompileCommand struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Dir   []byte                 `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"`
+	Argv  [][]byte               `protobuf:"bytes,2,rep,name=argv,proto3" json:"argv,omitempty"`
+	// The source file, as argv has it.
+	File          []byte `protobuf:"bytes,3,opt,name=file,proto3" json:"file,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompileCommand) Reset() {
+	*x = CompileCommand{}
+	mi := &file_kiln_v1_build_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompileCommand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompileCommand) ProtoMessage() {}
+
+func (x *CompileCommand) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_build_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompileCommand.ProtoReflect.Descriptor instead.
+func (*CompileCommand) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *CompileCommand) GetDir() []byte {
+	if x != nil {
+		return x.Dir
+	}
+	return nil
+}
+
+func (x *CompileCommand) GetArgv() [][]byte {
+	if x != nil {
+		return x.Argv
+	}
+	return nil
+}
+
+func (x *CompileCommand) GetFile() []byte {
+	if x != nil {
+		return x.File
 	}
 	return nil
 }
@@ -1378,7 +1855,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_kiln_v1_build_proto_msgTypes[11]
+	mi := &file_kiln_v1_build_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1390,7 +1867,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_build_proto_msgTypes[11]
+	mi := &file_kiln_v1_build_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1403,7 +1880,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_build_proto_rawDescGZIP(), []int{11}
+	return file_kiln_v1_build_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Step) GetName() string {
@@ -1491,7 +1968,7 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\aRemoved\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\bR\x06source\x12\x18\n" +
 	"\aoutputs\x18\x02 \x01(\bR\aoutputs\x12\x12\n" +
-	"\x04logs\x18\x03 \x01(\bR\x04logs\"\xa2\x05\n" +
+	"\x04logs\x18\x03 \x01(\bR\x04logs\"\xc2\x05\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12$\n" +
@@ -1513,7 +1990,33 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\x0eseed_workspace\x18\x10 \x01(\tR\rseedWorkspace\x12#\n" +
 	"\rsuperseded_by\x18\x11 \x01(\x04R\fsupersededBy\x12!\n" +
 	"\fuses_missing\x18\x12 \x01(\bR\vusesMissing\x12'\n" +
-	"\x05image\x18\x13 \x01(\v2\x11.kiln.v1.JobImageR\x05image\"\xa1\x01\n" +
+	"\x05image\x18\x13 \x01(\v2\x11.kiln.v1.JobImageR\x05image\x12\x1e\n" +
+	"\x03run\x18\x14 \x01(\v2\f.kiln.v1.RunR\x03run\"D\n" +
+	"\x03Run\x12)\n" +
+	"\x06groups\x18\x01 \x03(\v2\x11.kiln.v1.RunGroupR\x06groups\x12\x12\n" +
+	"\x04same\x18\x02 \x01(\tR\x04same\"\x85\x01\n" +
+	"\bRunGroup\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
+	"\x06target\x18\x02 \x01(\tR\x06target\x12\x14\n" +
+	"\x05nodes\x18\x03 \x01(\x05R\x05nodes\x129\n" +
+	"\frequirements\x18\x04 \x01(\v2\x15.kiln.v1.RequirementsR\frequirements\"\xce\x01\n" +
+	"\aRunNode\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\rR\x05group\x12\x12\n" +
+	"\x04arch\x18\x03 \x01(\tR\x04arch\x12%\n" +
+	"\x0eagent_instance\x18\x04 \x01(\tR\ragentInstance\x12\x18\n" +
+	"\adevices\x18\x05 \x03(\tR\adevices\x12\x12\n" +
+	"\x04pool\x18\x06 \x01(\tR\x04pool\x120\n" +
+	"\bendpoint\x18\a \x01(\v2\x14.kiln.v1.RunEndpointR\bendpoint\"\xc1\x01\n" +
+	"\vRunEndpoint\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
+	"\x04port\x18\x02 \x01(\rR\x04port\x12\x1d\n" +
+	"\n" +
+	"public_key\x18\x03 \x01(\fR\tpublicKey\x12\x1c\n" +
+	"\tinterface\x18\x04 \x01(\tR\tinterface\x12\x16\n" +
+	"\x06subnet\x18\x05 \x01(\tR\x06subnet\x12\x14\n" +
+	"\x05cores\x18\x06 \x01(\x05R\x05cores\x12\x19\n" +
+	"\bhas_rdma\x18\a \x01(\bR\ahasRdma\"\xa1\x01\n" +
 	"\x03Use\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bbuild_id\x18\x02 \x01(\x04R\abuildId\x12\x10\n" +
@@ -1527,7 +2030,7 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\n" +
 	"JobsOfUser\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x12\n" +
-	"\x04jobs\x18\x02 \x01(\x05R\x04jobs\"\xa2\x03\n" +
+	"\x04jobs\x18\x02 \x01(\x05R\x04jobs\"\xca\x03\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x12\n" +
@@ -1543,7 +2046,8 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\x04pool\x18\n" +
 	" \x01(\tR\x04pool\x12 \n" +
 	"\vunsandboxed\x18\v \x01(\tR\vunsandboxed\x12!\n" +
-	"\fopen_network\x18\f \x01(\tR\vopenNetwork\"\x98\x06\n" +
+	"\fopen_network\x18\f \x01(\tR\vopenNetwork\x12&\n" +
+	"\x05nodes\x18\r \x03(\v2\x10.kiln.v1.RunNodeR\x05nodes\"\xd3\x06\n" +
 	"\x06Result\x12$\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12#\n" +
@@ -1566,7 +2070,9 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\arepairs\x18\x11 \x03(\tR\arepairs\x12\x1c\n" +
 	"\tpermanent\x18\x12 \x01(\bR\tpermanent\x12!\n" +
 	"\fadded_layers\x18\x13 \x03(\fR\vaddedLayers\x12*\n" +
-	"\x05tests\x18\x14 \x01(\v2\x14.kiln.v1.TestSummaryR\x05tests\"\x9d\x01\n" +
+	"\x05tests\x18\x14 \x01(\v2\x14.kiln.v1.TestSummaryR\x05tests\x12\x16\n" +
+	"\x06joined\x18\x15 \x01(\bR\x06joined\x12!\n" +
+	"\ffailed_tests\x18\x16 \x03(\tR\vfailedTests\"\x9d\x01\n" +
 	"\bOverhead\x12-\n" +
 	"\x04sync\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04sync\x12/\n" +
 	"\x05reuse\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05reuse\x121\n" +
@@ -1577,7 +2083,16 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\vuncacheable\x18\x03 \x01(\x05R\vuncacheable\"c\n" +
 	"\x06Record\x12+\n" +
 	"\adefines\x18\x01 \x03(\v2\x11.kiln.v1.VariableR\adefines\x12,\n" +
-	"\bwarnings\x18\x02 \x03(\v2\x10.kiln.v1.WarningR\bwarnings\"\xe6\x01\n" +
+	"\bwarnings\x18\x02 \x03(\v2\x10.kiln.v1.WarningR\bwarnings\"\x82\x01\n" +
+	"\x0fCompileCommands\x123\n" +
+	"\bcommands\x18\x01 \x03(\v2\x17.kiln.v1.CompileCommandR\bcommands\x12\x1d\n" +
+	"\n" +
+	"source_dir\x18\x02 \x01(\tR\tsourceDir\x12\x1b\n" +
+	"\tbuild_dir\x18\x03 \x01(\tR\bbuildDir\"J\n" +
+	"\x0eCompileCommand\x12\x10\n" +
+	"\x03dir\x18\x01 \x01(\fR\x03dir\x12\x12\n" +
+	"\x04argv\x18\x02 \x03(\fR\x04argv\x12\x12\n" +
+	"\x04file\x18\x03 \x01(\fR\x04file\"\xe6\x01\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x12.kiln.v1.StepStateR\x05state\x12\x16\n" +
@@ -1617,74 +2132,86 @@ func file_kiln_v1_build_proto_rawDescGZIP() []byte {
 }
 
 var file_kiln_v1_build_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_kiln_v1_build_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_kiln_v1_build_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_kiln_v1_build_proto_goTypes = []any{
 	(State)(0),                    // 0: kiln.v1.State
 	(StepState)(0),                // 1: kiln.v1.StepState
 	(*Build)(nil),                 // 2: kiln.v1.Build
 	(*Removed)(nil),               // 3: kiln.v1.Removed
 	(*Job)(nil),                   // 4: kiln.v1.Job
-	(*Use)(nil),                   // 5: kiln.v1.Use
-	(*Outlook)(nil),               // 6: kiln.v1.Outlook
-	(*JobsOfUser)(nil),            // 7: kiln.v1.JobsOfUser
-	(*Attempt)(nil),               // 8: kiln.v1.Attempt
-	(*Result)(nil),                // 9: kiln.v1.Result
-	(*Overhead)(nil),              // 10: kiln.v1.Overhead
-	(*CompilerCache)(nil),         // 11: kiln.v1.CompilerCache
-	(*Record)(nil),                // 12: kiln.v1.Record
-	(*Step)(nil),                  // 13: kiln.v1.Step
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*Requirements)(nil),          // 15: kiln.v1.Requirements
-	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
-	(*JobImage)(nil),              // 17: kiln.v1.JobImage
-	(*Finding)(nil),               // 18: kiln.v1.Finding
-	(*Tool)(nil),                  // 19: kiln.v1.Tool
-	(*Sdk)(nil),                   // 20: kiln.v1.Sdk
-	(*WarningSummary)(nil),        // 21: kiln.v1.WarningSummary
-	(*TestSummary)(nil),           // 22: kiln.v1.TestSummary
-	(*Variable)(nil),              // 23: kiln.v1.Variable
-	(*Warning)(nil),               // 24: kiln.v1.Warning
+	(*Run)(nil),                   // 5: kiln.v1.Run
+	(*RunGroup)(nil),              // 6: kiln.v1.RunGroup
+	(*RunNode)(nil),               // 7: kiln.v1.RunNode
+	(*RunEndpoint)(nil),           // 8: kiln.v1.RunEndpoint
+	(*Use)(nil),                   // 9: kiln.v1.Use
+	(*Outlook)(nil),               // 10: kiln.v1.Outlook
+	(*JobsOfUser)(nil),            // 11: kiln.v1.JobsOfUser
+	(*Attempt)(nil),               // 12: kiln.v1.Attempt
+	(*Result)(nil),                // 13: kiln.v1.Result
+	(*Overhead)(nil),              // 14: kiln.v1.Overhead
+	(*CompilerCache)(nil),         // 15: kiln.v1.CompilerCache
+	(*Record)(nil),                // 16: kiln.v1.Record
+	(*CompileCommands)(nil),       // 17: kiln.v1.CompileCommands
+	(*CompileCommand)(nil),        // 18: kiln.v1.CompileCommand
+	(*Step)(nil),                  // 19: kiln.v1.Step
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*Requirements)(nil),          // 21: kiln.v1.Requirements
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*JobImage)(nil),              // 23: kiln.v1.JobImage
+	(*Finding)(nil),               // 24: kiln.v1.Finding
+	(*Tool)(nil),                  // 25: kiln.v1.Tool
+	(*Sdk)(nil),                   // 26: kiln.v1.Sdk
+	(*WarningSummary)(nil),        // 27: kiln.v1.WarningSummary
+	(*TestSummary)(nil),           // 28: kiln.v1.TestSummary
+	(*Variable)(nil),              // 29: kiln.v1.Variable
+	(*Warning)(nil),               // 30: kiln.v1.Warning
 }
 var file_kiln_v1_build_proto_depIdxs = []int32{
 	0,  // 0: kiln.v1.Build.state:type_name -> kiln.v1.State
-	14, // 1: kiln.v1.Build.created_at:type_name -> google.protobuf.Timestamp
-	14, // 2: kiln.v1.Build.finished_at:type_name -> google.protobuf.Timestamp
+	20, // 1: kiln.v1.Build.created_at:type_name -> google.protobuf.Timestamp
+	20, // 2: kiln.v1.Build.finished_at:type_name -> google.protobuf.Timestamp
 	4,  // 3: kiln.v1.Build.jobs:type_name -> kiln.v1.Job
 	3,  // 4: kiln.v1.Build.removed:type_name -> kiln.v1.Removed
 	0,  // 5: kiln.v1.Job.state:type_name -> kiln.v1.State
-	15, // 6: kiln.v1.Job.requirements:type_name -> kiln.v1.Requirements
-	8,  // 7: kiln.v1.Job.attempts:type_name -> kiln.v1.Attempt
-	5,  // 8: kiln.v1.Job.uses:type_name -> kiln.v1.Use
-	16, // 9: kiln.v1.Job.timeout:type_name -> google.protobuf.Duration
-	6,  // 10: kiln.v1.Job.outlook:type_name -> kiln.v1.Outlook
-	17, // 11: kiln.v1.Job.image:type_name -> kiln.v1.JobImage
-	7,  // 12: kiln.v1.Outlook.ahead:type_name -> kiln.v1.JobsOfUser
-	14, // 13: kiln.v1.Outlook.starts_at:type_name -> google.protobuf.Timestamp
-	14, // 14: kiln.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	14, // 15: kiln.v1.Attempt.finished_at:type_name -> google.protobuf.Timestamp
-	9,  // 16: kiln.v1.Attempt.result:type_name -> kiln.v1.Result
-	0,  // 17: kiln.v1.Result.state:type_name -> kiln.v1.State
-	13, // 18: kiln.v1.Result.steps:type_name -> kiln.v1.Step
-	18, // 19: kiln.v1.Result.findings:type_name -> kiln.v1.Finding
-	19, // 20: kiln.v1.Result.toolchain:type_name -> kiln.v1.Tool
-	20, // 21: kiln.v1.Result.sdks:type_name -> kiln.v1.Sdk
-	21, // 22: kiln.v1.Result.warnings:type_name -> kiln.v1.WarningSummary
-	16, // 23: kiln.v1.Result.expected_duration:type_name -> google.protobuf.Duration
-	10, // 24: kiln.v1.Result.overhead:type_name -> kiln.v1.Overhead
-	11, // 25: kiln.v1.Result.compiler_cache:type_name -> kiln.v1.CompilerCache
-	22, // 26: kiln.v1.Result.tests:type_name -> kiln.v1.TestSummary
-	16, // 27: kiln.v1.Overhead.sync:type_name -> google.protobuf.Duration
-	16, // 28: kiln.v1.Overhead.reuse:type_name -> google.protobuf.Duration
-	16, // 29: kiln.v1.Overhead.upload:type_name -> google.protobuf.Duration
-	23, // 30: kiln.v1.Record.defines:type_name -> kiln.v1.Variable
-	24, // 31: kiln.v1.Record.warnings:type_name -> kiln.v1.Warning
-	1,  // 32: kiln.v1.Step.state:type_name -> kiln.v1.StepState
-	16, // 33: kiln.v1.Step.duration:type_name -> google.protobuf.Duration
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	21, // 6: kiln.v1.Job.requirements:type_name -> kiln.v1.Requirements
+	12, // 7: kiln.v1.Job.attempts:type_name -> kiln.v1.Attempt
+	9,  // 8: kiln.v1.Job.uses:type_name -> kiln.v1.Use
+	22, // 9: kiln.v1.Job.timeout:type_name -> google.protobuf.Duration
+	10, // 10: kiln.v1.Job.outlook:type_name -> kiln.v1.Outlook
+	23, // 11: kiln.v1.Job.image:type_name -> kiln.v1.JobImage
+	5,  // 12: kiln.v1.Job.run:type_name -> kiln.v1.Run
+	6,  // 13: kiln.v1.Run.groups:type_name -> kiln.v1.RunGroup
+	21, // 14: kiln.v1.RunGroup.requirements:type_name -> kiln.v1.Requirements
+	8,  // 15: kiln.v1.RunNode.endpoint:type_name -> kiln.v1.RunEndpoint
+	11, // 16: kiln.v1.Outlook.ahead:type_name -> kiln.v1.JobsOfUser
+	20, // 17: kiln.v1.Outlook.starts_at:type_name -> google.protobuf.Timestamp
+	20, // 18: kiln.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	20, // 19: kiln.v1.Attempt.finished_at:type_name -> google.protobuf.Timestamp
+	13, // 20: kiln.v1.Attempt.result:type_name -> kiln.v1.Result
+	7,  // 21: kiln.v1.Attempt.nodes:type_name -> kiln.v1.RunNode
+	0,  // 22: kiln.v1.Result.state:type_name -> kiln.v1.State
+	19, // 23: kiln.v1.Result.steps:type_name -> kiln.v1.Step
+	24, // 24: kiln.v1.Result.findings:type_name -> kiln.v1.Finding
+	25, // 25: kiln.v1.Result.toolchain:type_name -> kiln.v1.Tool
+	26, // 26: kiln.v1.Result.sdks:type_name -> kiln.v1.Sdk
+	27, // 27: kiln.v1.Result.warnings:type_name -> kiln.v1.WarningSummary
+	22, // 28: kiln.v1.Result.expected_duration:type_name -> google.protobuf.Duration
+	14, // 29: kiln.v1.Result.overhead:type_name -> kiln.v1.Overhead
+	15, // 30: kiln.v1.Result.compiler_cache:type_name -> kiln.v1.CompilerCache
+	28, // 31: kiln.v1.Result.tests:type_name -> kiln.v1.TestSummary
+	22, // 32: kiln.v1.Overhead.sync:type_name -> google.protobuf.Duration
+	22, // 33: kiln.v1.Overhead.reuse:type_name -> google.protobuf.Duration
+	22, // 34: kiln.v1.Overhead.upload:type_name -> google.protobuf.Duration
+	29, // 35: kiln.v1.Record.defines:type_name -> kiln.v1.Variable
+	30, // 36: kiln.v1.Record.warnings:type_name -> kiln.v1.Warning
+	18, // 37: kiln.v1.CompileCommands.commands:type_name -> kiln.v1.CompileCommand
+	1,  // 38: kiln.v1.Step.state:type_name -> kiln.v1.StepState
+	22, // 39: kiln.v1.Step.duration:type_name -> google.protobuf.Duration
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_build_proto_init() }
@@ -1703,7 +2230,7 @@ func file_kiln_v1_build_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_build_proto_rawDesc), len(file_kiln_v1_build_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -406,7 +406,7 @@ type Overrides struct {
 	Packages []string `protobuf:"bytes,15,rep,name=packages,proto3" json:"packages,omitempty"`
 	// As `emulate: true`. Only this lets a release emulate.
 	Emulate bool `protobuf:"varint,16,opt,name=emulate,proto3" json:"emulate,omitempty"`
-	// If set, every job runs its check step.
+	// If set, every job runs its check step, and the build has the recipe's runs.
 	Tests         *TestOptions `protobuf:"bytes,17,opt,name=tests,proto3" json:"tests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -153,7 +153,9 @@ type Guard struct {
 	AddedBy string                 `protobuf:"bytes,13,opt,name=added_by,json=addedBy,proto3" json:"added_by,omitempty"`
 	AddedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=added_at,json=addedAt,proto3" json:"added_at,omitempty"`
 	// Pull requests may use the network where the recipe asks for it. Otherwise such a build is refused.
-	PullNetwork   bool `protobuf:"varint,15,opt,name=pull_network,json=pullNetwork,proto3" json:"pull_network,omitempty"`
+	PullNetwork bool `protobuf:"varint,15,opt,name=pull_network,json=pullNetwork,proto3" json:"pull_network,omitempty"`
+	// Build as 'kiln test' does: with the check step and the recipe's runs. A pull request gets the runs only with pull_network.
+	Test          bool `protobuf:"varint,16,opt,name=test,proto3" json:"test,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,6 +291,13 @@ func (x *Guard) GetAddedAt() *timestamppb.Timestamp {
 func (x *Guard) GetPullNetwork() bool {
 	if x != nil {
 		return x.PullNetwork
+	}
+	return false
+}
+
+func (x *Guard) GetTest() bool {
+	if x != nil {
+		return x.Test
 	}
 	return false
 }
@@ -1805,7 +1814,7 @@ var File_kiln_v1_guard_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bkiln/v1/guard_service.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\"\xf1\x03\n" +
+	"\x1bkiln/v1/guard_service.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\"\x85\x04\n" +
 	"\x05Guard\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\n" +
@@ -1825,7 +1834,8 @@ const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\x10local_submodules\x18\f \x01(\tR\x0flocalSubmodules\x12\x19\n" +
 	"\badded_by\x18\r \x01(\tR\aaddedBy\x125\n" +
 	"\badded_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\aaddedAt\x12!\n" +
-	"\fpull_network\x18\x0f \x01(\bR\vpullNetwork\"b\n" +
+	"\fpull_network\x18\x0f \x01(\bR\vpullNetwork\x12\x12\n" +
+	"\x04test\x18\x10 \x01(\bR\x04test\"b\n" +
 	"\x05Forge\x12&\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x12.kiln.v1.ForgeKindR\x04kind\x12\x17\n" +
 	"\aapi_url\x18\x02 \x01(\tR\x06apiUrl\x12\x18\n" +

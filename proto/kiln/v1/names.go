@@ -2,7 +2,9 @@
 package kilnv1
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -17,8 +19,10 @@ const (
 	CapIdentity = "identity"
 	// CapImages runs a job in an image. Only a node with a sandbox has it.
 	CapImages = "images"
-	// CapTests heeds JobSpec.tests.
+	// CapTests heeds JobSpec.tests, and lets a shell join a job that is running.
 	CapTests = "tests"
+	// CapRuns takes part in a run. Only a node with a sandbox has it.
+	CapRuns = "runs"
 )
 
 // The values of Build.origin.
@@ -63,11 +67,17 @@ func ShareOf(owner string) string {
 // MaxEdited is the longest that Source.edited may be.
 const MaxEdited = 2000
 
-// The files of a Result's record_tree: a Record, and TestResults.
+// The files of a Result's record_tree: a Record, TestResults and CompileCommands.
+// GeneratedDir has the generated files that those commands read, below "src" and "build".
 const (
-	RecordFile = "record"
-	TestsFile  = "tests"
+	RecordFile   = "record"
+	TestsFile    = "tests"
+	CommandsFile = "commands"
+	GeneratedDir = "generated"
 )
+
+// OwnInstall is the name of the Use that a run's node, or a shell on a node, has of a job's own install.
+const OwnInstall = "the install"
 
 // OutsidePrefix is the directory of a Result's artifact_tree that has what was installed elsewhere, say in /etc.
 const OutsidePrefix = "outside-prefix"
@@ -151,4 +161,23 @@ func FailedTests(results []*TestResult) (failed []*TestResult) {
 		}
 	}
 	return failed
+}
+
+// SortTests puts results into the order of TestResults.
+func SortTests(results []*TestResult) {
+	slices.SortFunc(results, func(a, b *TestResult) int {
+		return cmp.Or(cmp.Compare(a.GetState(), b.GetState()), cmp.Compare(a.GetName(), b.GetName()))
+	})
+}
+
+// CountTests returns the counts of earlier, which may be nil, with further results added.
+func CountTests(earlier *TestSummary, results []*TestResult) *TestSummary {
+	counts := map[TestState]int32{}
+	for _, result := range results {
+		counts[result.GetState()]++
+	}
+	return &TestSummary{
+		Passed: earlier.GetPassed() + counts[TestState_TEST_STATE_PASSED], Failed: earlier.GetFailed() + counts[TestState_TEST_STATE_FAILED],
+		Skipped: earlier.GetSkipped() + counts[TestState_TEST_STATE_SKIPPED], Flaky: earlier.GetFlaky() + counts[TestState_TEST_STATE_FLAKY],
+	}
 }

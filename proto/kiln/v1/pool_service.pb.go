@@ -174,7 +174,7 @@ func (x *Offer) GetDrain() *durationpb.Duration {
 	return nil
 }
 
-// ClusterJob is an allocation as the cluster has it.
+// ClusterJob is one node of an allocation, as the cluster has it. The nodes of one allocation share its id.
 type ClusterJob struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The key of its ticket.
@@ -474,13 +474,15 @@ func (x *SyncPoolResponse) GetUnwanted() []string {
 	return nil
 }
 
-// Order asks for one allocation.
+// Order asks for one node.
 type Order struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Offer string                 `protobuf:"bytes,1,opt,name=offer,proto3" json:"offer,omitempty"`
 	Key   string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	// A token with which one agent can join, as a node of this pool.
-	Token         string `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	Token string `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	// The node must be in the same allocation as that of the order before it.
+	WithPrevious  bool `protobuf:"varint,4,opt,name=with_previous,json=withPrevious,proto3" json:"with_previous,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -534,6 +536,13 @@ func (x *Order) GetToken() string {
 		return x.Token
 	}
 	return ""
+}
+
+func (x *Order) GetWithPrevious() bool {
+	if x != nil {
+		return x.WithPrevious
+	}
+	return false
 }
 
 type EndAllocationRequest struct {
@@ -890,11 +899,12 @@ const file_kiln_v1_pool_service_proto_rawDesc = "" +
 	"\aclosing\x18\x04 \x01(\bR\aclosing\"V\n" +
 	"\x10SyncPoolResponse\x12&\n" +
 	"\x06orders\x18\x01 \x03(\v2\x0e.kiln.v1.OrderR\x06orders\x12\x1a\n" +
-	"\bunwanted\x18\x02 \x03(\tR\bunwanted\"E\n" +
+	"\bunwanted\x18\x02 \x03(\tR\bunwanted\"j\n" +
 	"\x05Order\x12\x14\n" +
 	"\x05offer\x18\x01 \x01(\tR\x05offer\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
-	"\x05token\x18\x03 \x01(\tR\x05token\"\x16\n" +
+	"\x05token\x18\x03 \x01(\tR\x05token\x12#\n" +
+	"\rwith_previous\x18\x04 \x01(\bR\fwithPrevious\"\x16\n" +
 	"\x14EndAllocationRequest\"\x17\n" +
 	"\x15EndAllocationResponse\"\x12\n" +
 	"\x10ListPoolsRequest\"A\n" +

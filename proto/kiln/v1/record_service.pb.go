@@ -9,6 +9,7 @@ package kilnv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -345,11 +346,370 @@ func (x *ListTestsResponse) GetTests() []*TestResult {
 	return nil
 }
 
+type GetTestHistoryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The history has this build and the earlier ones with the same owner, recipe and branch.
+	Id            uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Test          string `protobuf:"bytes,2,opt,name=test,proto3" json:"test,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTestHistoryRequest) Reset() {
+	*x = GetTestHistoryRequest{}
+	mi := &file_kiln_v1_record_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTestHistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTestHistoryRequest) ProtoMessage() {}
+
+func (x *GetTestHistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_record_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTestHistoryRequest.ProtoReflect.Descriptor instead.
+func (*GetTestHistoryRequest) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_record_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *GetTestHistoryRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *GetTestHistoryRequest) GetTest() string {
+	if x != nil {
+		return x.Test
+	}
+	return ""
+}
+
+type GetTestHistoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each job in which the test has run. Those in which it fails come first.
+	Jobs []*TestHistory `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// How many builds with tests were read.
+	Builds        int32 `protobuf:"varint,2,opt,name=builds,proto3" json:"builds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTestHistoryResponse) Reset() {
+	*x = GetTestHistoryResponse{}
+	mi := &file_kiln_v1_record_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTestHistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTestHistoryResponse) ProtoMessage() {}
+
+func (x *GetTestHistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_record_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTestHistoryResponse.ProtoReflect.Descriptor instead.
+func (*GetTestHistoryResponse) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_record_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *GetTestHistoryResponse) GetJobs() []*TestHistory {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *GetTestHistoryResponse) GetBuilds() int32 {
+	if x != nil {
+		return x.Builds
+	}
+	return 0
+}
+
+// TestHistory is what came of one test in the jobs of one name.
+type TestHistory struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// The newest first.
+	Outcomes []*TestOutcome `protobuf:"bytes,2,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
+	// If the test fails: the first of the failures since it last passed, and that pass, if it is known.
+	FirstFailure  *TestOutcome `protobuf:"bytes,3,opt,name=first_failure,json=firstFailure,proto3" json:"first_failure,omitempty"`
+	LastPass      *TestOutcome `protobuf:"bytes,4,opt,name=last_pass,json=lastPass,proto3" json:"last_pass,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestHistory) Reset() {
+	*x = TestHistory{}
+	mi := &file_kiln_v1_record_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestHistory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestHistory) ProtoMessage() {}
+
+func (x *TestHistory) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_record_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestHistory.ProtoReflect.Descriptor instead.
+func (*TestHistory) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_record_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *TestHistory) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *TestHistory) GetOutcomes() []*TestOutcome {
+	if x != nil {
+		return x.Outcomes
+	}
+	return nil
+}
+
+func (x *TestHistory) GetFirstFailure() *TestOutcome {
+	if x != nil {
+		return x.FirstFailure
+	}
+	return nil
+}
+
+func (x *TestHistory) GetLastPass() *TestOutcome {
+	if x != nil {
+		return x.LastPass
+	}
+	return nil
+}
+
+type TestOutcome struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	BuildId       uint64                 `protobuf:"varint,1,opt,name=build_id,json=buildId,proto3" json:"build_id,omitempty"`
+	Commit        string                 `protobuf:"bytes,2,opt,name=commit,proto3" json:"commit,omitempty"`
+	CommitSubject string                 `protobuf:"bytes,3,opt,name=commit_subject,json=commitSubject,proto3" json:"commit_subject,omitempty"`
+	Dirty         bool                   `protobuf:"varint,4,opt,name=dirty,proto3" json:"dirty,omitempty"`
+	At            *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=at,proto3" json:"at,omitempty"`
+	// It has no output.
+	Result        *TestResult `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestOutcome) Reset() {
+	*x = TestOutcome{}
+	mi := &file_kiln_v1_record_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestOutcome) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestOutcome) ProtoMessage() {}
+
+func (x *TestOutcome) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_record_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestOutcome.ProtoReflect.Descriptor instead.
+func (*TestOutcome) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_record_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *TestOutcome) GetBuildId() uint64 {
+	if x != nil {
+		return x.BuildId
+	}
+	return 0
+}
+
+func (x *TestOutcome) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *TestOutcome) GetCommitSubject() string {
+	if x != nil {
+		return x.CommitSubject
+	}
+	return ""
+}
+
+func (x *TestOutcome) GetDirty() bool {
+	if x != nil {
+		return x.Dirty
+	}
+	return false
+}
+
+func (x *TestOutcome) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *TestOutcome) GetResult() *TestResult {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+type DownloadRecordRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Job           string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DownloadRecordRequest) Reset() {
+	*x = DownloadRecordRequest{}
+	mi := &file_kiln_v1_record_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DownloadRecordRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DownloadRecordRequest) ProtoMessage() {}
+
+func (x *DownloadRecordRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_record_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DownloadRecordRequest.ProtoReflect.Descriptor instead.
+func (*DownloadRecordRequest) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_record_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DownloadRecordRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *DownloadRecordRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+type DownloadRecordResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DownloadRecordResponse) Reset() {
+	*x = DownloadRecordResponse{}
+	mi := &file_kiln_v1_record_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DownloadRecordResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DownloadRecordResponse) ProtoMessage() {}
+
+func (x *DownloadRecordResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_record_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DownloadRecordResponse.ProtoReflect.Descriptor instead.
+func (*DownloadRecordResponse) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_record_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *DownloadRecordResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 var File_kiln_v1_record_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_record_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1ckiln/v1/record_service.proto\x12\akiln.v1\x1a\x13kiln/v1/build.proto\x1a\x12kiln/v1/spec.proto\x1a\x13kiln/v1/tests.proto\"7\n" +
+	"\x1ckiln/v1/record_service.proto\x12\akiln.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\x1a\x12kiln/v1/spec.proto\x1a\x13kiln/v1/tests.proto\"7\n" +
 	"\x13GetJobRecordRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\"\x81\x01\n" +
@@ -368,11 +728,36 @@ const file_kiln_v1_record_service_proto_rawDesc = "" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x14\n" +
 	"\x05limit\x18\x03 \x01(\x05R\x05limit\">\n" +
 	"\x11ListTestsResponse\x12)\n" +
-	"\x05tests\x18\x01 \x03(\v2\x13.kiln.v1.TestResultR\x05tests2\x80\x02\n" +
+	"\x05tests\x18\x01 \x03(\v2\x13.kiln.v1.TestResultR\x05tests\";\n" +
+	"\x15GetTestHistoryRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
+	"\x04test\x18\x02 \x01(\tR\x04test\"Z\n" +
+	"\x16GetTestHistoryResponse\x12(\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x14.kiln.v1.TestHistoryR\x04jobs\x12\x16\n" +
+	"\x06builds\x18\x02 \x01(\x05R\x06builds\"\xbf\x01\n" +
+	"\vTestHistory\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x120\n" +
+	"\boutcomes\x18\x02 \x03(\v2\x14.kiln.v1.TestOutcomeR\boutcomes\x129\n" +
+	"\rfirst_failure\x18\x03 \x01(\v2\x14.kiln.v1.TestOutcomeR\ffirstFailure\x121\n" +
+	"\tlast_pass\x18\x04 \x01(\v2\x14.kiln.v1.TestOutcomeR\blastPass\"\xd6\x01\n" +
+	"\vTestOutcome\x12\x19\n" +
+	"\bbuild_id\x18\x01 \x01(\x04R\abuildId\x12\x16\n" +
+	"\x06commit\x18\x02 \x01(\tR\x06commit\x12%\n" +
+	"\x0ecommit_subject\x18\x03 \x01(\tR\rcommitSubject\x12\x14\n" +
+	"\x05dirty\x18\x04 \x01(\bR\x05dirty\x12*\n" +
+	"\x02at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12+\n" +
+	"\x06result\x18\x06 \x01(\v2\x13.kiln.v1.TestResultR\x06result\"9\n" +
+	"\x15DownloadRecordRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\",\n" +
+	"\x16DownloadRecordResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xa8\x03\n" +
 	"\rRecordService\x12K\n" +
 	"\fGetJobRecord\x12\x1c.kiln.v1.GetJobRecordRequest\x1a\x1d.kiln.v1.GetJobRecordResponse\x12\\\n" +
 	"\x11DownloadInstalled\x12!.kiln.v1.DownloadInstalledRequest\x1a\".kiln.v1.DownloadInstalledResponse0\x01\x12D\n" +
-	"\tListTests\x12\x19.kiln.v1.ListTestsRequest\x1a\x1a.kiln.v1.ListTestsResponse0\x01B4Z2github.com/kiln/kiln/proto/kiln/v1;kilnv1b\x06proto3"
+	"\tListTests\x12\x19.kiln.v1.ListTestsRequest\x1a\x1a.kiln.v1.ListTestsResponse0\x01\x12Q\n" +
+	"\x0eGetTestHistory\x12\x1e.kiln.v1.GetTestHistoryRequest\x1a\x1f.kiln.v1.GetTestHistoryResponse\x12S\n" +
+	"\x0eDownloadRecord\x12\x1e.kiln.v1.DownloadRecordRequest\x1a\x1f.kiln.v1.DownloadRecordResponse0\x01B4Z2github.com/kiln/kiln/proto/kiln/v1;kilnv1b\x06proto3"
 
 var (
 	file_kiln_v1_record_service_proto_rawDescOnce sync.Once
@@ -386,7 +771,7 @@ func file_kiln_v1_record_service_proto_rawDescGZIP() []byte {
 	return file_kiln_v1_record_service_proto_rawDescData
 }
 
-var file_kiln_v1_record_service_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_kiln_v1_record_service_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_kiln_v1_record_service_proto_goTypes = []any{
 	(*GetJobRecordRequest)(nil),       // 0: kiln.v1.GetJobRecordRequest
 	(*GetJobRecordResponse)(nil),      // 1: kiln.v1.GetJobRecordResponse
@@ -394,25 +779,42 @@ var file_kiln_v1_record_service_proto_goTypes = []any{
 	(*DownloadInstalledResponse)(nil), // 3: kiln.v1.DownloadInstalledResponse
 	(*ListTestsRequest)(nil),          // 4: kiln.v1.ListTestsRequest
 	(*ListTestsResponse)(nil),         // 5: kiln.v1.ListTestsResponse
-	(*JobSpec)(nil),                   // 6: kiln.v1.JobSpec
-	(*Record)(nil),                    // 7: kiln.v1.Record
-	(*TestResult)(nil),                // 8: kiln.v1.TestResult
+	(*GetTestHistoryRequest)(nil),     // 6: kiln.v1.GetTestHistoryRequest
+	(*GetTestHistoryResponse)(nil),    // 7: kiln.v1.GetTestHistoryResponse
+	(*TestHistory)(nil),               // 8: kiln.v1.TestHistory
+	(*TestOutcome)(nil),               // 9: kiln.v1.TestOutcome
+	(*DownloadRecordRequest)(nil),     // 10: kiln.v1.DownloadRecordRequest
+	(*DownloadRecordResponse)(nil),    // 11: kiln.v1.DownloadRecordResponse
+	(*JobSpec)(nil),                   // 12: kiln.v1.JobSpec
+	(*Record)(nil),                    // 13: kiln.v1.Record
+	(*TestResult)(nil),                // 14: kiln.v1.TestResult
+	(*timestamppb.Timestamp)(nil),     // 15: google.protobuf.Timestamp
 }
 var file_kiln_v1_record_service_proto_depIdxs = []int32{
-	6, // 0: kiln.v1.GetJobRecordResponse.spec:type_name -> kiln.v1.JobSpec
-	7, // 1: kiln.v1.GetJobRecordResponse.record:type_name -> kiln.v1.Record
-	8, // 2: kiln.v1.ListTestsResponse.tests:type_name -> kiln.v1.TestResult
-	0, // 3: kiln.v1.RecordService.GetJobRecord:input_type -> kiln.v1.GetJobRecordRequest
-	2, // 4: kiln.v1.RecordService.DownloadInstalled:input_type -> kiln.v1.DownloadInstalledRequest
-	4, // 5: kiln.v1.RecordService.ListTests:input_type -> kiln.v1.ListTestsRequest
-	1, // 6: kiln.v1.RecordService.GetJobRecord:output_type -> kiln.v1.GetJobRecordResponse
-	3, // 7: kiln.v1.RecordService.DownloadInstalled:output_type -> kiln.v1.DownloadInstalledResponse
-	5, // 8: kiln.v1.RecordService.ListTests:output_type -> kiln.v1.ListTestsResponse
-	6, // [6:9] is the sub-list for method output_type
-	3, // [3:6] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	12, // 0: kiln.v1.GetJobRecordResponse.spec:type_name -> kiln.v1.JobSpec
+	13, // 1: kiln.v1.GetJobRecordResponse.record:type_name -> kiln.v1.Record
+	14, // 2: kiln.v1.ListTestsResponse.tests:type_name -> kiln.v1.TestResult
+	8,  // 3: kiln.v1.GetTestHistoryResponse.jobs:type_name -> kiln.v1.TestHistory
+	9,  // 4: kiln.v1.TestHistory.outcomes:type_name -> kiln.v1.TestOutcome
+	9,  // 5: kiln.v1.TestHistory.first_failure:type_name -> kiln.v1.TestOutcome
+	9,  // 6: kiln.v1.TestHistory.last_pass:type_name -> kiln.v1.TestOutcome
+	15, // 7: kiln.v1.TestOutcome.at:type_name -> google.protobuf.Timestamp
+	14, // 8: kiln.v1.TestOutcome.result:type_name -> kiln.v1.TestResult
+	0,  // 9: kiln.v1.RecordService.GetJobRecord:input_type -> kiln.v1.GetJobRecordRequest
+	2,  // 10: kiln.v1.RecordService.DownloadInstalled:input_type -> kiln.v1.DownloadInstalledRequest
+	4,  // 11: kiln.v1.RecordService.ListTests:input_type -> kiln.v1.ListTestsRequest
+	6,  // 12: kiln.v1.RecordService.GetTestHistory:input_type -> kiln.v1.GetTestHistoryRequest
+	10, // 13: kiln.v1.RecordService.DownloadRecord:input_type -> kiln.v1.DownloadRecordRequest
+	1,  // 14: kiln.v1.RecordService.GetJobRecord:output_type -> kiln.v1.GetJobRecordResponse
+	3,  // 15: kiln.v1.RecordService.DownloadInstalled:output_type -> kiln.v1.DownloadInstalledResponse
+	5,  // 16: kiln.v1.RecordService.ListTests:output_type -> kiln.v1.ListTestsResponse
+	7,  // 17: kiln.v1.RecordService.GetTestHistory:output_type -> kiln.v1.GetTestHistoryResponse
+	11, // 18: kiln.v1.RecordService.DownloadRecord:output_type -> kiln.v1.DownloadRecordResponse
+	14, // [14:19] is the sub-list for method output_type
+	9,  // [9:14] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_record_service_proto_init() }
@@ -429,7 +831,7 @@ func file_kiln_v1_record_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_record_service_proto_rawDesc), len(file_kiln_v1_record_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

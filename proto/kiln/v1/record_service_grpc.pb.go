@@ -22,6 +22,8 @@ const (
 	RecordService_GetJobRecord_FullMethodName      = "/kiln.v1.RecordService/GetJobRecord"
 	RecordService_DownloadInstalled_FullMethodName = "/kiln.v1.RecordService/DownloadInstalled"
 	RecordService_ListTests_FullMethodName         = "/kiln.v1.RecordService/ListTests"
+	RecordService_GetTestHistory_FullMethodName    = "/kiln.v1.RecordService/GetTestHistory"
+	RecordService_DownloadRecord_FullMethodName    = "/kiln.v1.RecordService/DownloadRecord"
 )
 
 // RecordServiceClient is the client API for RecordService service.
@@ -33,8 +35,12 @@ type RecordServiceClient interface {
 	GetJobRecord(ctx context.Context, in *GetJobRecordRequest, opts ...grpc.CallOption) (*GetJobRecordResponse, error)
 	// DownloadInstalled sends a blob stream of a part of a job's installed tree.
 	DownloadInstalled(ctx context.Context, in *DownloadInstalledRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DownloadInstalledResponse], error)
-	// ListTests sends the results of a job that has ended, in the order of TestResults.
+	// ListTests sends a job's results, in the order of TestResults. While the job runs, they are those of the tests that have ended.
 	ListTests(ctx context.Context, in *ListTestsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListTestsResponse], error)
+	// GetTestHistory finds a test in the recent builds that are like a given one.
+	GetTestHistory(ctx context.Context, in *GetTestHistoryRequest, opts ...grpc.CallOption) (*GetTestHistoryResponse, error)
+	// DownloadRecord sends a blob stream of a job's record_tree. It is for the build's owner, and for admins.
+	DownloadRecord(ctx context.Context, in *DownloadRecordRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DownloadRecordResponse], error)
 }
 
 type recordServiceClient struct {
@@ -93,6 +99,35 @@ func (c *recordServiceClient) ListTests(ctx context.Context, in *ListTestsReques
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RecordService_ListTestsClient = grpc.ServerStreamingClient[ListTestsResponse]
 
+func (c *recordServiceClient) GetTestHistory(ctx context.Context, in *GetTestHistoryRequest, opts ...grpc.CallOption) (*GetTestHistoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetTestHistoryResponse)
+	err := c.cc.Invoke(ctx, RecordService_GetTestHistory_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *recordServiceClient) DownloadRecord(ctx context.Context, in *DownloadRecordRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DownloadRecordResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RecordService_ServiceDesc.Streams[2], RecordService_DownloadRecord_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[DownloadRecordRequest, DownloadRecordResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RecordService_DownloadRecordClient = grpc.ServerStreamingClient[DownloadRecordResponse]
+
 // RecordServiceServer is the server API for RecordService service.
 // All implementations must embed UnimplementedRecordServiceServer
 // for forward compatibility.
@@ -102,8 +137,12 @@ type RecordServiceServer interface {
 	GetJobRecord(context.Context, *GetJobRecordRequest) (*GetJobRecordResponse, error)
 	// DownloadInstalled sends a blob stream of a part of a job's installed tree.
 	DownloadInstalled(*DownloadInstalledRequest, grpc.ServerStreamingServer[DownloadInstalledResponse]) error
-	// ListTests sends the results of a job that has ended, in the order of TestResults.
+	// ListTests sends a job's results, in the order of TestResults. While the job runs, they are those of the tests that have ended.
 	ListTests(*ListTestsRequest, grpc.ServerStreamingServer[ListTestsResponse]) error
+	// GetTestHistory finds a test in the recent builds that are like a given one.
+	GetTestHistory(context.Context, *GetTestHistoryRequest) (*GetTestHistoryResponse, error)
+	// DownloadRecord sends a blob stream of a job's record_tree. It is for the build's owner, and for admins.
+	DownloadRecord(*DownloadRecordRequest, grpc.ServerStreamingServer[DownloadRecordResponse]) error
 	mustEmbedUnimplementedRecordServiceServer()
 }
 
@@ -122,6 +161,12 @@ func (UnimplementedRecordServiceServer) DownloadInstalled(*DownloadInstalledRequ
 }
 func (UnimplementedRecordServiceServer) ListTests(*ListTestsRequest, grpc.ServerStreamingServer[ListTestsResponse]) error {
 	return status.Error(codes.Unimplemented, "method ListTests not implemented")
+}
+func (UnimplementedRecordServiceServer) GetTestHistory(context.Context, *GetTestHistoryRequest) (*GetTestHistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetTestHistory not implemented")
+}
+func (UnimplementedRecordServiceServer) DownloadRecord(*DownloadRecordRequest, grpc.ServerStreamingServer[DownloadRecordResponse]) error {
+	return status.Error(codes.Unimplemented, "method DownloadRecord not implemented")
 }
 func (UnimplementedRecordServiceServer) mustEmbedUnimplementedRecordServiceServer() {}
 func (UnimplementedRecordServiceServer) testEmbeddedByValue()                       {}
@@ -184,6 +229,35 @@ func _RecordService_ListTests_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RecordService_ListTestsServer = grpc.ServerStreamingServer[ListTestsResponse]
 
+func _RecordService_GetTestHistory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetTestHistoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RecordServiceServer).GetTestHistory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RecordService_GetTestHistory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RecordServiceServer).GetTestHistory(ctx, req.(*GetTestHistoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RecordService_DownloadRecord_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(DownloadRecordRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RecordServiceServer).DownloadRecord(m, &grpc.GenericServerStream[DownloadRecordRequest, DownloadRecordResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RecordService_DownloadRecordServer = grpc.ServerStreamingServer[DownloadRecordResponse]
+
 // RecordService_ServiceDesc is the grpc.ServiceDesc for RecordService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -195,6 +269,10 @@ var RecordService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "GetJobRecord",
 			Handler:    _RecordService_GetJobRecord_Handler,
 		},
+		{
+			MethodName: "GetTestHistory",
+			Handler:    _RecordService_GetTestHistory_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
@@ -205,6 +283,11 @@ var RecordService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "ListTests",
 			Handler:       _RecordService_ListTests_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "DownloadRecord",
+			Handler:       _RecordService_DownloadRecord_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -147,13 +147,16 @@ func (x *ShellResponse) GetOutput() *ShellOutput {
 	return nil
 }
 
-// ShellTarget has a build and one of its jobs that has ended, or else a node that the caller has reserved.
+// ShellTarget has a build and one of its jobs, or a node that the caller has reserved.
+// With both, it is one of the nodes of a run, or else a reserved node with the job's install.
 type ShellTarget struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	BuildId       uint64                 `protobuf:"varint,1,opt,name=build_id,json=buildId,proto3" json:"build_id,omitempty"`
-	Job           string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
-	Node          string                 `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
-	Command       *ShellCommand          `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	BuildId uint64                 `protobuf:"varint,1,opt,name=build_id,json=buildId,proto3" json:"build_id,omitempty"`
+	Job     string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	Node    string                 `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	Command *ShellCommand          `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
+	// These users may open a shell in the same job, for as long as this one is open.
+	Guests        []string `protobuf:"bytes,5,rep,name=guests,proto3" json:"guests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,6 +219,75 @@ func (x *ShellTarget) GetCommand() *ShellCommand {
 	return nil
 }
 
+func (x *ShellTarget) GetGuests() []string {
+	if x != nil {
+		return x.Guests
+	}
+	return nil
+}
+
+// ProcessSpec asks for one more process in a sandbox that is running.
+type ProcessSpec struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Command *ShellCommand          `protobuf:"bytes,1,opt,name=command,proto3" json:"command,omitempty"`
+	// Each is NAME=VALUE.
+	Env           [][]byte `protobuf:"bytes,2,rep,name=env,proto3" json:"env,omitempty"`
+	Dir           []byte   `protobuf:"bytes,3,opt,name=dir,proto3" json:"dir,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProcessSpec) Reset() {
+	*x = ProcessSpec{}
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProcessSpec) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProcessSpec) ProtoMessage() {}
+
+func (x *ProcessSpec) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProcessSpec.ProtoReflect.Descriptor instead.
+func (*ProcessSpec) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ProcessSpec) GetCommand() *ShellCommand {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *ProcessSpec) GetEnv() [][]byte {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *ProcessSpec) GetDir() []byte {
+	if x != nil {
+		return x.Dir
+	}
+	return nil
+}
+
 type ShellCommand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty for a shell.
@@ -228,7 +300,7 @@ type ShellCommand struct {
 
 func (x *ShellCommand) Reset() {
 	*x = ShellCommand{}
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[3]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -240,7 +312,7 @@ func (x *ShellCommand) String() string {
 func (*ShellCommand) ProtoMessage() {}
 
 func (x *ShellCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[3]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -253,7 +325,7 @@ func (x *ShellCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShellCommand.ProtoReflect.Descriptor instead.
 func (*ShellCommand) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{3}
+	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ShellCommand) GetArgv() [][]byte {
@@ -281,7 +353,7 @@ type Terminal struct {
 
 func (x *Terminal) Reset() {
 	*x = Terminal{}
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[4]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -293,7 +365,7 @@ func (x *Terminal) String() string {
 func (*Terminal) ProtoMessage() {}
 
 func (x *Terminal) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[4]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -306,7 +378,7 @@ func (x *Terminal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terminal.ProtoReflect.Descriptor instead.
 func (*Terminal) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{4}
+	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Terminal) GetType() string {
@@ -333,7 +405,7 @@ type TerminalSize struct {
 
 func (x *TerminalSize) Reset() {
 	*x = TerminalSize{}
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[5]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -345,7 +417,7 @@ func (x *TerminalSize) String() string {
 func (*TerminalSize) ProtoMessage() {}
 
 func (x *TerminalSize) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[5]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -358,7 +430,7 @@ func (x *TerminalSize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TerminalSize.ProtoReflect.Descriptor instead.
 func (*TerminalSize) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{5}
+	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TerminalSize) GetColumns() uint32 {
@@ -389,7 +461,7 @@ type ShellInput struct {
 
 func (x *ShellInput) Reset() {
 	*x = ShellInput{}
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[6]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -401,7 +473,7 @@ func (x *ShellInput) String() string {
 func (*ShellInput) ProtoMessage() {}
 
 func (x *ShellInput) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[6]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -414,7 +486,7 @@ func (x *ShellInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShellInput.ProtoReflect.Descriptor instead.
 func (*ShellInput) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{6}
+	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ShellInput) GetMessage() isShellInput_Message {
@@ -490,7 +562,7 @@ type ShellOutput struct {
 
 func (x *ShellOutput) Reset() {
 	*x = ShellOutput{}
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[7]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +574,7 @@ func (x *ShellOutput) String() string {
 func (*ShellOutput) ProtoMessage() {}
 
 func (x *ShellOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[7]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +587,7 @@ func (x *ShellOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShellOutput.ProtoReflect.Descriptor instead.
 func (*ShellOutput) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{7}
+	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ShellOutput) GetMessage() isShellOutput_Message {
@@ -622,7 +694,7 @@ type ServeShellRequest struct {
 
 func (x *ServeShellRequest) Reset() {
 	*x = ServeShellRequest{}
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[8]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -634,7 +706,7 @@ func (x *ServeShellRequest) String() string {
 func (*ServeShellRequest) ProtoMessage() {}
 
 func (x *ServeShellRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[8]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -647,7 +719,7 @@ func (x *ServeShellRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServeShellRequest.ProtoReflect.Descriptor instead.
 func (*ServeShellRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{8}
+	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ServeShellRequest) GetMessage() isServeShellRequest_Message {
@@ -720,7 +792,7 @@ type ServeShellResponse struct {
 
 func (x *ServeShellResponse) Reset() {
 	*x = ServeShellResponse{}
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[9]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -732,7 +804,7 @@ func (x *ServeShellResponse) String() string {
 func (*ServeShellResponse) ProtoMessage() {}
 
 func (x *ServeShellResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[9]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -745,7 +817,7 @@ func (x *ServeShellResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServeShellResponse.ProtoReflect.Descriptor instead.
 func (*ServeShellResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{9}
+	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ServeShellResponse) GetMessage() isServeShellResponse_Message {
@@ -801,14 +873,21 @@ type ShellSpec struct {
 	// The ids of those that it does not get, since other users' jobs still have them.
 	TakenDevices []string `protobuf:"bytes,5,rep,name=taken_devices,json=takenDevices,proto3" json:"taken_devices,omitempty"`
 	// That of the attempt's build, with the history if the coordinator has it.
-	Source        *Source `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
+	Source *Source `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
+	// The attempt is running, and the shell joins its sandbox.
+	IsRunning bool `protobuf:"varint,7,opt,name=is_running,json=isRunning,proto3" json:"is_running,omitempty"`
+	// Shells with the same key share one sandbox.
+	SandboxKey string `protobuf:"bytes,8,opt,name=sandbox_key,json=sandboxKey,proto3" json:"sandbox_key,omitempty"`
+	// For a shell on the node: a job's install first, and then what that job uses.
+	Uses          []*Use `protobuf:"bytes,9,rep,name=uses,proto3" json:"uses,omitempty"`
+	User          string `protobuf:"bytes,10,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShellSpec) Reset() {
 	*x = ShellSpec{}
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -820,7 +899,7 @@ func (x *ShellSpec) String() string {
 func (*ShellSpec) ProtoMessage() {}
 
 func (x *ShellSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_shell_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_shell_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -833,7 +912,7 @@ func (x *ShellSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShellSpec.ProtoReflect.Descriptor instead.
 func (*ShellSpec) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{10}
+	return file_kiln_v1_shell_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ShellSpec) GetAttempt() *AttemptRef {
@@ -878,22 +957,55 @@ func (x *ShellSpec) GetSource() *Source {
 	return nil
 }
 
+func (x *ShellSpec) GetIsRunning() bool {
+	if x != nil {
+		return x.IsRunning
+	}
+	return false
+}
+
+func (x *ShellSpec) GetSandboxKey() string {
+	if x != nil {
+		return x.SandboxKey
+	}
+	return ""
+}
+
+func (x *ShellSpec) GetUses() []*Use {
+	if x != nil {
+		return x.Uses
+	}
+	return nil
+}
+
+func (x *ShellSpec) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
 var File_kiln_v1_shell_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_shell_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bkiln/v1/shell_service.proto\x12\akiln.v1\x1a\x1bkiln/v1/agent_service.proto\x1a\x14kiln/v1/source.proto\"r\n" +
+	"\x1bkiln/v1/shell_service.proto\x12\akiln.v1\x1a\x1bkiln/v1/agent_service.proto\x1a\x13kiln/v1/build.proto\x1a\x14kiln/v1/source.proto\"r\n" +
 	"\fShellRequest\x12*\n" +
 	"\x04open\x18\x01 \x01(\v2\x14.kiln.v1.ShellTargetH\x00R\x04open\x12+\n" +
 	"\x05input\x18\x02 \x01(\v2\x13.kiln.v1.ShellInputH\x00R\x05inputB\t\n" +
 	"\amessage\"=\n" +
 	"\rShellResponse\x12,\n" +
-	"\x06output\x18\x01 \x01(\v2\x14.kiln.v1.ShellOutputR\x06output\"\x7f\n" +
+	"\x06output\x18\x01 \x01(\v2\x14.kiln.v1.ShellOutputR\x06output\"\x97\x01\n" +
 	"\vShellTarget\x12\x19\n" +
 	"\bbuild_id\x18\x01 \x01(\x04R\abuildId\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x12\n" +
 	"\x04node\x18\x03 \x01(\tR\x04node\x12/\n" +
-	"\acommand\x18\x04 \x01(\v2\x15.kiln.v1.ShellCommandR\acommand\"Q\n" +
+	"\acommand\x18\x04 \x01(\v2\x15.kiln.v1.ShellCommandR\acommand\x12\x16\n" +
+	"\x06guests\x18\x05 \x03(\tR\x06guests\"b\n" +
+	"\vProcessSpec\x12/\n" +
+	"\acommand\x18\x01 \x01(\v2\x15.kiln.v1.ShellCommandR\acommand\x12\x10\n" +
+	"\x03env\x18\x02 \x03(\fR\x03env\x12\x10\n" +
+	"\x03dir\x18\x03 \x01(\fR\x03dir\"Q\n" +
 	"\fShellCommand\x12\x12\n" +
 	"\x04argv\x18\x01 \x03(\fR\x04argv\x12-\n" +
 	"\bterminal\x18\x02 \x01(\v2\x11.kiln.v1.TerminalR\bterminal\"I\n" +
@@ -924,14 +1036,21 @@ const file_kiln_v1_shell_service_proto_rawDesc = "" +
 	"\x12ServeShellResponse\x12(\n" +
 	"\x04spec\x18\x01 \x01(\v2\x12.kiln.v1.ShellSpecH\x00R\x04spec\x12+\n" +
 	"\x05input\x18\x02 \x01(\v2\x13.kiln.v1.ShellInputH\x00R\x05inputB\t\n" +
-	"\amessage\"\xf3\x01\n" +
+	"\amessage\"\xe9\x02\n" +
 	"\tShellSpec\x12-\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefR\aattempt\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x1a\n" +
 	"\breserved\x18\x03 \x01(\bR\breserved\x12/\n" +
 	"\acommand\x18\x04 \x01(\v2\x15.kiln.v1.ShellCommandR\acommand\x12#\n" +
 	"\rtaken_devices\x18\x05 \x03(\tR\ftakenDevices\x12'\n" +
-	"\x06source\x18\x06 \x01(\v2\x0f.kiln.v1.SourceR\x06source2\x95\x01\n" +
+	"\x06source\x18\x06 \x01(\v2\x0f.kiln.v1.SourceR\x06source\x12\x1d\n" +
+	"\n" +
+	"is_running\x18\a \x01(\bR\tisRunning\x12\x1f\n" +
+	"\vsandbox_key\x18\b \x01(\tR\n" +
+	"sandboxKey\x12 \n" +
+	"\x04uses\x18\t \x03(\v2\f.kiln.v1.UseR\x04uses\x12\x12\n" +
+	"\x04user\x18\n" +
+	" \x01(\tR\x04user2\x95\x01\n" +
 	"\fShellService\x12:\n" +
 	"\x05Shell\x12\x15.kiln.v1.ShellRequest\x1a\x16.kiln.v1.ShellResponse(\x010\x01\x12I\n" +
 	"\n" +
@@ -949,45 +1068,49 @@ func file_kiln_v1_shell_service_proto_rawDescGZIP() []byte {
 	return file_kiln_v1_shell_service_proto_rawDescData
 }
 
-var file_kiln_v1_shell_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_kiln_v1_shell_service_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_kiln_v1_shell_service_proto_goTypes = []any{
 	(*ShellRequest)(nil),       // 0: kiln.v1.ShellRequest
 	(*ShellResponse)(nil),      // 1: kiln.v1.ShellResponse
 	(*ShellTarget)(nil),        // 2: kiln.v1.ShellTarget
-	(*ShellCommand)(nil),       // 3: kiln.v1.ShellCommand
-	(*Terminal)(nil),           // 4: kiln.v1.Terminal
-	(*TerminalSize)(nil),       // 5: kiln.v1.TerminalSize
-	(*ShellInput)(nil),         // 6: kiln.v1.ShellInput
-	(*ShellOutput)(nil),        // 7: kiln.v1.ShellOutput
-	(*ServeShellRequest)(nil),  // 8: kiln.v1.ServeShellRequest
-	(*ServeShellResponse)(nil), // 9: kiln.v1.ServeShellResponse
-	(*ShellSpec)(nil),          // 10: kiln.v1.ShellSpec
-	(*AttemptRef)(nil),         // 11: kiln.v1.AttemptRef
-	(*Source)(nil),             // 12: kiln.v1.Source
+	(*ProcessSpec)(nil),        // 3: kiln.v1.ProcessSpec
+	(*ShellCommand)(nil),       // 4: kiln.v1.ShellCommand
+	(*Terminal)(nil),           // 5: kiln.v1.Terminal
+	(*TerminalSize)(nil),       // 6: kiln.v1.TerminalSize
+	(*ShellInput)(nil),         // 7: kiln.v1.ShellInput
+	(*ShellOutput)(nil),        // 8: kiln.v1.ShellOutput
+	(*ServeShellRequest)(nil),  // 9: kiln.v1.ServeShellRequest
+	(*ServeShellResponse)(nil), // 10: kiln.v1.ServeShellResponse
+	(*ShellSpec)(nil),          // 11: kiln.v1.ShellSpec
+	(*AttemptRef)(nil),         // 12: kiln.v1.AttemptRef
+	(*Source)(nil),             // 13: kiln.v1.Source
+	(*Use)(nil),                // 14: kiln.v1.Use
 }
 var file_kiln_v1_shell_service_proto_depIdxs = []int32{
 	2,  // 0: kiln.v1.ShellRequest.open:type_name -> kiln.v1.ShellTarget
-	6,  // 1: kiln.v1.ShellRequest.input:type_name -> kiln.v1.ShellInput
-	7,  // 2: kiln.v1.ShellResponse.output:type_name -> kiln.v1.ShellOutput
-	3,  // 3: kiln.v1.ShellTarget.command:type_name -> kiln.v1.ShellCommand
-	4,  // 4: kiln.v1.ShellCommand.terminal:type_name -> kiln.v1.Terminal
-	5,  // 5: kiln.v1.Terminal.size:type_name -> kiln.v1.TerminalSize
-	5,  // 6: kiln.v1.ShellInput.resize:type_name -> kiln.v1.TerminalSize
-	7,  // 7: kiln.v1.ServeShellRequest.output:type_name -> kiln.v1.ShellOutput
-	10, // 8: kiln.v1.ServeShellResponse.spec:type_name -> kiln.v1.ShellSpec
-	6,  // 9: kiln.v1.ServeShellResponse.input:type_name -> kiln.v1.ShellInput
-	11, // 10: kiln.v1.ShellSpec.attempt:type_name -> kiln.v1.AttemptRef
-	3,  // 11: kiln.v1.ShellSpec.command:type_name -> kiln.v1.ShellCommand
-	12, // 12: kiln.v1.ShellSpec.source:type_name -> kiln.v1.Source
-	0,  // 13: kiln.v1.ShellService.Shell:input_type -> kiln.v1.ShellRequest
-	8,  // 14: kiln.v1.ShellService.ServeShell:input_type -> kiln.v1.ServeShellRequest
-	1,  // 15: kiln.v1.ShellService.Shell:output_type -> kiln.v1.ShellResponse
-	9,  // 16: kiln.v1.ShellService.ServeShell:output_type -> kiln.v1.ServeShellResponse
-	15, // [15:17] is the sub-list for method output_type
-	13, // [13:15] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	7,  // 1: kiln.v1.ShellRequest.input:type_name -> kiln.v1.ShellInput
+	8,  // 2: kiln.v1.ShellResponse.output:type_name -> kiln.v1.ShellOutput
+	4,  // 3: kiln.v1.ShellTarget.command:type_name -> kiln.v1.ShellCommand
+	4,  // 4: kiln.v1.ProcessSpec.command:type_name -> kiln.v1.ShellCommand
+	5,  // 5: kiln.v1.ShellCommand.terminal:type_name -> kiln.v1.Terminal
+	6,  // 6: kiln.v1.Terminal.size:type_name -> kiln.v1.TerminalSize
+	6,  // 7: kiln.v1.ShellInput.resize:type_name -> kiln.v1.TerminalSize
+	8,  // 8: kiln.v1.ServeShellRequest.output:type_name -> kiln.v1.ShellOutput
+	11, // 9: kiln.v1.ServeShellResponse.spec:type_name -> kiln.v1.ShellSpec
+	7,  // 10: kiln.v1.ServeShellResponse.input:type_name -> kiln.v1.ShellInput
+	12, // 11: kiln.v1.ShellSpec.attempt:type_name -> kiln.v1.AttemptRef
+	4,  // 12: kiln.v1.ShellSpec.command:type_name -> kiln.v1.ShellCommand
+	13, // 13: kiln.v1.ShellSpec.source:type_name -> kiln.v1.Source
+	14, // 14: kiln.v1.ShellSpec.uses:type_name -> kiln.v1.Use
+	0,  // 15: kiln.v1.ShellService.Shell:input_type -> kiln.v1.ShellRequest
+	9,  // 16: kiln.v1.ShellService.ServeShell:input_type -> kiln.v1.ServeShellRequest
+	1,  // 17: kiln.v1.ShellService.Shell:output_type -> kiln.v1.ShellResponse
+	10, // 18: kiln.v1.ShellService.ServeShell:output_type -> kiln.v1.ServeShellResponse
+	17, // [17:19] is the sub-list for method output_type
+	15, // [15:17] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_shell_service_proto_init() }
@@ -996,29 +1119,30 @@ func file_kiln_v1_shell_service_proto_init() {
 		return
 	}
 	file_kiln_v1_agent_service_proto_init()
+	file_kiln_v1_build_proto_init()
 	file_kiln_v1_source_proto_init()
 	file_kiln_v1_shell_service_proto_msgTypes[0].OneofWrappers = []any{
 		(*ShellRequest_Open)(nil),
 		(*ShellRequest_Input)(nil),
 	}
-	file_kiln_v1_shell_service_proto_msgTypes[6].OneofWrappers = []any{
+	file_kiln_v1_shell_service_proto_msgTypes[7].OneofWrappers = []any{
 		(*ShellInput_Data)(nil),
 		(*ShellInput_End)(nil),
 		(*ShellInput_Resize)(nil),
 	}
-	file_kiln_v1_shell_service_proto_msgTypes[7].OneofWrappers = []any{
+	file_kiln_v1_shell_service_proto_msgTypes[8].OneofWrappers = []any{
 		(*ShellOutput_Notice)(nil),
 		(*ShellOutput_Started)(nil),
 		(*ShellOutput_Stdout)(nil),
 		(*ShellOutput_Stderr)(nil),
 		(*ShellOutput_ExitCode)(nil),
 	}
-	file_kiln_v1_shell_service_proto_msgTypes[8].OneofWrappers = []any{
+	file_kiln_v1_shell_service_proto_msgTypes[9].OneofWrappers = []any{
 		(*ServeShellRequest_Id)(nil),
 		(*ServeShellRequest_Output)(nil),
 		(*ServeShellRequest_Failure)(nil),
 	}
-	file_kiln_v1_shell_service_proto_msgTypes[9].OneofWrappers = []any{
+	file_kiln_v1_shell_service_proto_msgTypes[10].OneofWrappers = []any{
 		(*ServeShellResponse_Spec)(nil),
 		(*ServeShellResponse_Input)(nil),
 	}
@@ -1028,7 +1152,7 @@ func file_kiln_v1_shell_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_shell_service_proto_rawDesc), len(file_kiln_v1_shell_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

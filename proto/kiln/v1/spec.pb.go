@@ -64,8 +64,10 @@ type JobSpec struct {
 	// The job may use what another job's provision has made, but may not run the lines itself, since they get the network.
 	NoProvisioning bool         `protobuf:"varint,25,opt,name=no_provisioning,json=noProvisioning,proto3" json:"no_provisioning,omitempty"`
 	Tests          *TestOptions `protobuf:"bytes,26,opt,name=tests,proto3" json:"tests,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Set for a run. Its nodes take the rest of their environment from the specs of their targets.
+	Run           *RunSpec `protobuf:"bytes,27,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobSpec) Reset() {
@@ -280,6 +282,130 @@ func (x *JobSpec) GetTests() *TestOptions {
 	return nil
 }
 
+func (x *JobSpec) GetRun() *RunSpec {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+// RunSpec is what a run does on its nodes.
+type RunSpec struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A shell line, for the first node.
+	Command string `protobuf:"bytes,1,opt,name=command,proto3" json:"command,omitempty"`
+	// They start in this order, before the command.
+	Services      []*ServiceSpec `protobuf:"bytes,2,rep,name=services,proto3" json:"services,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunSpec) Reset() {
+	*x = RunSpec{}
+	mi := &file_kiln_v1_spec_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunSpec) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunSpec) ProtoMessage() {}
+
+func (x *RunSpec) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_spec_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunSpec.ProtoReflect.Descriptor instead.
+func (*RunSpec) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *RunSpec) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *RunSpec) GetServices() []*ServiceSpec {
+	if x != nil {
+		return x.Services
+	}
+	return nil
+}
+
+// ServiceSpec is a program that runs on each node of a target while the command does.
+type ServiceSpec struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Target string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	// These are shell lines. ready is tried until it succeeds, unless it is empty.
+	Command       string `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
+	Ready         string `protobuf:"bytes,3,opt,name=ready,proto3" json:"ready,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ServiceSpec) Reset() {
+	*x = ServiceSpec{}
+	mi := &file_kiln_v1_spec_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ServiceSpec) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ServiceSpec) ProtoMessage() {}
+
+func (x *ServiceSpec) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_spec_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ServiceSpec.ProtoReflect.Descriptor instead.
+func (*ServiceSpec) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ServiceSpec) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *ServiceSpec) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *ServiceSpec) GetReady() string {
+	if x != nil {
+		return x.Ready
+	}
+	return ""
+}
+
 // TestOptions say how the check step runs its tests.
 type TestOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -292,14 +418,16 @@ type TestOptions struct {
 	// How often a failed test is tried again. Only a recipe sets it.
 	Retries int32 `protobuf:"varint,4,opt,name=retries,proto3" json:"retries,omitempty"`
 	// Patterns of the JUnit and TAP files that the tests write. Only a recipe sets them.
-	Reports       []string `protobuf:"bytes,5,rep,name=reports,proto3" json:"reports,omitempty"`
+	Reports []string `protobuf:"bytes,5,rep,name=reports,proto3" json:"reports,omitempty"`
+	// The build has runs, so a job may have no tests, or none that only matches. Only the coordinator sets it.
+	MayBeNone     bool `protobuf:"varint,6,opt,name=may_be_none,json=mayBeNone,proto3" json:"may_be_none,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TestOptions) Reset() {
 	*x = TestOptions{}
-	mi := &file_kiln_v1_spec_proto_msgTypes[1]
+	mi := &file_kiln_v1_spec_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -311,7 +439,7 @@ func (x *TestOptions) String() string {
 func (*TestOptions) ProtoMessage() {}
 
 func (x *TestOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_spec_proto_msgTypes[1]
+	mi := &file_kiln_v1_spec_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -324,7 +452,7 @@ func (x *TestOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestOptions.ProtoReflect.Descriptor instead.
 func (*TestOptions) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{1}
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TestOptions) GetEnv() []*Variable {
@@ -362,6 +490,13 @@ func (x *TestOptions) GetReports() []string {
 	return nil
 }
 
+func (x *TestOptions) GetMayBeNone() bool {
+	if x != nil {
+		return x.MayBeNone
+	}
+	return false
+}
+
 // Expectations fail a build that went on without something.
 type Expectations struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -379,7 +514,7 @@ type Expectations struct {
 
 func (x *Expectations) Reset() {
 	*x = Expectations{}
-	mi := &file_kiln_v1_spec_proto_msgTypes[2]
+	mi := &file_kiln_v1_spec_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -391,7 +526,7 @@ func (x *Expectations) String() string {
 func (*Expectations) ProtoMessage() {}
 
 func (x *Expectations) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_spec_proto_msgTypes[2]
+	mi := &file_kiln_v1_spec_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -404,7 +539,7 @@ func (x *Expectations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expectations.ProtoReflect.Descriptor instead.
 func (*Expectations) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{2}
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Expectations) GetDefines() []string {
@@ -455,7 +590,7 @@ type StepSpec struct {
 
 func (x *StepSpec) Reset() {
 	*x = StepSpec{}
-	mi := &file_kiln_v1_spec_proto_msgTypes[3]
+	mi := &file_kiln_v1_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +602,7 @@ func (x *StepSpec) String() string {
 func (*StepSpec) ProtoMessage() {}
 
 func (x *StepSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_spec_proto_msgTypes[3]
+	mi := &file_kiln_v1_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +615,7 @@ func (x *StepSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepSpec.ProtoReflect.Descriptor instead.
 func (*StepSpec) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{3}
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StepSpec) GetName() string {
@@ -514,7 +649,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_kiln_v1_spec_proto_msgTypes[4]
+	mi := &file_kiln_v1_spec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -526,7 +661,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_spec_proto_msgTypes[4]
+	mi := &file_kiln_v1_spec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -539,7 +674,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{4}
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Variable) GetName() string {
@@ -594,7 +729,7 @@ type Requirements struct {
 
 func (x *Requirements) Reset() {
 	*x = Requirements{}
-	mi := &file_kiln_v1_spec_proto_msgTypes[5]
+	mi := &file_kiln_v1_spec_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +741,7 @@ func (x *Requirements) String() string {
 func (*Requirements) ProtoMessage() {}
 
 func (x *Requirements) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_spec_proto_msgTypes[5]
+	mi := &file_kiln_v1_spec_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +754,7 @@ func (x *Requirements) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Requirements.ProtoReflect.Descriptor instead.
 func (*Requirements) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{5}
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Requirements) GetArch() string {
@@ -745,7 +880,7 @@ type SdkRequirement struct {
 
 func (x *SdkRequirement) Reset() {
 	*x = SdkRequirement{}
-	mi := &file_kiln_v1_spec_proto_msgTypes[6]
+	mi := &file_kiln_v1_spec_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +892,7 @@ func (x *SdkRequirement) String() string {
 func (*SdkRequirement) ProtoMessage() {}
 
 func (x *SdkRequirement) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_spec_proto_msgTypes[6]
+	mi := &file_kiln_v1_spec_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +905,7 @@ func (x *SdkRequirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SdkRequirement.ProtoReflect.Descriptor instead.
 func (*SdkRequirement) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{6}
+	return file_kiln_v1_spec_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SdkRequirement) GetName() string {
@@ -791,7 +926,7 @@ var File_kiln_v1_spec_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x12kiln/v1/spec.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\"\xe6\x06\n" +
+	"\x12kiln/v1/spec.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\"\x8a\a\n" +
 	"\aJobSpec\x12\x1f\n" +
 	"\vrecipe_name\x18\x01 \x01(\tR\n" +
 	"recipeName\x12\x16\n" +
@@ -821,13 +956,22 @@ const file_kiln_v1_spec_proto_rawDesc = "" +
 	"\bpackages\x18\x17 \x03(\tR\bpackages\x12\x1c\n" +
 	"\tprovision\x18\x18 \x03(\tR\tprovision\x12'\n" +
 	"\x0fno_provisioning\x18\x19 \x01(\bR\x0enoProvisioning\x12*\n" +
-	"\x05tests\x18\x1a \x01(\v2\x14.kiln.v1.TestOptionsR\x05tests\"\x92\x01\n" +
+	"\x05tests\x18\x1a \x01(\v2\x14.kiln.v1.TestOptionsR\x05tests\x12\"\n" +
+	"\x03run\x18\x1b \x01(\v2\x10.kiln.v1.RunSpecR\x03run\"U\n" +
+	"\aRunSpec\x12\x18\n" +
+	"\acommand\x18\x01 \x01(\tR\acommand\x120\n" +
+	"\bservices\x18\x02 \x03(\v2\x14.kiln.v1.ServiceSpecR\bservices\"U\n" +
+	"\vServiceSpec\x12\x16\n" +
+	"\x06target\x18\x01 \x01(\tR\x06target\x12\x18\n" +
+	"\acommand\x18\x02 \x01(\tR\acommand\x12\x14\n" +
+	"\x05ready\x18\x03 \x01(\tR\x05ready\"\xb2\x01\n" +
 	"\vTestOptions\x12#\n" +
 	"\x03env\x18\x01 \x03(\v2\x11.kiln.v1.VariableR\x03env\x12\x12\n" +
 	"\x04only\x18\x02 \x03(\tR\x04only\x12\x16\n" +
 	"\x06repeat\x18\x03 \x01(\x05R\x06repeat\x12\x18\n" +
 	"\aretries\x18\x04 \x01(\x05R\aretries\x12\x18\n" +
-	"\areports\x18\x05 \x03(\tR\areports\"\x95\x01\n" +
+	"\areports\x18\x05 \x03(\tR\areports\x12\x1e\n" +
+	"\vmay_be_none\x18\x06 \x01(\bR\tmayBeNone\"\x95\x01\n" +
 	"\fExpectations\x12\x18\n" +
 	"\adefines\x18\x01 \x03(\tR\adefines\x12\x1d\n" +
 	"\n" +
@@ -879,33 +1023,37 @@ func file_kiln_v1_spec_proto_rawDescGZIP() []byte {
 	return file_kiln_v1_spec_proto_rawDescData
 }
 
-var file_kiln_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_kiln_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_kiln_v1_spec_proto_goTypes = []any{
 	(*JobSpec)(nil),             // 0: kiln.v1.JobSpec
-	(*TestOptions)(nil),         // 1: kiln.v1.TestOptions
-	(*Expectations)(nil),        // 2: kiln.v1.Expectations
-	(*StepSpec)(nil),            // 3: kiln.v1.StepSpec
-	(*Variable)(nil),            // 4: kiln.v1.Variable
-	(*Requirements)(nil),        // 5: kiln.v1.Requirements
-	(*SdkRequirement)(nil),      // 6: kiln.v1.SdkRequirement
-	nil,                         // 7: kiln.v1.Requirements.LabelsEntry
-	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
+	(*RunSpec)(nil),             // 1: kiln.v1.RunSpec
+	(*ServiceSpec)(nil),         // 2: kiln.v1.ServiceSpec
+	(*TestOptions)(nil),         // 3: kiln.v1.TestOptions
+	(*Expectations)(nil),        // 4: kiln.v1.Expectations
+	(*StepSpec)(nil),            // 5: kiln.v1.StepSpec
+	(*Variable)(nil),            // 6: kiln.v1.Variable
+	(*Requirements)(nil),        // 7: kiln.v1.Requirements
+	(*SdkRequirement)(nil),      // 8: kiln.v1.SdkRequirement
+	nil,                         // 9: kiln.v1.Requirements.LabelsEntry
+	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
 }
 var file_kiln_v1_spec_proto_depIdxs = []int32{
-	3, // 0: kiln.v1.JobSpec.steps:type_name -> kiln.v1.StepSpec
-	4, // 1: kiln.v1.JobSpec.env:type_name -> kiln.v1.Variable
-	8, // 2: kiln.v1.JobSpec.timeout:type_name -> google.protobuf.Duration
-	2, // 3: kiln.v1.JobSpec.expect:type_name -> kiln.v1.Expectations
-	1, // 4: kiln.v1.JobSpec.tests:type_name -> kiln.v1.TestOptions
-	4, // 5: kiln.v1.TestOptions.env:type_name -> kiln.v1.Variable
-	7, // 6: kiln.v1.Requirements.labels:type_name -> kiln.v1.Requirements.LabelsEntry
-	6, // 7: kiln.v1.Requirements.sdks:type_name -> kiln.v1.SdkRequirement
-	6, // 8: kiln.v1.Requirements.compiler:type_name -> kiln.v1.SdkRequirement
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	5,  // 0: kiln.v1.JobSpec.steps:type_name -> kiln.v1.StepSpec
+	6,  // 1: kiln.v1.JobSpec.env:type_name -> kiln.v1.Variable
+	10, // 2: kiln.v1.JobSpec.timeout:type_name -> google.protobuf.Duration
+	4,  // 3: kiln.v1.JobSpec.expect:type_name -> kiln.v1.Expectations
+	3,  // 4: kiln.v1.JobSpec.tests:type_name -> kiln.v1.TestOptions
+	1,  // 5: kiln.v1.JobSpec.run:type_name -> kiln.v1.RunSpec
+	2,  // 6: kiln.v1.RunSpec.services:type_name -> kiln.v1.ServiceSpec
+	6,  // 7: kiln.v1.TestOptions.env:type_name -> kiln.v1.Variable
+	9,  // 8: kiln.v1.Requirements.labels:type_name -> kiln.v1.Requirements.LabelsEntry
+	8,  // 9: kiln.v1.Requirements.sdks:type_name -> kiln.v1.SdkRequirement
+	8,  // 10: kiln.v1.Requirements.compiler:type_name -> kiln.v1.SdkRequirement
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_spec_proto_init() }
@@ -919,7 +1067,7 @@ func file_kiln_v1_spec_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_spec_proto_rawDesc), len(file_kiln_v1_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

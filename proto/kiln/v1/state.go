@@ -26,3 +26,47 @@ func (r *Release) OwnBuilds() (ids []uint64) {
 	}
 	return ids
 }
+
+// Nodes counts the nodes that a run takes.
+func (r *Run) Nodes() (count int) {
+	for _, group := range r.GetGroups() {
+		count += int(group.GetNodes())
+	}
+	return count
+}
+
+// AllNodes returns the nodes of a run's attempt, or else the attempt's one node in the same form.
+func (a *Attempt) AllNodes() []*RunNode {
+	if a == nil || len(a.GetNodes()) > 0 {
+		return a.GetNodes()
+	}
+	return []*RunNode{{Name: a.GetNode(), Arch: a.GetArch(), AgentInstance: a.GetAgentInstance(), Devices: a.GetDevices(), Pool: a.GetPool()}}
+}
+
+// On returns the attempt's part on a node, and its index. It returns nil and -1 if the attempt has none there.
+func (a *Attempt) On(node string) (*RunNode, int) {
+	for i, part := range a.AllNodes() {
+		if part.GetName() == node {
+			return part, i
+		}
+	}
+	return nil, -1
+}
+
+// GroupOfNode returns the group of a node, given its index among the nodes of an attempt.
+func (r *Run) GroupOfNode(index int) *RunGroup {
+	for _, group := range r.GetGroups() {
+		if index -= int(group.GetNodes()); index < 0 {
+			return group
+		}
+	}
+	return nil
+}
+
+// NodeNames returns the names of the attempt's nodes.
+func (a *Attempt) NodeNames() (names []string) {
+	for _, part := range a.AllNodes() {
+		names = append(names, part.GetName())
+	}
+	return names
+}

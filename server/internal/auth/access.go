@@ -54,6 +54,8 @@ var rules = map[string]rule{
 
 	kilnv1.RecordService_GetJobRecord_FullMethodName:      viewer,
 	kilnv1.RecordService_ListTests_FullMethodName:         viewer,
+	kilnv1.RecordService_GetTestHistory_FullMethodName:    viewer,
+	kilnv1.RecordService_DownloadRecord_FullMethodName:    developer,
 	kilnv1.RecordService_DownloadInstalled_FullMethodName: viewer,
 
 	kilnv1.BlobService_FindMissingBlobs_FullMethodName: uploader,
@@ -129,6 +131,7 @@ var rules = map[string]rule{
 	kilnv1.AgentService_FetchAutogen_FullMethodName: node,
 	kilnv1.AgentService_PrepareImage_FullMethodName: node,
 	kilnv1.AgentService_FetchLayer_FullMethodName:   node,
+	kilnv1.AgentService_MeetRun_FullMethodName:      node,
 }
 
 // IsPublic reports whether a method needs no token: health and reflection say nothing of the farm.

@@ -3,11 +3,13 @@ package content
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kiln/kiln/internal/cas/blob"
@@ -96,30 +98,52 @@ func ParseRoots(fields ...[]byte) ([]blob.Digest, error) {
 // ReadRecord returns the defines and warnings in a result's record tree, or nil if it has none.
 func (s *Store) ReadRecord(recordTree []byte) (*kilnv1.Record, error) {
 	const largest = 64 << 20
-	record := &kilnv1.Record{}
-	if found, err := s.readMessage(recordTree, kilnv1.RecordFile, largest, record); !found || err != nil {
+	data, err := s.readFile(recordTree, kilnv1.RecordFile, largest)
+	if data == nil {
 		return nil, err
 	}
-	return record, nil
+	record := &kilnv1.Record{}
+	return record, proto.Unmarshal(data, record)
 }
+
+const largestTests = 1 << 30
 
 // ReadTests returns the tests in a result's record tree.
 func (s *Store) ReadTests(recordTree []byte) ([]*kilnv1.TestResult, error) {
-	const largest = 1 << 30
+	data, err := s.readFile(recordTree, kilnv1.TestsFile, largestTests)
 	results := &kilnv1.TestResults{}
-	_, err := s.readMessage(recordTree, kilnv1.TestsFile, largest, results)
+	err = cmp.Or(err, proto.Unmarshal(data, results))
 	return results.GetTests(), err
 }
 
-func (s *Store) readMessage(recordTree []byte, name string, largest int64, into proto.Message) (found bool, _ error) {
+// FindTest returns one of the tests in a result's record tree, or nil. It decodes only those whose bytes hold the name.
+func (s *Store) FindTest(recordTree []byte, name string) (found *kilnv1.TestResult, _ error) {
+	data, err := s.readFile(recordTree, kilnv1.TestsFile, largestTests)
+	for wanted := []byte(name); len(data) > 0 && err == nil; {
+		_, _, size := protowire.ConsumeField(data)
+		if size < 0 {
+			return nil, protowire.ParseError(size)
+		}
+		if one := (&kilnv1.TestResults{}); bytes.Contains(data[:size], wanted) {
+			if err = proto.Unmarshal(data[:size], one); len(one.GetTests()) == 1 && one.GetTests()[0].GetName() == name {
+				return one.GetTests()[0], err
+			}
+		}
+		data = data[size:]
+	}
+	return found, err
+}
+
+// readFile returns nil for a file that the tree lacks, or that is larger than largest.
+func (s *Store) readFile(recordTree []byte, name string, largest int64) ([]byte, error) {
 	root, _ := blob.Parse(recordTree) // None is the zero digest, an empty tree.
 	entry, err := s.trees.Lookup(root, name)
 	if err != nil || !entry.Kind.IsFile() || entry.Size > largest {
-		return false, err
+		return nil, err
 	}
 	var data bytes.Buffer
 	if err := blob.Copy(&data, s.Blobs, entry.Digest); err != nil {
-		return false, err
+		return nil, err
 	}
-	return true, proto.Unmarshal(data.Bytes(), into)
+	return data.Bytes(), nil
 }

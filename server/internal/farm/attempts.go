@@ -29,7 +29,7 @@ func (f *Farm) runningJob(node string, ref *kilnv1.AttemptRef) *job {
 		return nil
 	}
 	j := b.jobs[ref.GetJob()]
-	if last := j.record.LastAttempt(); j.node == nil || last.GetNode() != node || last.GetNumber() != ref.GetAttempt() ||
+	if last := j.record.LastAttempt(); !slices.Contains(j.nodes, f.nodes[node]) || last.GetNumber() != ref.GetAttempt() ||
 		ref.GetStarted() != 0 && ref.GetStarted() != last.GetStartedAt().AsTime().UnixNano() {
 		return nil
 	}
@@ -42,7 +42,8 @@ type Attempt struct {
 	node string
 	ref  *kilnv1.AttemptRef
 	log  *store.Log
-	job  *kilnv1.Job
+	// job is as the node sees it.
+	job *kilnv1.Job
 	// recipe is the name under which the history of failures is kept.
 	recipe string
 	ended  <-chan struct{}
@@ -56,7 +57,7 @@ func (f *Farm) Attempt(caller *kilnv1.Token, ref *kilnv1.AttemptRef) (*Attempt, 
 	if j == nil {
 		return nil, errStale
 	}
-	return &Attempt{f, caller.GetNode(), ref, j.log, j.record, j.build.header.GetRecipeName(), j.ended}, nil
+	return &Attempt{f, caller.GetNode(), ref, j.log, j.onNode(caller.GetNode()), j.build.header.GetRecipeName(), j.ended}, nil
 }
 
 // LogSize returns the offset from which the agent should continue to send the log.
@@ -64,7 +65,9 @@ func (a *Attempt) LogSize() int64 { return a.log.Size() }
 
 // AppendLog adds output. It takes no lock of the farm's.
 func (a *Attempt) AppendLog(chunk *kilnv1.LogChunk) error {
-	if err := a.farm.content.CheckRoom(); err != nil {
+	if !a.isFirst() {
+		return errStale
+	} else if err := a.farm.content.CheckRoom(); err != nil {
 		return err
 	}
 	err := a.log.Append(chunk)
@@ -113,7 +116,7 @@ func (a *Attempt) show(result *kilnv1.Result) (bool, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	j := f.runningJob(a.node, a.ref)
-	if j == nil {
+	if j == nil || !a.isFirst() {
 		return false, errStale
 	}
 	before := j.record.LastAttempt().GetResult().GetExpectedDuration()
@@ -131,6 +134,8 @@ func (a *Attempt) show(result *kilnv1.Result) (bool, error) {
 func (a *Attempt) Finish(result *kilnv1.Result) (*kilnv1.FinishResponse, error) {
 	if state := result.GetState(); !state.Ended() || state >= skipped {
 		return nil, refusal.New(refusal.Invalid, "%s is not a result", state.Word())
+	} else if !a.isFirst() {
+		return &kilnv1.FinishResponse{}, a.giveUpRun(result)
 	}
 	roots, err := content.ParseRoots(result.GetInstalledTree(), result.GetArtifactTree(), result.GetRecordTree())
 	if err != nil {
@@ -165,7 +170,7 @@ func (a *Attempt) record(b *batch, result *kilnv1.Result) error {
 		a.farm.scheduler.NoteDuration(a.job.GetWorkspace(), j.elapsed())
 		b.setStrikes(a.node, nil)
 	} else if state == errored && !result.GetBlameless() {
-		b.addStrike(j, result.GetReason())
+		b.addStrike(j.nodes[0], j, result.GetReason())
 	}
 	b.edit(j, func(record *kilnv1.Job) { endAttempt(record, result) })
 	b.withdrawStrike(j)
@@ -198,7 +203,7 @@ func spentAttempts(record *kilnv1.Job) []*kilnv1.Attempt {
 // preempt stops running jobs and queues them again. The stopped attempts do not count towards the limit.
 func (b *batch) preempt(reason string, jobs ...*job) {
 	for _, j := range jobs {
-		n, ref := j.node, j.ref()
+		nodes, ref := j.nodes, j.ref()
 		b.farm.scheduler.NoteDuration(j.record.GetWorkspace(), j.elapsed()) // It needs longer than that.
 		b.edit(j, func(record *kilnv1.Job) {
 			record.LastAttempt().Preempted = reason
@@ -206,9 +211,7 @@ func (b *batch) preempt(reason string, jobs ...*job) {
 		})
 		b.afterCommit(func() {
 			b.farm.log.Info("job preempted", zap.Uint64("build", ref.GetBuildId()), zap.String("job", j.record.GetName()), zap.String("reason", reason))
-			if n.session != nil {
-				n.session.stop(ref, "preempted: "+reason)
-			}
+			stopOn(nodes, ref, "preempted: "+reason)
 		})
 	}
 }
@@ -236,6 +239,26 @@ func giveUp(record *kilnv1.Job, reason string, logSize int64) {
 		}
 	}
 	endAttempt(record, result)
+}
+
+// SetTests keeps the first count of the attempt's results so far, and adds more. They are not stored: the result has them all.
+func (a *Attempt) SetTests(count int, more []*kilnv1.TestResult) {
+	const most = 200_000
+	a.farm.locked(func() {
+		if j := a.farm.runningJob(a.node, a.ref); j != nil && a.isFirst() && count <= len(j.tests) && count < most {
+			j.tests = append(j.tests[:count], more...)
+		}
+	})
+}
+
+// TestsSoFar returns the results of a running job's tests that have ended.
+func (f *Farm) TestsSoFar(build uint64, job int) (tests []*kilnv1.TestResult) {
+	f.locked(func() {
+		if b := f.builds[build]; b != nil {
+			tests = slices.Clone(b.jobs[job].tests)
+		}
+	})
+	return tests
 }
 
 // AttemptLog returns the log of an attempt, whether it is running or has ended.

@@ -108,11 +108,11 @@ func (a *Attempt) tryClaim(key []byte, tree blob.Digest) (wait <-chan struct{}, 
 	return nil, false, nil
 }
 
-func (j *job) onDPU() bool { return schedule.IsDPU(j.node.record.GetMachine()) }
+func (j *job) onDPU() bool { return schedule.IsDPU(j.nodes[0].record.GetMachine()) }
 
 // mayClaimOnHost reports whether a job is running on a host, which is faster than a DPU, and has not reached autogen yet.
 func (j *job) mayClaimOnHost() bool {
-	if j.node == nil || j.onDPU() || j.askedForAutogen || !slices.Contains(j.record.GetStepNames(), recipe.StepAutogen) {
+	if j.nodes == nil || j.onDPU() || j.askedForAutogen || !slices.Contains(j.record.GetStepNames(), recipe.StepAutogen) {
 		return false
 	}
 	return !slices.ContainsFunc(j.record.LastAttempt().GetResult().GetSteps(), func(step *kilnv1.Step) bool {

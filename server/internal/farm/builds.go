@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -40,9 +41,9 @@ func (f *Farm) jobView(j *job, now time.Time) *kilnv1.Job {
 		if f.scheduler.Blocked(j.id(), now) {
 			record.Outlook = outlookMessage(f.scheduler.Outlook(j.id(), now))
 		}
-	} else if j.node != nil && j.node.session == nil {
+	} else if i := slices.IndexFunc(j.nodes, func(n *node) bool { return n.session == nil }); i >= 0 {
 		record = proto.CloneOf(record)
-		record.Reason = "the coordinator has lost touch with " + j.node.record.GetName()
+		record.Reason = "the coordinator has lost touch with " + j.nodes[i].record.GetName()
 	}
 	return record
 }

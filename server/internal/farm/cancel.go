@@ -49,13 +49,13 @@ func (j *job) cancel(record *kilnv1.Job, user string) {
 	record.CancelledBy = user
 	if record.GetState() == queued {
 		record.State, record.Reason = cancelled, "cancelled by "+user
-	} else if j.node.session == nil { // It is told when it comes back.
+	} else if j.nodes[0].session == nil { // It is told when it comes back.
 		giveUp(record, "cancelled while the node was offline", j.log.Size())
 	}
 }
 
 func (j *job) stopIfCancelled() {
-	if user := j.record.GetCancelledBy(); user != "" && j.node != nil && j.node.session != nil {
-		j.node.session.stop(j.ref(), "cancelled by "+user)
+	if user := j.record.GetCancelledBy(); user != "" {
+		stopOn(j.nodes, j.ref(), "cancelled by "+user)
 	}
 }

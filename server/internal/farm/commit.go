@@ -55,6 +55,7 @@ func (f *Farm) commit() {
 			r.err = r.decide(b)
 		}
 		b.settleUses()
+		b.settleRuns()
 		f.place(b, time.Now())
 		b.seal()
 	})

@@ -15,14 +15,24 @@ import (
 // schedule tells the scheduler a job's state. The record may be uncommitted.
 func (f *Farm) schedule(j *job, record *kilnv1.Job) {
 	switch state, attempt := record.GetState(), record.LastAttempt(); {
-	case state == queued && awaitedUse(record) == nil:
+	case state == queued && !waitsForJobs(record):
 		f.scheduler.Queue(j.forScheduler(record))
 	case state == running:
-		f.scheduler.Start(schedule.Run{Job: j.forScheduler(record), Node: attempt.GetNode(), Devices: attempt.GetDevices(),
-			Started: attempt.GetStartedAt().AsTime(), Ends: expectedEnd(record)})
+		var runs []schedule.Run
+		job := j.forScheduler(record)
+		for _, part := range attempt.AllNodes() {
+			runs = append(runs, schedule.Run{Job: job.InGroup(int(part.GetGroup())), Node: part.GetName(), Devices: part.GetDevices(),
+				Started: attempt.GetStartedAt().AsTime(), Ends: expectedEnd(record)})
+		}
+		f.scheduler.Start(runs...)
 	default:
 		f.scheduler.Remove(j.id())
 	}
+}
+
+// waitsForJobs reports whether a job needs what other jobs have yet to install.
+func waitsForJobs(record *kilnv1.Job) bool {
+	return awaitedUse(record) != nil || len(record.GetWaitsFor()) > 0
 }
 
 // expectedEnd is zero for a job that may end at any moment.
@@ -37,12 +47,15 @@ func expectedEnd(record *kilnv1.Job) time.Time {
 
 func (j *job) forScheduler(record *kilnv1.Job) *schedule.Job {
 	header := j.build.header
-	entry := &schedule.Job{ID: j.id(), Owner: kilnv1.ShareOf(header.GetOwner()), Priority: int(header.GetPriority()), Need: schedule.NewNeed(record.GetRequirements()),
+	entry := &schedule.Job{ID: j.id(), Owner: kilnv1.ShareOf(header.GetOwner()), Priority: int(header.GetPriority()), Need: j.need(record),
 		PreferredArch: header.GetPreferredArch(), Workspace: record.GetWorkspace(), Seed: record.GetSeedWorkspace(),
 		Image: string(record.GetImage().GetId()), Clean: record.GetClean(), Timeout: record.GetTimeout().AsDuration(),
 		SubmittedAt: header.GetCreatedAt().AsTime(), QueuedAt: header.GetCreatedAt().AsTime()}
 	for _, attempt := range spentAttempts(record) {
-		entry.Tried, entry.QueuedAt = append(entry.Tried, attempt.GetNode()), attempt.GetFinishedAt().AsTime()
+		entry.QueuedAt = attempt.GetFinishedAt().AsTime()
+		for _, part := range attempt.AllNodes() {
+			entry.Tried = append(entry.Tried, part.GetName())
+		}
 	}
 	return entry
 }
@@ -58,25 +71,42 @@ func (f *Farm) dispatch() {
 func (f *Farm) place(b *batch, now time.Time) {
 	calendarsDue := b.enforceReservations(now)
 	plan := f.scheduler.Place(now)
-	for _, run := range plan.Started {
-		j, n := b.job(run.Job.ID), f.nodes[run.Node]
+	for _, runs := range plan.Started {
+		j := b.job(runs[0].Job.ID)
 		b.edit(j, func(record *kilnv1.Job) {
-			machine := b.nodeRecord(run.Node).GetMachine()
-			record.State, record.Reason = running, ""
-			record.Attempts = append(record.Attempts, &kilnv1.Attempt{
-				Number: uint32(len(record.GetAttempts()) + 1), Node: run.Node, Arch: cmp.Or(emulatedArch(record), machine.GetArch()),
-				Pool: machine.GetAllocation().GetPool(), Devices: run.Devices,
-				Unsandboxed: machine.GetUnsandboxed(), OpenNetwork: machine.GetOpenNetwork(),
-				AgentInstance: n.session.instance, StartedAt: timestamppb.New(now), Result: &kilnv1.Result{State: running},
-			})
+			record.State, record.Reason, record.Attempts = running, "", append(record.Attempts, b.newAttempt(record, runs))
 		})
-		b.afterCommit(j.assign)
+		b.afterCommit(func() {
+			for _, n := range j.nodes {
+				j.assign(n)
+			}
+		})
 	}
 	f.setWaits(plan.Waits)
 	f.review.Stop()
 	if due := sooner(plan.Review, calendarsDue); !due.IsZero() {
 		f.review.Reset(due.Sub(now))
 	}
+}
+
+func (b *batch) newAttempt(record *kilnv1.Job, runs []schedule.Run) *kilnv1.Attempt {
+	var parts []*kilnv1.RunNode
+	for _, run := range runs {
+		machine, wanted := b.nodeRecord(run.Node).GetMachine(), record.GetRequirements()
+		if record.GetRun() != nil {
+			wanted = record.GetRun().GetGroups()[run.Group].GetRequirements()
+		}
+		parts = append(parts, &kilnv1.RunNode{Name: run.Node, Group: uint32(run.Group), Arch: cmp.Or(emulatedArch(wanted), machine.GetArch()),
+			AgentInstance: b.farm.nodes[run.Node].session.instance, Devices: run.Devices, Pool: machine.GetAllocation().GetPool()})
+	}
+	first, machine := parts[0], b.nodeRecord(runs[0].Node).GetMachine()
+	attempt := &kilnv1.Attempt{Number: uint32(len(record.GetAttempts()) + 1), StartedAt: timestamppb.New(runs[0].Started), Result: &kilnv1.Result{State: running},
+		Node: first.GetName(), Arch: first.GetArch(), AgentInstance: first.GetAgentInstance(), Devices: first.GetDevices(), Pool: first.GetPool(),
+		Unsandboxed: machine.GetUnsandboxed(), OpenNetwork: machine.GetOpenNetwork()}
+	if record.GetRun() != nil {
+		attempt.Nodes = parts
+	}
+	return attempt
 }
 
 // setWaits tells the watchers of each job whose wait for a warm node has begun, changed or ended.
@@ -101,23 +131,25 @@ func (f *Farm) awaited(node string) bool {
 	return false
 }
 
-// assign sends a running job to its agent. An agent that has just gone offline gets the job when it reconnects.
-func (j *job) assign() {
-	if j.node == nil || j.node.session == nil {
+// assign sends a running job to one of its agents. An agent that has just gone offline gets the job when it reconnects.
+func (j *job) assign(n *node) {
+	if !slices.Contains(j.nodes, n) || n.session == nil {
 		return
 	}
-	need, machine := schedule.NewNeed(j.record.GetRequirements()), j.node.record.GetMachine()
-	assignment := &kilnv1.Assignment{Attempt: j.ref(), JobName: j.record.GetName(), Owner: j.build.header.GetOwner(),
-		Workspace: j.record.GetWorkspace(), SeedWorkspace: j.record.GetSeedWorkspace(), LogLimit: j.node.session.farm.limits.GetLogBytes(),
-		Image: j.record.GetImage(), Emulate: emulatedArch(j.record), Uses: j.record.GetUses(), Exclusive: j.record.GetRequirements().GetExclusive(),
-		Gpus: j.assignDevices(machine.GetGpus()), RdmaDevices: j.assignDevices(machine.GetRdmaDevices())}
-	if assignment.GetImage() == nil {
+	record, machine := j.onNode(n.record.GetName()), n.record.GetMachine()
+	part, index := record.LastAttempt().On(n.record.GetName())
+	assigned := func(devices []*kilnv1.Device) []*kilnv1.Device {
+		return slices.DeleteFunc(slices.Clone(devices), func(d *kilnv1.Device) bool { return !slices.Contains(part.GetDevices(), d.GetId()) })
+	}
+	assignment := &kilnv1.Assignment{Attempt: j.ref(), JobName: record.GetName(), Owner: j.build.header.GetOwner(),
+		Workspace: record.GetWorkspace(), SeedWorkspace: record.GetSeedWorkspace(), LogLimit: n.session.farm.limits.GetLogBytes(),
+		Image: record.GetImage(), Emulate: emulatedArch(record.GetRequirements()), Uses: record.GetUses(), Exclusive: record.GetRequirements().GetExclusive(),
+		Gpus: assigned(machine.GetGpus()), RdmaDevices: assigned(machine.GetRdmaDevices())}
+	if need := schedule.NewNeed(record.GetRequirements()); assignment.GetImage() == nil {
 		assignment.Sdks, assignment.Compiler = need.SDKs(machine), need.Compiler(machine)
 	}
-	j.node.session.post(outgoing{&kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_Assignment{Assignment: assignment}}, j.record.GetTarget()})
-}
-
-// assignDevices picks the devices for a job's attempt.
-func (j *job) assignDevices(devices []*kilnv1.Device) []*kilnv1.Device {
-	return slices.DeleteFunc(slices.Clone(devices), func(d *kilnv1.Device) bool { return !slices.Contains(j.record.LastAttempt().GetDevices(), d.GetId()) })
+	if record.GetRun() != nil {
+		assignment.Run = &kilnv1.RunAssignment{Run: record.GetRun(), Node: uint32(index)}
+	}
+	n.session.post(outgoing{&kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_Assignment{Assignment: assignment}}, j.record.GetTarget()})
 }

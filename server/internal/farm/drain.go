@@ -62,10 +62,10 @@ func (f *Farm) updateScheduler(n *node, record *kilnv1.Node) {
 	f.scheduler.SetOnline(record.GetName(), n.session != nil && n.session.reconciled && n.session.obstacle == "" && record.GetDrain() == nil)
 }
 
-// addStrike counts an error against the job's node, and drains the node at maxStrikes. An error that the job also had on
+// addStrike counts an error against a node of a job, and drains the node at maxStrikes. An error that the job also had on
 // another node does not count.
-func (b *batch) addStrike(j *job, reason string) {
-	n, record, id := j.node, b.record(j), j.build.header.GetId()
+func (b *batch) addStrike(n *node, j *job, reason string) {
+	record, id := b.record(j), j.build.header.GetId()
 	name := n.record.GetName()
 	strikes := b.nodeRecord(name).GetStrikes()
 	if ranElsewhere(record, name) || record.GetCancelledBy() != "" || slices.Contains(strikes, id) || b.nodeRecord(name).GetDrain() != nil {
@@ -90,7 +90,7 @@ func (b *batch) addStrike(j *job, reason string) {
 
 // ranElsewhere reports whether a job has had an attempt on another node than this.
 func ranElsewhere(record *kilnv1.Job, node string) bool {
-	return slices.ContainsFunc(spentAttempts(record), func(a *kilnv1.Attempt) bool { return a.GetNode() != node })
+	return slices.ContainsFunc(spentAttempts(record), func(a *kilnv1.Attempt) bool { _, i := a.On(node); return i < 0 })
 }
 
 // withdrawStrike takes back the strike against a job's first node, if the job has ended in error on other nodes too.
@@ -114,13 +114,13 @@ func (b *batch) setStrikes(name string, strikes []uint64) {
 }
 
 // loseAgent ends the attempts of an agent that has died or gone silent. Together they count as one strike.
-func (b *batch) loseAgent(reason string, jobs []*job) {
-	if len(jobs) > 0 && jobs[0].node.allocation() != nil {
-		b.requeueJobs(reason, jobs)
+func (b *batch) loseAgent(n *node, reason string, jobs []*job) {
+	if n.allocation() != nil {
+		b.requeueJobs(n, reason, jobs)
 		return
 	}
 	if len(jobs) > 0 {
-		b.addStrike(jobs[0], reason)
+		b.addStrike(n, jobs[0], reason)
 	}
 	b.abandon(reason, jobs...)
 }

@@ -39,7 +39,13 @@ func (a *Attempt) ChooseInImage(image *kilnv1.Image) (*kilnv1.ReadyImage, error)
 	}
 	err = a.farm.change(func(b *batch) error {
 		if j := b.runningJob(a.node, a.ref); j != nil {
-			b.edit(j, func(record *kilnv1.Job) { record.Requirements = wanted })
+			b.edit(j, func(record *kilnv1.Job) {
+				if part, _ := record.LastAttempt().On(a.node); record.GetRun() != nil {
+					record.Run.Groups[part.GetGroup()].Requirements = wanted
+				} else {
+					record.Requirements = wanted
+				}
+			})
 			b.preempt(reason+", and so does "+a.node, j)
 		}
 		return nil
@@ -67,9 +73,9 @@ func (a *Attempt) giveUpUnfit(reason string) error {
 }
 
 // emulatedArch returns the architecture that a job's node must emulate, or "".
-func emulatedArch(record *kilnv1.Job) string {
-	if !record.GetRequirements().GetEmulated() {
+func emulatedArch(wanted *kilnv1.Requirements) string {
+	if !wanted.GetEmulated() {
 		return ""
 	}
-	return record.GetRequirements().GetArch()
+	return wanted.GetArch()
 }

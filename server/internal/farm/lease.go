@@ -66,7 +66,7 @@ func (f *Farm) Expire(now time.Time) {
 				f.log.Warn("node silent", zap.String("node", name))
 				f.endSession(n, refusal.New(refusal.Stale, "the agent was silent for more than %v", f.leases.length))
 			}
-			b.loseAgent(fmt.Sprintf("%s was silent for more than %v", name, f.leases.length), b.jobsOn(n))
+			b.loseAgent(n, fmt.Sprintf("%s was silent for more than %v", name, f.leases.length), b.jobsOn(n))
 		}
 		return nil
 	})

@@ -130,17 +130,17 @@ func (b *batch) maintainPoolNode(n *node, now time.Time) bool {
 func (b *batch) dismiss(n *node, reason string) {
 	name := n.record.GetName()
 	b.farm.endSession(n, refusal.New(refusal.Unauthenticated, "%s is let go: %s", name, reason))
-	b.requeueJobs(reason, b.jobsOn(n))
+	b.requeueJobs(n, reason, b.jobsOn(n))
 	b.afterCommit(func() { b.farm.log.Info("node let go", zap.String("node", name), zap.String("reason", reason)) })
 }
 
 // requeueJobs queues an allocation's jobs again. It spends no attempt, unless further allocations would end the same way.
-func (b *batch) requeueJobs(reason string, jobs []*job) {
+func (b *batch) requeueJobs(n *node, reason string, jobs []*job) {
 	const clockSkew = 10 * time.Second
 	now := time.Now()
 	for _, j := range jobs {
-		record, end := b.record(j), j.node.allocation().GetEndsAt()
-		ran, length := now.Sub(record.LastAttempt().GetStartedAt().AsTime()), end.AsTime().Sub(j.node.record.GetJoinedAt().AsTime())
+		record, end := b.record(j), n.allocation().GetEndsAt()
+		ran, length := now.Sub(record.LastAttempt().GetStartedAt().AsTime()), end.AsTime().Sub(n.record.GetJoinedAt().AsTime())
 		switch timeIsUp := end != nil && now.Add(clockSkew).After(end.AsTime()); {
 		case timeIsUp && ran > length-length/10:
 			b.abandon(fmt.Sprintf("it did not end within a whole allocation of %v; give the pool's offer more time", length.Round(time.Minute)), j)

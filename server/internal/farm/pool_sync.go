@@ -34,11 +34,12 @@ func (ps *Pools) Sync(caller *kilnv1.Token, request *kilnv1.SyncPoolRequest) (*k
 	if err := ps.revokeAllocations("its allocation has ended", gone); err != nil {
 		return nil, err
 	}
-	var offers, surplus []string
+	var wanted []pools.Order
+	var surplus []string
 	if !request.GetClosing() {
-		f.locked(func() { offers, surplus = f.pools.Plan(p, valid, ps.farmState(), now) })
+		f.locked(func() { wanted, surplus = f.pools.Plan(p, valid, ps.farmState(), now) })
 	}
-	orders, err := f.tokens.IssueTickets(name, offers)
+	orders, err := ps.issueOrders(name, wanted)
 	if err = errors.Join(err, f.tokens.RevokeTickets(surplus...)); err != nil {
 		return nil, err
 	}
@@ -49,6 +50,22 @@ func (ps *Pools) Sync(caller *kilnv1.Token, request *kilnv1.SyncPoolRequest) (*k
 		}
 	}
 	return reply, nil
+}
+
+// issueOrders returns an order, with a ticket, for each node of the wanted allocations.
+func (ps *Pools) issueOrders(pool string, wanted []pools.Order) ([]*kilnv1.Order, error) {
+	var offers []string
+	var withPrevious []bool
+	for _, allocation := range wanted {
+		for i := range allocation.Nodes {
+			offers, withPrevious = append(offers, allocation.Offer), append(withPrevious, i > 0)
+		}
+	}
+	orders, err := ps.farm.tokens.IssueTickets(pool, offers)
+	for i, order := range orders {
+		order.WithPrevious = withPrevious[i]
+	}
+	return orders, err
 }
 
 // revokeAllocations ends allocations: their jobs are queued again, and their nodes and tokens forgotten. The caller holds turn.

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/kiln/kiln/internal/text/prose"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/schedule"
 )
@@ -28,7 +29,7 @@ func (f *Farm) Queue(user string) *kilnv1.GetQueueResponse {
 				reply.Running, started = reply.GetRunning()+1, append(started, j)
 			case state == queued:
 				reply.Queued++
-				if awaitedUse(j.record) != nil {
+				if waitsForJobs(j.record) {
 					awaiting = append(awaiting, j)
 				}
 			}
@@ -37,7 +38,7 @@ func (f *Farm) Queue(user string) *kilnv1.GetQueueResponse {
 	var line []*job
 	for _, id := range f.scheduler.Line(user, maxListed, now) {
 		// The scheduler may already know of changes that are not stored yet.
-		if b := f.builds[id.Build]; b != nil && b.jobs[id.Index].record.GetState() == queued && awaitedUse(b.jobs[id.Index].record) == nil {
+		if b := f.builds[id.Build]; b != nil && b.jobs[id.Index].record.GetState() == queued && !waitsForJobs(b.jobs[id.Index].record) {
 			line = append(line, b.jobs[id.Index])
 		}
 	}
@@ -60,6 +61,9 @@ func (f *Farm) queueEntry(j *job, now time.Time) *kilnv1.QueueEntry {
 		Priority: header.GetPriority(), State: record.GetState(), Since: header.GetCreatedAt(), Reason: record.GetReason(), Outlook: record.GetOutlook()}
 	if record.GetState() == running {
 		entry.Node, entry.Since, entry.EndsAt = record.LastAttempt().GetNode(), record.LastAttempt().GetStartedAt(), optionalTime(expectedEnd(record))
+	}
+	if names := record.LastAttempt().NodeNames(); len(names) > 1 && record.GetState() == running {
+		entry.Reason = cmp.Or(entry.GetReason(), "with "+prose.FirstFew(names[1:], maxNamed, ", "))
 	}
 	return entry
 }

@@ -48,6 +48,9 @@ func (f *Farm) whyQueued(j *job, now time.Time) string {
 	if use := awaitedUse(j.record); use != nil {
 		return fmt.Sprintf("it uses %s, which build %d has yet to install", use.GetName(), use.GetBuildId())
 	}
+	if names := j.record.GetWaitsFor(); len(names) > 0 {
+		return "it tests what " + english.WordSeries(names, "and") + " will install"
+	}
 	if wait, waits := f.waits[j.id()]; waits {
 		seconds := (wait.Patience + time.Second - 1).Truncate(time.Second)
 		return fmt.Sprintf("%s holds its workspace; waiting up to %v for it", wait.Node, seconds)
@@ -55,8 +58,10 @@ func (f *Farm) whyQueued(j *job, now time.Time) string {
 	if !f.scheduler.Blocked(j.id(), now) {
 		return "about to start"
 	}
-	if owner := kilnv1.ShareOf(j.build.header.GetOwner()); f.scheduler.AtLimit(owner) > 0 {
-		return fmt.Sprintf("%s is at the limit of %s", owner, english.Plural(f.scheduler.AtLimit(owner), "running job", ""))
+	if limit := f.scheduler.HeldByLimit(j.id()); limit > 0 {
+		return fmt.Sprintf("%s is at the limit of %s", kilnv1.ShareOf(j.build.header.GetOwner()), english.Plural(limit, "running job", ""))
+	} else if j.record.GetRun() != nil {
+		return f.whyRunWaits(j, now)
 	}
 	need := schedule.NewNeed(j.record.GetRequirements())
 	names, count := f.scheduler.Fitting(need, maxNamed)
@@ -64,7 +69,7 @@ func (f *Farm) whyQueued(j *job, now time.Time) string {
 		return cmp.Or(f.pools.WhyWaiting(need), f.missingHardware(need))
 	}
 	for i, name := range names {
-		names[i] = name + " " + cmp.Or(f.nodes[name].whyIdle(), f.scheduler.Hindrance(j.id(), name, now))
+		names[i] = name + " " + cmp.Or(f.nodes[name].whyIdle(), f.scheduler.Hindrance(j.id(), 0, name, now))
 	}
 	return joinReasons(someOf(names, count, ", "), f.pools.WhyWaiting(need))
 }

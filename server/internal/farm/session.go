@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/kiln/kiln/internal/recipe"
 	"github.com/kiln/kiln/internal/wake"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/refusal"
@@ -108,16 +109,19 @@ func (s *Session) reconcile(b *batch, held []*kilnv1.AttemptRef) {
 	}
 	var lost []*job
 	for _, j := range b.jobsOn(s.node) {
-		switch record := b.record(j); {
+		record := b.record(j)
+		switch part, index := record.LastAttempt().On(s.name); {
 		case holds[j]:
 			b.afterCommit(j.stopIfCancelled)
-		case record.GetCancelledBy() == "" && record.LastAttempt().GetAgentInstance() == s.instance:
-			b.afterCommit(j.assign) // It never arrived.
-		default:
+		case record.GetCancelledBy() != "" || part.GetAgentInstance() != s.instance:
+			lost = append(lost, j)
+		case part.GetEndpoint() == nil:
+			b.afterCommit(func() { j.assign(s.node) }) // It never arrived.
+		case index == 0: // Any other node of a run has done its part, and has told the first.
 			lost = append(lost, j)
 		}
 	}
-	b.loseAgent("the agent on "+s.name+" was restarted", lost)
+	b.loseAgent(s.node, "the agent on "+s.name+" was restarted", lost)
 }
 
 func (f *Farm) endSession(n *node, cause error) {
@@ -139,6 +143,15 @@ func (s *Session) post(l outgoing) {
 
 func (s *Session) stop(ref *kilnv1.AttemptRef, reason string) {
 	s.post(outgoing{message: &kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_Stop{Stop: &kilnv1.Stop{Attempt: ref, Reason: reason}}}})
+}
+
+// stopOn tells those of the nodes that are online to stop an attempt.
+func stopOn(nodes []*node, ref *kilnv1.AttemptRef, reason string) {
+	for _, n := range nodes {
+		if n.session != nil {
+			n.session.stop(ref, reason)
+		}
+	}
 }
 
 // Next waits for messages to the agent. It fails once the session has ended.
@@ -180,6 +193,12 @@ func (s *Session) readJob(assignment *kilnv1.Assignment, target string) error {
 	var sourceErr, specErr error
 	assignment.Source, sourceErr = f.store.Source(assignment.GetAttempt().GetBuildId())
 	assignment.Spec, specErr = f.store.Spec(assignment.GetAttempt().GetBuildId(), target)
+	if run := assignment.GetRun(); run != nil && specErr == nil {
+		var tested *kilnv1.JobSpec
+		if tested, specErr = f.store.Spec(assignment.GetAttempt().GetBuildId(), run.GetRun().GroupOfNode(int(run.GetNode())).GetTarget()); specErr == nil {
+			assignment.Spec = recipe.SpecOnNode(assignment.GetSpec(), tested)
+		}
+	}
 	needsHistory := assignment.GetSpec().GetFullHistory() || f.historyNeeds.Has(assignment.GetOwner(), assignment.GetSpec().GetRecipeName())
 	if sourceErr == nil && !needsHistory { // It was sent for another target.
 		assignment.Source.History = nil

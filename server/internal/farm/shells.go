@@ -33,7 +33,8 @@ func (s *Session) DevicesOfOthers(user string) (ids []string) {
 	defer s.farm.mu.Unlock()
 	for j := range s.node.jobs {
 		if j.build.header.GetOwner() != user {
-			ids = append(ids, j.record.LastAttempt().GetDevices()...)
+			part, _ := j.record.LastAttempt().On(s.name)
+			ids = append(ids, part.GetDevices()...)
 		}
 	}
 	return ids

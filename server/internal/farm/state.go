@@ -34,10 +34,12 @@ type job struct {
 	build  *build
 	index  int
 	record *kilnv1.Job
-	// node, log and ended are set while the job runs. ended is closed when the attempt ends.
-	node  *node
+	// nodes, log and ended are set while the job runs. Only a run has several nodes. ended is closed when the attempt ends.
+	nodes []*node
 	log   *store.Log
 	ended chan struct{}
+	// tests are those of its running attempt that have ended so far.
+	tests []*kilnv1.TestResult
 	// askedForAutogen and claim are those of its running attempt.
 	askedForAutogen bool
 	claim           *autogenClaim
@@ -101,26 +103,39 @@ func verdict(jobs []*kilnv1.Job) kilnv1.State {
 func (f *Farm) setRecord(j *job, record *kilnv1.Job) {
 	runs := record.GetState() == running
 	switch {
-	case j.node == nil:
+	case j.nodes == nil:
 	case runs && len(record.GetAttempts()) == len(j.record.GetAttempts()):
 		record.LastAttempt().Result = j.record.LastAttempt().GetResult() // Progress may have come during the commit.
 	default:
-		delete(j.node.jobs, j)
-		j.node.pool.lastJob = time.Now()
-		j.log.End()
-		close(j.ended)
-		f.autogens.endClaim(j)
-		j.node, j.log, j.askedForAutogen = nil, nil, false
+		f.leaveNodes(j)
 	}
 	isNew := len(record.GetAttempts()) > len(j.record.GetAttempts())
 	j.record = record
-	if runs && j.node == nil {
-		if isNew { // An older database may have been put back, under the logs of builds that it does not know.
-			f.store.RemoveLog(j.ref())
-		}
-		j.node, j.log = f.nodes[record.LastAttempt().GetNode()], f.store.Log(j.ref(), f.limits.GetLogBytes())
-		j.node.jobs[j], j.ended = true, make(chan struct{})
+	if !runs || j.nodes != nil {
+		return
+	} else if isNew { // An older database may have been put back, under the logs of builds that it does not know.
+		f.store.RemoveLog(j.ref())
 	}
+	j.log, j.ended = f.store.Log(j.ref(), f.limits.GetLogBytes()), make(chan struct{})
+	for _, part := range record.LastAttempt().AllNodes() {
+		n := f.nodes[part.GetName()]
+		j.nodes, n.jobs[j] = append(j.nodes, n), true
+	}
+}
+
+// leaveNodes frees the nodes of an attempt that has ended. Some of a run's may not know that yet.
+func (f *Farm) leaveNodes(j *job) {
+	if j.record.GetRun() != nil {
+		stopOn(j.nodes, j.ref(), "ended on another of its nodes")
+	}
+	for _, n := range j.nodes {
+		delete(n.jobs, j)
+		n.pool.lastJob = time.Now()
+	}
+	j.log.End()
+	close(j.ended)
+	f.autogens.endClaim(j)
+	j.nodes, j.log, j.tests, j.askedForAutogen = nil, nil, nil, false
 }
 
 func (f *Farm) setHeader(b *build, header *kilnv1.Build) {

@@ -28,10 +28,11 @@ func (f *Farm) Usage(request *kilnv1.GetUsageRequest) ([]*kilnv1.Usage, error) {
 		return nil, err
 	}
 	f.locked(func() {
-		for _, n := range f.nodes {
+		for name, n := range f.nodes {
 			for j := range n.jobs {
 				attempt := j.record.LastAttempt()
-				l.add(j.build.header.GetOwner(), cmp.Or(attempt.GetPool(), attempt.GetNode()), store.UsageOf(j.record, attempt, l.until).Within(l.since, l.until))
+				part, _ := attempt.On(name)
+				l.add(j.build.header.GetOwner(), cmp.Or(part.GetPool(), name), store.UsageOf(j.record, attempt, part, l.until).Within(l.since, l.until))
 			}
 		}
 	})

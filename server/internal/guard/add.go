@@ -44,7 +44,7 @@ func (gs *Guards) checkRecipe(settings *kilnv1.Guard) error {
 		return err
 	}
 	anyTree := &kilnv1.Project{Name: parsed.Name, System: recipe.Autotools} // It has every step.
-	_, err = parsed.Expand(anyTree, &kilnv1.Overrides{Targets: settings.GetTargets()}, int(gs.Limits.GetJobsPerBuild()))
+	_, err = parsed.Expand(anyTree, overridesOf(settings, settings.GetTargets()), int(gs.Limits.GetJobsPerBuild()))
 	return err
 }
 

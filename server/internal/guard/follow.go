@@ -71,7 +71,7 @@ func (d *draft) recordBuild(title string, build *kilnv1.Build, now time.Time) {
 	for _, job := range build.GetJobs() {
 		states[job.GetName()] = job.GetState()
 		if job.GetState() != ref.GetJobStates()[job.GetName()] {
-			d.postJob(ref, job.GetName(), job.GetState(), describe(job))
+			d.postJob(ref, job.GetName(), job.GetState(), statusText(job))
 		}
 	}
 	ref.BuildState, ref.JobStates = stateWith(build, states), states

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/kiln/kiln/internal/analysis/finding"
+	"github.com/kiln/kiln/internal/text/describe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -57,15 +58,15 @@ func (d *draft) closeStatuses() {
 	}
 }
 
-func describe(job *kilnv1.Job) string {
+func statusText(job *kilnv1.Job) string {
 	attempt := job.LastAttempt()
 	switch job.GetState() {
 	case kilnv1.State_STATE_QUEUED:
 		return "Queued."
 	case kilnv1.State_STATE_RUNNING:
-		return "Running on " + attempt.GetNode() + "."
+		return "Running on " + describe.Nodes(attempt) + "."
 	case kilnv1.State_STATE_PASSED:
-		return fmt.Sprintf("Passed on %s in %v.", attempt.GetNode(), attempt.GetFinishedAt().AsTime().Sub(attempt.GetStartedAt().AsTime()).Round(time.Second))
+		return fmt.Sprintf("Passed on %s in %v.", describe.Nodes(attempt), attempt.GetFinishedAt().AsTime().Sub(attempt.GetStartedAt().AsTime()).Round(time.Second))
 	case kilnv1.State_STATE_FAILED:
 		return causeOf(job)
 	case kilnv1.State_STATE_SKIPPED:

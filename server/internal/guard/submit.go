@@ -38,6 +38,7 @@ func (g *guard) checkPullJobs(jobs []recipe.Job) ([]recipe.Job, error) {
 	if i := slices.IndexFunc(jobs, func(j recipe.Job) bool { return j.Spec.GetNetwork() }); i >= 0 && !g.settings.GetPullNetwork() {
 		return nil, refusal.New(refusal.Unfit, "%s has network: true, which a pull request does not get; take that out, or add the guard again with --pull-network", jobs[i].Name)
 	}
+	jobs = slices.DeleteFunc(jobs, func(j recipe.Job) bool { return j.Run != nil && !g.settings.GetPullNetwork() }) // A run shares its nodes' network.
 	for _, j := range jobs {
 		j.Spec.NoProvisioning = len(j.Spec.GetProvision()) > 0 && !g.settings.GetPullNetwork()
 	}
@@ -50,7 +51,15 @@ func (g *guard) order(origin string) intake.Order {
 
 func (g *guard) request(key string, targets ...string) *kilnv1.SubmitBuildRequest {
 	return &kilnv1.SubmitBuildRequest{IdempotencyKey: key, Recipe: &kilnv1.SubmitBuildRequest_RecipeName{RecipeName: g.settings.GetRecipeName()},
-		Overrides: &kilnv1.Overrides{Targets: targets, Strict: true}}
+		Overrides: overridesOf(g.settings, targets)}
+}
+
+func overridesOf(settings *kilnv1.Guard, targets []string) *kilnv1.Overrides {
+	overrides := &kilnv1.Overrides{Targets: targets, Strict: true}
+	if settings.GetTest() {
+		overrides.Tests = &kilnv1.TestOptions{}
+	}
+	return overrides
 }
 
 func (g *guard) branchHeads() (commits []string) {

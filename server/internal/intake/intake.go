@@ -30,6 +30,7 @@ import (
 type Queue interface {
 	Build(id uint64) (*kilnv1.Build, error)
 	MissingHardware(wanted *kilnv1.Requirements) string
+	MissingForRun(run *kilnv1.Run) string
 	CheckMayQueue(owner, idempotencyKey string) error
 	Enqueue(planned store.NewBuild, event *kilnv1.AuditEvent, supersede bool) (*kilnv1.Build, error)
 }
@@ -158,6 +159,9 @@ func (in *Intake) planRequest(ctx context.Context, order Order, request *kilnv1.
 	}
 	if planned, err = in.plan(header, request.GetSource(), jobs); err == nil {
 		err = in.planUses(planned, jobs, request.GetUsedBuilds())
+	}
+	if err == nil {
+		err = in.planRuns(planned)
 	}
 	if err == nil {
 		err = chosen.pull(ctx, planned, request.GetReportPulls())

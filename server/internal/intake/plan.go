@@ -33,7 +33,9 @@ func (in *Intake) plan(header *kilnv1.Build, source *kilnv1.Source, jobs []recip
 	keys := workspaceKeys{}
 	for _, j := range jobs {
 		record := newRecord(header.GetOwner(), j, keys)
-		if lack := in.requireLackingSDKs(record, images.Additions{Spec: j.Spec, Source: blob.Digest(source.GetTree())}); lack != "" && !j.Optional {
+		if j.Run != nil { // planRuns finds its nodes.
+			record.Run, record.SeedWorkspace = j.Run, ""
+		} else if lack := in.requireLackingSDKs(record, images.Additions{Spec: j.Spec, Source: blob.Digest(source.GetTree())}); lack != "" && !j.Optional {
 			return planned, refusal.New(refusal.Unfit, "%s: %s", j.Name, lack)
 		} else if lack = cmp.Or(lack, in.Queue.MissingHardware(record.GetRequirements())); lack != "" && j.Optional {
 			record.State, record.Reason = kilnv1.State_STATE_SKIPPED, lack

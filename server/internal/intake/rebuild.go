@@ -104,6 +104,8 @@ func (in *Intake) planAgain(ctx context.Context, r rebuild) (planned store.NewBu
 		return planned, err
 	} else if err := in.keepUses(planned, r.earlier); err != nil {
 		return planned, err
+	} else if err := in.planRuns(planned); err != nil {
+		return planned, err
 	}
 	return planned, chosen.pull(ctx, planned, false)
 }
@@ -111,8 +113,13 @@ func (in *Intake) planAgain(ctx context.Context, r rebuild) (planned store.NewBu
 func (in *Intake) jobsAgain(earlier *kilnv1.Build, request *kilnv1.RetryBuildRequest) ([]recipe.Job, error) {
 	var jobs []recipe.Job
 	selection, specs := recipe.Select(request.GetTargets()), map[string]*kilnv1.JobSpec{}
+	picked := map[string]bool{}
 	for _, j := range earlier.GetJobs() {
-		if !selection.Picks(j.GetTarget(), j.GetName()) {
+		picked[j.GetName()] = selection.Picks(j.GetTarget(), j.GetName())
+	}
+	addTestedJobs(picked, earlier)
+	for _, j := range earlier.GetJobs() {
+		if !picked[j.GetName()] {
 			continue
 		}
 		spec := specs[j.GetTarget()]
@@ -124,7 +131,7 @@ func (in *Intake) jobsAgain(earlier *kilnv1.Build, request *kilnv1.RetryBuildReq
 			specs[j.GetTarget()] = spec
 		}
 		spec.Clean = spec.GetClean() || request.GetClean()
-		jobs = append(jobs, recipe.Job{Name: j.GetName(), Target: j.GetTarget(), Optional: j.GetOptional(), Requirements: j.GetRequirements(), Spec: spec, Image: j.GetImage()})
+		jobs = append(jobs, recipe.Job{Name: j.GetName(), Target: j.GetTarget(), Optional: j.GetOptional(), Requirements: j.GetRequirements(), Spec: spec, Image: j.GetImage(), Run: j.GetRun()})
 	}
 	return jobs, selection.Err()
 }

@@ -132,7 +132,8 @@ func (p usesPlan) lastPass(j recipe.Job, use recipe.Use) (uint64, *kilnv1.Job, e
 		}
 		// Nobody has chosen this build, so what it installed must be for the same system.
 		used := counterpart(j, build.GetJobs())
-		if used.GetState() == kilnv1.State_STATE_PASSED && used.LastAttempt().GetResult().GetInstalledTree() != nil && recipe.SameImage(j, recipe.JobOf(used)) {
+		if used.GetState() == kilnv1.State_STATE_PASSED && used.LastAttempt().GetResult().GetInstalledTree() != nil && !used.LastAttempt().GetResult().GetJoined() &&
+			recipe.SameImage(j, recipe.JobOf(used)) {
 			return build.GetId(), used, nil
 		}
 	}

@@ -42,8 +42,14 @@ type Farm struct {
 	Node func(name string) *Node
 }
 
-// Plan returns the offers of which a pool should get one more allocation, and the keys of its pending allocations that no job needs.
-func (s *Set) Plan(p *Pool, valid Tickets, state Farm, now time.Time) (orders, surplus []string) {
+// An Order asks for one allocation. Only a gang needs more than one node in it.
+type Order struct {
+	Offer string
+	Nodes int
+}
+
+// Plan returns the allocations that a pool should get, and the keys of its pending nodes that no job needs.
+func (s *Set) Plan(p *Pool, valid Tickets, state Farm, now time.Time) (orders []Order, surplus []string) {
 	demands := s.sortDemands(state.Demands)
 	p.setbacks.forgetUnless(func(c cause) bool { return slices.ContainsFunc(demands, c.concerns(p)) })
 	p.starting = nil
@@ -59,25 +65,62 @@ func (s *Set) Plan(p *Pool, valid Tickets, state Farm, now time.Time) (orders, s
 		}
 	}
 	expected := s.expectedNodes()
+	gangOrders := map[gangOffer]int{}
 	for _, demand := range demands {
 		for _, n := range expected {
 			n.take(&demand)
 		}
 		for _, offer := range p.record.GetOffers() {
-			for demand.Jobs > 0 && len(orders) < maxOrders && fitsOffer(demand.Need, offer) && p.mayOrder(offer, demand.Need, now) {
-				n := newExpectedNode(&kilnv1.ClusterJob{Offer: offer.GetName(), Pending: true}, offer)
-				n.take(&demand)
-				expected, orders = append(expected, n), append(orders, offer.GetName())
-				p.jobs, p.starting = append(p.jobs, n.job), append(p.starting, n.job)
+			for demand.Jobs > 0 && len(orders) < maxOrders && fitsOffer(demand.Need, offer) && p.mayOrder(offer, demand, now) {
+				added := p.expect(offer, &demand)
+				expected = append(expected, added...)
+				if i, isOrdered := gangOrders[gangOffer{demand.Gang, offer}]; isOrdered && demand.Gang != "" {
+					orders[i].Nodes += len(added)
+				} else {
+					gangOrders[gangOffer{demand.Gang, offer}], orders = len(orders), append(orders, Order{offer.GetName(), len(added)})
+				}
 			}
 		}
 	}
+	return orders, surplusOf(expected, valid)
+}
+
+// gangOffer names the one allocation in which a gang gets all of its nodes of an offer.
+type gangOffer struct {
+	gang  schedule.NeedKey
+	offer *kilnv1.Offer
+}
+
+// nodesAtOnce is how many nodes one order for a demand has.
+func nodesAtOnce(demand schedule.Demand) int {
+	if demand.Gang == "" {
+		return 1
+	}
+	return demand.Jobs
+}
+
+// expect notes the nodes of one order, which take their share of a demand.
+func (p *Pool) expect(offer *kilnv1.Offer, demand *schedule.Demand) (nodes []*expectedNode) {
+	for range nodesAtOnce(*demand) {
+		n := newExpectedNode(&kilnv1.ClusterJob{Offer: offer.GetName(), Pending: true}, offer)
+		n.take(demand)
+		nodes, p.jobs, p.starting = append(nodes, n), append(p.jobs, n.job), append(p.starting, n.job)
+	}
+	return nodes
+}
+
+// surplusOf returns the keys of the pending allocations of which no node is needed.
+func surplusOf(expected []*expectedNode, valid Tickets) (keys []string) {
+	isUsed := map[string]bool{}
 	for _, n := range expected {
-		if !n.used && n.job.GetPending() && valid[n.job.GetKey()] != nil {
-			surplus = append(surplus, n.job.GetKey())
+		isUsed[n.job.GetId()] = isUsed[n.job.GetId()] || n.used
+	}
+	for _, n := range expected {
+		if !isUsed[n.job.GetId()] && n.job.GetPending() && valid[n.job.GetKey()] != nil {
+			keys = append(keys, n.job.GetKey())
 		}
 	}
-	return orders, surplus
+	return keys
 }
 
 // sortDemands puts first the demands that the fewest offers fit. The order is fixed, so that one plan does not undo the last.
@@ -88,7 +131,7 @@ func (s *Set) sortDemands(demands []schedule.Demand) []schedule.Demand {
 	}
 	slices.SortFunc(demands, func(a, b schedule.Demand) int {
 		first, second := a.Need.Key(), b.Need.Key()
-		return cmp.Or(cmp.Compare(choices[first], choices[second]), cmp.Compare(first, second))
+		return cmp.Or(cmp.Compare(choices[first], choices[second]), cmp.Compare(first, second), cmp.Compare(a.Gang, b.Gang))
 	})
 	return demands
 }
@@ -117,8 +160,8 @@ func fitsOffer(need schedule.Need, offer *kilnv1.Offer) bool {
 	return need.OfOffer().Room(offer.GetMachine()) > 0
 }
 
-func (p *Pool) mayOrder(offer *kilnv1.Offer, need schedule.Need, now time.Time) bool {
-	return !p.isFull(offer) && !p.setbacks[cause{offer: offer.GetName()}].blocks(now) && !p.setbacks[causeOfNeed(offer.GetName(), need)].blocks(now)
+func (p *Pool) mayOrder(offer *kilnv1.Offer, demand schedule.Demand, now time.Time) bool {
+	return p.room(offer) >= nodesAtOnce(demand) && !p.setbacks[cause{offer: offer.GetName()}].blocks(now) && !p.setbacks[causeOfNeed(offer.GetName(), demand.Need)].blocks(now)
 }
 
 // An expectedNode is an allocation whose agent has yet to connect. free counts the slots that no queued job has claimed.
@@ -127,6 +170,8 @@ type expectedNode struct {
 	offer *kilnv1.Offer
 	free  int
 	used  bool
+	// gangs are those that have claimed it. A gang has a node only once.
+	gangs []schedule.NeedKey
 }
 
 func newExpectedNode(job *kilnv1.ClusterJob, offer *kilnv1.Offer) *expectedNode {
@@ -137,8 +182,10 @@ func newExpectedNode(job *kilnv1.ClusterJob, offer *kilnv1.Offer) *expectedNode 
 func (n *expectedNode) take(demand *schedule.Demand) {
 	room := demand.Need.OfOffer().Room(n.offer.GetMachine())
 	taken := min(demand.Jobs, n.free, room)
-	if taken == 0 {
+	if taken == 0 || slices.Contains(n.gangs, demand.Gang) {
 		return
+	} else if demand.Gang != "" {
+		taken, n.gangs = 1, append(n.gangs, demand.Gang)
 	}
 	demand.Jobs, n.free, n.used = demand.Jobs-taken, n.free-taken, true
 	if room < int(n.offer.GetMachine().GetSlots()) { // They use up something other than slots.

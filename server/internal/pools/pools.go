@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -133,9 +134,10 @@ func (p *Pool) jobsOf(offer *kilnv1.Offer) []*kilnv1.ClusterJob {
 	return slices.DeleteFunc(slices.Clone(p.jobs), func(job *kilnv1.ClusterJob) bool { return job.GetOffer() != offer.GetName() })
 }
 
-func (p *Pool) isFull(offer *kilnv1.Offer) bool {
-	total := int(p.record.GetMaxAllocations())
-	return len(p.jobsOf(offer)) >= int(offer.GetMaxAllocations()) || total > 0 && len(p.jobs) >= total
+// room is how many more nodes of an offer the pool may have.
+func (p *Pool) room(offer *kilnv1.Offer) int {
+	total := cmp.Or(int(p.record.GetMaxAllocations()), math.MaxInt)
+	return min(int(offer.GetMaxAllocations())-len(p.jobsOf(offer)), total-len(p.jobs))
 }
 
 // CheckOffers refuses offers with which a pool could start no agent.

@@ -3,6 +3,7 @@ package pools
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -21,6 +22,23 @@ const maxNamed = 4
 
 // Fits reports whether any pool, online or not, offers a node that meets a need.
 func (s *Set) Fits(need schedule.Need) bool { return len(s.offersFor(need)) > 0 }
+
+// CanSupply reports whether the pools, within their limits, offer the nodes that a gang lacks. same is a label that those must have, or "".
+func (s *Set) CanSupply(lacking []schedule.Group, same string) bool {
+	taken, takenOfPool := map[poolOffer]int{}, map[*Pool]int{}
+	for _, group := range lacking {
+		offers := s.offersFor(group.Need.WithLabel(same))
+		i := slices.IndexFunc(offers, func(o poolOffer) bool {
+			return taken[o]+group.Nodes <= int(o.offer.GetMaxAllocations()) && takenOfPool[o.pool]+group.Nodes <= cmp.Or(int(o.pool.record.GetMaxAllocations()), math.MaxInt)
+		})
+		if i < 0 {
+			return false
+		}
+		taken[offers[i]] += group.Nodes
+		takenOfPool[offers[i].pool] += group.Nodes
+	}
+	return true
+}
 
 type poolOffer struct {
 	pool  *Pool
@@ -83,7 +101,7 @@ func (o poolOffer) whyWaiting(need schedule.Need) string {
 		return trouble.String()
 	case slices.ContainsFunc(p.starting, func(job *kilnv1.ClusterJob) bool { return job.GetOffer() == name }):
 		return "is asking Slurm for a node"
-	case p.isFull(o.offer):
+	case p.room(o.offer) <= 0:
 		return "is at its limit, with " + english.Plural(len(p.jobsOf(o.offer)), "allocation", "")
 	}
 	return ""

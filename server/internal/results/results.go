@@ -22,6 +22,7 @@ import (
 type Builds interface {
 	Build(id uint64) (*kilnv1.Build, error)
 	AttemptLog(node string, ref *kilnv1.AttemptRef) *store.Log
+	TestsSoFar(build uint64, job int) []*kilnv1.TestResult
 }
 
 // Reader is safe for concurrent use.
@@ -87,27 +88,20 @@ func (r *Reader) ReadLog(ctx context.Context, request *kilnv1.ReadLogRequest, se
 	return err
 }
 
-// SendTests sends the results of a job's tests, in pages.
-func (r *Reader) SendTests(request *kilnv1.ListTestsRequest, send func([]*kilnv1.TestResult) error) error {
-	const pageSize = 100 // With the longest outputs, that still fits a message.
+// SendRecord sends the blobs of a job's record tree. Its compile commands and headers are as private as the source.
+func (r *Reader) SendRecord(caller *kilnv1.Token, request *kilnv1.DownloadRecordRequest, send func([]byte) error) error {
 	build, err := r.Builds.Build(request.GetId())
 	if err != nil {
+		return err
+	} else if err := auth.CheckOwner(caller, build, "get the compile commands of"); err != nil {
 		return err
 	}
 	job, _, err := FindJob(build, request.GetJob())
 	if err != nil {
 		return err
 	}
-	tests, err := r.Content.ReadTests(job.LastAttempt().GetResult().GetRecordTree())
-	if limit := int(request.GetLimit()); limit > 0 {
-		tests = tests[:min(len(tests), limit)]
-	}
-	for page := range slices.Chunk(tests, pageSize) {
-		if err == nil {
-			err = send(page)
-		}
-	}
-	return err
+	roots, _ := content.ParseRoots(job.LastAttempt().GetResult().GetRecordTree()) // It has been accepted before.
+	return r.Content.SendTrees(roots, nil, send)
 }
 
 // SendOutputs sends the blobs of a job's installed tree, of its artifacts and of what it uses.
@@ -173,5 +167,6 @@ func withholdSecrets(spec *kilnv1.JobSpec) bool {
 	for _, step := range spec.GetSteps() {
 		hadAny, step.Command = hadAny || step.GetCommand() != "", ""
 	}
+	hadAny, spec.Run = hadAny || spec.GetRun() != nil, nil
 	return hadAny
 }

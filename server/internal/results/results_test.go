@@ -30,6 +30,8 @@ type endedBuilds struct{ *store.Store }
 
 func (b endedBuilds) AttemptLog(_ string, ref *kilnv1.AttemptRef) *store.Log { return b.EndedLog(ref) }
 
+func (endedBuilds) TestsSoFar(uint64, int) []*kilnv1.TestResult { return nil }
+
 // open stores Ada's build 1. Its job "queued" never ran, and "ran" had two attempts. Each of its trees has one file, which holds its own name.
 func open(t *testing.T, removed *kilnv1.Removed) *Reader {
 	t.Helper()

@@ -21,15 +21,16 @@ const (
 	crowded
 )
 
-func (s *Scheduler) hindrance(e *entry, n *node, now time.Time) hindrance {
+// hindrance is given the job's need, or for a gang that of one of its groups.
+func (s *Scheduler) hindrance(e *entry, need Need, n *node, now time.Time) hindrance {
 	switch h := s.timeHindrance(e.job, n, now); {
 	case h != unhindered:
 		return h
 	case n.freeSlots() <= 0:
 		return busy
-	case n.heldFor != nil && n.heldFor != e && e.job.Need.competesWith(n.heldFor.job.Need):
+	case n.heldFor != nil && n.heldFor != e && (need.competesWith(n.heldNeed) || n.heldFor.job.Need.gang != nil && n.freeSlots() == 1):
 		return heldForAnother
-	case n.lacks(e.job.Need) != "":
+	case n.lacks(need) != "":
 		return crowded
 	}
 	return unhindered
@@ -97,7 +98,7 @@ func (n *node) devicesFor(need Need) []string {
 }
 
 // A hold saves a node's freed resources for a job whose turn has come, so that smaller jobs cannot overtake it for ever. Each
-// node and each lane has at most one hold.
+// node has at most one hold, and each lane at most one job with holds. A gang's holds save a slot too.
 type hold struct {
 	entry *entry
 	node  *node
@@ -105,7 +106,7 @@ type hold struct {
 
 func (s *Scheduler) holdFor(e *entry, n *node) {
 	if n.heldFor == nil && !slices.ContainsFunc(s.holds, func(h hold) bool { return h.entry.lane == e.lane }) {
-		s.holds, n.heldFor = append(s.holds, hold{e, n}), e
+		s.holds, n.heldFor, n.heldNeed = append(s.holds, hold{e, n}), e, e.job.Need
 	}
 }
 

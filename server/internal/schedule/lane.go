@@ -16,9 +16,12 @@ const (
 )
 
 type user struct {
-	name             string
-	lanes            map[*class]*lane
+	name  string
+	lanes map[*class]*lane
+	// running counts each node of a gang.
 	running, maxJobs int
+	// savingFor is a gang whose turn has come. The user's other jobs leave room for it within maxJobs.
+	savingFor *entry
 }
 
 // lane holds one user's queued jobs of one class, sorted by when they are due. It is never empty.
@@ -54,6 +57,25 @@ func (u *user) allowance() int {
 		return math.MaxInt32
 	}
 	return max(0, u.maxJobs-u.running)
+}
+
+// mayStart reports whether a job is within its user's limit. A gang that is larger than the limit may run alone.
+func (u *user) mayStart(e *entry) bool {
+	if u.maxJobs == 0 {
+		return true
+	}
+	wanted := min(e.job.size(), u.maxJobs)
+	if u.savingFor != nil && u.savingFor != e {
+		wanted += min(u.savingFor.job.size(), u.maxJobs)
+	}
+	return wanted <= u.allowance()
+}
+
+func (j *Job) size() int {
+	if j.Need.gang == nil {
+		return 1
+	}
+	return j.Need.gang.Size()
 }
 
 func (*Scheduler) laneOf(u *user, c *class) *lane {

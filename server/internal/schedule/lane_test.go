@@ -31,7 +31,7 @@ func (l *lab) submit(owner string, priority, jobs int, wanted *kilnv1.Requiremen
 		l.builds++
 		l.Queue(&Job{ID: JobID{Build: l.builds}, Owner: owner, Priority: priority, Need: NewNeed(wanted), Workspace: "key", SubmittedAt: l.now, QueuedAt: l.now})
 	}
-	l.runs = append(l.runs, l.Place(l.now).Started...)
+	l.runs = append(l.runs, slices.Concat(l.Place(l.now).Started...)...)
 	return JobID{Build: l.builds}
 }
 
@@ -40,7 +40,7 @@ func (l *lab) turnOver(times int) (owners []string) {
 	for range times {
 		l.now = l.now.Add(time.Minute)
 		l.Remove(l.runs[0].Job.ID)
-		started := l.Place(l.now).Started
+		started := slices.Concat(l.Place(l.now).Started...)
 		l.runs = append(l.runs[1:], started...)
 		for _, run := range started {
 			owners = append(owners, run.Job.Owner)
@@ -121,7 +121,7 @@ func TestAWholeNodeIsClearedForAJob(t *testing.T) {
 	l.submit("many", 0, 100, nil)
 	whole := l.submit("whole", 0, 1, &kilnv1.Requirements{Exclusive: true})
 	expectOwners(t, l.turnOver(2))
-	if got := l.Hindrance(JobID{Build: 4}, "a", l.now) + "; " + l.Hindrance(whole, "a", l.now); got != "is being cleared for build 101; runs other jobs, and this one needs all of it" {
+	if got := l.Hindrance(JobID{Build: 4}, 0, "a", l.now) + "; " + l.Hindrance(whole, 0, "a", l.now); got != "is being cleared for build 101; runs other jobs, and this one needs all of it" {
 		t.Errorf("got %q", got)
 	}
 	expectOwners(t, l.turnOver(2), "whole", "many", "many", "many")
@@ -155,7 +155,7 @@ func TestAnAllocationTakesOnlyWhatFitsItsTime(t *testing.T) {
 	l := newLab(2)
 	l.SetNode("a", &kilnv1.Machine{Slots: 2, Allocation: &kilnv1.Allocation{EndsAt: timestamppb.New(epoch.Add(time.Minute))}})
 	second := l.submit("user", 0, 2, nil)
-	if len(l.runs) != 1 || l.Hindrance(second, "a", l.now) != "has too little of its allocation left" || l.Demands()[0].Jobs != 1 {
+	if len(l.runs) != 1 || l.Hindrance(second, 0, "a", l.now) != "has too little of its allocation left" || l.Demands()[0].Jobs != 1 {
 		t.Errorf("got %v", l.runs)
 	}
 }

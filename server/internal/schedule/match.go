@@ -28,6 +28,8 @@ type Need struct {
 	versions []constraint.Constraint
 	compiler constraint.Constraint
 	valid    bool
+	// gang is set in the place of all the rest, for a job that takes several nodes.
+	gang *Gang
 }
 
 // NewNeed prepares requirements. If they hold a malformed version, no node fits.
@@ -47,6 +49,9 @@ func NewNeed(wanted *kilnv1.Requirements) Need {
 
 // Fits reports whether a node can run the job.
 func (n Need) Fits(name string, machine *kilnv1.Machine) bool {
+	if n.gang != nil {
+		return slices.ContainsFunc(n.gang.Groups, func(g Group) bool { return g.Need.Fits(name, machine) })
+	}
 	return n.obstacle(name, machine) == nil
 }
 
@@ -103,6 +108,8 @@ func (n Need) softwareObstacle(machine *kilnv1.Machine) func() string {
 			return func() string { return "has no module system" }
 		case capability == kilnv1.CapImages:
 			return func() string { return "cannot run an image, which takes user namespaces and a recent agent" }
+		case capability == kilnv1.CapRuns:
+			return func() string { return "cannot take part in a run, which takes a sandbox and a recent agent" }
 		case capability == kilnv1.CapIdentity:
 			return func() string {
 				return "cannot fix a job's user and host name, which takes a sandbox and a recent agent"

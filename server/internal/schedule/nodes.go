@@ -17,7 +17,9 @@ type node struct {
 	workspaces map[string]bool
 	calendar   Calendar
 	heldFor    *entry
-	hasRun     bool
+	// heldNeed is what the job that the node is held for needs of it.
+	heldNeed Need
+	hasRun   bool
 }
 
 func byName(a, b *node) int { return strings.Compare(a.name, b.name) }

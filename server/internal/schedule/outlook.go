@@ -19,10 +19,12 @@ func (s *Scheduler) Blocked(id JobID, now time.Time) bool {
 	e := s.queued[id]
 	if e == nil {
 		return false
+	} else if e.job.Need.gang != nil { // Each change is followed by a Place.
+		return true
 	}
 	for n := range e.lane.class.free {
-		if s.hindrance(e, n, now) == unhindered {
-			return e.lane.user.allowance() == 0
+		if s.hindrance(e, e.job.Need, n, now) == unhindered {
+			return !e.lane.user.mayStart(e)
 		}
 	}
 	return true
@@ -32,7 +34,7 @@ func (s *Scheduler) Blocked(id JobID, now time.Time) bool {
 func (s *Scheduler) FreeNodes(user string, need Need, now time.Time) (nodes int) {
 	asked := &entry{job: &Job{Owner: user, Need: need}}
 	for n := range s.classOf(need).free {
-		nodes += count(s.hindrance(asked, n, now) == unhindered)
+		nodes += count(s.hindrance(asked, need, n, now) == unhindered)
 	}
 	return nodes * count(s.AtLimit(user) == 0)
 }
@@ -45,11 +47,25 @@ func (s *Scheduler) AtLimit(name string) int {
 	return 0
 }
 
-// Hindrance says what keeps a queued job off an online node that fits it: "is busy".
-func (s *Scheduler) Hindrance(id JobID, name string, now time.Time) string {
+// HeldByLimit returns how many jobs a queued job's user may run, if that keeps it from starting; and else 0.
+func (s *Scheduler) HeldByLimit(id JobID) int {
+	if e := s.queued[id]; e != nil && !e.lane.user.mayStart(e) {
+		return e.lane.user.maxJobs
+	}
+	return 0
+}
+
+// Hindrance says what keeps a queued job, or a group of a gang, off an online node that fits it: "is busy".
+func (s *Scheduler) Hindrance(id JobID, group int, name string, now time.Time) string {
 	e, n := s.queued[id], s.nodes[name]
+	if e == nil { // A change that is not stored yet has placed it.
+		return "is free"
+	}
+	need := e.job.InGroup(group).Need
 	length, _ := s.mayTake(e.job)
-	switch h, r := s.hindrance(e, n, now), n.calendar.obstacle(e.job.Owner, now, length); {
+	switch h, r := s.hindrance(e, need, n, now), n.calendar.obstacle(e.job.Owner, now, length); {
+	case h == unhindered && e.job.Need.gang != nil:
+		return "is free"
 	case h == reserved:
 		return fmt.Sprintf("is %s until %s", r.Purpose(), prose.Clock(endOf(r), now))
 	case h == tooLong && r != nil:
@@ -59,7 +75,7 @@ func (s *Scheduler) Hindrance(id JobID, name string, now time.Time) string {
 	case h == heldForAnother:
 		return fmt.Sprintf("is being cleared for build %d", n.heldFor.job.ID.Build)
 	case h == crowded:
-		return n.lacks(e.job.Need)
+		return n.lacks(need)
 	}
 	return "is busy"
 }
@@ -68,7 +84,7 @@ func (s *Scheduler) Hindrance(id JobID, name string, now time.Time) string {
 type Outlook struct {
 	// Ahead counts, by user, the jobs that should start before it on the same nodes.
 	Ahead map[string]int
-	// Starts is zero if no node that fits is online.
+	// Starts is zero if no node that fits is online, and for a gang.
 	Starts time.Time
 }
 
@@ -85,8 +101,8 @@ func (s *Scheduler) Outlook(id JobID, now time.Time) Outlook {
 	sample := nodes[:min(len(nodes), maxSampled)]
 	ahead, jobs, work := s.ahead(e, sample)
 	var chances []time.Time
-	for _, n := range sample {
-		chances = append(chances, s.startTimes(e.job, n, now)...)
+	for i := 0; i < len(sample) && e.job.Need.gang == nil; i++ {
+		chances = append(chances, s.startTimes(e.job, sample[i], now)...)
 	}
 	if len(chances) == 0 {
 		return Outlook{Ahead: ahead}
@@ -179,9 +195,9 @@ func (s *Scheduler) allowedAt(u *user, wanted int, now time.Time) []time.Time {
 	if len(times) == wanted {
 		return times
 	}
-	for id, n := range s.running {
-		if run := n.runs[id]; run.Job.Owner == u.name {
-			times = append(times, s.likelyEnd(run, now))
+	for id, nodes := range s.running {
+		if run := nodes[0].runs[id]; run.Job.Owner == u.name {
+			times = append(times, slices.Repeat([]time.Time{s.likelyEnd(run, now)}, len(nodes))...)
 		}
 	}
 	slices.SortFunc(times, time.Time.Compare)

@@ -8,7 +8,8 @@ import (
 
 // Plan is what Place has decided.
 type Plan struct {
-	Started []Run
+	// Started has the runs of each job that starts. Only a gang has more than one, in the order of its groups.
+	Started [][]Run
 	// Waits are the jobs that pass up a free node.
 	Waits map[JobID]Wait
 	// Review is when the first of those waits ends, and Place is due again. With no wait it is zero.
@@ -81,19 +82,33 @@ func nextInTurn(open []*cursor) *cursor {
 
 // serveHolds starts the jobs that nodes are held for, and lets a node go that such a job could not have anyway.
 func (r *round) serveHolds() {
+	for _, e := range slices.Clone(r.gangs) {
+		r.serveGang(e)
+	}
 	for _, h := range slices.Clone(r.holds) {
-		if best := r.survey(h.entry).best; best != nil && h.entry.lane.user.allowance() > 0 {
+		if h.entry.job.Need.gang != nil {
+			continue
+		} else if best := r.survey(h.entry).best; best != nil && h.entry.lane.user.mayStart(h.entry) {
 			r.start(h.entry, best)
 		}
 	}
-	r.releaseHolds(func(h hold) bool {
-		return !h.node.online || !h.node.classes[h.entry.lane.class] || h.entry.lane.user.allowance() == 0 ||
+	lost := map[*entry]bool{}
+	for _, h := range r.holds {
+		lost[h.entry] = lost[h.entry] || !h.node.online || !h.node.classes[h.entry.lane.class] || !h.entry.lane.user.mayStart(h.entry) ||
 			r.timeHindrance(h.entry.job, h.node, r.now) != unhindered
-	})
+	}
+	r.releaseHolds(func(h hold) bool { return lost[h.entry] })
 }
 
 func (r *round) serve(c *cursor) {
 	e := c.entry()
+	if e.job.Need.gang != nil {
+		c.done = slices.ContainsFunc(r.gangs, func(waiting *entry) bool { return waiting.lane == e.lane }) || !r.serveGang(e)
+		return
+	} else if !c.user.mayStart(e) {
+		c.done = true
+		return
+	}
 	found := r.survey(e)
 	if found.best == nil {
 		if found.leastCrowded != nil {
@@ -110,10 +125,15 @@ func (r *round) serve(c *cursor) {
 }
 
 func (r *round) start(e *entry, n *node) {
-	run := Run{Job: e.job, Node: n.name, Devices: n.devicesFor(e.job.Need), Started: r.now}
-	r.Start(run)
-	r.noteServed(run, r.now)
-	r.plan.Started = append(r.plan.Started, run)
+	r.startRuns(Run{Job: e.job, Node: n.name, Devices: n.devicesFor(e.job.Need), Started: r.now})
+}
+
+func (r *round) startRuns(runs ...Run) {
+	r.Start(runs...)
+	for _, run := range runs {
+		r.noteServed(run, r.now)
+	}
+	r.plan.Started = append(r.plan.Started, runs)
 }
 
 func (r *round) addWait(job *Job, wait Wait) {
@@ -133,7 +153,7 @@ type survey struct {
 func (r *round) survey(e *entry) (found survey) {
 	bestMerit := -1
 	for n := range e.lane.class.free {
-		switch h := r.hindrance(e, n, r.now); {
+		switch h := r.hindrance(e, e.job.Need, n, r.now); {
 		case h == tooLong:
 			found.shorterMayFit = true
 		case h == crowded && n.heldFor == nil:

@@ -30,7 +30,7 @@ type placement struct {
 }
 
 func placements(plan Plan) (all []placement) {
-	for _, run := range plan.Started {
+	for _, run := range slices.Concat(plan.Started...) {
 		all = append(all, placement{run.Job.ID, run.Node})
 	}
 	return all

@@ -86,7 +86,7 @@ func (m *model) finishDue(t *rapid.T, ends map[JobID]time.Time) {
 
 func (m *model) place(t *rapid.T) {
 	plan := m.scheduler.Place(m.now)
-	for _, run := range plan.Started {
+	for _, run := range slices.Concat(plan.Started...) {
 		job := m.queued[run.Job.ID]
 		if job == nil || !m.online[run.Node] || !job.Need.Fits(run.Node, m.machines[run.Node]) || m.atLimit(job.Owner) || m.breaksReservation(job, run.Node) {
 			t.Fatalf("%+v cannot start on %s", job, run.Node)

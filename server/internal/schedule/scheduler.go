@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"cmp"
+	"maps"
 	"time"
 )
 
@@ -39,7 +40,9 @@ type Job struct {
 
 // Run is a job that takes up a slot.
 type Run struct {
+	// Job is, for a gang, the job as one group runs it.
 	Job     *Job
+	Group   int
 	Node    string
 	Devices []string
 	Started time.Time
@@ -61,10 +64,12 @@ type Scheduler struct {
 	classes map[NeedKey]*class
 	users   map[string]*user // those who have a job
 	queued  map[JobID]*entry
-	running map[JobID]*node
+	running map[JobID][]*node
 	// ended are the runs that Place has yet to count against their owners' turns.
 	ended []Run
 	holds []hold // the oldest first
+	// gangs are those whose turn has come, and that wait for their nodes.
+	gangs []*entry
 	// holders has, for each workspace, the nodes that keep it and its longest attempt on each, or 0.
 	holders map[string]map[*node]time.Duration
 	timings map[string]timing // by workspace
@@ -73,29 +78,37 @@ type Scheduler struct {
 // New returns a scheduler with no nodes and no jobs. maxJobs limits each user's running jobs, unless it returns 0.
 func New(maxJobs func(user string) int) *Scheduler {
 	return &Scheduler{maxJobs: maxJobs, nodes: map[string]*node{}, classes: map[NeedKey]*class{}, users: map[string]*user{},
-		queued: map[JobID]*entry{}, running: map[JobID]*node{}, holders: map[string]map[*node]time.Duration{}, timings: map[string]timing{}}
+		queued: map[JobID]*entry{}, running: map[JobID][]*node{}, holders: map[string]map[*node]time.Duration{}, timings: map[string]timing{}}
 }
 
 // Queue makes a job wait.
 func (s *Scheduler) Queue(job *Job) {
 	s.Remove(job.ID)
 	l := s.laneOf(s.userNamed(job.Owner), s.classOf(job.Need))
-	job.Need = l.class.need // One copy serves them all.
+	if job.Need.gang == nil { // One copy serves them all. Gangs may differ in their images.
+		job.Need = l.class.need
+	}
 	s.queued[job.ID] = l.insert(job)
 }
 
-// Start gives a job a slot of a known node.
-func (s *Scheduler) Start(run Run) {
-	n, owner := s.nodes[run.Node], s.userNamed(run.Job.Owner)
-	owner.running++ // First, so that forget keeps the user.
-	s.forget(run.Job.ID)
-	s.running[run.Job.ID], n.runs[run.Job.ID], n.hasRun = n, run, true
-	n.updateClasses()
+// Start gives a job a slot of a known node. A gang has a run on each of its nodes.
+func (s *Scheduler) Start(runs ...Run) {
+	id := runs[0].Job.ID
+	s.userNamed(runs[0].Job.Owner).running += len(runs) // First, so that forget keeps the user.
+	s.forget(id)
+	for _, run := range runs {
+		n := s.nodes[run.Node]
+		s.running[id], n.runs[id], n.hasRun = append(s.running[id], n), run, true
+		n.updateClasses()
+	}
 }
 
 // Expect updates a job's expected end, if the job still runs on that node.
 func (s *Scheduler) Expect(id JobID, name string, ends time.Time) {
-	if n := s.running[id]; n != nil && n.name == name {
+	if nodes := s.running[id]; len(nodes) == 0 || nodes[0].name != name {
+		return
+	}
+	for _, n := range s.running[id] {
 		run := n.runs[id]
 		run.Ends = ends
 		n.runs[id] = run
@@ -104,7 +117,7 @@ func (s *Scheduler) Expect(id JobID, name string, ends time.Time) {
 
 // Remove forgets a job, if it is queued or running.
 func (s *Scheduler) Remove(id JobID) {
-	if n := s.running[id]; n != nil {
+	for _, n := range s.running[id] {
 		s.ended = append(s.ended, n.runs[id])
 	}
 	s.forget(id)
@@ -113,18 +126,18 @@ func (s *Scheduler) Remove(id JobID) {
 func (s *Scheduler) forget(id JobID) {
 	if e := s.queued[id]; e != nil {
 		delete(s.queued, id)
-		s.releaseHolds(func(h hold) bool { return h.entry == e })
+		s.stopWaiting(e)
 		e.lane.remove(e)
 		s.dropIfIdle(e.lane.user)
 	}
-	if n := s.running[id]; n != nil {
+	for _, n := range s.running[id] {
 		owner := s.users[n.runs[id].Job.Owner]
 		owner.running--
 		s.dropIfIdle(owner)
-		delete(s.running, id)
 		delete(n.runs, id)
 		n.updateClasses()
 	}
+	delete(s.running, id)
 }
 
 // Fitting names the first few nodes that meet a need, including busy and offline ones, and counts them all.
@@ -137,17 +150,24 @@ func (s *Scheduler) Fitting(need Need, most int) (names []string, count int) {
 type Demand struct {
 	Need Need
 	Jobs int
+	// Gang is set if the jobs are the places of one gang. Each then takes a node of its own.
+	Gang NeedKey
 }
 
 // Demands returns the queued jobs by need, in no order. It leaves out the jobs that exceed their owners' limits.
+// Of gangs with the same need, it has the places of one that no online node can fill.
 func (s *Scheduler) Demands() (demands []Demand) {
-	for _, c := range s.classes {
+	for key, c := range maps.Clone(s.classes) {
 		jobs := 0
 		for owner, l := range c.lanes {
 			jobs += min(len(l.entries), owner.allowance())
 		}
-		if jobs > 0 {
-			demands = append(demands, Demand{c.need, jobs})
+		if jobs > 0 && c.need.gang == nil {
+			demands = append(demands, Demand{Need: c.need, Jobs: jobs})
+		} else if jobs > 0 {
+			for _, group := range s.Lacking(c.need.gang, false) {
+				demands = append(demands, Demand{group.Need.WithLabel(c.need.gang.Same), group.Nodes, key})
+			}
 		}
 	}
 	return demands

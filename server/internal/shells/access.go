@@ -2,52 +2,15 @@ package shells
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
 	"github.com/kiln/kiln/server/internal/farm"
 	"github.com/kiln/kiln/server/internal/refusal"
-	"github.com/kiln/kiln/server/internal/results"
 )
-
-// locate finds the node and the attempt of a job's shell.
-func (all *Shells) locate(s *Shell, target *kilnv1.ShellTarget) error {
-	id, name := target.GetBuildId(), target.GetJob()
-	if (name == "") == (target.GetNode() == "") {
-		return refusal.New(refusal.Invalid, "a shell opens with a build and its job, or else with a node")
-	} else if name == "" {
-		return nil
-	}
-	build, err := all.Farm.Build(id)
-	if err != nil {
-		return err
-	}
-	if err := auth.CheckOwner(s.caller, build, "open a shell in"); err != nil {
-		return err
-	}
-	record, index, err := results.FindJob(build, name)
-	last := record.LastAttempt()
-	switch {
-	case err != nil:
-		return err
-	case !record.GetState().Ended():
-		return refusal.New(refusal.Unfit, "%s is still %s; run 'kiln wait %d' first", name, record.GetState().Word(), id)
-	case last == nil, record.GetState() == kilnv1.State_STATE_ERRORED:
-		return refusal.New(refusal.Unfit, "%s left no workspace: it is %s (%s)", name, record.GetState().Word(), record.GetReason())
-	case record.GetImage() != nil && slices.ContainsFunc(last.GetResult().GetSteps(), isFailedImageStep):
-		return refusal.New(refusal.Unfit, "%s left no workspace, since its image could not be made; its log says why", name)
-	}
-	s.node, s.Spec.Workspace = last.GetNode(), record.GetWorkspace()
-	s.Spec.Attempt = &kilnv1.AttemptRef{BuildId: id, Job: uint32(index), Attempt: last.GetNumber(), Started: last.GetStartedAt().AsTime().UnixNano()}
-	if s.Spec.Source, err = all.Store.Source(id); err == nil && build.GetRemoved().GetSource() {
-		s.Spec.Source.History = nil
-	}
-	return err
-}
 
 func (all *Shells) onlineNode(name string) (*kilnv1.Node, *farm.Session, error) {
 	view, err := all.Farm.Node(name)
@@ -64,13 +27,15 @@ func (all *Shells) onlineNode(name string) (*kilnv1.Node, *farm.Session, error) 
 }
 
 // checkAccess reports whether the shell's user has reserved its node. It returns an error if the user may not open a shell there.
+// A guest has the rights of their host.
 func (s *Shell) checkAccess(node *kilnv1.Node) (reserved bool, _ error) {
+	caller := cmp.Or(s.host, s).caller
 	switch r := node.GetReservation(); {
-	case r != nil && r.GetUser() == s.caller.GetUser() && (!r.GetMaintenance() || auth.IsAdmin(s.caller)):
+	case r != nil && r.GetUser() == caller.GetUser() && (!r.GetMaintenance() || auth.IsAdmin(caller)):
 		return true, nil
 	case s.Spec.GetAttempt() == nil:
 		return false, refusal.New(refusal.Denied, "you have not reserved %s; see 'kiln reserve --help'", s.node)
-	case r == nil, auth.IsAdmin(s.caller):
+	case r == nil, auth.IsAdmin(caller):
 		return false, nil
 	case r.GetMaintenance():
 		return false, refusal.New(refusal.Unfit, "%s is in maintenance; 'kiln node show %s' says until when", s.node, s.node)
@@ -100,12 +65,11 @@ func describe(target *kilnv1.ShellTarget, node string) string {
 	if target.GetJob() != "" {
 		text = fmt.Sprintf("build %d, job %s, on %s", target.GetBuildId(), target.GetJob(), node)
 	}
+	if guests := target.GetGuests(); len(guests) > 0 {
+		text += fmt.Sprintf(", with %.200s", strings.Join(guests, " and "))
+	}
 	if argv := target.GetCommand().GetArgv(); len(argv) > 0 {
 		text += fmt.Sprintf(": %.200q", bytes.Join(argv, []byte(" ")))
 	}
 	return strings.ToValidUTF8(text, "?")
-}
-
-func isFailedImageStep(step *kilnv1.Step) bool {
-	return step.GetState() == kilnv1.StepState_STEP_STATE_FAILED && (step.GetName() == recipe.StepPackages || step.GetName() == recipe.StepProvision)
 }

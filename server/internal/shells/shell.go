@@ -16,11 +16,26 @@ type Shell struct {
 	// End has the agent stop the shell's processes. The user is told the first cause.
 	End context.CancelCauseFunc
 
+	// Notice, if set, is for the user, before all else.
+	Notice string
+
 	id, node string
 	caller   *kilnv1.Token
-	session  *farm.Session
+	// job is zero for a shell on a node.
+	job jobID
+	// guests are the users that it lets into its job. host is the shell that has let its own user in, if any.
+	guests []string
+	host   *Shell
+	// ended is closed when the shell has ended.
+	ended   <-chan struct{}
+	session *farm.Session
 	// answered is guarded by the lock of Shells.
 	answered bool
+}
+
+type jobID struct {
+	build uint64
+	index int
 }
 
 // Lost returns the error with which a shell ends when its agent is gone.

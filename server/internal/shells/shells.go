@@ -2,6 +2,7 @@
 package shells
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -28,7 +29,8 @@ type Shells struct {
 
 // Open asks a node's agent for a shell, which lasts until ctx ends at the latest.
 func (all *Shells) Open(ctx context.Context, caller auth.Caller, target *kilnv1.ShellTarget) (*Shell, error) {
-	s := &Shell{id: rand.Text(), node: target.GetNode(), caller: caller.Token, Spec: &kilnv1.ShellSpec{Command: target.GetCommand()}}
+	s := &Shell{id: rand.Text(), node: target.GetNode(), caller: caller.Token, guests: target.GetGuests(),
+		Spec: &kilnv1.ShellSpec{Command: target.GetCommand(), User: caller.GetUser()}}
 	if err := all.locate(s, target); err != nil {
 		return nil, err
 	}
@@ -39,10 +41,14 @@ func (all *Shells) Open(ctx context.Context, caller auth.Caller, target *kilnv1.
 	if s.Spec.Reserved, err = s.checkAccess(node); err != nil {
 		return nil, err
 	}
-	s.Spec.TakenDevices = session.DevicesOfOthers(caller.GetUser())
+	if (s.Spec.GetIsRunning() || len(s.Spec.GetUses()) > 0) && !slices.Contains(node.GetMachine().GetCapabilities(), kilnv1.CapTests) {
+		return nil, refusal.New(refusal.Unfit, "the agent on %s is too old for such a shell; ask its admin to upgrade it", s.node)
+	}
+	s.Spec.TakenDevices = session.DevicesOfOthers(cmp.Or(s.host, s).caller.GetUser())
+	s.Spec.SandboxKey = s.sandboxKey()
 	all.Farm.Record(caller.TrailEvent("Shell", describe(target, s.node)))
 	ctx, s.End = context.WithCancelCause(ctx)
-	s.session = session
+	s.session, s.ended = session, ctx.Done()
 	s.Input, s.Output = Relay[*kilnv1.ShellInput]{ctx, make(chan *kilnv1.ShellInput)}, Relay[*kilnv1.ShellOutput]{ctx, make(chan *kilnv1.ShellOutput)}
 	go all.supervise(ctx, s)
 	return s, nil
@@ -54,6 +60,10 @@ func (all *Shells) supervise(ctx context.Context, s *Shell) {
 	defer s.session.KeepNode()()
 	s.session.Send(&kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_OpenShell{OpenShell: &kilnv1.OpenShell{Id: s.id}}})
 	defer s.session.Send(&kilnv1.SessionResponse{Message: &kilnv1.SessionResponse_CloseShell{CloseShell: &kilnv1.CloseShell{Id: s.id}}})
+	var hostEnded <-chan struct{}
+	if s.host != nil {
+		hostEnded = s.host.ended
+	}
 	for ctx.Err() == nil {
 		changed := all.Farm.NodesChanged()
 		if err := all.checkStillAllowed(s); err != nil {
@@ -61,6 +71,8 @@ func (all *Shells) supervise(ctx context.Context, s *Shell) {
 		}
 		select {
 		case <-changed:
+		case <-hostEnded:
+			s.End(refusal.New(refusal.Unfit, "the shell has ended, with that of %s", s.host.caller.GetUser()))
 		case <-ctx.Done():
 		}
 	}
@@ -90,13 +102,18 @@ func (all *Shells) Accept(caller *kilnv1.Token, id string) (*Shell, error) {
 	return nil, refusal.New(refusal.Stale, "nobody waits for this shell")
 }
 
-// SendHistory sends the history of the build that a shell on the caller's node is in, less what the trees in have share with it.
-func (all *Shells) SendHistory(caller *kilnv1.Token, id string, have []blob.Digest, send func([]byte) error) error {
+// SendTree sends what a shell on the caller's node uses under a name, or for "" the history of its build.
+// It leaves out what the trees in have share with that.
+func (all *Shells) SendTree(caller *kilnv1.Token, id, use string, have []blob.Digest, send func([]byte) error) error {
 	s := all.find(caller.GetNode(), id)
 	if s == nil {
 		return refusal.New(refusal.Stale, "this shell is not open")
 	}
-	roots, _ := content.ParseRoots(s.Spec.GetSource().GetHistory()) // It has been accepted before.
+	root := s.Spec.GetSource().GetHistory()
+	if i := slices.IndexFunc(s.Spec.GetUses(), func(u *kilnv1.Use) bool { return u.GetName() == use }); i >= 0 {
+		root = s.Spec.GetUses()[i].GetInstalledTree()
+	}
+	roots, _ := content.ParseRoots(root) // It has been accepted before.
 	return all.Content.SendTrees(roots, have, send)
 }
 

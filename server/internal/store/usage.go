@@ -22,14 +22,17 @@ type Usage struct {
 	First, Last int64
 }
 
-// UsageOf returns the usage of one attempt. A running attempt counts until now.
-func UsageOf(job *kilnv1.Job, attempt *kilnv1.Attempt, now time.Time) Usage {
+// UsageOf returns the usage of one attempt on one of its nodes. A running attempt counts until now.
+func UsageOf(job *kilnv1.Job, attempt *kilnv1.Attempt, part *kilnv1.RunNode, now time.Time) Usage {
 	start, end := attempt.GetStartedAt().AsTime(), now
 	if attempt.GetFinishedAt() != nil {
 		end = attempt.GetFinishedAt().AsTime()
 	}
-	took := end.Sub(start)
-	return Usage{1, took, took * time.Duration(job.GetRequirements().GetGpus()), start.UnixNano(), end.UnixNano()}
+	took, wanted := end.Sub(start), job.GetRequirements()
+	if job.GetRun() != nil {
+		wanted = job.GetRun().GetGroups()[part.GetGroup()].GetRequirements()
+	}
+	return Usage{1, took, took * time.Duration(wanted.GetGpus()), start.UnixNano(), end.UnixNano()}
 }
 
 // Within returns the part of one attempt that lies in a period, which is zero if none does.
@@ -74,9 +77,14 @@ type usageEntry struct {
 
 func usageEntries(change JobChange) (entries []usageEntry) {
 	for _, attempt := range change.Job.GetAttempts() {
-		if usage := UsageOf(change.Job, attempt, time.Time{}); attempt.GetFinishedAt() != nil && usage.Time > 0 {
-			sumKey := fmt.Appendf(dayKey(attempt.GetFinishedAt().AsTime()), "%s\x00%s\x00", change.Owner, cmp.Or(attempt.GetPool(), attempt.GetNode()))
-			key := binary.BigEndian.AppendUint32(append(bytes.Clone(sumKey), jobKey(change.Build, change.Index)...), attempt.GetNumber())
+		for i, part := range attempt.AllNodes() {
+			usage := UsageOf(change.Job, attempt, part, time.Time{})
+			if attempt.GetFinishedAt() == nil || usage.Time <= 0 {
+				break
+			}
+			sumKey := fmt.Appendf(dayKey(attempt.GetFinishedAt().AsTime()), "%s\x00%s\x00", change.Owner, cmp.Or(part.GetPool(), part.GetName()))
+			// The node's index tells apart the nodes that a run has from one pool.
+			key := binary.BigEndian.AppendUint32(append(bytes.Clone(sumKey), jobKey(change.Build, change.Index)...), uint32(i)<<16|attempt.GetNumber())
 			entries = append(entries, usageEntry{sumKey, key, usage})
 		}
 	}

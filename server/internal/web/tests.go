@@ -1,8 +1,10 @@
 package web
 
 import (
+	"cmp"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/kiln/kiln/internal/text/describe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
@@ -23,7 +25,7 @@ func testsOf(v *visit, b *kilnv1.Build) (all []jobTests, _ error) {
 	request := &kilnv1.ListTestsRequest{Id: b.GetId(), Limit: int32(max(leastRows, rowsOnPage/max(1, len(b.GetJobs()))))}
 	for _, j := range b.GetJobs() {
 		counts := describe.Attempt(j).GetResult().GetTests()
-		if counts == nil || !j.GetState().Ended() {
+		if counts == nil {
 			continue
 		}
 		job := jobTests{Job: j.GetName(), Counts: describe.Tests(j), HasFailures: counts.GetFailed()+counts.GetFlaky() > 0}
@@ -37,8 +39,25 @@ func testsOf(v *visit, b *kilnv1.Build) (all []jobTests, _ error) {
 		if !errors.Is(err, io.EOF) {
 			return nil, err
 		}
-		job.More = int(counts.GetFailed()+counts.GetFlaky()+counts.GetPassed()+counts.GetSkipped()) - len(job.Tests)
+		job.More = max(0, int(counts.GetFailed()+counts.GetFlaky()+counts.GetPassed()+counts.GetSkipped())-len(job.Tests))
 		all = append(all, job)
 	}
 	return all, nil
+}
+
+type testPage struct {
+	Name   string
+	Build  *kilnv1.Build
+	Builds int
+	Jobs   []*kilnv1.TestHistory
+}
+
+func serveTest(v *visit) error {
+	name := strings.ToValidUTF8(v.r.FormValue("name"), "?")
+	build, buildErr := v.api.GetBuild(v.ctx, &kilnv1.GetBuildRequest{Id: v.id()})
+	history, err := v.api.GetTestHistory(v.ctx, &kilnv1.GetTestHistoryRequest{Id: v.id(), Test: name})
+	if err := cmp.Or(buildErr, err); err != nil {
+		return err
+	}
+	return v.show(page{Template: "test", Title: name, Section: "/", Body: testPage{name, build.GetBuild(), int(history.GetBuilds()), history.GetJobs()}})
 }

@@ -62,6 +62,7 @@ func (s *dashboard) routes() http.Handler {
 	for pattern, serve := range map[string]func(*visit) error{
 		"GET /{$}":                        serveBuilds,
 		"GET /builds/{id}":                serveBuild,
+		"GET /builds/{id}/test":           serveTest,
 		"GET /builds/{id}/log":            serveLog,
 		"GET /builds/{id}/log.txt":        serveRawLog,
 		"POST /builds/{id}/cancel":        cancelBuild,

@@ -34,7 +34,7 @@ func runShell(ctx context.Context, a *app.App, target *kilnv1.ShellTarget, o she
 		return err
 	}
 	typed := term.IsTerminal(int(a.In.Fd()))
-	target.Command = &kilnv1.ShellCommand{}
+	target.Command, target.Guests = &kilnv1.ShellCommand{}, o.guests
 	for _, word := range o.argv {
 		target.Command.Argv = append(target.Command.Argv, []byte(word))
 	}

@@ -26,7 +26,7 @@ func TestCommand(a *app.App) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "test [DIR] [flags] [-- CONFIGURE-ARGS]",
 		Short: "Build a tree, and run its tests",
-		Long: `Build a tree as 'kiln build' does, and then run its check step. Each test gets a result of its own,
+		Long: `Build a tree as 'kiln build' does, and then run its check step and the recipe's runs. Each test gets a result of its own,
 which 'kiln show --tests' lists. Choosing or repeating tests, and --test-env, rebuild nothing.`,
 		Example: `  kiln test
   kiln test --failed
@@ -38,7 +38,7 @@ which 'kiln show --tests' lists. Choosing or repeating tests, and --test-env, re
 	}
 	addBuildFlags(a, command, &o.Options)
 	flags, tests := command.Flags(), o.Overrides.GetTests()
-	flags.StringArrayVar(&tests.Only, "only", nil, "run only the tests that match `GLOB`; may be repeated")
+	flags.StringArrayVar(&tests.Only, "only", nil, "run only the tests and runs that match `GLOB`; may be repeated")
 	flags.BoolVar(&o.failed, "failed", false, "run only the tests that failed or were flaky in this tree's last tests")
 	flags.StringArrayVar(&o.env, "test-env", nil, "set `NAME=VALUE` for the tests")
 	flags.Int32Var(&tests.Repeat, "repeat", 1, "run each test `N` times")

@@ -43,6 +43,7 @@ At its first start it joins with the agent token in KILN_TOKEN, and from then on
 	flags.StringArrayVar(&o.sdks, "sdk", nil, "offer the SDK `NAME=DIR`, beside those that are found")
 	flags.StringArrayVar(&o.config.Mounts, "mount", nil, "let jobs read `DIR`, though it is in a home or in /tmp")
 	flags.StringArrayVar(&o.config.Secrets, "hide", nil, "keep jobs from reading `PATH`")
+	flags.StringVar(&o.config.Address, "address", "", "the `ADDRESS` at which the other nodes of a run reach this one (default: that by which it reaches the coordinator)")
 	flags.StringVar(&o.config.Server, "server", "", "reach the coordinator at `HOST:PORT`, whatever the token says")
 	flags.StringVar(&o.tokenFile, "token-file", "", "join with the token in `FILE`")
 	flags.StringVar(&o.ticket, "ticket", "", "run in a Slurm job, with the ticket in `FILE`; 'kiln pool' gives this")

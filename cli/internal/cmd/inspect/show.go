@@ -53,7 +53,7 @@ func showTests(ctx context.Context, a *app.App, build *kilnv1.Build) error {
 	}
 	hint := "No test is known to have run in this build. Only a check step runs tests, which 'kiln test' adds."
 	if !build.GetState().Ended() {
-		hint = "No job has ended with tests yet."
+		hint = "No test has ended yet."
 	}
 	return app.OutputList(a, tests, view.OfTest, hint, view.Tests)
 }

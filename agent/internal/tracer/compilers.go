@@ -1,0 +1,41 @@
+package tracer
+
+import (
+	"math"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/agent/internal/trace"
+)
+
+// compilerName matches the compilers of C and its relatives, with a triplet before or a version after. Wrappers like mpicc start one of them.
+var compilerName = regexp.MustCompile(`(^|-)(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|nvcc|nvc|nvc\+\+|hipcc|icc|icpc|icx|icpx|xl[cC](_r)?)(-[\d.]+)?$`)
+
+var sourceExtensions = []string{".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu", ".hip"}
+
+// noteCompiler records a call of a compiler, for editors. It leaves out what that call starts in turn.
+func (c *call) noteCompiler(l launch, next *inherited) {
+	name, skipped := filepath.Base(l.path), 0
+	if name == "ccache" && len(l.firstArgs) > 1 {
+		name, skipped = filepath.Base(l.firstArgs[1]), 1
+	}
+	if !c.recorder.options.Recipes || next.inCompiler || !compilerName.MatchString(name) {
+		return
+	}
+	next.inCompiler = true
+	argv := c.memory.texts(l.argv, math.MaxInt)
+	if len(argv) <= skipped || slices.Contains(argv, "-E") || slices.Contains(argv, "-M") || slices.Contains(argv, "-MM") {
+		return
+	}
+	call := trace.CompilerCall{Dir: c.process.workingDir(c.thread), Argv: argv[skipped:]}
+	for _, word := range call.Argv[1:] {
+		if !strings.HasPrefix(word, "-") && slices.Contains(sourceExtensions, filepath.Ext(word)) {
+			call.Sources = append(call.Sources, word)
+		}
+	}
+	if len(call.Sources) > 0 {
+		c.recorder.update(c.process, func(command *command) { command.CompilerCalls = append(command.CompilerCalls, call) })
+	}
+}
