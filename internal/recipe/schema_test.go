@@ -61,7 +61,7 @@ func TestTheSchemaHasTheParsersKeys(t *testing.T) {
 		node schemaNode
 		keys []string
 	}{
-		{top, slices.AppendSeq([]string{"name", "targets"}, maps.Keys(keyReaders))},
+		{top, slices.AppendSeq(slices.Clone(topKeys), maps.Keys(keyReaders))},
 		{target, slices.Collect(maps.Keys(keyReaders))},
 		{target.Properties["expect"], slices.Collect(maps.Keys(new(expectations).keys()))},
 	} {

@@ -38,7 +38,12 @@ func (f *farm) build(ctx context.Context, client shell, args ...string) (build, 
 
 // buildToVerdict runs `kiln build`, which may pass or fail.
 func (f *farm) buildToVerdict(ctx context.Context, client shell, args ...string) (build, error) {
-	stdout, took, err := client.timed(ctx, slices.Concat([]string{f.binary, "build", "--json"}, args)...)
+	return f.submit(ctx, client, "build", args...)
+}
+
+// submit runs `kiln build` or `kiln test`.
+func (f *farm) submit(ctx context.Context, client shell, verb string, args ...string) (build, error) {
+	stdout, took, err := client.timed(ctx, slices.Concat([]string{f.binary, verb, "--json"}, args)...)
 	if err != nil && !exitedWith(err, 1) {
 		return build{}, err
 	}

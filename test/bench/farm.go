@@ -75,19 +75,25 @@ func (f *farm) logIn() error {
 	return err
 }
 
-func (f *farm) startAgent(ctx context.Context, flags []string) error {
-	token, err := f.client().run(ctx, f.binary, "token", "create", "--role", "agent", "--name", "bench")
-	if err != nil {
-		return err
-	}
-	argv := slices.Concat([]string{f.binary, "agent", "--data", f.path("agent"), "--name", "bench"}, flags)
-	if f.agent, err = (shell{env: []string{"KILN_TOKEN=" + string(token)}}).start(ctx, f.path("agent.log"), argv...); err != nil {
-		return err
-	}
-	if err := f.agent.await("\tconnected\t"); err != nil {
+func (f *farm) startAgent(ctx context.Context, flags []string) (err error) {
+	if f.agent, err = f.addAgent(ctx, "agent", append([]string{"--name", "bench"}, flags...)); err != nil {
 		return err
 	}
 	return f.checkNode(ctx)
+}
+
+// addAgent returns an agent that has connected. Its files in the farm's directory are named after dir. The caller must stop it.
+func (f *farm) addAgent(ctx context.Context, dir string, flags []string) (*daemon, error) {
+	token, err := f.client().run(ctx, f.binary, "token", "create", "--role", "agent", "--name", dir)
+	if err != nil {
+		return nil, err
+	}
+	argv := slices.Concat([]string{f.binary, "agent", "--data", f.path(dir)}, flags)
+	agent, err := (shell{env: []string{"KILN_TOKEN=" + string(token)}}).start(ctx, f.path(dir+".log"), argv...)
+	if err != nil {
+		return nil, err
+	}
+	return agent, agent.await("\tconnected\t")
 }
 
 func (f *farm) checkNode(ctx context.Context) error {

@@ -35,6 +35,7 @@ var groups = []group{
 	oneStepGroup,
 	buildbotGroup,
 	imagesGroup,
+	testsGroup,
 	growthGroup,
 	idleGroup,
 	scaleGroup,

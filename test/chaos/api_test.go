@@ -32,7 +32,7 @@ func (u *user) submit() error {
 	if err != nil {
 		return err
 	}
-	request := &kilnv1.SubmitBuildRequest{IdempotencyKey: u.name, Source: &kilnv1.Source{Tree: snapshot.Root[:]}, Overrides: &kilnv1.Overrides{Node: u.node},
+	request := &kilnv1.SubmitBuildRequest{IdempotencyKey: u.name, Source: &kilnv1.Source{Tree: snapshot.Root[:]}, Overrides: u.overrides(),
 		Recipe: &kilnv1.SubmitBuildRequest_RecipeFile{RecipeFile: &kilnv1.RecipeFile{Text: u.recipe(u.lab.witness)}}}
 	return persist(u.ctx(), func() error { return u.offer(request, snapshot) })
 }

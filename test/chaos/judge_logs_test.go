@@ -11,6 +11,9 @@ import (
 // ownLines are what kiln writes around a step's output.
 var ownLines = regexp.MustCompile(`^(\n?kiln: [^\n]*\n)*$`)
 
+// marksOfRun are kiln's own lines in a run's log, and the nodes' names.
+var marksOfRun = regexp.MustCompile(`(?m)^(\[\w+\] )?kiln: .*\n|^\[\w+\] `)
+
 func (t *trial) checkLog(job *kilnv1.Job, s jobScript) {
 	result, logs := job.LastAttempt().GetResult(), t.build.logs[job.GetName()]
 	if result.GetState() != passed && result.GetState() != failed {
@@ -21,6 +24,10 @@ func (t *trial) checkLog(job *kilnv1.Job, s jobScript) {
 	switch size := int64(len(log)); {
 	case size != result.GetLogSize() || end > size:
 		t.objectf("the log of %s has %d bytes, and its result says %d", s.name, size, result.GetLogSize())
+	case s.isRun:
+		if printed := marksOfRun.ReplaceAll(log, nil); !bytes.Equal(printed, s.text()) {
+			t.objectf("the log of the run is not what its nodes printed: %s", difference(printed, s.text()))
+		}
 	case !bytes.Equal(log[start:end], s.text()):
 		t.objectf("the log of %s is not what its step printed: %s", s.name, difference(log[start:end], s.text()))
 	case !ownLines.Match(log[:start]) || !ownLines.Match(log[end:]):

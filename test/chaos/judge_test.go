@@ -115,6 +115,8 @@ func (t *trial) checkResult(job *kilnv1.Job, s jobScript) {
 		right = t.account.cancel != never && last != passed && last != failed
 	case errored:
 		right = len(job.GetAttempts()) == mostAttempts && last == errored
+	case kilnv1.State_STATE_SKIPPED:
+		right = s.isRun && t.build.GetJobs()[0].GetState() != passed && len(job.GetAttempts()) == 0
 	default:
 	}
 	if !right {
@@ -133,7 +135,7 @@ func (t *trial) checkAttempts(job *kilnv1.Job) {
 		case result.GetState() != errored:
 			t.objectf("%s went on after attempt %d was %s", job.GetName(), i+1, result.GetState().Word())
 		case !t.history.hitAgentOf(attempt):
-			t.objectf("attempt %d of %s was lost, though no fault hit %s: %s", i+1, job.GetName(), attempt.GetNode(), result.GetReason())
+			t.objectf("attempt %d of %s was lost, though no fault hit %s: %s", i+1, job.GetName(), attempt.NodeNames(), result.GetReason())
 		}
 	}
 }
@@ -141,6 +143,6 @@ func (t *trial) checkAttempts(job *kilnv1.Job) {
 // hitAgentOf can compare the coordinator's times with the test's, since they share a clock.
 func (h *history) hitAgentOf(attempt *kilnv1.Attempt) bool {
 	return slices.ContainsFunc(h.blows, func(b blow) bool {
-		return b.node == attempt.GetNode() && b.from.Before(attempt.GetFinishedAt().AsTime()) && b.until.After(attempt.GetStartedAt().AsTime())
+		return slices.Contains(attempt.NodeNames(), b.node) && b.from.Before(attempt.GetFinishedAt().AsTime()) && b.until.After(attempt.GetStartedAt().AsTime())
 	})
 }

@@ -18,10 +18,10 @@ func (l *lab) startAgents() error {
 	if err != nil {
 		return err
 	}
-	for _, name := range agents {
+	for i, name := range agents {
 		sandbox := fmt.Sprint("--no-sandbox=", name == unsandboxed)
 		l.daemons[name] = &daemon{lab: l, name: name, env: []string{"KILN_TOKEN=" + token.GetText(), agentsRaces}, args: []string{"agent", sandbox,
-			"--data", l.path(name), "--name", name, "--server", l.links[name].address(), "--slots", slotsPerAgent, "--grace", "1s", "--min-free", "1MiB"}}
+			"--address", fmt.Sprint("127.0.0.", i+2), "--data", l.path(name), "--name", name, "--server", l.links[name].address(), "--slots", slotsPerAgent, "--grace", "1s", "--min-free", "1MiB"}}
 		if err := l.mountDisk(name, 64); err != nil {
 			return err
 		} else if err := l.daemons[name].start(); err != nil {

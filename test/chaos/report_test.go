@@ -38,6 +38,9 @@ func (b storedBuild) count(counts map[string]int) {
 	counts["builds, "+b.GetState().Word()]++
 	for _, job := range b.GetJobs() {
 		counts["jobs"]++
+		if job.GetRun() != nil {
+			counts["runs on two nodes that are "+job.GetState().Word()]++
+		}
 		counts[fmt.Sprintf("jobs with %d attempts", len(job.GetAttempts()))]++
 		for _, log := range b.logs[job.GetName()] {
 			counts["bytes of log"] += len(log)

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
+
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -38,6 +40,8 @@ type jobScript struct {
 	// strays leaves a process in a session of its own.
 	strays bool
 	ending ending
+	// isRun is true for a run on two nodes of the first job's target. The second node prints its pieces.
+	isRun bool
 }
 
 // ending is the step's last command.
@@ -70,7 +74,32 @@ func newScript(random *rand.Rand, name string) *script {
 		job.pieces = newPieces(random, name+" "+job.name)
 		s.jobs = append(s.jobs, job)
 	}
+	if !s.typed && s.node == "" && len(s.jobs) == 1 && oneIn(random, 3) {
+		s.jobs = append(s.jobs, newRun(random, s))
+	}
 	return s
+}
+
+const runName = "pair"
+
+// newRun has pieces that are whole lines, since a run's log puts a node's name before each line.
+func newRun(random *rand.Rand, s *script) jobScript {
+	run := jobScript{name: runName, isRun: true, strays: oneIn(random, 2), ending: pick(random, passes, passes, fails)}
+	if s.cancel != never && oneIn(random, 2) {
+		run.ending = hangs
+	}
+	for i := range 3 + random.IntN(8) {
+		run.pieces = append(run.pieces, fmt.Appendf(nil, "%s %s %d %x\n", s.name, runName, i, random.Uint64()))
+	}
+	return run
+}
+
+func (s *script) overrides() *kilnv1.Overrides {
+	overrides := &kilnv1.Overrides{Node: s.node}
+	if s.jobs[len(s.jobs)-1].isRun {
+		overrides.Tests = &kilnv1.TestOptions{Only: []string{runName}}
+	}
+	return overrides
 }
 
 // newPieces makes a text in which no line repeats, so that no shift can hide. Pieces end anywhere, even inside a character.
@@ -122,7 +151,12 @@ targets:
 func (s *script) recipe(w *witness) []byte {
 	text := fmt.Appendf(nil, recipeHead, s.recipeName(), w.mark)
 	for _, job := range s.jobs {
-		text = fmt.Appendf(text, "  %s: {commands: {%s: %q}}\n", job.name, stepName, job.command(s.name, w))
+		if job.isRun {
+			line := `kiln-rsh ${KILN_ADDRESSES#* } bash -c ` + shellquote.Join(shellquote.Join(job.command(s.name, w)))
+			text = fmt.Appendf(text, "runs:\n  %s: {nodes: {%s: 2}, command: %q}\n", job.name, s.jobs[0].name, line)
+		} else {
+			text = fmt.Appendf(text, "  %s: {commands: {%s: %q}}\n", job.name, stepName, job.command(s.name, w))
+		}
 	}
 	return text
 }

@@ -21,13 +21,13 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// The scripts find Debian 11 as $REGISTRY/debian:11, and a Debian for ppc64le as $REGISTRY/debian:power.
+// The scripts find Debian 11 as $REGISTRY/debian:11, and those for ppc64le and aarch64 as debian:power and debian:arm.
 func TestImages(t *testing.T) {
 	t.Parallel()
 	if runtime.GOARCH != "amd64" {
 		leaveOut(t, "it takes an x86_64 machine")
 	}
-	for _, root := range []string{"root-bullseye.tar", "root-ppc64le"} {
+	for _, root := range []string{"root-bullseye.tar", "root-ppc64le", "root-aarch64"} {
 		if _, err := os.Stat(fetched(root)); err != nil {
 			leaveOut(t, "there is no "+root+"; run make fetch")
 		}
@@ -35,9 +35,11 @@ func TestImages(t *testing.T) {
 	r := startRegistry(t)
 	r.importRoot(t, fetched("root-bullseye.tar"), "debian:11")
 	r.importForeignRoot(t, "ppc64le", "debian:power")
+	r.importForeignRoot(t, "aarch64", "debian:arm")
 	params := scriptParams("testdata/images")
 	params.Setup = func(env *testscript.Env) error {
-		env.Vars = append(env.Vars, "REGISTRY="+r.address, "PASSWORD="+r.password, "DOCKER_CONFIG="+r.dir, "SSL_CERT_FILE="+r.certificate(), "TOOLKIT="+fetched("cuda"))
+		env.Vars = append(env.Vars, "REGISTRY="+r.address, "PASSWORD="+r.password, "DOCKER_CONFIG="+r.dir, "SSL_CERT_FILE="+r.certificate(), "TOOLKIT="+fetched("cuda"),
+			"EXAMPLES="+inRepository("examples"))
 		return setUp(env)
 	}
 	params.Cmds["push"], params.Cmds["push-index"], params.Cmds["make-sif"], params.Cmds["serve"] = r.push, r.pushIndex, makeSIF, serveDir
@@ -51,7 +53,7 @@ func (r *registry) importForeignRoot(t *testing.T, arch, image string) {
 		t.Fatalf("tar: %v\n%s", err, said)
 	}
 	r.importRoot(t, archive, image)
-	if err := r.change(image, image, func(c *v1.ConfigFile) { c.Architecture = arch }); err != nil {
+	if err := r.change(image, image, func(c *v1.ConfigFile) { c.Architecture = goArchs[arch] }); err != nil {
 		t.Fatal(err)
 	}
 }

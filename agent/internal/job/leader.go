@@ -28,6 +28,8 @@ type leader struct {
 	processes sync.WaitGroup
 	tally     testrun.Tally
 	exitCode  int
+	// notReady is the node whose service the run has waited for in vain, if any.
+	notReady string
 }
 
 // work returns when the run has come to its verdict. It leaves the processes for the sandboxes to stop.
@@ -129,7 +131,8 @@ func (l *leader) awaitReady(ctx context.Context, node, line string) error {
 			err = pause(ctx, wait)
 		}
 		if err != nil {
-			l.output.Notef("the service on %s has not become ready. %s", node, strings.TrimSpace(said.Take()))
+			l.output.Notef("%s", strings.TrimSpace("the service on "+node+" has not become ready. "+said.Take()))
+			l.notReady = node
 			return err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/spawn"
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/warm"
+	"github.com/kiln/kiln/internal/analysis/finding"
 	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
@@ -97,6 +98,8 @@ func (p *pass) leadRun(ctx context.Context, h *host, process sandbox.Process) er
 		err = p.inspector.AdoptFailure(failure.Node, failure.Result)
 	} else if nodeErr != nil {
 		err = nodeErr
+	} else if isTimeout(err) && l.notReady != "" {
+		err = &verdict.Failure{Reason: fmt.Sprintf("timed out after %v, while the service on %s was not ready", p.timeout.limit, l.notReady), Kind: finding.Timeout}
 	}
 	l.report(h.step, err)
 	return err

@@ -18,6 +18,9 @@ func TestEveryMethodHasARule(t *testing.T) {
 	protoregistry.GlobalFiles.RangeFilesByPackage("kiln.v1", func(file protoreflect.FileDescriptor) bool {
 		for s := range file.Services().Len() {
 			service := file.Services().Get(s)
+			if string(service.FullName()) == kilnv1.RunService_ServiceDesc.ServiceName { // Only agents serve it.
+				continue
+			}
 			for m := range service.Methods().Len() {
 				name := fmt.Sprintf("/%s/%s", service.FullName(), service.Methods().Get(m).Name())
 				if _, ruled := rules[name]; !ruled || IsPublic(name) || Authorize(&kilnv1.Token{}, name) == nil {

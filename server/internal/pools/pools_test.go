@@ -107,3 +107,27 @@ func TestCheckOffers(t *testing.T) {
 		}
 	}
 }
+
+func TestAGangGetsItsNodesInOneAllocation(t *testing.T) {
+	state := Farm{Node: func(string) *Node { return nil }}
+	plan := func(s *Set, p *Pool, tickets Tickets) ([]Order, []string) {
+		other := schedule.NewNeed(&kilnv1.Requirements{Exclusive: true})
+		state.Demands = []schedule.Demand{{Need: anyNode, Jobs: 2, Gang: "g"}, {Need: other, Jobs: 1, Gang: "g"}}
+		return s.Plan(p, tickets, state, start)
+	}
+	s, p := openPool(newOffer("cpu", 4, 5))
+	if orders, _ := plan(s, p, nil); !slices.Equal(orders, []Order{{"cpu", 3}}) {
+		t.Errorf("ordered %v", orders)
+	}
+	tickets, report := Tickets{}, &kilnv1.SyncPoolRequest{}
+	for _, key := range []string{"a", "b", "c"} {
+		tickets[key], report.Jobs = &kilnv1.Token{}, append(report.Jobs, &kilnv1.ClusterJob{Key: key, Offer: "cpu", Id: "1", Pending: true})
+	}
+	s.TakeReport(p, report, tickets, start)
+	if orders, surplus := plan(s, p, tickets); len(orders)+len(surplus) > 0 {
+		t.Errorf("while that is pending: orders %v, surplus %v", orders, surplus)
+	}
+	if _, surplus := s.Plan(p, tickets, queued(1), start); len(surplus) > 0 {
+		t.Errorf("a part of an allocation is given up: %v", surplus)
+	}
+}
