@@ -57,6 +57,10 @@ func (in *Inspector) WarnOfShell() {
 func (in *Inspector) timeoutFinding(step *kilnv1.Step, stopped []string, failure *verdict.Failure) *kilnv1.Finding {
 	const maxLines = 3
 	name := cmp.Or(step.GetName(), "the job")
+	subject := name
+	if in.Env.Spec.GetRun() != nil { // Every run has a step of the same name.
+		subject = in.Env.Assignment.GetJobName()
+	}
 	// make's own messages about the TERM signal are not evidence.
 	lines := slices.DeleteFunc(strings.Split(strings.TrimSpace(string(in.Log.Tail(step))), "\n"), func(line string) bool {
 		return line == "" || strings.HasSuffix(line, "Terminated") || strings.HasPrefix(line, "kiln: ")
@@ -64,7 +68,7 @@ func (in *Inspector) timeoutFinding(step *kilnv1.Step, stopped []string, failure
 	return &kilnv1.Finding{
 		Kind: finding.Timeout, Severity: finding.Error, Subject: name, Summary: fmt.Sprintf("The job %s, in %s.", failure.Reason, name),
 		Remedy:      "If its last lines or its processes show it waiting for something, mend that. If it is only slow, raise timeout in the recipe.",
-		Fingerprint: finding.Fingerprint(finding.Timeout, in.Env.Spec.GetRecipeName(), name),
+		Fingerprint: finding.Fingerprint(finding.Timeout, in.Env.Spec.GetRecipeName(), subject),
 		Evidence:    printableLines(slices.Concat(lines[max(0, len(lines)-maxLines):], stopped, in.backtrace)),
 	}
 }
