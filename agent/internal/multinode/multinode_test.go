@@ -58,7 +58,7 @@ func joinPair(t *testing.T, meddle func(second *kilnv1.RunEndpoint) *kilnv1.RunE
 	var met, joined sync.WaitGroup
 	met.Add(len(members))
 	for i := range members {
-		meet := func(_ context.Context, own *kilnv1.RunEndpoint) ([]*kilnv1.RunNode, error) {
+		meet := func(ctx context.Context, own *kilnv1.RunEndpoint) ([]*kilnv1.RunNode, error) {
 			endpoints[i] = own
 			met.Done()
 			met.Wait()
@@ -66,7 +66,7 @@ func joinPair(t *testing.T, meddle func(second *kilnv1.RunEndpoint) *kilnv1.RunE
 			if i == 0 {
 				second = meddle(second)
 			}
-			return []*kilnv1.RunNode{{Name: "first", Endpoint: endpoints[0]}, {Name: "second", Endpoint: second}}, nil
+			return []*kilnv1.RunNode{{Name: "first", Endpoint: endpoints[0]}, {Name: "second", Endpoint: second}}, ctx.Err()
 		}
 		joined.Go(func() {
 			var err error

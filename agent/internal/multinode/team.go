@@ -79,7 +79,7 @@ func (t *Team) attend(ctx context.Context, client kilnv1.RunServiceClient, node 
 		response, err := stream.Recv()
 		switch result := response.GetResult(); {
 		case ctx.Err() != nil:
-			return nil //nolint:nilerr // The run has ended before it needed this node.
+			return nil // The run has ended before it needed this node.
 		case err != nil:
 			return lost(node, err)
 		case response.GetReady():

@@ -21,9 +21,13 @@ import (
 // DownloadCompileCommands returns a job's compiler calls, and replaces the directory headersDir with the headers that the job generated.
 // If the job has no such calls, it returns nil and leaves the directory alone.
 func (c *Client) DownloadCompileCommands(ctx context.Context, build uint64, job *kilnv1.Job, headersDir string) (commands *kilnv1.CompileCommands, _ error) {
-	root, err := blob.Parse(job.LastAttempt().GetResult().GetRecordTree())
+	record := job.LastAttempt().GetResult().GetRecordTree()
+	if len(record) == 0 {
+		return commands, nil
+	}
+	root, err := blob.Parse(record)
 	if err != nil {
-		return commands, nil //nolint:nilerr // It has no record.
+		return nil, err
 	} else if err := os.MkdirAll(filepath.Dir(headersDir), 0o777); err != nil {
 		return nil, err
 	}
