@@ -80,7 +80,9 @@ func programCopier(dataDir string) func() (string, error) {
 		defer mu.Unlock()
 		if !isCopied {
 			_ = os.Remove(path) // That of an earlier start.
-			err = copyProgram(path)
+			if err = copyProgram(path); err != nil {
+				_ = os.Remove(path) // It may have filled the disk.
+			}
 			isCopied = err == nil
 		}
 		return path, err

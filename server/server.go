@@ -158,7 +158,7 @@ func (s *Server) openFarm() (err error) {
 	}
 	s.catalog = &catalog.Catalog{Store: s.store, Limits: c.Limits}
 	s.results = &results.Reader{Builds: s.farm, Store: s.store, Content: s.content}
-	s.shells = &shells.Shells{Farm: s.farm, Store: s.store, Content: s.content}
+	s.shells = &shells.Shells{Farm: s.farm, Store: s.store, Content: s.content, Tokens: s.tokens}
 	s.intake = &intake.Intake{Queue: s.farm, Store: s.store, Content: s.content, Catalog: s.catalog, Images: s.images, Results: s.results,
 		HistoryNeeds: needs, Limits: c.Limits}
 	s.releases, err = releases.New(releases.Config{Farm: s.farm, Intake: s.intake, Catalog: s.catalog, Store: s.store, Content: s.content,

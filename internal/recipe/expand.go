@@ -79,6 +79,8 @@ func (e *expansion) run() error {
 		if err := e.addRuns(); err != nil {
 			return err
 		}
+	} else if err := e.checkNoRunNamed(); err != nil {
+		return err
 	}
 	if err := e.selection.Err(); err != nil {
 		return err

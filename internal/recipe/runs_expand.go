@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 // addRuns adds the runs that -t names, with the jobs that they need, and those whose jobs have all been chosen. --only narrows them.
 func (e *expansion) addRuns() error {
 	only := e.overrides.GetTests().GetOnly()
-	var runs, needed []Job
+	var runs, needed, leftOut []Job
 	for _, r := range e.recipe.runs {
 		cells, err := e.cellsOfRun(r)
 		if err != nil {
@@ -20,17 +21,31 @@ func (e *expansion) addRuns() error {
 		}
 		for _, cell := range cells {
 			job := r.job(cell)
-			isNamed := e.selection.Picks(r.name, job.Name) && len(e.overrides.GetTargets()) > 0
-			if (isNamed || e.hasAllFor(job, cell)) && (len(only) == 0 || slices.ContainsFunc(only, job.matches)) {
+			isPicked := e.selection.Picks(r.name, job.Name) && len(e.overrides.GetTargets()) > 0
+			isNamed := slices.ContainsFunc(e.overrides.GetTargets(), job.isNamed)
+			isInOnly := len(only) == 0 || slices.ContainsFunc(only, job.matches)
+			switch {
+			case e.overrides.GetNode() != "" && job.Run.Nodes() > 1 && (isNamed || slices.ContainsFunc(only, job.isNamed)):
+				return &Error{Cause: fmt.Sprintf("the run %s takes %d nodes, and --node allows one; leave out --node", job.Name, job.Run.Nodes())}
+			case isNamed && !isInOnly:
+				return &Error{Cause: fmt.Sprintf("-t names the run %s, and --only leaves it out; give only one of the two", job.Name)}
+			case isInOnly && (isPicked || e.hasAllFor(job, cell)):
 				runs, needed = append(runs, job), append(needed, cell...)
+			default:
+				leftOut = append(leftOut, job)
 			}
+		}
+	}
+	namesTests := func(glob string) bool {
+		return !slices.ContainsFunc(runs, func(run Job) bool { return run.isNamed(glob) })
+	}
+	for _, run := range leftOut {
+		if i := slices.IndexFunc(only, run.isNamed); i >= 0 && namesTests(only[i]) {
+			return &Error{Cause: fmt.Sprintf("the run %s needs a job that this build does not have; add -t %[1]s", only[i])}
 		}
 	}
 	if len(runs) == 0 {
 		return nil
-	}
-	namesTests := func(glob string) bool {
-		return !slices.ContainsFunc(runs, func(run Job) bool { return glob == run.Name || glob == run.Target })
 	}
 	if len(only) > 0 && !slices.ContainsFunc(only, namesTests) {
 		e.jobs, e.names = nil, map[string]bool{}
@@ -42,6 +57,8 @@ func (e *expansion) addRuns() error {
 func (e *expansion) hasAllFor(run Job, cell []Job) bool {
 	return !slices.ContainsFunc(cell, func(j Job) bool { return !e.names[j.Name] }) && e.overrides.GetUntil() == "" && (e.overrides.GetNode() == "" || run.Run.Nodes() == 1)
 }
+
+func (j Job) isNamed(word string) bool { return word == j.Target || word == j.Name }
 
 func (j Job) matches(glob string) bool { return matches(glob, j.Target) || matches(glob, j.Name) }
 
@@ -136,4 +153,14 @@ func (r run) job(cell []Job) Job {
 		job.Run.Groups = append(job.Run.Groups, &kilnv1.RunGroup{Job: member.Name, Target: member.Target, Nodes: r.groups[i].nodes})
 	}
 	return job
+}
+
+// checkNoRunNamed is for a build without tests.
+func (e *expansion) checkNoRunNamed() error {
+	for _, r := range e.recipe.runs {
+		if slices.Contains(e.overrides.GetTargets(), r.name) {
+			return &Error{Cause: fmt.Sprintf("%s is a run, and not a target; start it with 'kiln test -t %[1]s'", r.name)}
+		}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package chaos
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
@@ -135,7 +136,7 @@ func (t *trial) checkAttempts(job *kilnv1.Job) {
 		case result.GetState() != errored:
 			t.objectf("%s went on after attempt %d was %s", job.GetName(), i+1, result.GetState().Word())
 		case !t.history.hitAgentOf(attempt):
-			t.objectf("attempt %d of %s was lost, though no fault hit %s: %s", i+1, job.GetName(), attempt.NodeNames(), result.GetReason())
+			t.objectf("attempt %d of %s was lost, though no fault hit %s: %s", i+1, job.GetName(), strings.Join(attempt.NodeNames(), " or "), result.GetReason())
 		}
 	}
 }

@@ -22,7 +22,7 @@ func (l *lab) startAgents() error {
 		sandbox := fmt.Sprint("--no-sandbox=", name == unsandboxed)
 		l.daemons[name] = &daemon{lab: l, name: name, env: []string{"KILN_TOKEN=" + token.GetText(), agentsRaces}, args: []string{"agent", sandbox,
 			"--address", fmt.Sprint("127.0.0.", i+2), "--data", l.path(name), "--name", name, "--server", l.links[name].address(), "--slots", slotsPerAgent, "--grace", "1s", "--min-free", "1MiB"}}
-		if err := l.mountDisk(name, 64); err != nil {
+		if err := l.mountDisk(name, 192); err != nil { // An agent in a run keeps a copy of its program.
 			return err
 		} else if err := l.daemons[name].start(); err != nil {
 			return err

@@ -178,3 +178,14 @@ func stopDaemon(ts *testscript.TestScript, _ bool, args []string) {
 func killDaemon(ts *testscript.TestScript, _ bool, args []string) {
 	labOf(ts).daemons[args[0]].end(syscall.SIGKILL)
 }
+
+// freeze-daemon NAME stops a daemon where it is, as a stall of its machine would. With !, it lets the daemon go on.
+func freezeDaemon(ts *testscript.TestScript, thaw bool, args []string) {
+	process := labOf(ts).daemons[args[0]].cmd.Process
+	if thaw {
+		ts.Check(process.Signal(syscall.SIGCONT))
+		return
+	}
+	ts.Check(process.Signal(syscall.SIGSTOP))
+	ts.Defer(func() { _ = process.Signal(syscall.SIGCONT) })
+}

@@ -101,7 +101,8 @@ func scriptParams(dir string) testscript.Params {
 			"project": project, "commit": commit, "replace": replace, "terminal": terminal,
 			"screen": screen, "raced": raced, "scrape": scrape, "forge": forge, "hook": hook,
 			"warm-up": warmUp, "same-as-clean": sameAsClean,
-			"server": startServer, "agent": startAgent, "stop-daemon": stopDaemon, "kill-daemon": killDaemon, "sshd": startSSHD,
+			"server": startServer, "agent": startAgent, "stop-daemon": stopDaemon, "kill-daemon": killDaemon, "freeze-daemon": freezeDaemon,
+			"sshd": startSSHD,
 		},
 	}
 }

@@ -28,7 +28,7 @@ func (in *Inspector) Conclude(err error, stopped []string) {
 	switch {
 	case failure == nil:
 	case failure.Kind == finding.Timeout:
-		causes = append(causes, in.timeoutFinding(step, stopped, failure))
+		causes = append([]*kilnv1.Finding{in.timeoutFinding(step, stopped, failure)}, in.endedTests...)
 	case failure.Kind == finding.OutOfMemory:
 		causes = append(causes, in.memoryFinding(step, stopped))
 	case failure.Kind == finding.TooManyProcesses:

@@ -24,10 +24,7 @@ func (in *Inspector) CompileCommands() *kilnv1.CompileCommands {
 		}
 		for call := range in.Workspace.Record(name).CompilerCalls() {
 			for _, source := range call.Sources {
-				file := source
-				if !path.IsAbs(file) {
-					file = path.Join(call.Dir, file)
-				}
+				file := absolute(call.Dir, source)
 				if byPath[file] == nil && (disk.Within(file, places.Source) || disk.Within(file, places.Build)) {
 					byPath[file] = commandFor(call, source)
 				}
@@ -42,6 +39,13 @@ func (in *Inspector) CompileCommands() *kilnv1.CompileCommands {
 		all.Commands = append(all.Commands, byPath[file])
 	}
 	return all
+}
+
+func absolute(dir, file string) string {
+	if path.IsAbs(file) {
+		return file
+	}
+	return path.Join(dir, file)
 }
 
 func (in *Inspector) hasReached(name string) bool {
@@ -61,19 +65,24 @@ func commandFor(call trace.CompilerCall, source string) *kilnv1.CompileCommand {
 	return command
 }
 
-var includedExtensions = []string{".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".cuh", ".inc", ".inl", ".def", ".tcc", ".ipp"}
+var includedExtensions = []string{".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".cuh", ".inc", ".inl", ".def", ".tcc", ".ipp", ".c", ".cc", ".cpp", ".cxx", ".cu"}
 
-// GeneratedHeaders returns the headers that the steps have made, by their paths in a result's record tree.
-func (in *Inspector) GeneratedHeaders() (headers []tree.Member) {
+// GeneratedHeaders returns what the steps have made that a source may include, by the paths in a result's record tree.
+// Those are headers, symlinks to headers and to directories, and the sources that are not among the commands.
+func (in *Inspector) GeneratedHeaders(commands *kilnv1.CompileCommands) (headers []tree.Member) {
 	const largest = 16 << 20
-	dir := in.Workspace.Dir()
+	dir, compiled := in.Workspace.Dir(), map[string]bool{}
+	for _, command := range commands.GetCommands() {
+		compiled[absolute(string(command.GetDir()), string(command.GetFile()))] = true
+	}
 	for name, output := range in.Made() {
-		top, _, _ := strings.Cut(name, "/")
-		if !output.Kind.IsFile() || !slices.Contains(includedExtensions, path.Ext(name)) || top != trace.Source && top != trace.Build {
+		top, below, _ := strings.Cut(name, "/")
+		isIncluded := slices.Contains(includedExtensions, path.Ext(name)) && !compiled[path.Join(in.Env.Places.Tops[top], below)]
+		if top != trace.Source && top != trace.Build || !isIncluded && (output.Kind != tree.Symlink || path.Ext(name) != "") {
 			continue
 		}
 		// A later step may have removed it.
-		if stat, _ := disk.Lstat(dir + "/" + name); stat.IsRegular() && stat.Size <= largest && workspace.IsRealDir(dir, path.Dir(name)) {
+		if stat, err := disk.Lstat(dir + "/" + name); err == nil && !stat.IsDir() && stat.Size <= largest && workspace.IsRealDir(dir, path.Dir(name)) {
 			headers = append(headers, tree.Member{Path: kilnv1.GeneratedDir + "/" + name, OnDisk: dir + "/" + name})
 		}
 	}

@@ -31,6 +31,8 @@ type Inspector struct {
 	findings []*kilnv1.Finding
 	// failedTests are the findings for the tests that have failed the check step.
 	failedTests []*kilnv1.Finding
+	// endedTests are those of them that were not stopped from outside, as they are when the time is up.
+	endedTests []*kilnv1.Finding
 	// backtrace has the innermost frames of a program that was running when the time was up.
 	backtrace []string
 	// defines is nil until the generated headers have been read.

@@ -49,9 +49,16 @@ func (in *Inspector) ReportBacktraces(programs []testrun.Stuck) {
 	}
 }
 
+const shellRemedy = "For a verdict on the tree alone, build again."
+
 // WarnOfShell marks the verdict of a job that a shell has joined.
 func (in *Inspector) WarnOfShell() {
-	in.warn(finding.ShellJoined, "", "A shell joined the job, and may have changed what it built or how it ended.", "For a verdict on the tree alone, build again.")
+	in.warn(finding.ShellJoined, "", "A shell joined the job, and may have changed what it built or how it ended.", shellRemedy)
+}
+
+// WarnOfShellIn marks the verdict of a job that has used what such a job installed.
+func (in *Inspector) WarnOfShellIn(use *kilnv1.Use) {
+	in.warn(finding.ShellJoined, "", fmt.Sprintf("A shell may have changed what %s of build %d installed, which this job has used.", use.GetJob(), use.GetBuildId()), shellRemedy)
 }
 
 func (in *Inspector) timeoutFinding(step *kilnv1.Step, stopped []string, failure *verdict.Failure) *kilnv1.Finding {

@@ -17,13 +17,16 @@ import (
 
 // ReportTests makes a finding of each of the first tests that did not pass, and puts what they printed into the log.
 // If the step has passed all the same, the findings are warnings.
-func (in *Inspector) ReportTests(results []*kilnv1.TestResult, hasFailed bool) {
+func (in *Inspector) ReportTests(results []*kilnv1.TestResult, hasFailed bool, wasCutOff func(*kilnv1.TestResult) bool) {
 	const most = 20
 	culprits := kilnv1.FailedTests(results)
 	for _, test := range culprits[:min(len(culprits), most)] {
 		f := in.testFinding("test", test)
 		if hasFailed {
 			in.failedTests = append(in.failedTests, f)
+			if !wasCutOff(test) {
+				in.endedTests = append(in.endedTests, f)
+			}
 		} else {
 			f.Severity = finding.Warning
 			in.findings = append(in.findings, f)

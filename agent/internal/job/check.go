@@ -46,7 +46,7 @@ func (p *pass) runCheck(ctx context.Context, spec *kilnv1.StepSpec, step warm.St
 	p.tests = c.tally.Results()
 	p.job.result.Tests = testrun.Summarize(p.tests)
 	if err == nil || verdict.IsFailure(err) {
-		p.inspector.ReportTests(p.tests, err != nil)
+		p.inspector.ReportTests(p.tests, err != nil, c.tally.WasCutOff)
 	}
 	if c.rounds > 0 {
 		h.step.LogStart, h.step.LogEnd = c.logStart, p.job.log.Size()

@@ -66,7 +66,7 @@ func (h *host) Execute(ctx context.Context, launch warm.Launch) error {
 	}
 	if h.showsCommand || launch.IsPart {
 		h.Notef("%s: %s", step.GetName(), shellquote.Join(process.Argv...))
-	} else {
+	} else if j.Member == nil || j.Member.IsFirst() { // A run has one log.
 		h.Notef("%s", step.GetName())
 	}
 	step.State, step.LogStart = kilnv1.StepState_STEP_STATE_RUNNING, j.log.Size()

@@ -80,13 +80,7 @@ func (j *Job) Run(ctx context.Context) *kilnv1.Result {
 	go j.watcher.Run(running, func(shortage error) { stop(invalidStepError(shortage)) })
 	last, err := j.build(running)
 	stop(nil)
-	if j.Visits.End(); j.Visits.wasJoined() || j.result.GetJoined() {
-		j.result.Joined = true
-		j.Workspace.Discard("a shell joined the last build")
-		last.inspector.WarnOfShell()
-	} else if j.Member != nil {
-		j.Workspace.Discard("each run starts from a clean tree")
-	}
+	j.closeToShells(last)
 	err = j.failureOfTree(err)
 	j.Workspace.MarkClosing()
 	j.result.Overhead = j.overhead.record()
@@ -194,7 +188,7 @@ func (j *Job) collect(ctx context.Context, p *pass) error {
 	request := outputs.Request{Env: j.env, Notef: j.log.Notef, Record: &kilnv1.Record{Defines: p.inspector.Defines(), Warnings: p.warnings}, Tests: p.tests,
 		WithConfigureLogs: leftOut || p.inspector.FailedStep().GetName() == recipe.StepConfigure}
 	if request.CompileCommands = p.inspector.CompileCommands(); request.CompileCommands != nil {
-		request.Headers = p.inspector.GeneratedHeaders()
+		request.Headers = p.inspector.GeneratedHeaders(request.CompileCommands)
 	}
 	if p.inspector.Installed {
 		request.Staged = new(j.Workspace.Staged())

@@ -3,9 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
-	"io"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,15 +15,13 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-// defaultReadyLimit is how long a service has to become ready, in a run with no timeout.
-const defaultReadyLimit = 5 * time.Minute
-
 // leader does the work of a run's first node: it starts the services on all nodes, and runs the command on its own.
 type leader struct {
 	pass   *pass
 	output *multinode.Output
 	// processes waits until the services and the command have printed their last.
 	processes sync.WaitGroup
+	services  []service
 	tally     testrun.Tally
 	exitCode  int
 	// notReady is the node whose service the run has waited for in vain, if any.
@@ -43,9 +39,8 @@ func (l *leader) work(ctx context.Context) error {
 	} else {
 		l.count(start, err)
 	}
-	if err == nil && len(l.spec().GetServices()) > 0 {
-		const lastWord = 200 * time.Millisecond // A server that has had its one client may still report a failure.
-		err = pause(running, lastWord)
+	if err == nil {
+		err = l.checkServices(running)
 	}
 	if isTimeout(context.Cause(ctx)) {
 		l.takeBacktraces(context.WithoutCancel(ctx))
@@ -55,103 +50,52 @@ func (l *leader) work(ctx context.Context) error {
 
 func (l *leader) spec() *kilnv1.RunSpec { return l.pass.env.Spec.GetRun() }
 
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
-	return context.Cause(ctx)
-}
-
-// startServices returns when all are ready. A service that exits with an error, then or later, fails the run.
-func (l *leader) startServices(ctx context.Context, fail context.CancelCauseFunc) error {
-	for _, service := range l.spec().GetServices() {
-		nodes := l.pass.job.Member.NodesOf(service.GetTarget())
-		for _, node := range nodes {
-			l.output.Notef("starting the service of %s on %s", service.GetTarget(), node)
-			ended := l.start(ctx, node, service.GetCommand(), "service")
-			go func() {
-				if end := <-ended; end.err != nil {
-					fail(end.err)
-				} else if end.code != 0 {
-					fail(verdict.Failf("the service on %s exited with status %d", node, end.code))
-				}
-			}()
-		}
-		for i := 0; i < len(nodes) && service.GetReady() != ""; i++ {
-			if err := l.awaitReady(ctx, nodes[i], service.GetReady()); err != nil {
-				return err
-			}
-		}
-	}
-	return context.Cause(ctx)
-}
-
 // ending is how a process has ended. err is set if that is not known.
 type ending struct {
 	code int
 	err  error
 }
 
-// start runs a shell line on a node, into the log. It is not stopped with ctx, but with its sandbox, which gives it time to clean up.
-func (l *leader) start(ctx context.Context, node, line, name string) <-chan ending {
+// start starts a shell line on a node. name is the line's $0.
+func (l *leader) start(ctx context.Context, node, line, name string) (spawn.Process, error) {
+	// One stream keeps the order of stdout and stderr.
+	return l.pass.job.Member.Start(ctx, node, spawn.Command(append([]string{"/bin/sh", "-c", `exec "$@" 2>&1 </dev/null`, "sh"}, shellLine(line, name)...)...))
+}
+
+// follow copies what a process prints to the log.
+func (l *leader) follow(node string, process spawn.Process) <-chan ending {
 	ended, output := make(chan ending, 1), l.output.From(node)
 	l.processes.Go(func() {
-		code, err := l.execute(context.WithoutCancel(ctx), node, shellLine(line, name), output)
+		code, err := spawn.Wait(process, output, output)
 		output.Flush()
 		ended <- ending{code, err}
 	})
 	return ended
 }
 
-func (l *leader) execute(ctx context.Context, node string, argv []string, output io.Writer) (int, error) {
-	// One stream keeps the order of stdout and stderr.
-	process, err := l.pass.job.Member.Start(ctx, node, spawn.Command(append([]string{"/bin/sh", "-c", `exec "$@" 2>&1 </dev/null`, "sh"}, argv...)...))
-	if err != nil {
-		return 0, err
-	}
-	return spawn.Wait(process, output, output)
-}
-
-func (l *leader) awaitReady(ctx context.Context, node, line string) error {
-	if l.pass.env.Spec.GetTimeout() == nil {
-		var cancel func()
-		ctx, cancel = context.WithTimeoutCause(ctx, defaultReadyLimit, verdict.Failf("the service on %s was not ready after %v", node, defaultReadyLimit).
-			WithRemedy("mend its ready line, or give the run a timeout to wait longer"))
-		defer cancel()
-	}
-	var said testrun.Tail
-	for wait := 10 * time.Millisecond; ; wait = min(2*wait, 500*time.Millisecond) {
-		said.Take()
-		code, err := l.execute(ctx, node, shellLine(line, "ready"), &said)
-		if err == nil && code == 0 {
-			l.output.Notef("the service on %s is ready", node)
-			return nil
-		} else if err = cmp.Or(context.Cause(ctx), err); err == nil {
-			err = pause(ctx, wait)
-		}
-		if err != nil {
-			l.output.Notef("%s", strings.TrimSpace("the service on "+node+" has not become ready. "+said.Take()))
-			l.notReady = node
-			return err
-		}
-	}
-}
-
-// runRounds runs the command once, or as often as --repeat and test_retries say. The services stay up meanwhile.
-func (l *leader) runRounds(ctx context.Context) error {
-	options, first := l.pass.env.Spec.GetTests(), l.pass.job.Member.Name()
-	var failure error
-	for round := int32(1); ; round++ {
-		start, err := time.Now(), error(nil)
+// runCommand runs the command once. It is not stopped with ctx, but with its sandbox, which gives it time to clean up.
+func (l *leader) runCommand(ctx context.Context) error {
+	first := l.pass.job.Member.Name()
+	process, err := l.start(context.WithoutCancel(ctx), first, l.spec().GetCommand(), recipe.StepRun)
+	if err == nil {
 		select {
-		case end := <-l.start(ctx, first, l.spec().GetCommand(), recipe.StepRun):
+		case end := <-l.follow(first, process):
 			if err = end.err; end.code != 0 {
 				err, l.exitCode = verdict.Failf("the command exited with status %d", end.code), end.code
 			}
 		case <-ctx.Done():
 		}
-		err = cmp.Or(context.Cause(ctx), err)
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// runRounds runs the command once, or as often as --repeat and test_retries say. The services stay up meanwhile.
+func (l *leader) runRounds(ctx context.Context) error {
+	options := l.pass.env.Spec.GetTests()
+	var failure error
+	for round := int32(1); ; round++ {
+		start := time.Now()
+		err := l.runCommand(ctx)
 		l.count(start, err)
 		switch failure = cmp.Or(failure, err); {
 		case ctx.Err() != nil, err != nil && !verdict.IsFailure(err):

@@ -98,6 +98,8 @@ func (p *pass) leadRun(ctx context.Context, h *host, process sandbox.Process) er
 		err = p.inspector.AdoptFailure(failure.Node, failure.Result)
 	} else if nodeErr != nil {
 		err = nodeErr
+	} else if verdict.IsFailure(err) && team.Stall() != nil {
+		err = team.Stall()
 	} else if isTimeout(err) && l.notReady != "" {
 		err = &verdict.Failure{Reason: fmt.Sprintf("timed out after %v, while the service on %s was not ready", p.timeout.limit, l.notReady), Kind: finding.Timeout}
 	}

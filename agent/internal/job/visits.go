@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/sandbox"
 	"github.com/kiln/kiln/agent/internal/spawn"
 	"github.com/kiln/kiln/internal/wake"
+	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
 // Visits lets shells into the sandbox of a job's running step. It is safe for concurrent use.
@@ -90,4 +92,20 @@ func (p *pass) withTestVariables(variables jobenv.Variables) jobenv.Variables {
 		maps.Copy(all, own)
 	}
 	return all
+}
+
+// closeToShells ends the visits, and marks the result if a shell may have had a hand in it.
+func (j *Job) closeToShells(last *pass) {
+	if j.Visits.End(); j.Visits.wasJoined() || j.result.GetJoined() {
+		j.result.Joined = true
+		j.Workspace.Discard("a shell joined the last build")
+		last.inspector.WarnOfShell()
+		return
+	} else if j.Member != nil {
+		j.Workspace.Discard("each run starts from a clean tree")
+	}
+	if i := slices.IndexFunc(j.Assignment.GetUses(), (*kilnv1.Use).GetJoined); i >= 0 {
+		j.result.Joined = true
+		last.inspector.WarnOfShellIn(j.Assignment.GetUses()[i])
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
+	"time"
 
 	"github.com/kiln/kiln/agent/internal/spool"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
@@ -68,6 +69,8 @@ func (s service) Attend(stream kilnv1.RunService_AttendServer) error {
 		}
 	}()
 	offered, offset := s.member.offered, int64(0)
+	heartbeat := time.NewTicker(heartbeatInterval)
+	defer heartbeat.Stop()
 	for {
 		state, changed := f.spool.State()
 		var err error
@@ -78,6 +81,8 @@ func (s service) Attend(stream kilnv1.RunService_AttendServer) error {
 		}
 		select {
 		case <-changed:
+		case <-heartbeat.C:
+			_ = stream.Send(&kilnv1.AttendResponse{})
 		case <-offered:
 			offered = nil
 			_ = stream.Send(&kilnv1.AttendResponse{Message: &kilnv1.AttendResponse_Ready{Ready: true}}) // A failure ends the stream's context.

@@ -25,6 +25,9 @@ import (
 // A node that answers no ping for this long is lost.
 const pingInterval, pingTimeout = 10 * time.Second, 20 * time.Second
 
+// A node that misses its heartbeats for longestGap has stalled, and may have made the run fail.
+const heartbeatInterval, longestGap = 400 * time.Millisecond, 3 * time.Second
+
 // listen opens a port for one attempt, with a new key.
 func listen(ctx context.Context, address netip.Addr) (net.Listener, tls.Certificate, *kilnv1.RunEndpoint, error) {
 	public, private, _ := ed25519.GenerateKey(nil) // The system's source of randomness does not fail.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
@@ -31,6 +32,8 @@ type Team struct {
 	links       sync.WaitGroup
 	// errors has, for each node, why its part has not passed.
 	errors []error
+	// stall is set if a link has once been silent for too long.
+	stall atomic.Pointer[error]
 }
 
 // Gather links up with the other nodes, and returns when their sandboxes are running. What they print meanwhile goes to output.
@@ -76,7 +79,11 @@ func (t *Team) attend(ctx context.Context, client kilnv1.RunServiceClient, node 
 	log := output.From(node)
 	defer log.Flush()
 	for {
+		since := time.Now()
 		response, err := stream.Recv()
+		if gap := time.Since(since); gap > longestGap && isReady.Load() {
+			t.stall.Store(new(fmt.Errorf("%w for a while: nothing came from %s for %v", ErrOtherNode, node, gap.Round(time.Second))))
+		}
 		switch result := response.GetResult(); {
 		case ctx.Err() != nil:
 			return nil // The run has ended before it needed this node.
@@ -108,3 +115,6 @@ func (t *Team) Dismiss() error {
 	}
 	return cmp.Or(t.errors...)
 }
+
+// Stall returns an error if a node was out of touch for some seconds. A failure of the run then says nothing of its code.
+func (t *Team) Stall() error { return *cmp.Or(t.stall.Load(), new(error)) }

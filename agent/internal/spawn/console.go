@@ -63,7 +63,7 @@ func (c *console) descriptors() (fds []uintptr) {
 }
 
 // passInput returns when the connection has ended. Input is dropped once the process has closed its end.
-func (c *console) passInput(conn *Conn) {
+func (c *console) passInput(conn *Conn, pid int) {
 	for input := new(kilnv1.ShellInput); conn.Read(input) == nil; {
 		switch message := input.GetMessage().(type) {
 		case *kilnv1.ShellInput_Data:
@@ -72,6 +72,8 @@ func (c *console) passInput(conn *Conn) {
 			c.endInput()
 		case *kilnv1.ShellInput_Resize:
 			c.resize(message.Resize)
+		case *kilnv1.ShellInput_Probe:
+			answerProbe(pid, conn)
 		}
 	}
 }

@@ -48,7 +48,7 @@ func (s *Server) run(spec *kilnv1.ProcessSpec, conn *Conn, socket *net.UnixConn)
 		closeAll(append(console.outputs, console.input))
 		return 0, c.err
 	}
-	go console.passInput(conn)
+	go console.passInput(conn, c.pid)
 	exited, hasExited := context.WithCancel(context.Background())
 	var copying sync.WaitGroup
 	for i := range console.outputs {

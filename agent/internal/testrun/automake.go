@@ -88,7 +88,7 @@ func readAutomakeTest(own files, name string) []Run {
 		run.State = worseOf(run.State, automakeState(result[1]))
 	}
 	if run.State == 0 {
-		run.State, output = failed, output+"[the test was stopped before it ended]\n"
+		run.State, run.IsCutOff, output = failed, true, output+"[the test was stopped before it ended]\n"
 	}
 	_, began, _ := strings.Cut(name, "-")
 	run.Took = time.Duration(max(0, number(strings.TrimSpace(own.text(file+".end")))-number(began)))

@@ -26,6 +26,8 @@ type Run struct {
 	Output, Signal string
 	// TimedOut is true for a program that its harness has stopped.
 	TimedOut bool
+	// IsCutOff is true for a test that has left no result, since its step was stopped.
+	IsCutOff bool
 	// FailsStep is true for a failure that the step's exit code may not show.
 	FailsStep bool
 	// mayLackCases is true for a program that got a GTEST_FILTER which was not made for it.

@@ -18,13 +18,14 @@ const (
 // Tally merges the rounds of a job's tests into one result for each test. The zero Tally is empty.
 type Tally struct {
 	byName      map[string]*kilnv1.TestResult
+	cutOff      map[string]bool
 	outputBytes int
 }
 
 // Add takes the runs of one round. Tests of the same name in a round are told apart by a number.
 func (t *Tally) Add(round []Run) {
 	if t.byName == nil {
-		t.byName = map[string]*kilnv1.TestResult{}
+		t.byName, t.cutOff = map[string]*kilnv1.TestResult{}, map[string]bool{}
 	}
 	seen := map[string]int{}
 	for _, run := range round {
@@ -39,7 +40,15 @@ func (t *Tally) Add(round []Run) {
 		if result := t.byName[name]; result != nil {
 			t.merge(result, run)
 		}
+		if run.IsCutOff || run.Signal == "SIGTERM" || run.Signal == "SIGKILL" {
+			t.cutOff[name] = true
+		}
 	}
+}
+
+// WasCutOff reports whether a test was stopped from outside, as it is when its job's time is up.
+func (t *Tally) WasCutOff(test *kilnv1.TestResult) bool {
+	return t.cutOff[test.GetName()] || t.cutOff[test.GetParent()]
 }
 
 func cleanName(name string) string { return fmt.Sprintf("%.500s", strings.ToValidUTF8(name, "?")) }

@@ -2,10 +2,13 @@ package tracer
 
 import (
 	"math"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kballard/go-shellquote"
 
 	"github.com/kiln/kiln/agent/internal/trace"
 )
@@ -29,7 +32,10 @@ func (c *call) noteCompiler(l launch, next *inherited) {
 	if len(argv) <= skipped || slices.Contains(argv, "-E") || slices.Contains(argv, "-M") || slices.Contains(argv, "-MM") {
 		return
 	}
-	call := trace.CompilerCall{Dir: c.process.workingDir(c.thread), Argv: argv[skipped:]}
+	call := trace.CompilerCall{Dir: c.process.workingDir(c.thread)}
+	for _, word := range argv[skipped:] {
+		call.Argv = append(call.Argv, expandArgument(call.Dir, word)...)
+	}
 	for _, word := range call.Argv[1:] {
 		if !strings.HasPrefix(word, "-") && slices.Contains(sourceExtensions, filepath.Ext(word)) {
 			call.Sources = append(call.Sources, word)
@@ -38,4 +44,21 @@ func (c *call) noteCompiler(l launch, next *inherited) {
 	if len(call.Sources) > 0 {
 		c.recorder.update(c.process, func(command *command) { command.CompilerCalls = append(command.CompilerCalls, call) })
 	}
+}
+
+// expandArgument returns the arguments in the file that "@FILE" names. Any other word stands for itself.
+func expandArgument(dir, word string) []string {
+	const largest = 1 << 20
+	file, isFile := strings.CutPrefix(word, "@")
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(dir, file)
+	}
+	if !isFile {
+		return []string{word}
+	} else if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > largest {
+		return []string{word}
+	}
+	text, _ := os.ReadFile(file) // The compiler reports that.
+	words, _ := shellquote.Split(string(text))
+	return words
 }

@@ -109,7 +109,9 @@ func (b *bisection) findFailure(ctx context.Context, bad string) error {
 			return nil
 		}
 	}
-	if build.GetState() == kilnv1.State_STATE_PASSED {
+	if b.followsTest() && slices.ContainsFunc(build.GetJobs(), bisect.HasNoSuchTest) {
+		return fmt.Errorf("%.12s has no test that matches --test; 'kiln show --tests' lists a build's tests", bad)
+	} else if build.GetState() == kilnv1.State_STATE_PASSED {
 		b.Status.Linef("kiln: %.12s passes, so there is nothing to find; commit the edits that fail, or give --bad or -t", bad)
 		return exit.Failed
 	}

@@ -72,12 +72,16 @@ func (f Failure) Judge(build *kilnv1.Build) Verdict {
 
 // JudgeTests is for a search that follows some tests, however they fail. results are those of a job that has run only them.
 func JudgeTests(job *kilnv1.Job, results []*kilnv1.TestResult) Verdict {
-	hasNoSuchTest := slices.ContainsFunc(job.LastAttempt().GetResult().GetFindings(), func(f *kilnv1.Finding) bool { return f.GetKind() == finding.NoTests })
 	switch {
 	case len(kilnv1.FailedTests(results)) > 0:
 		return Bad
-	case job.GetState() == kilnv1.State_STATE_PASSED, hasNoSuchTest:
+	case job.GetState() == kilnv1.State_STATE_PASSED, HasNoSuchTest(job):
 		return Good
 	}
 	return Skip
+}
+
+// HasNoSuchTest reports whether a job has none of the tests that it was asked to run.
+func HasNoSuchTest(job *kilnv1.Job) bool {
+	return slices.ContainsFunc(job.LastAttempt().GetResult().GetFindings(), func(f *kilnv1.Finding) bool { return f.GetKind() == finding.NoTests })
 }

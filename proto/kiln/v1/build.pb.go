@@ -976,7 +976,9 @@ type Use struct {
 	InstalledTree []byte `protobuf:"bytes,4,opt,name=installed_tree,json=installedTree,proto3" json:"installed_tree,omitempty"`
 	Prefix        string `protobuf:"bytes,5,opt,name=prefix,proto3" json:"prefix,omitempty"`
 	// Another of the job's uses was built with it.
-	Indirect      bool `protobuf:"varint,6,opt,name=indirect,proto3" json:"indirect,omitempty"`
+	Indirect bool `protobuf:"varint,6,opt,name=indirect,proto3" json:"indirect,omitempty"`
+	// A shell joined the job that made it, or one that this job used.
+	Joined        bool `protobuf:"varint,7,opt,name=joined,proto3" json:"joined,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1049,6 +1051,13 @@ func (x *Use) GetPrefix() string {
 func (x *Use) GetIndirect() bool {
 	if x != nil {
 		return x.Indirect
+	}
+	return false
+}
+
+func (x *Use) GetJoined() bool {
+	if x != nil {
+		return x.Joined
 	}
 	return false
 }
@@ -2016,14 +2025,15 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\tinterface\x18\x04 \x01(\tR\tinterface\x12\x16\n" +
 	"\x06subnet\x18\x05 \x01(\tR\x06subnet\x12\x14\n" +
 	"\x05cores\x18\x06 \x01(\x05R\x05cores\x12\x19\n" +
-	"\bhas_rdma\x18\a \x01(\bR\ahasRdma\"\xa1\x01\n" +
+	"\bhas_rdma\x18\a \x01(\bR\ahasRdma\"\xb9\x01\n" +
 	"\x03Use\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bbuild_id\x18\x02 \x01(\x04R\abuildId\x12\x10\n" +
 	"\x03job\x18\x03 \x01(\tR\x03job\x12%\n" +
 	"\x0einstalled_tree\x18\x04 \x01(\fR\rinstalledTree\x12\x16\n" +
 	"\x06prefix\x18\x05 \x01(\tR\x06prefix\x12\x1a\n" +
-	"\bindirect\x18\x06 \x01(\bR\bindirect\"m\n" +
+	"\bindirect\x18\x06 \x01(\bR\bindirect\x12\x16\n" +
+	"\x06joined\x18\a \x01(\bR\x06joined\"m\n" +
 	"\aOutlook\x12)\n" +
 	"\x05ahead\x18\x01 \x03(\v2\x13.kiln.v1.JobsOfUserR\x05ahead\x127\n" +
 	"\tstarts_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bstartsAt\"4\n" +

@@ -57,6 +57,7 @@ func (*AttendRequest) Descriptor() ([]byte, []int) {
 	return file_kiln_v1_run_service_proto_rawDescGZIP(), []int{0}
 }
 
+// A response with no message shows that the node is still there. One comes at least twice a second.
 type AttendResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Message:

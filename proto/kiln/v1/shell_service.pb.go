@@ -454,6 +454,7 @@ type ShellInput struct {
 	//	*ShellInput_Data
 	//	*ShellInput_End
 	//	*ShellInput_Resize
+	//	*ShellInput_Probe
 	Message       isShellInput_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -523,6 +524,15 @@ func (x *ShellInput) GetResize() *TerminalSize {
 	return nil
 }
 
+func (x *ShellInput) GetProbe() bool {
+	if x != nil {
+		if x, ok := x.Message.(*ShellInput_Probe); ok {
+			return x.Probe
+		}
+	}
+	return false
+}
+
 type isShellInput_Message interface {
 	isShellInput_Message()
 }
@@ -540,11 +550,18 @@ type ShellInput_Resize struct {
 	Resize *TerminalSize `protobuf:"bytes,3,opt,name=resize,proto3,oneof"`
 }
 
+type ShellInput_Probe struct {
+	// Asks whether the command is still running. If it is not, the answer is its exit code.
+	Probe bool `protobuf:"varint,4,opt,name=probe,proto3,oneof"`
+}
+
 func (*ShellInput_Data) isShellInput_Message() {}
 
 func (*ShellInput_End) isShellInput_Message() {}
 
 func (*ShellInput_Resize) isShellInput_Message() {}
+
+func (*ShellInput_Probe) isShellInput_Message() {}
 
 type ShellOutput struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -555,6 +572,7 @@ type ShellOutput struct {
 	//	*ShellOutput_Stdout
 	//	*ShellOutput_Stderr
 	//	*ShellOutput_ExitCode
+	//	*ShellOutput_Running
 	Message       isShellOutput_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -642,6 +660,15 @@ func (x *ShellOutput) GetExitCode() int32 {
 	return 0
 }
 
+func (x *ShellOutput) GetRunning() bool {
+	if x != nil {
+		if x, ok := x.Message.(*ShellOutput_Running); ok {
+			return x.Running
+		}
+	}
+	return false
+}
+
 type isShellOutput_Message interface {
 	isShellOutput_Message()
 }
@@ -670,6 +697,11 @@ type ShellOutput_ExitCode struct {
 	ExitCode int32 `protobuf:"varint,5,opt,name=exit_code,json=exitCode,proto3,oneof"`
 }
 
+type ShellOutput_Running struct {
+	// The answer to a probe.
+	Running bool `protobuf:"varint,6,opt,name=running,proto3,oneof"`
+}
+
 func (*ShellOutput_Notice) isShellOutput_Message() {}
 
 func (*ShellOutput_Started) isShellOutput_Message() {}
@@ -679,6 +711,8 @@ func (*ShellOutput_Stdout) isShellOutput_Message() {}
 func (*ShellOutput_Stderr) isShellOutput_Message() {}
 
 func (*ShellOutput_ExitCode) isShellOutput_Message() {}
+
+func (*ShellOutput_Running) isShellOutput_Message() {}
 
 type ServeShellRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1014,19 +1048,21 @@ const file_kiln_v1_shell_service_proto_rawDesc = "" +
 	"\x04size\x18\x02 \x01(\v2\x15.kiln.v1.TerminalSizeR\x04size\"<\n" +
 	"\fTerminalSize\x12\x18\n" +
 	"\acolumns\x18\x01 \x01(\rR\acolumns\x12\x12\n" +
-	"\x04rows\x18\x02 \x01(\rR\x04rows\"r\n" +
+	"\x04rows\x18\x02 \x01(\rR\x04rows\"\x8a\x01\n" +
 	"\n" +
 	"ShellInput\x12\x14\n" +
 	"\x04data\x18\x01 \x01(\fH\x00R\x04data\x12\x12\n" +
 	"\x03end\x18\x02 \x01(\bH\x00R\x03end\x12/\n" +
-	"\x06resize\x18\x03 \x01(\v2\x15.kiln.v1.TerminalSizeH\x00R\x06resizeB\t\n" +
-	"\amessage\"\xa1\x01\n" +
+	"\x06resize\x18\x03 \x01(\v2\x15.kiln.v1.TerminalSizeH\x00R\x06resize\x12\x16\n" +
+	"\x05probe\x18\x04 \x01(\bH\x00R\x05probeB\t\n" +
+	"\amessage\"\xbd\x01\n" +
 	"\vShellOutput\x12\x18\n" +
 	"\x06notice\x18\x01 \x01(\tH\x00R\x06notice\x12\x1a\n" +
 	"\astarted\x18\x02 \x01(\bH\x00R\astarted\x12\x18\n" +
 	"\x06stdout\x18\x03 \x01(\fH\x00R\x06stdout\x12\x18\n" +
 	"\x06stderr\x18\x04 \x01(\fH\x00R\x06stderr\x12\x1d\n" +
-	"\texit_code\x18\x05 \x01(\x05H\x00R\bexitCodeB\t\n" +
+	"\texit_code\x18\x05 \x01(\x05H\x00R\bexitCode\x12\x1a\n" +
+	"\arunning\x18\x06 \x01(\bH\x00R\arunningB\t\n" +
 	"\amessage\"|\n" +
 	"\x11ServeShellRequest\x12\x10\n" +
 	"\x02id\x18\x01 \x01(\tH\x00R\x02id\x12.\n" +
@@ -1129,6 +1165,7 @@ func file_kiln_v1_shell_service_proto_init() {
 		(*ShellInput_Data)(nil),
 		(*ShellInput_End)(nil),
 		(*ShellInput_Resize)(nil),
+		(*ShellInput_Probe)(nil),
 	}
 	file_kiln_v1_shell_service_proto_msgTypes[8].OneofWrappers = []any{
 		(*ShellOutput_Notice)(nil),
@@ -1136,6 +1173,7 @@ func file_kiln_v1_shell_service_proto_init() {
 		(*ShellOutput_Stdout)(nil),
 		(*ShellOutput_Stderr)(nil),
 		(*ShellOutput_ExitCode)(nil),
+		(*ShellOutput_Running)(nil),
 	}
 	file_kiln_v1_shell_service_proto_msgTypes[9].OneofWrappers = []any{
 		(*ServeShellRequest_Id)(nil),

@@ -61,7 +61,8 @@ func InstallOf(build uint64, job *kilnv1.Job) *kilnv1.Use {
 	if result.GetInstalledTree() == nil {
 		return nil
 	}
-	return &kilnv1.Use{Name: kilnv1.OwnInstall, BuildId: build, Job: job.GetName(), InstalledTree: result.GetInstalledTree(), Prefix: result.GetPrefix()}
+	return &kilnv1.Use{Name: kilnv1.OwnInstall, BuildId: build, Job: job.GetName(), InstalledTree: result.GetInstalledTree(), Prefix: result.GetPrefix(),
+		Joined: result.GetJoined()}
 }
 
 // settleRuns queues each run whose jobs have passed, and skips each of which one has not.
@@ -147,7 +148,10 @@ func (f *Farm) whyRunWaits(j *job, now time.Time) string {
 	for i, group := range gang.Groups {
 		names, count := f.scheduler.Fitting(group.Need, maxNamed)
 		for k, name := range names {
-			names[k] = name + " " + cmp.Or(f.nodes[name].whyIdle(), f.scheduler.Hindrance(j.id(), i, name, now))
+			if gang.Same != "" {
+				names[k] += fmt.Sprintf(" [%s=%s]", gang.Same, f.nodes[name].record.GetMachine().GetLabels()[gang.Same])
+			}
+			names[k] += " " + cmp.Or(f.nodes[name].whyIdle(), f.scheduler.Hindrance(j.id(), i, name, now))
 		}
 		reason := someOf(names, count, ", ")
 		if slices.ContainsFunc(lacking, func(g schedule.Group) bool { return g.Need.Key() == group.Need.Key() }) {

@@ -120,6 +120,7 @@ func (b *batch) takeUse(record *kilnv1.Job, use *kilnv1.Use, used *kilnv1.Job) {
 		end(errored, "was built for "+attempt.GetArch()+"; give both targets the same arch")
 	default:
 		use.InstalledTree, use.Prefix, wanted.Arch = attempt.GetResult().GetInstalledTree(), attempt.GetResult().GetPrefix(), attempt.GetArch()
+		use.Joined = attempt.GetResult().GetJoined()
 		inherit(record, used)
 		if lack := b.farm.missingHardware(schedule.NewNeed(wanted)); lack != "" {
 			end(errored, "was built for "+attempt.GetArch()+", so "+lack)

@@ -38,10 +38,21 @@ func (s *Shell) checkAccess(node *kilnv1.Node) (reserved bool, _ error) {
 	case r == nil, auth.IsAdmin(caller):
 		return false, nil
 	case r.GetMaintenance():
-		return false, refusal.New(refusal.Unfit, "%s is in maintenance; 'kiln node show %s' says until when", s.node, s.node)
+		return false, refusal.New(refusal.Unfit, "%s is in maintenance; 'kiln node show %s' says until when", node.GetName(), node.GetName())
 	default:
-		return false, refusal.New(refusal.Unfit, "%s is reserved by %s; 'kiln node show %s' says until when", s.node, r.GetUser(), s.node)
+		return false, refusal.New(refusal.Unfit, "%s is reserved by %s; 'kiln node show %s' says until when", node.GetName(), r.GetUser(), node.GetName())
 	}
+}
+
+// checkReach checks the access to the other nodes of a run, where kiln-rsh takes the shell.
+func (all *Shells) checkReach(s *Shell) error {
+	for _, name := range s.reaches {
+		node, _ := all.Farm.Node(name) // One that has gone has no reservation.
+		if _, err := s.checkAccess(node); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkStillAllowed says why an open shell must end, if it must.
@@ -50,7 +61,8 @@ func (all *Shells) checkStillAllowed(s *Shell) error {
 	if session != s.session {
 		return s.Lost()
 	}
-	switch reserved, err := s.checkAccess(node); {
+	reserved, err := s.checkAccess(node)
+	switch err = cmp.Or(err, all.checkReach(s)); {
 	case s.Spec.GetReserved() && !reserved:
 		return refusal.New(refusal.Unfit, "the shell has ended, with your reservation of %s", s.node)
 	case err != nil:

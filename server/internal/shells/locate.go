@@ -33,14 +33,19 @@ func (all *Shells) locate(s *Shell, target *kilnv1.ShellTarget) error {
 	}
 	s.job = jobID{build.GetId(), index}
 	if err := auth.CheckOwner(s.caller, build, "open a shell in"); err != nil {
-		if s.host = all.hostOf(s); s.host == nil || len(s.guests) > 0 {
+		if s.host = all.hostOf(s); s.host != nil && len(s.guests) > 0 {
+			return refusal.New(refusal.Denied, "a guest cannot let others in; leave out --with")
+		} else if s.host == nil {
 			return refusal.New(refusal.Denied, "%v; they can let you in with 'kiln shell %d --with %s'", err, build.GetId(), s.caller.GetUser())
 		}
 	}
-	if err := checkHasSandbox(build, record, target.GetNode()); err != nil {
+	if err := cmp.Or(all.checkGuests(s.guests), checkHasSandbox(build, record, target.GetNode())); err != nil {
 		return err
 	}
 	last := record.LastAttempt()
+	if !record.GetState().Ended() {
+		s.reaches = last.NodeNames()
+	}
 	s.node, s.Spec.Workspace, s.Spec.IsRunning = cmp.Or(s.node, last.GetNode()), record.GetWorkspace(), !record.GetState().Ended()
 	s.Spec.Attempt = &kilnv1.AttemptRef{BuildId: build.GetId(), Job: uint32(index), Attempt: last.GetNumber(), Started: last.GetStartedAt().AsTime().UnixNano()}
 	if s.Spec.Source, err = all.Store.Source(build.GetId()); err == nil && build.GetRemoved().GetSource() {
@@ -114,4 +119,16 @@ func (s *Shell) sandboxKey() string {
 		return files
 	}
 	return fmt.Sprintf("%s, reserved without %q", files, slices.Sorted(slices.Values(spec.GetTakenDevices())))
+}
+
+// checkGuests refuses a name that could not come in, which is probably mistyped.
+func (all *Shells) checkGuests(guests []string) error {
+	for _, guest := range guests {
+		if !slices.ContainsFunc(all.Tokens.List(), func(t *kilnv1.Token) bool {
+			return t.GetUser() == guest && (t.GetRole() == kilnv1.Role_ROLE_DEVELOPER || auth.IsAdmin(t))
+		}) {
+			return refusal.New(refusal.Invalid, "%.100q is no developer on this farm; give --with the name that their 'kiln ls' shows as a build's owner", guest)
+		}
+	}
+	return nil
 }

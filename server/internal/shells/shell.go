@@ -25,7 +25,9 @@ type Shell struct {
 	job jobID
 	// guests are the users that it lets into its job. host is the shell that has let its own user in, if any.
 	guests []string
-	host   *Shell
+	// reaches has the nodes of the running job that it has joined.
+	reaches []string
+	host    *Shell
 	// ended is closed when the shell has ended.
 	ended   <-chan struct{}
 	session *farm.Session

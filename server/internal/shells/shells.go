@@ -22,6 +22,7 @@ type Shells struct {
 	Farm    *farm.Farm
 	Store   *store.Store
 	Content *content.Store
+	Tokens  *auth.Tokens
 
 	mu   sync.Mutex
 	open []*Shell
@@ -39,6 +40,9 @@ func (all *Shells) Open(ctx context.Context, caller auth.Caller, target *kilnv1.
 		return nil, err
 	}
 	if s.Spec.Reserved, err = s.checkAccess(node); err != nil {
+		return nil, err
+	}
+	if err := all.checkReach(s); err != nil {
 		return nil, err
 	}
 	if (s.Spec.GetIsRunning() || len(s.Spec.GetUses()) > 0) && !slices.Contains(node.GetMachine().GetCapabilities(), kilnv1.CapTests) {

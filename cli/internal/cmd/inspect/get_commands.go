@@ -31,6 +31,9 @@ func getCompileCommands(ctx context.Context, a *app.App, id uint64, jobs []*kiln
 		} else if commands == nil {
 			continue
 		}
+		if err := compiledb.Relocate(commands, places); err != nil {
+			return err
+		}
 		text, count, err := compiledb.JSON(commands, places)
 		if err == nil && count == 0 {
 			err = fmt.Errorf("%s has none of the files that build %d compiled; name that build's checkout with --tree", checkout, id)
