@@ -194,7 +194,7 @@ func (e *expansion) spec(s *settings) (*kilnv1.JobSpec, error) {
 		Prefix: path.Clean(cmp.Or(s.prefix, "/opt/kiln/"+name)), BuildDir: s.buildDir,
 		Env: s.env, Modules: s.modules, Setup: s.setup, Artifacts: s.artifacts, Network: s.network,
 		Expect: s.expect.message(), AuditAllow: s.auditAllow, NoRepair: !s.repair, MemoryBytes: s.memory, FullHistory: s.fullHistory,
-		Packages: slices.Compact(slices.Sorted(slices.Values(s.packages))), Provision: s.provision, Tests: tests,
+		Packages: slices.Compact(slices.Sorted(slices.Values(s.packages))), Provision: s.provision, Tests: tests, KeepGoing: e.overrides.GetKeepGoing(),
 	}
 	if s.timeout > 0 {
 		spec.Timeout = durationpb.New(s.timeout)

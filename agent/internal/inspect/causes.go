@@ -21,7 +21,7 @@ import (
 
 // Conclude sets the findings of a job that has come to a verdict. err is its failure, if any.
 // stopped lists the processes that the last step had, if it was killed.
-func (in *Inspector) Conclude(err error, stopped []string) {
+func (in *Inspector) Conclude(ctx context.Context, err error, stopped []string) {
 	failure, _ := errors.AsType[*verdict.Failure](err)
 	step := in.FailedStep()
 	var causes []*kilnv1.Finding
@@ -33,6 +33,8 @@ func (in *Inspector) Conclude(err error, stopped []string) {
 		causes = append(causes, in.memoryFinding(step, stopped))
 	case failure.Kind == finding.TooManyProcesses:
 		causes = append(causes, in.processesFinding(step, stopped, failure))
+	case failure.Kind == finding.UnresolvedSymbol && step.GetName() == recipe.StepAudit:
+		in.advise(ctx, step, asCauses(in.findings))
 	case failure.Kind != "": // Its findings are among in.findings.
 	case step == nil:
 		summary := joblog.PlainLine(failure.Reason)
@@ -42,11 +44,27 @@ func (in *Inspector) Conclude(err error, stopped []string) {
 		if step.GetName() == recipe.StepConfigure {
 			in.readConfigureLogs()
 		}
-		causes = in.withFailedTests(in.Log.Analyzer().Findings(diagnose.Failed))
+		in.Log.Analyzer().NoteExit(int(step.GetExitCode()))
+		found := in.Log.Analyzer().Causes(diagnose.Failed)
+		in.advise(ctx, step, slices.Concat(found, asCauses(in.failedTests)))
+		for _, cause := range found {
+			causes = append(causes, cause.Finding)
+		}
+		causes = in.withFailedTests(causes)
 		in.attachSDKFault(causes)
 	}
 	in.Result.Findings = slices.Concat(causes, in.findings)
 	finding.Sort(in.Result.GetFindings())
+}
+
+// asCauses returns the errors among findings that do not come from the log.
+func asCauses(findings []*kilnv1.Finding) (causes []diagnose.Cause) {
+	for _, f := range findings {
+		if f.GetSeverity() == finding.Error {
+			causes = append(causes, diagnose.Cause{Finding: f, Names: []string{f.GetSubject()}})
+		}
+	}
+	return causes
 }
 
 // FailedStep returns the step that failed, or nil.

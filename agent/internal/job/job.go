@@ -100,13 +100,13 @@ func (j *Job) Run(ctx context.Context) *kilnv1.Result {
 
 // finish diagnoses the verdict and collects the outputs. Either can still change the verdict.
 func (j *Job) finish(ctx context.Context, p *pass, err error, memory resources.Memory) error {
-	p.inspector.Conclude(err, p.stopped)
+	p.inspector.Conclude(ctx, err, p.stopped)
 	if nodeErr := j.failureOfNode(err, memory); nodeErr != nil {
 		return nodeErr
 	}
 	collectErr := j.failureOfTree(j.collect(ctx, p))
 	if err == nil && verdict.IsFailure(collectErr) {
-		p.inspector.Conclude(collectErr, nil)
+		p.inspector.Conclude(ctx, collectErr, nil)
 	}
 	return cmp.Or(err, collectErr)
 }

@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/kiln/kiln/agent/internal/autogen"
+	"github.com/kiln/kiln/agent/internal/environ"
 	"github.com/kiln/kiln/agent/internal/jobenv"
 	"github.com/kiln/kiln/agent/internal/reuse"
 	"github.com/kiln/kiln/agent/internal/sandbox"
@@ -15,6 +18,7 @@ import (
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/warm"
 	"github.com/kiln/kiln/internal/cas/blob"
+	"github.com/kiln/kiln/internal/recipe"
 	"github.com/kiln/kiln/internal/recipe/buildsystem"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
@@ -47,11 +51,23 @@ func (p *pass) plan(spec *kilnv1.StepSpec, d stepDescriptor) (warm.Step, *host, 
 	}
 	step.Conditions = p.conditions(spec, variables)
 	step.Process = p.env.Process(variables, dir, binds, p.argv(spec, p.env.Commands))
+	if spec.GetName() == recipe.StepMake && p.env.Spec.GetKeepGoing() {
+		p.keepGoing(spec, &step.Process)
+	}
 	if d.isShared {
 		step.SharedResults = p.exchange(spec)
 		return step, h, nil
 	}
 	return step, h, p.addCcache(&step, d)
+}
+
+// keepGoing changes nothing that a step makes, so it is not among the step's conditions.
+func (p *pass) keepGoing(spec *kilnv1.StepSpec, process *sandbox.Process) {
+	process.Env = environ.With(process.Env, "MAKEFLAGS", strings.TrimSpace(environ.Get(process.Env, "MAKEFLAGS")+" -k"))
+	ninjaFile, _ := filepath.Rel(p.job.Workspace.Dir(), p.env.Places.HostBuild+"/build.ninja") // Both are absolute.
+	if _, usesNinja := p.builder.Outputs()[ninjaFile]; usesNinja && spec.GetCommand() == "" {
+		process.Argv = append(process.Argv, "-k0")
+	}
 }
 
 func (p *pass) prepareStage() error {

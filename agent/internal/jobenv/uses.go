@@ -56,6 +56,7 @@ func (s *SDK) addUseTo(v Variables) {
 	}
 	v.Prepend("PATH", s.Home+"/bin")
 	v.Prepend("LD_LIBRARY_PATH", s.Home+"/lib", s.Home+"/lib64")
+	v.Prepend("LIBRARY_PATH", s.Home+"/lib", s.Home+"/lib64")
 	v.Prepend("PKG_CONFIG_PATH", pkgConfigDirs...)
 	v.Prepend("CMAKE_PREFIX_PATH", s.Home)
 }

@@ -197,6 +197,17 @@ func (r *Record) CompilerCalls() iter.Seq[trace.CompilerCall] {
 	}
 }
 
+// FailedCalls returns the last call of each recipe that has failed, and has not been undone since.
+func (r *Record) FailedCalls() (calls []trace.CompilerCall) {
+	r.Root.walk(func(c *Command) bool {
+		if c.Failed && !c.Undone && !c.Dropped && len(c.CompilerCalls) > 0 {
+			calls = append(calls, c.CompilerCalls[len(c.CompilerCalls)-1])
+		}
+		return true
+	})
+	return calls
+}
+
 // HasRead reports whether the step read a file for which wanted is true.
 func (r *Record) HasRead(wanted func(path string) bool) bool {
 	return slices.ContainsFunc(r.Paths, func(p Path) bool { return p.How&trace.Read != 0 && p.Was.Kind != 0 && wanted(p.Name) })

@@ -42,7 +42,8 @@ func NewServer() (*Server, error) {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, err
 	}
-	return s, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // qemu-user refuses it. Orphans then go to the sandbox's first process.
+	return s, nil
 }
 
 // Start starts the sandbox's own command, and returns a channel for Serve. argv must begin with a path.

@@ -141,11 +141,11 @@ type Command struct {
 	Printed []byte
 }
 
-// CompilerCall is a call of a compiler of C or one of its relatives.
+// CompilerCall is a call of a compiler, to compile or to link.
 type CompilerCall struct {
 	Dir  string
 	Argv []string
-	// Sources are those of the arguments that it compiles.
+	// Sources are those of the arguments that it compiles as C or one of its relatives.
 	Sources []string
 }
 

@@ -80,8 +80,12 @@ func (c *call) startProgram(parent *command, role trace.Role, l launch) *command
 	if len(invocation.Argv) == 0 {
 		return parent
 	}
-	words := WithoutJobs(invocation.Argv)
-	flags := WithoutJobs(strings.Fields(environ.Get(invocation.Env, "MAKEFLAGS")))
+	words := withoutKeepGoing(WithoutJobs(invocation.Argv))
+	flags := withoutKeepGoing(WithoutJobs(strings.Fields(environ.Get(invocation.Env, "MAKEFLAGS"))))
+	if len(flags) > 0 && !strings.ContainsAny(flags[0], "-=") { // make passes its one-letter options on as one word.
+		flags[0] = strings.ReplaceAll(flags[0], "k", "")
+		flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == "" })
+	}
 	digest := digestOf(blob.Digest{}, trace.Invocation{Dir: invocation.Dir, Argv: slices.Concat(words, flags), Env: invocation.Env})
 	streams := streamsOf(c.thread)
 
@@ -154,6 +158,11 @@ func WithoutJobs(words []string) (kept []string) {
 		}
 	}
 	return kept
+}
+
+// withoutKeepGoing leaves out the option that, like the number of jobs, decides only how far a failed build gets.
+func withoutKeepGoing(words []string) []string {
+	return slices.DeleteFunc(words, func(word string) bool { return word == "-k" || word == "-k0" })
 }
 
 // incidental matches the variables that differ between two runs of a command that does the same.

@@ -13,12 +13,12 @@ import (
 	"github.com/kiln/kiln/agent/internal/trace"
 )
 
-// compilerName matches the compilers of C and its relatives, with a triplet before or a version after. Wrappers like mpicc start one of them.
-var compilerName = regexp.MustCompile(`(^|-)(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|nvcc|nvc|nvc\+\+|hipcc|icc|icpc|icx|icpx|xl[cC](_r)?)(-[\d.]+)?$`)
+// compilerName matches the compilers of C, its relatives and Fortran, with a triplet before or a version after. Wrappers like mpicc start one of them.
+var compilerName = regexp.MustCompile(`(^|-)(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|nvcc|nvc|nvc\+\+|hipcc|icc|icpc|icx|icpx|xl[cC](_r)?|gfortran|f95|flang(-new)?|ifx|ifort|nvfortran)(-[\d.]+)?$`)
 
 var sourceExtensions = []string{".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu", ".hip"}
 
-// noteCompiler records a call of a compiler, for editors. It leaves out what that call starts in turn.
+// noteCompiler records a call of a compiler, for editors and for remedies. It leaves out what that call starts in turn.
 func (c *call) noteCompiler(l launch, next *inherited) {
 	name, skipped := filepath.Base(l.path), 0
 	if name == "ccache" && len(l.firstArgs) > 1 {
@@ -41,9 +41,7 @@ func (c *call) noteCompiler(l launch, next *inherited) {
 			call.Sources = append(call.Sources, word)
 		}
 	}
-	if len(call.Sources) > 0 {
-		c.recorder.update(c.process, func(command *command) { command.CompilerCalls = append(command.CompilerCalls, call) })
-	}
+	c.recorder.update(c.process, func(command *command) { command.CompilerCalls = append(command.CompilerCalls, call) })
 }
 
 // expandArgument returns the arguments in the file that "@FILE" names. Any other word stands for itself.

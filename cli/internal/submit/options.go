@@ -36,6 +36,7 @@ func AddRecipeFlags(a *app.App, command *cobra.Command, o *Options) {
 	flags.StringArrayVarP(&o.Overrides.Targets, "target", "t", nil, "build only this `TARGET` or job; may be a glob, and repeated")
 	flags.StringVar(&o.Overrides.Until, "until", "", "stop after `STEP`; check adds the tests to a recipe that has no steps, and takes nothing away")
 	flags.BoolVar(&o.Overrides.Clean, "clean", false, "reuse nothing from earlier builds")
+	flags.BoolVarP(&o.Overrides.KeepGoing, "keep-going", "k", false, "go on after a file fails to compile, and report every one")
 	flags.StringSliceVar(&o.Overrides.Arches, "arch", nil, "build for `ARCH`: x86_64, ppc64le or aarch64; repeat it for a matrix")
 	flags.StringArrayVar(&o.Overrides.Images, "image", nil, "build in `IMAGE`: a registry's, a .sif file, an OCI archive, or none; repeat it for a matrix")
 	flags.StringSliceVar(&o.Overrides.Packages, "package", nil, "add the package `NAME` to the image; may be repeated")

@@ -173,7 +173,7 @@ func (s *stack) inheritedOptions(to *recipe.Recipe, targets ...string) *kilnv1.O
 	}
 	return &kilnv1.Overrides{Targets: targets, Arches: slices.Clone(s.given.GetArches()), Sdks: s.given.GetSdks(), Labels: s.given.GetLabels(), Node: s.given.GetNode(),
 		Images: slices.Clone(s.given.GetImages()), Packages: packages, Emulate: s.given.GetEmulate(),
-		Clean: s.given.GetClean(), NoRepair: s.given.GetNoRepair(), Strict: s.given.GetStrict(), Uses: uses}
+		Clean: s.given.GetClean(), KeepGoing: s.given.GetKeepGoing(), NoRepair: s.given.GetNoRepair(), Strict: s.given.GetStrict(), Uses: uses}
 }
 
 func (s *stack) submitBelow(ctx context.Context, user *Layer) error {

@@ -46,6 +46,9 @@ func writeFinding(out *term.Stream, f *kilnv1.Finding, dir string, facts []strin
 		}
 		out.Linef("  %s", strings.ReplaceAll(remedy, "\n", "\n  "))
 	}
+	for _, change := range f.GetChanges() {
+		out.Linef("  %s", term.OneLine(change, false))
+	}
 	if len(facts) > 0 {
 		out.Linef("  %s", out.Paint(term.Faint, "("+strings.Join(facts, "; ")+")"))
 	}

@@ -59,6 +59,7 @@ func settings(s Side, withoutSecrets bool) values {
 	all.addFields("", spec)
 	all.addFields("", needs)
 	delete(all, "no_provisioning")
+	delete(all, "keep_going")
 	if image := s.Job.GetImage(); image != nil {
 		all["image"] = image.Pinned()
 	}

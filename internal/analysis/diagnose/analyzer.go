@@ -43,6 +43,7 @@ type Analyzer struct {
 	// errors counts the errors of the earlier steps.
 	errors     int
 	configLogs []configFailure
+	status     int
 }
 
 // New returns an Analyzer at the start of a log.
@@ -62,7 +63,7 @@ func (a *Analyzer) Write(p []byte) (int, error) {
 // StartStep says that a step starts in dir. The earlier steps passed, so their errors are forgotten.
 func (a *Analyzer) StartStep(name, dir string) {
 	a.errors += a.step.errors
-	a.configLogs = nil
+	a.configLogs, a.status = nil, 0
 	top := cmp.Or(a.step.dirs.top, dir)
 	a.step = newScanner(a.options.Rules)
 	a.step.tree = tree{top: a.options.Source, exists: a.options.Exists}
@@ -72,8 +73,19 @@ func (a *Analyzer) StartStep(name, dir string) {
 // Errors returns a count that grows whenever a line is read that may change the findings.
 func (a *Analyzer) Errors() int { return a.errors + a.step.errors }
 
+// NoteExit tells the exit status of the current step.
+func (a *Analyzer) NoteExit(status int) { a.status = status }
+
 // Findings returns what is wrong so far, root cause first. It does not affect later results.
-func (a *Analyzer) Findings(outcome Outcome) []*kilnv1.Finding {
+func (a *Analyzer) Findings(outcome Outcome) (findings []*kilnv1.Finding) {
+	for _, c := range a.Causes(outcome) {
+		findings = append(findings, c.Finding)
+	}
+	return findings
+}
+
+// Causes is like Findings, and tells more of each.
+func (a *Analyzer) Causes(outcome Outcome) []Cause {
 	if outcome == Passed {
 		return nil
 	}
@@ -106,5 +118,5 @@ func (a *Analyzer) snapshot() *scanner {
 
 func (a *Analyzer) reporter(s *scanner) reporter {
 	top := cmp.Or(a.options.Source, s.dirs.top)
-	return reporter{tree: tree{top: top, exists: a.options.Exists}, arch: a.options.Arch, empty: s.empty}
+	return reporter{tree: tree{top: top, exists: a.options.Exists}, arch: a.options.Arch, empty: s.empty, step: s.name, status: a.status}
 }

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/kiln/kiln/internal/analysis/diagnose/logtext"
@@ -12,6 +13,8 @@ import (
 type compilerState struct {
 	includer  string // The outermost file of an include chain.
 	entry     systemEntry
+	installed []string // The chain's files with a whole path.
+	errorLine int64    // The log line of the error that the next notes are about, or 0.
 	unit      string
 	caller    frame // The project's frame that is nearest to the error.
 	announced place // The position that gfortran printed ahead of its message.
@@ -26,6 +29,9 @@ func (s *scanner) scanCompiler(line logtext.Line) bool {
 	}
 	if file, ok := includer(line.Text); ok {
 		c.includer = file
+		if path.IsAbs(file) && len(c.installed) < maxIncluders {
+			c.installed = append(slices.Clip(c.installed), file)
+		}
 		c.entry.follow(file, line.Text)
 		return true
 	}
@@ -55,7 +61,7 @@ func (s *scanner) scanCompiler(line logtext.Line) bool {
 }
 
 func (s *scanner) addDiagnostic(line logtext.Line, d diagnostic) {
-	unit, caller, entry := s.compiler.unit, s.compiler.caller, s.compiler.entry
+	unit, caller, entry, installed, errorLine := s.compiler.unit, s.compiler.caller, s.compiler.entry, s.compiler.installed, s.compiler.errorLine
 	switch {
 	case path.IsAbs(d.file) && path.Ext(d.file) == ".s" && strings.HasPrefix(path.Base(d.file), "cc"): // gcc's temporary file names no source.
 		unit = ""
@@ -71,6 +77,9 @@ func (s *scanner) addDiagnostic(line logtext.Line, d diagnostic) {
 	}
 	if d.severity == severityNote {
 		s.events.noteCaller(d, line.Text, s.now)
+		if s.compiler.errorLine = errorLine; len(s.events) > 0 && s.events[len(s.events)-1].line == errorLine {
+			s.events[len(s.events)-1].noteOn(d, line.Text)
+		}
 	}
 	if d.severity != severityError {
 		return
@@ -78,6 +87,7 @@ func (s *scanner) addDiagnostic(line logtext.Line, d diagnostic) {
 	if m := s.rules.find(d.message, line.Text, fromCompiler); m != nil {
 		e := s.newEvent(m, line.Text)
 		e.from, e.place, e.unit, e.message, e.caller = fromCompiler, d.place, unit, d.message, caller
+		e.includers, s.compiler.errorLine = installed, e.line
 		entry.blameFor(&e)
 		s.record(e)
 	}

@@ -53,6 +53,8 @@ func withoutConsequences(causes []cause) []cause {
 
 func (c cause) follows(earlier cause) bool {
 	switch {
+	case c.rule.kind == finding.Interrupted: // A tool that fails often stops the others.
+		return earlier.rule.kind != finding.Unknown
 	case earlier.role == roleHeading:
 		return false
 	case c.rule.kind == finding.MakeRuleMissing:

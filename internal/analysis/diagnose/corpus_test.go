@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,8 @@ type label struct {
 	kind    string   // "none" for a build that passed.
 	lines   []string // Any of them will do.
 	subject string
+	// says and avoids are patterns for its words. Either may be empty.
+	says, avoids string
 }
 
 func labels(tb testing.TB) []label {
@@ -25,9 +28,14 @@ func labels(tb testing.TB) []label {
 	tables, _ := filepath.Glob("testdata/*/expected.tsv")
 	var list []label
 	for _, table := range tables {
-		for _, row := range strings.Split(strings.TrimSpace(string(read(tb, table))), "\n")[1:] {
+		rows := strings.Split(strings.TrimSuffix(string(read(tb, table)), "\n"), "\n")
+		for _, row := range rows[1:] {
 			cells := strings.Split(row, "\t")
-			list = append(list, label{filepath.Join(filepath.Dir(table), cells[0]), cells[1], strings.Split(cells[2], ","), cells[3]})
+			l := label{log: filepath.Join(filepath.Dir(table), cells[0]), kind: cells[1], lines: strings.Split(cells[2], ","), subject: cells[3]}
+			if strings.HasSuffix(rows[0], "\tsays\tavoids") {
+				l.says, l.avoids = cells[4], cells[5]
+			}
+			list = append(list, l)
 		}
 	}
 	if len(list) == 0 {
@@ -67,6 +75,9 @@ func (l label) check(t *testing.T, findings []*kilnv1.Finding) {
 	if f.GetKind() != l.kind || !slices.Contains(l.lines, strconv.FormatInt(f.GetLogLine(), 10)) ||
 		!strings.Contains(words, strings.ToLower(l.subject)) || f.GetRemedy() == "" {
 		t.Errorf("want %s about %q at line %v, got %v", l.kind, l.subject, l.lines, f)
+	}
+	if said := f.GetSummary() + " " + f.GetRemedy(); !regexp.MustCompile(l.says).MatchString(said) || l.avoids != "" && regexp.MustCompile(l.avoids).MatchString(said) {
+		t.Errorf("want it to say %q and to avoid %q, got %v", l.says, l.avoids, f)
 	}
 }
 

@@ -12,10 +12,15 @@ import (
 )
 
 // describeStop describes a failure where the log shows that the build stopped, but no rule knows why.
-func describeStop(f *kilnv1.Finding, e *event) {
+func (r reporter) describeStop(f *kilnv1.Finding, e *event) {
 	f.Subject = cmp.Or(e.value("target"), clip(e.text, 80))
-	f.Summary = "The step failed without a word."
-	if e.text != "" {
+	if ending := fmt.Sprintf("The step %s exited with status %d", r.step, r.status); r.status != 0 && e.text == "" {
+		f.Subject, f.Summary = r.step, ending+", and printed nothing."
+	} else if r.status != 0 && e.value("status") == "" {
+		f.Summary = ending + ", and no rule knows why. Its last words: " + clip(e.text, maxTextBytes)
+	} else if e.text == "" {
+		f.Summary = "The step failed without a word."
+	} else {
 		f.Summary = "The build failed, and no rule knows why: " + clip(e.text, maxTextBytes)
 	}
 	if e.prior != "" && e.role == roleStop {

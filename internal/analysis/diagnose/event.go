@@ -11,7 +11,8 @@ import (
 const (
 	maxEvents = 1024
 	// linesAfter is how many of the lines after a message are kept with it.
-	linesAfter = 6
+	linesAfter              = 6
+	maxOthers, maxIncluders = 100, 8
 )
 
 // moment is a point in a log.
@@ -37,15 +38,19 @@ type event struct {
 	check     string // The last test of configure before it, if that said no.
 	unit      string // The source file being compiled.
 	caller    frame
-	refused   string    // The header, as the project names it, that is not for this processor.
-	dirs      []makeDir // Where make was at work, latest last.
-	last      moment    // The position of the last message that was folded into this one.
-	others    []string  // The subjects of those messages.
-	unbuilt   string    // The target that its command should have made.
-	inAutogen bool
-	inCheck   bool // The message stands where the result of a configure test should.
-	tolerated bool // The build has gone on past this error.
-	retried   bool // Its make has been run again.
+	macro     macroUse
+	// includers has the installed headers that lead to its file, and noted the files of its notes.
+	includers, noted []string
+	refused          string    // The header, as the project names it, that is not for this processor.
+	dirs             []makeDir // Where make was at work, latest last.
+	last             moment    // The position of the last message that was folded into this one.
+	others           []string  // The subjects of those messages.
+	unbuilt          string    // The target that its command should have made.
+	inAutogen        bool
+	inCheck          bool   // The message stands where the result of a configure test should.
+	tolerated        bool   // The build has gone on past this error.
+	ignored          string // The target whose failure make has ignored, until a later command makes that.
+	retried          bool   // Its make has been run again.
 }
 
 func (e *event) isFailure() bool {
@@ -80,10 +85,18 @@ func (e *event) continues(next *event) bool {
 
 func (e *event) fold(next *event) {
 	e.last = next.moment
-	subject := next.value("subject")
-	if len(e.others) < 7 && subject != "" && subject != e.value("subject") && !slices.Contains(e.others, subject) {
+	subject := next.name()
+	if len(e.others) < maxOthers && subject != "" && subject != e.name() && !slices.Contains(e.others, subject) {
 		e.others = append(slices.Clip(e.others), subject)
 	}
+}
+
+// name returns what a message is about, as the message itself gives it.
+func (e *event) name() string {
+	if name := e.value("subject"); name != "" || e.rule.kind != finding.LibraryMissing {
+		return name
+	}
+	return e.rule.subject.fill(e.value)
 }
 
 // builds reports whether target is compiled from the source file in which e occurred.
@@ -144,11 +157,12 @@ func (es events) resume(by *rule) {
 }
 
 // ignore marks as harmless the output of the command whose failure a make at that level has just ignored.
-func (es events) ignore(at moment, level int) {
+func (es events) ignore(at moment, level int, target string) {
 	for i := len(es) - 1; i >= 0 && !es[i].tolerated && at.progress-es[i].last.progress <= 1; i-- {
 		if its, isMake := makeLevel(es[i].text); isMake && es[i].isFailure() && its <= level {
 			return
 		}
 		es[i].tolerated, at = true, es[i].moment
+		es[i].ignored = target
 	}
 }

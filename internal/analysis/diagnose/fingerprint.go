@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"path"
+	"strconv"
 	"strings"
 
 	"github.com/kiln/kiln/internal/analysis/finding"
@@ -10,7 +11,7 @@ import (
 )
 
 // fingerprint hashes the parts of a finding that stay the same on every machine and in every build.
-func fingerprint(f *kilnv1.Finding, c cause) string {
+func (r reporter) fingerprint(f *kilnv1.Finding, c cause) string {
 	e := c.event
 	switch f.GetKind() {
 	case finding.DiskFull, finding.OutOfMemory, finding.Timeout: // Which command they hit is chance.
@@ -31,7 +32,9 @@ func fingerprint(f *kilnv1.Finding, c cause) string {
 			return finding.Fingerprint(f.GetKind(), normalizeMessage(e.sentence()))
 		}
 	case finding.Unknown:
-		if e.role == roleStop {
+		if e.role == roleStop && e.prior == "" { // With no message, little else tells two failures apart.
+			return finding.Fingerprint(f.GetKind(), normalizeMessage(f.GetSubject()), r.step, cmp.Or(e.value("status"), strconv.Itoa(r.status)))
+		} else if e.role == roleStop {
 			return finding.Fingerprint(f.GetKind(), normalizeMessage(f.GetSubject()), normalizeMessage(e.prior))
 		}
 		return finding.Fingerprint(f.GetKind(), normalizeMessage(c.failure.value("target")), normalizeMessage(e.sentence()))

@@ -50,6 +50,11 @@ func rank(s *scanner, outcome Outcome) []cause {
 		}
 	}
 	r.findCauseAtEnd(s, outcome, r.events[start:])
+	if len(r.causes) == 0 {
+		for _, e := range s.events.standing() {
+			r.add(e, nil)
+		}
+	}
 	if len(r.causes) == 0 && outcome == Failed {
 		r.add(lastOutput(s), nil)
 	}
@@ -87,7 +92,7 @@ func (r *ranking) blame(failure *event, before, after []*event) {
 func isMoreSpecific(e, vague *event) bool {
 	switch kind := e.rule.kind; {
 	case vague.rule.kind == finding.Unknown && kind != finding.Unknown:
-		return within(e.last, vague.moment, 1)
+		return within(e.last, vague.moment, 1) && (vague.isTerse() || !strings.Contains(e.text, "WARNING") || mentions(vague.message, e.value("subject")))
 	case vague.rule.kind == finding.Unknown:
 		return vague.isTerse() && within(e.last, vague.moment, 0)
 	case kind == finding.CommandMissing && vague.from == fromConfigure && vague.value("subject") != "" && !concerns(e, vague):

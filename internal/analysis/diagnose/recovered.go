@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
@@ -68,4 +69,29 @@ func (e *event) wasProbe(next *event, end moment) bool {
 		return next.progress > e.progress || !next.isTerse() && !mentions(next.message, e.value("subject")+" python")
 	}
 	return true
+}
+
+// makeGood forgets the ignored errors of the target that a command makes.
+func (es events) makeGood(command string) {
+	const latest = 64 // More would cost too much for each command.
+	for i := max(0, len(es)-latest); i < len(es); i++ {
+		if es[i].ignored != "" && makes(command, es[i].ignored) {
+			es[i].ignored = ""
+		}
+	}
+}
+
+var probeName = lazyPattern(`(?i)conftest|probe|try|check|detect|have[-_]|optional|config|test`)
+
+// standing returns the errors of compilers and linkers that make has ignored, and that have left a product unbuilt.
+// A trial compile is meant to fail at times, and so is a command that is not a compiler's.
+func (es events) standing() (errors []*event) {
+	for i := range es {
+		e := &es[i]
+		if e.ignored != "" && e.role == roleError && (e.from == fromCompiler || slices.Contains(linkKinds, e.rule.kind)) &&
+			!probeName().MatchString(path.Base(e.ignored)+" "+path.Base(e.unit)) {
+			errors = append(errors, e)
+		}
+	}
+	return errors
 }

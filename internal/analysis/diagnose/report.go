@@ -19,6 +19,7 @@ const (
 	maxEvidenceBytes = 400
 	maxTextBytes     = 400
 	maxSentenceBytes = 1000
+	namedOthers      = 20
 )
 
 // fixCode is the placeholder with which a remedy starts if it tells the user to fix the code at the finding's position.
@@ -32,22 +33,30 @@ type reporter struct {
 	tree  tree
 	arch  string
 	empty emptyDirs
+	// step is "" in a log that kiln did not write. status is its exit status, or 0 if that is not known.
+	step   string
+	status int
 }
 
-func (r reporter) findings(causes []cause) []*kilnv1.Finding {
-	var list []*kilnv1.Finding
+func (r reporter) findings(causes []cause) []Cause {
+	var list []Cause
+	var previous cause
 	for _, c := range causes {
 		f := r.finding(c)
-		repeats := func(other *kilnv1.Finding) bool {
+		repeats := func(other Cause) bool {
 			isOtherFileOfSameName := f.GetKind() == finding.CompileError && isUnit(f.GetFile()) &&
 				other.GetFile() != f.GetFile() && path.Base(other.GetFile()) == path.Base(f.GetFile())
 			return other.GetFingerprint() == f.GetFingerprint() && !isOtherFileOfSameName
 		}
-		if !slices.ContainsFunc(list, repeats) {
-			list = append(list, f)
-		}
-		if len(list) == maxFindings {
-			break
+		switch {
+		case slices.ContainsFunc(list, repeats):
+		case len(list) > 0 && c.isOfSameLink(previous):
+			first := list[len(list)-1]
+			first.Summary = clip(first.GetSummary()+" "+f.GetSummary(), maxSentenceBytes)
+		case len(list) == maxFindings:
+			return list
+		default:
+			list, previous = append(list, c.export(f)), c
 		}
 	}
 	return list
@@ -59,13 +68,13 @@ func (r reporter) finding(c cause) *kilnv1.Finding {
 	f.Summary += header
 	if header != "" {
 		f.Evidence = evidence(c)
-		if !slices.Contains(f.Evidence, c.caller.logged) {
-			f.Evidence = slices.Insert(f.Evidence, 0, c.caller.logged)
+		if logged := cmp.Or(c.macro.logged, c.caller.logged); !slices.Contains(f.Evidence, logged) {
+			f.Evidence = slices.Insert(f.Evidence, 0, logged)
 		}
 	}
 	r.describeInstalledHeader(f, moved)
 	if c.rule.summary == "" {
-		describeStop(f, c.event)
+		r.describeStop(f, c.event)
 	}
 	switch f.Kind {
 	case finding.DuplicateSymbol:
@@ -76,10 +85,11 @@ func (r reporter) finding(c cause) *kilnv1.Finding {
 		describeMangled(f)
 	case finding.WarningAsError:
 		describeUnmarkedWarning(f, c.event)
-	case finding.MakeRuleMissing, finding.HeaderMissing:
+	case finding.MakeRuleMissing, finding.FileMissing, finding.HeaderMissing:
 		r.empty.describeSubmodule(f, c)
 	case finding.Unknown:
 		describeBareTest(f, c)
+		describeGenerator(f, c)
 	case finding.CommandMissing:
 		if _, isMake := makeLevel(c.failure.text); c.inAutogen && !isMake {
 			f.Kind = finding.AutogenToolMissing
@@ -87,6 +97,8 @@ func (r reporter) finding(c cause) *kilnv1.Finding {
 	case finding.CompilerCrash, finding.OutOfMemory:
 		describeCrashedFile(f, c)
 	}
+	describeKernelChange(f, c)
+	describeTwoInstalls(f, c.event)
 	c.namesConfigLog = c.rule.namesConfigLog
 	if c.probe.cause != nil {
 		r.describeProbe(f, &c)
@@ -94,7 +106,10 @@ func (r reporter) finding(c cause) *kilnv1.Finding {
 		describeCheck(f, &c)
 	}
 	mentionConfigLog(f, c)
-	f.Fingerprint = fingerprint(f, moved)
+	if c.macro.file != "" && !isSystemHeader(c.file) { // One fault of a macro shows wherever that is used.
+		moved = c
+	}
+	f.Fingerprint = r.fingerprint(f, moved)
 	f.Subject, f.File = clip(f.Subject, maxSubjectBytes), clip(f.File, maxSentenceBytes)
 	f.Summary, f.Remedy = clip(f.Summary, maxSentenceBytes), clip(f.Remedy, maxSentenceBytes)
 	f.Evidence = f.Evidence[:min(len(f.Evidence), maxEvidenceLines)]
@@ -124,7 +139,13 @@ func (r reporter) describe(c cause) *kilnv1.Finding {
 	}
 	f.Remedy = r.remedy(c.rule.remedy, c, f)
 	if len(c.others) > 0 && c.from != fromCompiler {
-		f.Summary += " The same goes for " + strings.Join(c.others, ", ") + "."
+		f.Summary += " The same goes for " + strings.Join(c.others[:min(len(c.others), namedOthers)], ", ")
+		if len(c.others) == maxOthers {
+			f.Summary += ", and many more"
+		} else if len(c.others) > namedOthers {
+			f.Summary += fmt.Sprintf(", and %d more", len(c.others)-namedOthers)
+		}
+		f.Summary += "."
 	}
 	return f
 }
@@ -179,7 +200,11 @@ func guessSubject(e *event) string {
 
 // sentence returns the message in a form that fits into a summary.
 func (e *event) sentence() string {
-	return strings.Trim(linkerPath().ReplaceAllString(cmp.Or(e.value("message"), e.message), "$1"), ".,* ")
+	message := cmp.Or(e.value("message"), e.message)
+	if e.from == fromCompiler {
+		message = withShortTypes(message)
+	}
+	return strings.Trim(linkerPath().ReplaceAllString(message, "$1"), ".,* ")
 }
 
 // directories returns the directories that the cause's file name may be relative to. Those of the make that failed are the

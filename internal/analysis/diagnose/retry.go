@@ -78,10 +78,18 @@ func (r *retry) noteTyped(command string) {
 	}
 }
 
+// asProduct returns a target if it is a file that a command makes, and "" if it may be a name like "all".
+func (r *retry) asProduct(target string) string {
+	if path.Ext(target) != "" || target != "" && slices.ContainsFunc(r.commands[:], func(command string) bool { return makes(command, target) }) {
+		return target
+	}
+	return ""
+}
+
 // makes reports whether target is the output of a command.
 func makes(command, target string) bool {
 	name := strings.TrimSuffix(path.Base(target), ".o")
-	if !strings.Contains(command, name) || hasAnyPrefix(command, "rm ", "mv ", "echo ", "test ", "Making ") {
+	if !strings.Contains(command, name) || hasAnyPrefix(command, "rm ", "mv ", "ln ", "cp ", "echo ", "test ", "Making ") {
 		return false
 	}
 	words := strings.Fields(command)

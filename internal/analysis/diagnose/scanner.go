@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -36,6 +37,9 @@ type scanner struct {
 	tests     testCount
 	retry     retry
 	empty     emptyDirs
+	traceback traceback
+	// hasIgnored is true once make has ignored an error.
+	hasIgnored bool
 }
 
 func newScanner(rules *Rules) *scanner {
@@ -67,7 +71,7 @@ func (s *scanner) scan(line logtext.Line) {
 func (s *scanner) scanJoined(line logtext.Line) {
 	s.now.line = line.Number
 	s.follow(line)
-	known := s.scanConfigLog(line) || s.scanCompiler(line) || s.scanProgress(&line)
+	known := s.traceback.read(line) || s.scanConfigLog(line) || s.scanCompiler(line) || s.scanProgress(&line)
 	if !known && s.startConfigureMessage(line) {
 		return
 	}
@@ -120,6 +124,9 @@ func (s *scanner) scanProgress(line *logtext.Line) bool {
 	s.now.progress++
 	s.compiler.unit = ""
 	s.dirs.readCommand(line.Text)
+	if s.hasIgnored {
+		s.events.makeGood(line.Text)
+	}
 	s.retry.noteWork(line.Text, s.now, s.events)
 	if s.name == "" && isTyped(line.Text) {
 		s.inAutogen = runsAutogen(line.Text, s.inAutogen)
@@ -137,6 +144,7 @@ func (s *scanner) newEvent(m *match, logged string) event {
 	}
 	e.file = m.value("file")
 	e.row, _ = leadingNumber(m.value("line"))
+	e.place = cmp.Or(e.place, s.traceback.own)
 	for i, line := range s.recent {
 		e.before[len(s.recent)-1-i] = line.Text
 	}
@@ -155,7 +163,8 @@ func (s *scanner) record(e event) {
 	case roleIgnored:
 		level, _ := makeLevel(e.text)
 		s.events.noteUnbuiltTarget(e.value("target"))
-		s.events.ignore(s.now, level)
+		s.events.ignore(s.now, level, s.retry.asProduct(e.value("target")))
+		s.hasIgnored = true
 	default:
 		if !s.configLog.take(&e) {
 			s.events.add(e)

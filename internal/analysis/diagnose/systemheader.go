@@ -73,15 +73,20 @@ func (s systemEntry) blameFor(e *event) {
 	}
 }
 
-// atCaller moves an error in a system header, which the user cannot fix, to the project's code that led there. It also returns
-// a sentence that names the header.
+// atCaller moves an error in a macro, or in a system header, to the project's code that led there. It also returns a sentence
+// that names the first place.
 func (c cause) atCaller() (cause, string) {
-	if c.caller.file == "" || !isSystemHeader(c.file) || c.rule.kind == finding.CUDAHostCompiler {
+	moved, sentence := *c.event, fmt.Sprintf(" It shows in %s:%d.", c.file, c.row)
+	switch {
+	case c.rule.kind == finding.CUDAHostCompiler:
+		return c, ""
+	case c.macro.file != "" && c.macro.place != c.place:
+		moved.place, sentence = c.macro.place, fmt.Sprintf(" It shows in %s:%d, through the macro %s.", c.file, c.row, c.macro.name)
+	case c.caller.file != "" && isSystemHeader(c.file):
+		moved.place = c.caller.place
+	default:
 		return c, ""
 	}
-	moved := *c.event
-	moved.place = c.caller.place
-	sentence := fmt.Sprintf(" It shows in %s:%d.", c.file, c.row)
 	c.event = &moved
 	return c, sentence
 }

@@ -16,7 +16,7 @@ func (es events) noteUnbuiltTarget(target string) {
 
 // missedFile returns the name of the file that a command has found missing, if any.
 func (e *event) missedFile() string {
-	if e.rule.kind != finding.MakeRuleMissing && e.rule.kind != finding.LibraryMissing {
+	if e.rule.kind != finding.MakeRuleMissing && e.rule.kind != finding.LibraryMissing && e.rule.kind != finding.FileMissing {
 		return ""
 	}
 	return path.Base(e.value("subject"))

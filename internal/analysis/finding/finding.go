@@ -24,6 +24,10 @@ const (
 	DependencyVersion       = "dependency-version"
 	PlatformUnknown         = "platform-unknown"
 	FeatureMissing          = "feature-missing"
+	OptionConflict          = "option-conflict"
+	StaleBuildTree          = "stale-build-tree"
+	KernelMismatch          = "kernel-mismatch"
+	LauncherUnusable        = "launcher-unusable"
 
 	HeaderMissing       = "header-missing"
 	CompileError        = "compile-error"
@@ -54,6 +58,8 @@ const (
 
 	MakeRuleMissing = "make-rule-missing"
 	MakefileSyntax  = "makefile-syntax"
+	FileMissing     = "file-missing"
+	GeneratorFailed = "generator-failed"
 	TestFailure     = "test-failure"
 	NoTests         = "no-tests"
 
@@ -64,6 +70,7 @@ const (
 	OutOfMemory      = "out-of-memory"
 	TooManyProcesses = "too-many-processes"
 	Timeout          = "timeout"
+	Interrupted      = "interrupted"
 	Silence          = "silence"
 	ShellJoined      = "shell-joined"
 
@@ -74,12 +81,13 @@ const (
 var Kinds = []string{
 	AutogenToolMissing, AutogenMacroMissing, AutotoolsVersionSkew, SubmoduleMissing,
 	CompilerUnusable, CompilerFlagUnsupported, DependencyMissing, DependencyVersion, PlatformUnknown, FeatureMissing,
+	OptionConflict, StaleBuildTree, KernelMismatch, LauncherUnusable,
 	HeaderMissing, CompileError, WarningAsError, ArchSpecificCode, CompilerCrash, FortranMismatch, CUDAHostCompiler, CUDAArchUnsupported,
 	LibraryMissing, UndefinedReference, DuplicateSymbol, ArchiveLinkedTwice, WrongArchitecture, Relocation, SymbolVersion,
 	LibtoolStalePath, PkgConfigStalePath, SDKLibdir, GPUUnusable, DriverStubOnly,
 	UnresolvedSymbol, SharedLibraryMissing, BadRunPath,
-	MakeRuleMissing, MakefileSyntax, TestFailure, NoTests,
-	CommandMissing, LineEndings, PermissionDenied, DiskFull, OutOfMemory, TooManyProcesses, Timeout, Silence, ShellJoined,
+	MakeRuleMissing, MakefileSyntax, FileMissing, GeneratorFailed, TestFailure, NoTests,
+	CommandMissing, LineEndings, PermissionDenied, DiskFull, OutOfMemory, TooManyProcesses, Timeout, Interrupted, Silence, ShellJoined,
 	Unknown,
 }
 

@@ -127,6 +127,11 @@ func traits(j *kilnv1.Job) (all []string) {
 	for _, sdk := range sdks {
 		all = append(all, "with "+NameAndVersion(sdk), "with "+sdk.GetName()+" on "+Arch(j))
 	}
+	for _, tool := range Attempt(j).GetResult().GetToolchain() {
+		if major, _, _ := strings.Cut(tool.GetVersion(), "."); slices.Contains([]string{"gcc", "clang", "gfortran"}, tool.GetName()) {
+			all = append(all, "with "+tool.GetName()+" "+major)
+		}
+	}
 	for _, label := range pairs(j.GetRequirements().GetLabels()) {
 		all = append(all, "on "+label)
 	}

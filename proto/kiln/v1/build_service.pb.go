@@ -407,7 +407,9 @@ type Overrides struct {
 	// As `emulate: true`. Only this lets a release emulate.
 	Emulate bool `protobuf:"varint,16,opt,name=emulate,proto3" json:"emulate,omitempty"`
 	// If set, every job runs its check step, and the build has the recipe's runs.
-	Tests         *TestOptions `protobuf:"bytes,17,opt,name=tests,proto3" json:"tests,omitempty"`
+	Tests *TestOptions `protobuf:"bytes,17,opt,name=tests,proto3" json:"tests,omitempty"`
+	// The make step goes on after a file has failed to compile.
+	KeepGoing     bool `protobuf:"varint,18,opt,name=keep_going,json=keepGoing,proto3" json:"keep_going,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -559,6 +561,13 @@ func (x *Overrides) GetTests() *TestOptions {
 		return x.Tests
 	}
 	return nil
+}
+
+func (x *Overrides) GetKeepGoing() bool {
+	if x != nil {
+		return x.KeepGoing
+	}
+	return false
 }
 
 type SubmitBuildResponse struct {
@@ -1763,7 +1772,7 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"\x04text\x18\x02 \x01(\fR\x04text\"5\n" +
 	"\aProject\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06system\x18\x02 \x01(\tR\x06system\"\xa6\x05\n" +
+	"\x06system\x18\x02 \x01(\tR\x06system\"\xc5\x05\n" +
 	"\tOverrides\x12\x18\n" +
 	"\atargets\x18\x01 \x03(\tR\atargets\x12\x14\n" +
 	"\x05until\x18\x02 \x01(\tR\x05until\x12\x14\n" +
@@ -1782,7 +1791,9 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"\x06images\x18\x0e \x03(\tR\x06images\x12\x1a\n" +
 	"\bpackages\x18\x0f \x03(\tR\bpackages\x12\x18\n" +
 	"\aemulate\x18\x10 \x01(\bR\aemulate\x12*\n" +
-	"\x05tests\x18\x11 \x01(\v2\x14.kiln.v1.TestOptionsR\x05tests\x1a9\n" +
+	"\x05tests\x18\x11 \x01(\v2\x14.kiln.v1.TestOptionsR\x05tests\x12\x1d\n" +
+	"\n" +
+	"keep_going\x18\x12 \x01(\bR\tkeepGoing\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +

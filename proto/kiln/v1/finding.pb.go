@@ -92,8 +92,12 @@ type Finding struct {
 	// For an error of a job that has ended: the first build of the recipe that had this fingerprint, and how many have, this one included.
 	FirstSeenBuild uint64 `protobuf:"varint,11,opt,name=first_seen_build,json=firstSeenBuild,proto3" json:"first_seen_build,omitempty"`
 	TimesSeen      int32  `protobuf:"varint,12,opt,name=times_seen,json=timesSeen,proto3" json:"times_seen,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The names of the files, directories, libraries or symbols that its remedy is about, if that rests on evidence.
+	Leads []string `protobuf:"bytes,13,rep,name=leads,proto3" json:"leads,omitempty"`
+	// Sentences about what has changed since the job last passed.
+	Changes       []string `protobuf:"bytes,14,rep,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Finding) Reset() {
@@ -208,6 +212,20 @@ func (x *Finding) GetTimesSeen() int32 {
 		return x.TimesSeen
 	}
 	return 0
+}
+
+func (x *Finding) GetLeads() []string {
+	if x != nil {
+		return x.Leads
+	}
+	return nil
+}
+
+func (x *Finding) GetChanges() []string {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
 }
 
 // Warning is one distinct warning of a compiler.
@@ -372,7 +390,7 @@ var File_kiln_v1_finding_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_finding_proto_rawDesc = "" +
 	"\n" +
-	"\x15kiln/v1/finding.proto\x12\akiln.v1\"\xe2\x02\n" +
+	"\x15kiln/v1/finding.proto\x12\akiln.v1\"\x92\x03\n" +
 	"\aFinding\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12-\n" +
 	"\bseverity\x18\x02 \x01(\x0e2\x11.kiln.v1.SeverityR\bseverity\x12\x18\n" +
@@ -387,7 +405,9 @@ const file_kiln_v1_finding_proto_rawDesc = "" +
 	" \x03(\tR\bevidence\x12(\n" +
 	"\x10first_seen_build\x18\v \x01(\x04R\x0efirstSeenBuild\x12\x1d\n" +
 	"\n" +
-	"times_seen\x18\f \x01(\x05R\ttimesSeen\"\x95\x01\n" +
+	"times_seen\x18\f \x01(\x05R\ttimesSeen\x12\x14\n" +
+	"\x05leads\x18\r \x03(\tR\x05leads\x12\x18\n" +
+	"\achanges\x18\x0e \x03(\tR\achanges\"\x95\x01\n" +
 	"\aWarning\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x12\n" +

@@ -65,7 +65,9 @@ type JobSpec struct {
 	NoProvisioning bool         `protobuf:"varint,25,opt,name=no_provisioning,json=noProvisioning,proto3" json:"no_provisioning,omitempty"`
 	Tests          *TestOptions `protobuf:"bytes,26,opt,name=tests,proto3" json:"tests,omitempty"`
 	// Set for a run. Its nodes take the rest of their environment from the specs of their targets.
-	Run           *RunSpec `protobuf:"bytes,27,opt,name=run,proto3" json:"run,omitempty"`
+	Run *RunSpec `protobuf:"bytes,27,opt,name=run,proto3" json:"run,omitempty"`
+	// The make step goes on after a failure, as far as it can.
+	KeepGoing     bool `protobuf:"varint,28,opt,name=keep_going,json=keepGoing,proto3" json:"keep_going,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -287,6 +289,13 @@ func (x *JobSpec) GetRun() *RunSpec {
 		return x.Run
 	}
 	return nil
+}
+
+func (x *JobSpec) GetKeepGoing() bool {
+	if x != nil {
+		return x.KeepGoing
+	}
+	return false
 }
 
 // RunSpec is what a run does on its nodes.
@@ -926,7 +935,7 @@ var File_kiln_v1_spec_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x12kiln/v1/spec.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\"\x8a\a\n" +
+	"\x12kiln/v1/spec.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\"\xa9\a\n" +
 	"\aJobSpec\x12\x1f\n" +
 	"\vrecipe_name\x18\x01 \x01(\tR\n" +
 	"recipeName\x12\x16\n" +
@@ -957,7 +966,9 @@ const file_kiln_v1_spec_proto_rawDesc = "" +
 	"\tprovision\x18\x18 \x03(\tR\tprovision\x12'\n" +
 	"\x0fno_provisioning\x18\x19 \x01(\bR\x0enoProvisioning\x12*\n" +
 	"\x05tests\x18\x1a \x01(\v2\x14.kiln.v1.TestOptionsR\x05tests\x12\"\n" +
-	"\x03run\x18\x1b \x01(\v2\x10.kiln.v1.RunSpecR\x03run\"U\n" +
+	"\x03run\x18\x1b \x01(\v2\x10.kiln.v1.RunSpecR\x03run\x12\x1d\n" +
+	"\n" +
+	"keep_going\x18\x1c \x01(\bR\tkeepGoing\"U\n" +
 	"\aRunSpec\x12\x18\n" +
 	"\acommand\x18\x01 \x01(\tR\acommand\x120\n" +
 	"\bservices\x18\x02 \x03(\v2\x14.kiln.v1.ServiceSpecR\bservices\"U\n" +

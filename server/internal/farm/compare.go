@@ -16,7 +16,11 @@ func (a *Attempt) compareWithHistory(result *kilnv1.Result) {
 	for _, f := range result.GetFindings() {
 		if f.GetSeverity() == kilnv1.Severity_SEVERITY_ERROR && err == nil {
 			f.FirstSeenBuild, f.TimesSeen, err = a.farm.store.Sightings(a.recipe, f.GetFingerprint(), a.ref.GetBuildId())
+			a.noteSDKOfOtherNode(f)
 		}
+	}
+	if err == nil && result.GetState() == failed {
+		err = a.noteChanges(result)
 	}
 	if err == nil && result.GetWarnings() != nil {
 		err = a.findNewWarnings(result)

@@ -1,6 +1,18 @@
 # The files are tried in the order of their names, and the first rule that matches wins.
 # docs/diagnosis.md describes the keys.
 
+# make -i ignores even this.
+- kind: interrupted
+  role: vague
+  match:
+    - 'make(?:\[\d+\])?: (?:\*\*\* )?\[[^\]]+\] (?P<subject>Interrupt|Terminated|Hangup)\b'
+    - '^ninja: build stopped: interrupted by user|^KeyboardInterrupt$|^==> Error: Keyboard interrupt'
+    - '^(?:##\[error\]|Error: )The (?:operation was canceled|runner has received a shutdown signal)'
+    - 'CANCELLED AT \S+ (?:DUE TO (?:PREEMPTION|NODE FAILURE).*)?\*\*\*'
+  subject: signal
+  summary: 'The build was interrupted from outside: {message}.'
+  remedy: 'Nothing here points at the code. Find out what sent the signal, such as a user, a closed terminal or a scheduler, and build again.'
+
 - role: ignored
   match:
     - 'make(?:\[\d+\])?: \[(?:\S+: )?(?P<target>[^\]]+)\] .*\(ignored\)$'
@@ -36,4 +48,5 @@
     - '^# (?:ERROR|XPASS): +0$'
     - 'the following warnings|warning: setlocale|no version information available'
     - 'ldconfig: (?:Can''t create temporary cache|Cannot |.* is not a symbolic link)'
+    - 'relocation truncated to fit: \w+ against undefined symbol'
     - 'libtool: +(?:link: |install: )?warning: .*(?:has not been installed|remember to run|relinking)'

@@ -77,6 +77,7 @@
     - '^timeout: sending signal'
     - 'Build (?:timed out|timeout) (?:after|exceeded)|Timeout\(\d+\) expired for command|timed out after \d+ seconds of silence|The task has timed out'
   subject: time limit
+  explains: interrupted
   summary: 'The build was stopped at its time limit: {message}.'
   remedy: 'See in the lines before whether a command hung. If it was only slow, raise the limit or run more jobs at once.'
 
@@ -153,6 +154,6 @@
   role: hint
   match: *denied
   unless: 'publickey|(?i)warning:|^find: '
-  explains: [library-missing, make-rule-missing]
+  explains: [library-missing, make-rule-missing, file-missing]
   summary: *denied-summary
   remedy: *denied-remedy

@@ -69,8 +69,13 @@
   role: hint
   match: 'command line warning #10006: ignoring unknown option ''(?P<subject>-(?:rpath|soname|Xlinker|isystem|version-script))'
   explains: [make-rule-missing, library-missing]
-  summary: *flag-summary
-  remedy: *flag-remedy
+  summary: 'The compiler was given {subject} as an option of its own, and took the value for a file.'
+  remedy: 'An option of the linker must come after -Wl, and libtool leaves that out for a compiler that it does not know. Use a newer libtool, or set wl="-Wl," for this language in the generated libtool script.'
+
+- kind: compiler-flag-unsupported
+  match: 'libtool: .*(?:require no space between ''(?P<subject>-[LR])'' and|need path for ''(?P<subject>-[LR])'')'
+  summary: 'The link line has {subject} with no directory after it: {message}.'
+  remedy: 'A variable that should hold a directory is empty. Find it with make V=1, and give configure that directory, as with its --with option.'
 
 # Before version 4.6 the driver said this without a severity, and often went on.
 - kind: compiler-flag-unsupported

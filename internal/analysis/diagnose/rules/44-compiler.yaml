@@ -8,10 +8,29 @@
   summary: &arch-summary '{where} has code for another processor, or for instructions that this compiler or assembler has not enabled: {message}.'
   remedy: &arch-remedy 'Guard the code by architecture and add a portable path, or turn the feature off. On the right processor, pass the -m option that enables it, or use newer binutils.'
 
+# To allow these would only move the failure to the link, or to run time.
+- kind: warning-as-error
+  in: compiler
+  match: '^(?P<message>.*?) \[-Werror(?:=|,-W)(?P<flag>implicit-function-declaration)[^\]]*\]$'
+  summary: &werror-summary '-Werror makes an error of the warning -W{flag} at {where}: {message}.'
+  remedy: &undeclared 'Include the header that declares {subject} at {where}. If it is included, check the name, a feature macro such as _GNU_SOURCE, and whether this version of the library has the function.'
+
+- kind: compile-error
+  in: compiler
+  match: '^(?P<message>.*?) \[-Wimplicit-function-declaration\]$'
+  summary: '{where} does not compile: {message}.'
+  remedy: *undeclared
+
+- kind: warning-as-error
+  in: compiler
+  match: '^(?P<message>.*?) \[-Werror(?:=|,-W)(?P<flag>incompatible-(?:function-)?pointer-types|int-conversion|return-type|return-mismatch)(?:,[^\]]*)?\]$'
+  summary: *werror-summary
+  remedy: '{fix_code} The types disagree, so allowing the warning may give a program that crashes. If a library declares one of them, check its version.'
+
 - kind: warning-as-error
   in: compiler
   match: '^(?P<message>.*?) \[-Werror(?:=|,-W)(?P<flag>[\w+#-]+)[^\]]*\]$'
-  summary: '-Werror makes an error of the warning -W{flag} at {where}: {message}.'
+  summary: *werror-summary
   remedy: '{fix_code} To get past it for now, add -Wno-error={flag} to the compiler''s flags.'
 
 - kind: warning-as-error

@@ -170,7 +170,7 @@
     - '(?i)(?:run|forget|forgot|try|use|with|need).*git submodule (?:update|init)'
     - '(?i)(?:empty|missing|forg[eo]t|please).*\bclone\b.{0,40}(?:--recursive|recursively|--recurse-sub)'
     - 'into submodule path ''(?P<subject>[^'']+)'' failed|(?:revision|Unable to checkout \S+) in submodule path ''(?P<subject>[^'']+)|No url found for submodule path ''(?P<subject>[^'']+)'
-  explains: [header-missing, make-rule-missing]
+  explains: [header-missing, make-rule-missing, file-missing]
   summary: *submodule-summary
   remedy: *submodule-remedy
 
@@ -196,6 +196,12 @@
   match: 'cd: (?:can''t cd to )?(?P<subject>(?:\S*/)?(?i:third.?party|3rd.?party|extern\w*|vendor|deps|submodules)/[^\s:]+)'
   summary: *submodule-summary
   remedy: *submodule-remedy
+
+- kind: make-rule-missing
+  match: 'required file ''(?P<subject>[^'']+\.in)'' not found'
+  unless: 'Makefile\.in|config\.h\.in'
+  summary: 'configure.ac names the template {subject}, which does not exist.'
+  remedy: 'If a script of the project generates {subject}, run that before autoreconf, and check that it was not skipped. Otherwise add the file, or take it out of AC_CONFIG_FILES.'
 
 - kind: make-rule-missing
   match: 'required file ''(?P<subject>[^'']+)'' not found'

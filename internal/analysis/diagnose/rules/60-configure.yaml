@@ -38,6 +38,24 @@
   summary: 'A script does not know this platform: {message}.'
   remedy: 'Use a version that supports this platform, or add it to the script.'
 
+- kind: option-conflict
+  in: configure
+  match:
+    - '(?i)(?P<subject>--(?:en|dis)able-[\w-]+|--with[\w-]+|-D\w+).{0,80}(?:(?:is|are) (?:incompatible|not compatible)|conflicts? with|can ?not be (?:used|combined|specified|given|enabled) (?:with|together|at the same|simultaneously|when))'
+    - '(?i)mutually exclusive|can ?not (?:specify|use|enable|have|set|select|build) both|can ?not both be|can ?not be (?:used|enabled|set|built|specified) (?:together|at the same time|simultaneously)|only one of .{1,120} (?:may|can|should) be|(?:conflicting|incompatible) options'
+    - '(?i)(?:can ?not (?:use|specify|combine)|incompatible with|conflicts? with) .{0,40}(?P<subject>--(?:en|dis)able-[\w-]+|--with[\w-]+)'
+    - '(?i)(?P<subject>--(?:enable|with)-[\w-]+)\S* (?:requires|needs) --(?:en|dis)able-'
+  summary: 'The options contradict each other: {message}.'
+  remedy: 'Change or drop one of the options that the message names. One may be on by default, or come from a cache.'
+
+- kind: file-missing
+  match:
+    - 'Cannot find specified (?:cross|native) file: (?P<subject>\S+)|Could not find any valid candidate for (?:cross|native) files: (?P<subject>\S+)'
+    - 'Could not find toolchain file: "?(?P<subject>[^\s"]+)'
+    - 'failed to load site script (?P<subject>\S+)'
+  summary: 'An option names {subject}, which does not exist.'
+  remedy: 'Correct the path, or give it in full. If it is right, check that this version of the project has the file.'
+
 - kind: compiler-unusable
   in: configure
   match:
@@ -182,6 +200,20 @@
   summary: '{where} is not well formed: {message}.'
   remedy: 'Fix the syntax at {where}, or just before.'
 
+- kind: makefile-syntax
+  in: configure
+  match:
+    - 'cannot create (?:ALIAS |imported )?target "(?P<subject>[^"]+)" because (?:another|an imported) target with the same name'
+    - 'Tried to create target named "(?P<subject>[^"]+)", but a target of that name already exists'
+  summary: '{where} makes the target {subject}, which exists already.'
+  remedy: 'Rename one of the two, or make it only once: see whether a directory is added twice, or a function is called twice with one name. In CMake, if(NOT TARGET {subject}) guards it.'
+
+- kind: makefile-syntax
+  in: configure
+  match: '^Cannot (?:specify [\w ]+|add target-level dependencies to non-existent) (?:for )?target "(?P<subject>[^"]+)"|can not find target to add properties to: (?P<subject>\S+)'
+  summary: '{where} uses the target {subject}, which has not been made.'
+  remedy: 'Correct the name, or add the target before {where}. An option may have left it out.'
+
 - kind: dependency-missing
   in: configure
   match: '(?:links to(?: target|:)|link interface of target "[^"]*" contains:) "?(?P<subject>[\w+-]+::[\w:+-]+)"? but the target was not found'
@@ -325,6 +357,7 @@
     - 'No package ''(?P<subject>[^'']+)'' found'
     - 'Package ''?(?P<subject>[^\s'']+)''?(?:, required by .*, not found| was not found in the pkg-config)'
     - '(?i)configure(?::\d+)?: WARNING: (?P<message>.*(?:(?:requested|specified).*(?:not|n''t) |not (?:be )?found|(?:cannot|could not|unable to) (?:find|locate)).*)'
+    - 'python[\d.]*: No module named (?P<subject>[\w.]+)'
     - 'ModuleNotFoundError: No module named ''(?P<subject>[^'']+)|ImportError: No module named ''?(?P<subject>[\w.]+)'
     - 'Can''t locate (?P<subject>\S+\.pm) in @INC'
     - 'Unmet build dependencies: (?P<subject>[^\s:]+)'

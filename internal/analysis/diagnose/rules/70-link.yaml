@@ -226,10 +226,75 @@
   remedy: 'Add -lm after the objects and libraries that use it.'
 
 - kind: undefined-reference
+  match: '(?:(?P<key>[^\s:]+):(?:\S*:)? )?(?:error: )?undefined (?:reference to (?:symbol )?''|symbol: )(?P<subject>std::(?:experimental::)?filesystem::[^''(]*)'
+  unless: '@'
+  summary: 'Nothing on the link line defines {subject}{parameters}, which is in the C++ file system library.'
+  remedy: 'With gcc 8 or older, add -lstdc++fs after the objects. With a newer one, link with the compiler that built them.'
+
+- kind: undefined-reference
+  match: '(?:(?P<key>[^\s:]+):(?:\S*:)? )?(?:error: )?undefined (?:reference to (?:symbol )?''|symbol: )(?P<subject>pthread_\w+|sem_(?:init|wait|post|open|destroy)\b)'
+  unless: '@'
+  summary: 'Nothing on the link line defines {subject}{parameters}, which is in the threads library.'
+  remedy: 'Add -pthread to the link.'
+
+- kind: undefined-reference
+  match: '(?:(?P<key>[^\s:]+):(?:\S*:)? )?(?:error: )?undefined (?:reference to (?:symbol )?''|symbol: )(?P<subject>dl(?:open|sym|close|error|addr|info|vsym)\b)'
+  unless: '@'
+  summary: 'Nothing on the link line defines {subject}{parameters}, which is in libdl before glibc 2.34.'
+  remedy: 'Add -ldl after the objects and libraries that use it.'
+
+- kind: undefined-reference
+  match: '(?:(?P<key>[^\s:]+):(?:\S*:)? )?(?:error: )?undefined (?:reference to (?:symbol )?''|symbol: )(?P<subject>(?:clock_gettime|shm_open|shm_unlink|timer_create|aio_\w+)\b)'
+  unless: '@'
+  summary: 'Nothing on the link line defines {subject}{parameters}, which is in librt in older versions of glibc.'
+  remedy: 'Add -lrt after the objects and libraries that use it.'
+
+- kind: undefined-reference
+  match: '(?:(?P<key>[^\s:]+):(?:\S*:)? )?(?:error: )?undefined (?:reference to (?:symbol )?''|symbol: )(?P<subject>__atomic_\w+)'
+  unless: '@'
+  summary: 'Nothing on the link line defines {subject}{parameters}, which is in the library for atomic operations.'
+  remedy: 'Add -latomic after the objects and libraries that use it.'
+
+- kind: undefined-reference
+  match: '(?:(?P<key>[^\s:]+):(?:\S*:)? )?(?:error: )?undefined (?:reference to (?:symbol )?''|symbol: )(?P<subject>GOMP_\w+|omp_[gs]et_\w+|__kmpc_\w+)'
+  unless: '@'
+  summary: 'Nothing on the link line defines {subject}{parameters}, which is in the OpenMP run-time library.'
+  remedy: 'Give the link the same OpenMP option as the compiles, such as -fopenmp, and use the same compiler.'
+
+- kind: undefined-reference
+  match: '(?:(?P<key>[^\s:]+):(?:\S*:)? )?(?:error: )?undefined (?:reference to (?:symbol )?''|symbol: )(?P<subject>_gfortran_\w+)'
+  unless: '@'
+  summary: 'Nothing on the link line defines {subject}{parameters}, which is in gfortran''s run-time library.'
+  remedy: 'Link with gfortran, or add -lgfortran. If that is so already, use the gfortran that built the objects, or a newer one.'
+
+- kind: undefined-reference
+  match: '(?:(?P<key>[^\s:]+):(?:\S*:)? )?(?:error: )?undefined (?:reference to (?:symbol )?''|symbol: )(?P<subject>__(?:a|ub|t|m)san_\w+)'
+  unless: '@'
+  summary: 'Nothing on the link line defines {subject}{parameters}, which is in a sanitizer''s run-time library.'
+  remedy: 'Give the link the same -fsanitize option as the compiles, and use the same compiler.'
+
+- kind: undefined-reference
+  match: 'undefined (?:reference to ''|symbol: )(?P<subject>main|MAIN__)(?:''|$)'
+  summary: 'No object on the link line has the main program.'
+  remedy: 'Add the source that has it. If this should be a library or an object, the command lacks -shared or -c.'
+
+- kind: undefined-reference
+  match: 'undefined (?:reference to ''|symbol: )(?P<subject>(?:vtable|typeinfo) for (?P<class>[^''_][^'']*))'
+  unless: 'for std::'
+  summary: 'Nothing on the link line defines {subject}.'
+  remedy: 'That comes with the first virtual function of {class} that is not inline. Define that function, and link the object or library that has it.'
+
+- kind: undefined-reference
   match: '(?:(?P<key>[^\s:]+):(?:\S*:)? )?(?:error: )?undefined (?:reference to (?:symbol )?''|symbol: )(?P<subject>(?:std::|operator (?:new|delete)|__gxx_personality|__cxa_|vtable for __cxxabiv1)[^''(]*)'
   unless: '@'
   summary: 'Nothing on the link line defines {subject}{parameters}, which is in the C++ library.'
   remedy: 'Link with the C++ compiler, or add -lstdc++. If that is so already, link with the compiler that built the objects, or a newer one.'
+
+# A relative path is that of a library which this build has made.
+- kind: undefined-reference
+  match: '(?:^| )(?P<key>(?:[^\s:/][^\s:]*/|\S*/\.libs/)?(?P<library>lib[^\s:/]+)\.so[.\d]*): (?:error: )?undefined reference to ''(?P<subject>\(?[^''(]+)'
+  summary: '{key} uses {subject}{parameters}, and neither it nor another input of this link defines that.'
+  remedy: 'Look at how {library} is built. If {subject} is the project''s own, its source is missing there, or is left out for this configuration or processor. Otherwise link {library} with the library that has it.'
 
 - kind: undefined-reference
   match:
@@ -239,7 +304,7 @@
     - 'undefined reference to (?P<subject>\w[\w:]*)'
     - 'hidden symbol ''(?P<subject>[^'']+)'' (?:in \S+ is referenced by DSO|isn''t defined)'
     - '^"(?P<subject>[^"]+)", referenced from:'
-    - 'modpost: "(?P<subject>[^"]+)" \S+ undefined!|ERROR: Undefined symbol: \.?(?P<subject>\S+)|protected symbol ''(?P<subject>[^'']+)'' isn''t defined'
+    - 'ERROR: Undefined symbol: \.?(?P<subject>\S+)|protected symbol ''(?P<subject>[^'']+)'' isn''t defined'
     - '''(?P<subject>[^'']+)'' referenced in section .* defined in discarded section'
     - 'undefined symbol ''(?P<subject>[^'']+)'' referenced in expression|error #11021: unresolved (?P<subject>\S+)'
   summary: 'Nothing on the link line defines {subject}{parameters}.'

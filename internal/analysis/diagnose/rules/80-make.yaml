@@ -43,15 +43,17 @@
   summary: 'A command needs {subject}, which does not exist and which nothing has made.'
   remedy: 'Add {subject} to the tree, or the rule and the dependency that make it. Look for an earlier error that make ignored.'
 
-- kind: make-rule-missing
+- kind: file-missing
   role: hint
   match:
+    - 'FileNotFoundError: \[Errno 2\] No such file or directory: ''(?P<subject>[^'']*[./][^'']*)'''
+    - '^(?:tar|patch|m4|awk|gawk|xsltproc): (?:\S+ )?''?(?P<subject>[^\s:'']+)''?: (?:Cannot (?:open|stat): )?No such file or directory'
     - '^\S*(?:cp|install|mv|ln|chmod): cannot (?:stat|access) ''(?P<subject>[^'']+)'': No such file|^(?:install|cp): (?P<subject>[^\s:]+): No such file'
     - '(?:can''t open file ''(?P<subject>[^'']+)'': \[Errno 2\]|Can''t open perl script \"(?P<subject>[^\"]+)\":|sh: \d+: (?:cannot|Can''t) open (?P<subject>[^\s:]+):|^sed: can''t read (?P<subject>[^\s:]+):) No such file'
     - 'sh: (?:line )?\d+: cd: (?:can''t cd to (?P<subject>\S+)|(?P<subject>[^\s:]+): No such file)'
     - 'make(?:\[\d+\])?: \*\*\* (?P<subject>[^\s:]+): No such file or directory\. +Stop'
-  summary: 'A command needs {subject}, which does not exist and which nothing has made.'
-  remedy: 'Add {subject} to the tree, or the rule and the dependency that make it. Look for an earlier error that was ignored.'
+  summary: 'A command needs {subject}, which does not exist.'
+  remedy: 'Check the path, and the directory in which the command runs. If the build should have made {subject}, look for an earlier error that was ignored, or for a rule that does not depend on it.'
 
 - kind: make-rule-missing
   role: vague

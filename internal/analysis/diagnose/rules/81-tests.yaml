@@ -25,7 +25,7 @@
     - '^ERROR: (?:All )?\d+ tests? (?:was|were) run'
     - '^Testing .*(?:\*FAILED\*|Command terminated by signal)'
     - '^not ok +\S'
-    - '^FAILED: [1-9]\d* (?:of|out of) \d+ tests|(?:^|\t)[1-9]\d* tests? failed\b|^Possible (?:error running|problem with) .* with \d+ MPI|^There are not enough slots available in the system'
+    - '^FAILED: [1-9]\d* (?:of|out of) \d+ tests|(?:^|\t)[1-9]\d* tests? failed\b|^Possible (?:error running|problem with) .* with \d+ MPI'
     - '^(?:\*\*\* )?(?:[Tt]est(?:ing|s)?|TEST|Routine)\b.*\bFAILED\b'
     - '^TEST \d+/\d+ \S+ \[(?:FAIL|SIGNAL)'
     - '^\*{3,}.* (?:FAILED ON CALL NUMBER|FAILED THE TESTS|FATAL ERROR - (?:COMPUTED RESULT|TESTS ABANDONED|PARAMETER NUMBER))'

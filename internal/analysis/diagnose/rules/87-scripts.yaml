@@ -23,7 +23,7 @@
   match:
     - '(?P<subject>Perl) v?[\d.]+ required--this is only|(?P<subject>\S+) version [\d._]+ required--this is only'
     - 'requires (?P<subject>rustc) [\d.]+ or newer|compiled by a more recent version of the (?P<subject>Java) Runtime'
-    - '(?P<subject>ninja) version \(\S+\) incompatible with build file|generated with an old version of (?P<subject>meson)'
+    - '(?P<subject>ninja) version \(\S+\) incompatible with build file'
     - '(?P<subject>HDF5) library version mismatched error'
     - 'critical programs are missing or too old: ?(?P<subject>\S*)'
   summary: 'A dependency is there, but not in a version that will do: {message}.'

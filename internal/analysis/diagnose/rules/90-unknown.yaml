@@ -34,6 +34,12 @@
 
 - kind: unknown
   role: hint
+  match: '(?:ERROR|WARNING): (?P<message>(?P<subject>\w+Sanitizer): .*)'
+  summary: 'A sanitizer has stopped a program: {message}.'
+  remedy: 'Read the stack that follows, down to the first frame in the project.'
+
+- kind: unknown
+  role: hint
   match:
     - '(?i)(?:^|[\s:*-])(?:fatal|error)(?: error)?\s*[:!-]'
     - '^[\w.]*(?:Error|Exception): '

@@ -1,0 +1,172 @@
+package advice
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+func (q *inquiry) findHeader() remedy {
+	name := q.GetSubject()
+	if isFortran(cmp.Or(q.Unit, q.GetFile())) && (path.Ext(name) == ".mod" || path.Ext(name) == "") {
+		return q.findModule(strings.ToLower(strings.TrimSuffix(name, ".mod")))
+	} else if path.IsAbs(name) || strings.Contains(name, "..") {
+		return remedy{}
+	}
+	return firstOf(
+		func() remedy { return q.headerInWorkspace(name) },
+		func() remedy { return q.headerNotGenerated(name) },
+		func() remedy { return q.headerOutside(name) },
+		func() remedy { return q.headerMisnamed(name) },
+		func() remedy { return q.findPackage(name, "/usr/include*/"+name) })
+}
+
+// unit returns the source that failed to compile, as far as it is known.
+func (q *inquiry) unit() string {
+	if len(q.command.sources) > 0 {
+		return q.command.sources[0]
+	}
+	return path.Join(q.Source, q.GetFile())
+}
+
+func (q *inquiry) headerInWorkspace(name string) remedy {
+	files := nearestTo(q.unit(), q.filesNamed(name))
+	if len(files) == 0 {
+		return remedy{}
+	}
+	t, searched := q.targetOf(q.command), append(slices.Clip(q.command.includeDirs), path.Dir(q.unit()))
+	var flags, dirs []string
+	for _, file := range files[:min(len(files), mostChoices)] {
+		dir := strings.TrimSuffix(file, "/"+name)
+		if slices.Contains(searched, dir) && !q.isDelivered(file) {
+			return q.dependOn(q.short(file), "was made only after the compiler had looked for it")
+		} else if slices.Contains(searched, dir) {
+			return remedy{}
+		}
+		flags, dirs = append(flags, t.includeFlag(dir)), append(dirs, q.short(dir))
+	}
+	if len(files) > 1 {
+		return advise("The tree has several files named %s, and the compiler looks at none. Add the one that is meant to %s: %s.",
+			name, t.forIncludes(), strings.Join(flags, " or ")).about(dirs...)
+	}
+	return advise("The tree has %s, and the compiler does not look there. Add %s to %s.", q.short(files[0]), flags[0], t.forIncludes()).about(dirs...)
+}
+
+// mostChoices is how many equally likely answers a remedy lists.
+const mostChoices = 3
+
+// ruleFor returns where a build file says how to make a file.
+func (a *adviser) ruleFor(name string) (location, bool) {
+	base := path.Base(name)
+	for _, m := range a.mentions(func(text string) bool { return path.Base(strings.TrimSuffix(text, ":")) == base }) {
+		i := slices.Index(m.in.words, m.word)
+		isOutput := i > 0 && m.in.words[i-1].text == "OUTPUT"
+		isTarget := m.in.head == "" && (strings.HasSuffix(m.text, ":") || i+1 < len(m.in.words) && m.in.words[i+1].text == ":")
+		if isOutput || isTarget {
+			return m.at, true
+		}
+	}
+	return location{}, false
+}
+
+func (q *inquiry) headerNotGenerated(name string) remedy {
+	if _, hasRule := q.ruleFor(name); hasRule {
+		return q.dependOn(name, "had not been made yet")
+	}
+	if templates := q.filesNamed(name + ".in"); len(templates) > 0 {
+		return advise("%s is made from %s, and nothing has made it. Name it in AC_CONFIG_FILES or AC_CONFIG_HEADERS, or in CMake's configure_file.",
+			name, q.short(templates[0])).about(name)
+	}
+	return remedy{}
+}
+
+// dependOn is the remedy for a file that the build makes, and that the failed target does not wait for.
+func (q *inquiry) dependOn(file, state string) remedy {
+	rule := ""
+	if at, hasRule := q.ruleFor(file); hasRule {
+		rule = ", by the rule at " + at.String() + ","
+	}
+	change := fmt.Sprintf("Make %s depend on it.", cmp.Or(q.Target, "the target that needs it"))
+	switch t := q.targetOf(q.command).(type) {
+	case automakeTarget:
+		if !q.command.isLink && path.Ext(file) != ".mod" {
+			change = fmt.Sprintf("Add it to %s.", t.variable("BUILT_SOURCES"))
+		} else {
+			change = fmt.Sprintf("In %s, make %s depend on it.", t.path, q.Target)
+		}
+	case cmakeTarget:
+		change = fmt.Sprintf("Add it to the sources of %s in %s, or use add_dependencies.", t.name, q.short(t.file))
+	case plainTarget:
+		change = fmt.Sprintf("Add it to the prerequisites of %s.", t.name)
+	}
+	return advise("The build makes %s%s but it %s. %s", file, rule, state, change).about(path.Base(file))
+}
+
+func (q *inquiry) headerOutside(name string) remedy {
+	dir := q.firstWith(q.outsideIncludeDirs(), name)
+	if dir == "" || slices.Contains(q.command.includeDirs, dir) {
+		return remedy{}
+	}
+	r := q.reachOf(dir)
+	return advise("%s%s is in %s. %sAdd -I%s to %s.", q.staleDirs(q.command.includeDirs), name, r.owner, r.first, r.path, q.targetOf(q.command).forIncludes()).about(dir)
+}
+
+// headerMisnamed finds a header of the tree that has been moved, or whose name differs in case.
+func (q *inquiry) headerMisnamed(name string) remedy {
+	top, _, hasDir := strings.Cut(name, "/")
+	isOwn := !hasDir || slices.ContainsFunc(q.listed().all, func(file string) bool { return strings.Contains(q.short(file), top+"/") })
+	files := q.filesWhere(func(file string) bool {
+		return strings.EqualFold(path.Base(file), path.Base(name)) && q.isDelivered(file)
+	})
+	if !isOwn || len(files) != 1 || strings.HasSuffix(files[0], "/"+name) {
+		return remedy{}
+	}
+	return advise("Nothing has %s, but the tree has %s. If that is meant, correct the #include.", name, q.short(files[0])).about(path.Base(name))
+}
+
+// findModule looks for a Fortran module.
+func (q *inquiry) findModule(name string) remedy {
+	statement := regexp.MustCompile(`(?im)^\s*module\s+` + regexp.QuoteMeta(name) + `\s*(?:!.*)?\r?$`)
+	sources := q.filesWhere(func(file string) bool {
+		return isFortran(file) && q.isDelivered(file) && statement.MatchString(q.text(file))
+	})
+	return firstOf(
+		func() remedy { return q.headerInWorkspace(name + ".mod") },
+		func() remedy {
+			if len(sources) == 0 {
+				return remedy{}
+			} else if r := q.addSource(sources[0], "the module "+name); r.text != "" {
+				return r
+			}
+			source := q.short(sources[0])
+			return advise("%s has the module %s, and had not been compiled yet. Make %s depend on its object, or on the library that has it.",
+				source, name, q.targetOf(q.command).forLibraries()).about(path.Base(source))
+		},
+		func() remedy { return q.headerOutside(name + ".mod") })
+}
+
+var undeclaredFunction = regexp.MustCompile(`implicit declaration of function|call to undeclared function`)
+
+// findDeclaration finds the header of a function that is called without one.
+func (q *inquiry) findDeclaration() remedy {
+	name := q.GetSubject()
+	if !slices.ContainsFunc(q.GetEvidence(), undeclaredFunction.MatchString) {
+		return remedy{}
+	}
+	declaration := regexp.MustCompile(`(?m)^(?:(?:\w[\w \t*]*[ \t*])?|#\s*define\s+)` + regexp.QuoteMeta(name) + `\s*\(`)
+	headers := nearestTo(q.unit(), q.filesWhere(func(file string) bool {
+		if !isHeader(file) || q.ctx.Err() != nil {
+			return false
+		}
+		text := q.text(file)
+		return strings.Contains(text, name) && declaration.MatchString(text)
+	}))
+	if len(headers) != 1 {
+		return remedy{}
+	}
+	return advise("%s declares %s. Include it in %s. If it is included, see which #if leaves the declaration out.",
+		q.short(headers[0]), name, q.GetFile()).about(path.Base(headers[0]))
+}

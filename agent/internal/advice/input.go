@@ -1,0 +1,104 @@
+package advice
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/internal/text/spelling"
+)
+
+// findInput finds the line that names a file which does not exist, and the file that may be meant.
+func (q *inquiry) findInput() remedy {
+	name := leadingVariables.ReplaceAllString(q.short(q.GetSubject()), "")
+	written := q.mentions(func(text string) bool {
+		text = "/" + leadingVariables.ReplaceAllString(text, "")
+		return path.Base(text) == path.Base(name) && (strings.HasSuffix(text, "/"+name) || strings.HasSuffix("/"+name, text))
+	})
+	if len(written) == 0 || path.Ext(name) == "" {
+		return remedy{}
+	} else if _, hasRule := q.ruleFor(name); hasRule {
+		return remedy{}
+	}
+	if i := slices.IndexFunc(written, func(m mention) bool { return strings.HasSuffix(m.in.head, "LIBRARIES") }); i >= 0 {
+		return advise("%s makes %s, and had not yet when %s needed it. Check the path, and that SUBDIRS has its directory first.",
+			written[i].at, name, cmp.Or(q.Needer, "a command")).about(path.Base(name), path.Base(path.Dir(written[i].at.file)))
+	}
+	var places []string
+	for _, m := range written[:min(len(written), mostChoices)] {
+		places = append(places, m.at.String())
+	}
+	r := advise("%s names %s, which is not in the tree. Add the file, and check that git does not ignore it, or take it out there.", strings.Join(places, " and "), name)
+	if meant := q.meantInput(name); meant != "" {
+		r = advise("%s names %s, and the tree has %s. If that is meant, correct the name there.", strings.Join(places, " and "), name, q.short(meant))
+	}
+	if len(written) == 1 && q.GetFile() == "" {
+		r.at = written[0].at
+	}
+	return r.about(path.Base(name))
+}
+
+// meantInput returns the file of the tree that has the same name or nearly so, and that no build file names. It may be "".
+func (q *inquiry) meantInput(name string) string {
+	files := q.filesWhere(func(file string) bool { return path.Ext(file) == path.Ext(name) && q.isDelivered(file) })
+	files = slices.DeleteFunc(files, func(file string) bool {
+		_, edits := spelling.Nearest(stem(name), []string{stem(file)})
+		return edits > len(stem(name))/3 || edits > 0 && len(q.mentionsOf(file)) > 0
+	})
+	if len(files) > 1 {
+		files = slices.DeleteFunc(files, func(file string) bool { return len(q.mentionsOf(file)) > 0 })
+	}
+	if len(files) != 1 || strings.HasSuffix(files[0], "/"+name) {
+		return ""
+	}
+	return files[0]
+}
+
+// addSource is the remedy for a source that has what the build lacks. It is none if a build file names that source.
+func (q *inquiry) addSource(source, what string) remedy {
+	if len(q.mentionsOf(source)) > 0 || q.objectOf(source) != "" {
+		return remedy{}
+	}
+	where := "to the sources of the target that should have it"
+	if m, ok := q.neighbourOf(source); ok && isMakefile(m.at.file) && m.in.head != "" {
+		where = "to " + m.in.head + " in " + m.at.String() + ", which lists its neighbours"
+	} else if ok {
+		where = "beside its neighbours in " + m.at.String()
+	}
+	return advise("%s defines %s, and no build file names it. Add it %s.", q.short(source), what, where).about(path.Base(source))
+}
+
+// neighbourOf returns a mention of a source in the same directory, in the statement that has most of those.
+func (q *inquiry) neighbourOf(source string) (best mention, found bool) {
+	const mostNeighbours = 20
+	neighbours := q.filesWhere(func(file string) bool { return path.Dir(file) == path.Dir(source) && isSource(file) })
+	counts := map[location]int{}
+	for _, file := range neighbours[:min(len(neighbours), mostNeighbours)] {
+		for _, m := range q.mentionsOf(file) {
+			if counts[m.in.at]++; !strings.Contains(m.in.head, "DIST") && (!found || counts[m.in.at] > counts[best.in.at]) {
+				best, found = m, true
+			}
+		}
+	}
+	return best, found
+}
+
+// findFlag finds where an option that the compiler refuses is written.
+func (q *inquiry) findFlag() remedy {
+	flag := q.GetSubject()
+	if !strings.HasPrefix(flag, "-") || len(flag) <= len("-L") || slices.Contains([]string{"-rpath", "-soname"}, flag) {
+		return remedy{}
+	} else if slices.ContainsFunc(q.Settings, func(setting string) bool { return slices.Contains(strings.FieldsFunc(setting, isSpaceOrEquals), flag) }) {
+		return advise("%s comes from the recipe or from the command line. %s", flag, q.GetRemedy())
+	}
+	written := q.mentions(func(text string) bool { return text == flag || strings.HasSuffix(text, ","+flag) })
+	if len(written) != 1 {
+		return remedy{}
+	}
+	r := advise("%s passes it. %s", written[0].at, q.GetRemedy()).about(flag)
+	r.at = written[0].at
+	return r
+}
+
+func isSpaceOrEquals(r rune) bool { return r == ' ' || r == '=' }
