@@ -25,6 +25,8 @@ type Scene struct {
 	IsDelivered func(treePath string) bool
 	SDKs        []SDK
 	Arch        string
+	// System is the name of the build system. A tree may have the files of others too.
+	System string
 	// Calls are all known calls of a compiler, and FailedCalls those in the recipes that have failed.
 	Calls, FailedCalls []trace.CompilerCall
 	// Settings has the recipe's arguments and variables.
@@ -83,6 +85,9 @@ type adviser struct {
 	commands map[string]command
 	// definers has the sources that seem to define a name.
 	definers map[string][]string
+	declared map[string][]string
+	// words has the words of the tree's build files.
+	words []mention
 }
 
 // inquiry is the search for one cause's remedy.

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kiln/kiln/internal/recipe/buildsystem"
 )
 
 // buildFile is a Makefile, a CMakeLists.txt or the like, as a list of statements.
@@ -33,8 +35,14 @@ func isMakefile(file string) bool {
 	return strings.HasPrefix(strings.ToLower(name), "makefile") && path.Ext(name) != ".in" || name == "GNUmakefile" || path.Ext(name) == ".am" || path.Ext(name) == ".mk"
 }
 
-func isBuildFile(file string) bool {
-	return isMakefile(file) || path.Ext(file) == ".cmake" || slices.Contains([]string{"CMakeLists.txt", "meson.build"}, path.Base(file))
+func (a *adviser) isBuildFile(file string) bool {
+	switch a.System {
+	case buildsystem.CMake:
+		return path.Base(file) == "CMakeLists.txt" || path.Ext(file) == ".cmake"
+	case buildsystem.Meson:
+		return path.Base(file) == "meson.build"
+	}
+	return isMakefile(file)
 }
 
 // buildFile reads a file once. It has no statements if it does not exist.
@@ -131,13 +139,18 @@ type mention struct {
 
 // mentions returns the words of the tree's build files for which wanted is true.
 func (a *adviser) mentions(wanted func(text string) bool) (found []mention) {
-	for _, file := range a.filesWhere(func(file string) bool { return isBuildFile(file) && a.isDelivered(file) }) {
-		for _, s := range a.buildFile(file).statements {
-			for _, w := range s.words {
-				if wanted(w.text) {
-					found = append(found, mention{w, s})
+	if a.words == nil {
+		for _, file := range a.filesWhere(func(file string) bool { return a.isBuildFile(file) && a.isDelivered(file) }) {
+			for _, s := range a.buildFile(file).statements {
+				for _, w := range s.words {
+					a.words = append(a.words, mention{w, s})
 				}
 			}
+		}
+	}
+	for i := 0; i < len(a.words) && a.ctx.Err() == nil; i++ {
+		if wanted(a.words[i].text) {
+			found = append(found, a.words[i])
 		}
 	}
 	return found
@@ -147,12 +160,13 @@ var leadingVariables = regexp.MustCompile(`^(?:.*[)}%]/|\.\.?/)*`)
 
 // mentionsOf returns the words that name a file. A word's path may start from any directory above the file.
 func (a *adviser) mentionsOf(file string) []mention {
+	base := path.Base(file)
 	found := a.mentions(func(text string) bool {
-		return strings.HasSuffix(text, path.Base(file)) && strings.HasSuffix("/"+file, "/"+leadingVariables.ReplaceAllString(text, ""))
+		return strings.HasSuffix(text, base) && strings.HasSuffix("/"+file, "/"+leadingVariables.ReplaceAllString(text, ""))
 	})
 	// A bare name in another directory's build file is that directory's own file.
 	return slices.DeleteFunc(found, func(m mention) bool {
-		own := absolute(path.Dir(a.Source+"/"+m.at.file), m.text)
+		own := absolute(path.Dir(a.Source+"/"+m.at.file), leadingVariables.ReplaceAllString(m.text, ""))
 		return path.IsAbs(file) && own != file && a.exists(own)
 	})
 }

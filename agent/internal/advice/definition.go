@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/internal/analysis/diagnose"
-	"github.com/kiln/kiln/internal/text/spelling"
 )
 
 var fortranModuleSymbol = regexp.MustCompile(`^__\w+?_MOD_`)
@@ -75,8 +74,13 @@ func (s missingSymbol) inUnlistedSource() (remedy, string) {
 // inOtherSource is for a source that a build file names, and whose definition is in no object all the same.
 func (s missingSymbol) inOtherSource() (remedy, string) {
 	sources := nearestTo(s.sourceDirOf(s.user.output), s.definingSources())
+	if compiled := slices.IndexFunc(sources, func(source string) bool { return s.objectOf(source) != "" }); compiled >= 0 {
+		sources = sources[compiled : compiled+1]
+	}
 	if len(sources) == 0 {
 		return remedy{}, ""
+	} else if r := s.renamed(1); len(sources) > 1 && r.text != "" { // Those are for other systems.
+		return r, ""
 	} else if len(sources) > 1 {
 		for i, source := range sources {
 			sources[i] = s.short(source)
@@ -115,29 +119,4 @@ func (s missingSymbol) otherSpelling(object string, at location) remedy {
 		}
 	}
 	return remedy{}
-}
-
-// nearName finds a definition that nothing uses, and whose name is nearly the symbol's.
-func (s missingSymbol) nearName() (remedy, string) {
-	unused := map[string]string{}
-	for _, file := range s.ownObjects() {
-		for symbol := range s.object(file).exports {
-			unused[symbol] = file
-		}
-	}
-	for _, file := range s.ownObjects() {
-		for symbol := range s.object(file).imports {
-			delete(unused, symbol)
-		}
-	}
-	delete(unused, s.symbol)
-	near, edits := spelling.Nearest(s.symbol, slices.Sorted(maps.Keys(unused)))
-	if near == "" || edits > max(1, len(s.symbol)/3) {
-		return remedy{}, ""
-	}
-	at, name := location{file: s.short(unused[near])}, diagnose.Demangled(near)
-	if sources := s.commandOf(unused[near]).sources; len(sources) > 0 {
-		at = location{s.short(sources[0]), s.lineOfDefinition(sources[0], name)}
-	}
-	return advise("Nothing on this node defines %s. %s defines %s, which no other file uses. If that is meant, give both one name.", s.name, at, name).about(name), ""
 }

@@ -21,7 +21,8 @@ func (q *inquiry) findHeader() remedy {
 		func() remedy { return q.headerNotGenerated(name) },
 		func() remedy { return q.headerOutside(name) },
 		func() remedy { return q.headerMisnamed(name) },
-		func() remedy { return q.findPackage(name, "/usr/include*/"+name) })
+		func() remedy { return q.findPackage(name, "/usr/include*/"+name) },
+		func() remedy { return q.headerMisspelled(name) })
 }
 
 // unit returns the source that failed to compile, as far as it is known.
@@ -124,28 +125,49 @@ func (q *inquiry) headerMisnamed(name string) remedy {
 	if !isOwn || len(files) != 1 || strings.HasSuffix(files[0], "/"+name) {
 		return remedy{}
 	}
-	return advise("Nothing has %s, but the tree has %s. If that is meant, correct the #include.", name, q.short(files[0])).about(path.Base(name))
+	return advise("Nothing has %s, but the tree has %s. If that is meant, correct the #include at %s.", name, q.short(files[0]), q.place()).about(path.Base(name))
 }
+
+// headerMisspelled finds a header with nearly the name, where the compiler looks in the workspace.
+func (q *inquiry) headerMisspelled(name string) remedy {
+	dirs, files := append(slices.Clip(q.command.includeDirs), path.Dir(path.Join(q.Source, q.GetFile()))), map[string]string{}
+	for _, file := range q.filesWhere(func(file string) bool { return path.Ext(file) == path.Ext(name) }) {
+		if slices.ContainsFunc(dirs, func(dir string) bool { return path.Dir(file) == path.Join(dir, path.Dir(name)) }) {
+			files[stem(file)] = file
+		}
+	}
+	near := files[nearest(stem(name), files, typoIn(stem(name)))]
+	if near == "" {
+		return remedy{}
+	}
+	return advise("Nothing on this node has %s, but the tree has %s. If that is meant, correct the #include at %s.", name, q.short(near), q.place()).about(path.Base(near))
+}
+
+// place returns where the finding is.
+func (q *inquiry) place() location { return location{cmp.Or(q.GetFile(), q.Unit), int(q.GetLine())} }
+
+var moduleStart = regexp.MustCompile(`(?im)^[ \t]*module[ \t]+(\w+)[ \t]*(?:!.*)?\r?$`)
 
 // findModule looks for a Fortran module.
 func (q *inquiry) findModule(name string) remedy {
-	statement := regexp.MustCompile(`(?im)^\s*module\s+` + regexp.QuoteMeta(name) + `\s*(?:!.*)?\r?$`)
-	sources := q.filesWhere(func(file string) bool {
-		return isFortran(file) && q.isDelivered(file) && statement.MatchString(q.text(file))
-	})
-	return firstOf(
-		func() remedy { return q.headerInWorkspace(name + ".mod") },
-		func() remedy {
-			if len(sources) == 0 {
-				return remedy{}
-			} else if r := q.addSource(sources[0], "the module "+name); r.text != "" {
-				return r
-			}
-			source := q.short(sources[0])
-			return advise("%s has the module %s, and had not been compiled yet. Make %s depend on its object, or on the library that has it.",
-				source, name, q.targetOf(q.command).forLibraries()).about(path.Base(source))
-		},
-		func() remedy { return q.headerOutside(name + ".mod") })
+	sources := map[string]string{}
+	for _, file := range q.filesWhere(func(file string) bool { return isFortran(file) && q.isDelivered(file) && q.ctx.Err() == nil }) {
+		for _, m := range moduleStart.FindAllStringSubmatch(q.text(file), -1) {
+			sources[strings.ToLower(m[1])] = file
+		}
+	}
+	source, near := sources[name], nearest(name, sources, typoIn(name))
+	if r := q.headerInWorkspace(name + ".mod"); r.text != "" {
+		return r
+	} else if source != "" {
+		return firstOf(func() remedy { return q.addSource(source, "the module "+name) }, func() remedy {
+			return advise("%s has the module %s, and had not been compiled yet. Make %s depend on its object, or add the library that has it to %s.",
+				q.short(source), name, cmp.Or(q.Target, "the object"), q.targetOf(q.command).forLibraries()).about(path.Base(source))
+		})
+	} else if r := q.headerOutside(name + ".mod"); r.text != "" || near == "" {
+		return r
+	}
+	return advise("Nothing here has the module %s, which %s uses. %s has the module %s. If that is meant, give both one name.", name, q.place(), q.short(sources[near]), near).about(near)
 }
 
 var undeclaredFunction = regexp.MustCompile(`implicit declaration of function|call to undeclared function`)
@@ -156,17 +178,13 @@ func (q *inquiry) findDeclaration() remedy {
 	if !slices.ContainsFunc(q.GetEvidence(), undeclaredFunction.MatchString) {
 		return remedy{}
 	}
-	declaration := regexp.MustCompile(`(?m)^(?:(?:\w[\w \t*]*[ \t*])?|#\s*define\s+)` + regexp.QuoteMeta(name) + `\s*\(`)
-	headers := nearestTo(q.unit(), q.filesWhere(func(file string) bool {
-		if !isHeader(file) || q.ctx.Err() != nil {
-			return false
-		}
-		text := q.text(file)
-		return strings.Contains(text, name) && declaration.MatchString(text)
-	}))
-	if len(headers) != 1 {
-		return remedy{}
+	declared := q.declaredNames()
+	if headers := nearestTo(q.unit(), declared[name]); len(headers) == 1 {
+		return advise("%s declares %s. Include it in %s. If it is included, see which #if leaves the declaration out.",
+			q.short(headers[0]), name, q.place().file).about(path.Base(headers[0]))
+	} else if near := nearest(name, declared, typoIn(name)); len(headers) == 0 && near != "" {
+		return advise("No header of the tree declares %s, and %s has %s. If that is meant, correct the call at %s. Otherwise: %s",
+			name, q.short(declared[near][0]), near, q.place(), q.GetRemedy()).about(near)
 	}
-	return advise("%s declares %s. Include it in %s. If it is included, see which #if leaves the declaration out.",
-		q.short(headers[0]), name, q.GetFile()).about(path.Base(headers[0]))
+	return remedy{}
 }

@@ -5,8 +5,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/kiln/kiln/internal/text/spelling"
 )
 
 // findInput finds the line that names a file which does not exist, and the file that may be meant.
@@ -15,6 +13,10 @@ func (q *inquiry) findInput() remedy {
 	written := q.mentions(func(text string) bool {
 		text = "/" + leadingVariables.ReplaceAllString(text, "")
 		return path.Base(text) == path.Base(name) && (strings.HasSuffix(text, "/"+name) || strings.HasSuffix("/"+name, text))
+	})
+	// A word that has only the name's end must get the rest from its build file's directory.
+	written = slices.DeleteFunc(written, func(m mention) bool {
+		return !strings.HasSuffix(path.Join("/", path.Dir(m.at.file), leadingVariables.ReplaceAllString(m.text, "")), "/"+name) && !strings.HasSuffix(m.text, name)
 	})
 	if len(written) == 0 || path.Ext(name) == "" {
 		return remedy{}
@@ -29,30 +31,27 @@ func (q *inquiry) findInput() remedy {
 	for _, m := range written[:min(len(written), mostChoices)] {
 		places = append(places, m.at.String())
 	}
-	r := advise("%s names %s, which is not in the tree. Add the file, and check that git does not ignore it, or take it out there.", strings.Join(places, " and "), name)
-	if meant := q.meantInput(name); meant != "" {
-		r = advise("%s names %s, and the tree has %s. If that is meant, correct the name there.", strings.Join(places, " and "), name, q.short(meant))
+	r := advise("%s is named at %s, and is not in the tree. Add the file, and check that git does not ignore it, or take it out there.", name, strings.Join(places, " and "))
+	if meant := q.meantInput(path.Join(q.Source, path.Dir(written[0].at.file), leadingVariables.ReplaceAllString(written[0].text, "")), name); meant != "" {
+		r = advise("%s is named at %s, and the tree has %s, which no build file names. If that is meant, correct the name.", name, strings.Join(places, " and "), q.short(meant))
 	}
-	if len(written) == 1 && q.GetFile() == "" {
+	if len(written) == 1 {
 		r.at = written[0].at
 	}
 	return r.about(path.Base(name))
 }
 
-// meantInput returns the file of the tree that has the same name or nearly so, and that no build file names. It may be "".
-func (q *inquiry) meantInput(name string) string {
-	files := q.filesWhere(func(file string) bool { return path.Ext(file) == path.Ext(name) && q.isDelivered(file) })
-	files = slices.DeleteFunc(files, func(file string) bool {
-		_, edits := spelling.Nearest(stem(name), []string{stem(file)})
-		return edits > len(stem(name))/3 || edits > 0 && len(q.mentionsOf(file)) > 0
-	})
-	if len(files) > 1 {
-		files = slices.DeleteFunc(files, func(file string) bool { return len(q.mentionsOf(file)) > 0 })
+// meantInput returns the file with nearly the name of a missing one, or with its name in a directory just below. It may be "".
+// The missing file is at one of two paths, since a build file may be included from the top.
+func (q *inquiry) meantInput(besideBuildFile, name string) string {
+	dirs, files := []string{path.Dir(besideBuildFile), path.Dir(path.Join(q.Source, name))}, map[string]string{}
+	for _, file := range q.filesWhere(func(file string) bool { return path.Ext(file) == path.Ext(name) && q.isDelivered(file) }) {
+		isBeside, isMoved := slices.Contains(dirs, path.Dir(file)), path.Base(file) == path.Base(name) && slices.Contains(dirs, path.Dir(path.Dir(file)))
+		if (isBeside || isMoved) && len(q.mentionsOf(file)) == 0 {
+			files[stem(file)] = file
+		}
 	}
-	if len(files) != 1 || strings.HasSuffix(files[0], "/"+name) {
-		return ""
-	}
-	return files[0]
+	return cmp.Or(files[stem(name)], files[nearest(stem(name), files, typoIn(stem(name)))])
 }
 
 // addSource is the remedy for a source that has what the build lacks. It is none if a build file names that source.
@@ -60,13 +59,16 @@ func (q *inquiry) addSource(source, what string) remedy {
 	if len(q.mentionsOf(source)) > 0 || q.objectOf(source) != "" {
 		return remedy{}
 	}
-	where := "to the sources of the target that should have it"
+	return advise("%s defines %s, and no build file names it. Add it %s.", q.short(source), what, q.whereToList(source)).about(path.Base(source))
+}
+
+func (q *inquiry) whereToList(source string) string {
 	if m, ok := q.neighbourOf(source); ok && isMakefile(m.at.file) && m.in.head != "" {
-		where = "to " + m.in.head + " in " + m.at.String() + ", which lists its neighbours"
+		return "to " + m.in.head + " in " + m.at.String() + ", which lists its neighbours"
 	} else if ok {
-		where = "beside its neighbours in " + m.at.String()
+		return "beside its neighbours in " + m.at.String()
 	}
-	return advise("%s defines %s, and no build file names it. Add it %s.", q.short(source), what, where).about(path.Base(source))
+	return "to the sources of the target that should have it"
 }
 
 // neighbourOf returns a mention of a source in the same directory, in the statement that has most of those.

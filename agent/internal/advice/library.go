@@ -108,8 +108,8 @@ func (q *inquiry) findDependency() remedy {
 	}):
 		return remedy{}
 	case r.first != "" && variable == "PKG_CONFIG_PATH": // A job's SDKs are on that path.
-		return advise("%s is in %s. %s", file, r.owner, strings.TrimSpace(r.first))
+		return advise("%s is in %s. %s", file, r.owner, strings.TrimSpace(r.first)).about(dir)
 	default:
-		return advise("%s is in %s. %sAdd %s to %s, under env in the recipe.", file, r.owner, r.first, r.path, variable)
+		return advise("%s is in %s. %sAdd %s to %s, under env in the recipe.", file, r.owner, r.first, r.path, variable).about(dir)
 	}
 }

@@ -127,5 +127,5 @@ func (q *inquiry) findPackage(what, pattern string) remedy {
 	if q.InImage {
 		change = "Add it under packages in the recipe."
 	}
-	return advise("%s is not on this system. It comes with the package %s. %s", what, strings.Join(names, " or "), change)
+	return advise("%s is not on this system. It comes with the package %s. %s", what, strings.Join(names, " or "), change).about(names...)
 }

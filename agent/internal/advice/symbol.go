@@ -27,7 +27,7 @@ func (q *inquiry) findSymbol() (all remedy) {
 	var providers []string
 	for _, name := range q.Names {
 		s := missingSymbol{q, name, q.mangled(name), q.userLink()}
-		if slices.ContainsFunc(providers, func(file string) bool { return s.isDefinedBy(file) }) {
+		if slices.ContainsFunc(providers, s.isDefinedBy) {
 			continue
 		} else if len(providers) == mostChoices {
 			break
@@ -38,6 +38,9 @@ func (q *inquiry) findSymbol() (all remedy) {
 		}
 		providers = append(providers, provider)
 		all = advise("%s", strings.TrimSpace(all.text+" "+r.text)).about(append(all.leads, r.leads...)...)
+		if provider == "" { // What this mends of the others is not known.
+			break
+		}
 	}
 	return all
 }
@@ -51,12 +54,13 @@ func (s missingSymbol) isDefinedBy(file string) bool {
 
 // find also returns the file that has the definition, if any has.
 func (s missingSymbol) find() (r remedy, provider string) {
-	for _, search := range []func() (remedy, string){s.inOwnLibrary, s.inGivenLibrary, s.inOwnObject, s.inUnlistedSource, s.inOtherLibrary, s.inOtherSource, s.nearName} {
+	for _, search := range []func() (remedy, string){s.inOwnLibrary, s.inGivenLibrary, s.inOwnObject, s.inUnlistedSource, s.inOtherLibrary, s.inOtherSource} {
 		if r, provider = search(); r.text != "" {
-			break
+			return r, provider
 		}
 	}
-	return r, provider
+	renamed := func(edits int) func() remedy { return func() remedy { return s.renamed(edits) } }
+	return firstOf(s.inHeader, s.misspelled, renamed(typoIn(s.symbol)), s.leftOut, renamed(len(s.symbol)/4)), ""
 }
 
 // userLink returns the link of the workspace's shared library that lacks the symbol, or else the link that has failed.

@@ -44,11 +44,12 @@ func (t automakeTarget) brings(text, library string, depth int) string {
 			continue
 		}
 		steps := slices.Compact([]string{text, name})
-		if libraryName(file) == library {
+		switch {
+		case libraryName(file) == library:
 			return strings.Join(steps, ", which has ")
-		} else if libraryName(t.a.resolve(file)) == library {
+		case libraryName(t.a.resolve(file)) == library:
 			return strings.Join(steps, ", which has ") + ", a symlink to it"
-		} else if depth < deepest && t.a.holds(file, library, depth+1) {
+		case depth < deepest && t.a.holds(file, library, depth+1):
 			return strings.Join(steps, ", which has ") + ", which holds it"
 		}
 	}
@@ -87,8 +88,8 @@ func (q *inquiry) findSecondDefinition() remedy {
 	}
 	for _, source := range sources[:min(len(sources), mostChoices)] {
 		at := location{q.short(source), q.lineOfDefinition(source, name)}
-		if at.line == 0 {
-			return q.findDefinitionInHeader(name)
+		if inHeader := q.findDefinitionInHeader(name); at.line == 0 && inHeader.text != "" {
+			return inHeader
 		} else if listed := q.mentionsOf(source); len(listed) > 0 {
 			ways = append(ways, fmt.Sprintf("%s (listed at %s)", at, listed[0].at))
 		} else {

@@ -94,13 +94,14 @@ func (p *pass) leadRun(ctx context.Context, h *host, process sandbox.Process) er
 	if nodeErr != nil && context.Cause(ctx) != nil && !errors.Is(context.Cause(ctx), nodeErr) { // The job was stopped.
 		nodeErr = nil
 	}
-	if failure, _ := errors.AsType[*multinode.NodeFailure](nodeErr); failure != nil && (err == nil || verdict.IsFailure(err) || errors.Is(err, nodeErr)) {
+	switch failure, _ := errors.AsType[*multinode.NodeFailure](nodeErr); {
+	case failure != nil && (err == nil || verdict.IsFailure(err) || errors.Is(err, nodeErr)):
 		err = p.inspector.AdoptFailure(failure.Node, failure.Result)
-	} else if nodeErr != nil {
+	case nodeErr != nil:
 		err = nodeErr
-	} else if verdict.IsFailure(err) && team.Stall() != nil {
+	case verdict.IsFailure(err) && team.Stall() != nil:
 		err = team.Stall()
-	} else if isTimeout(err) && l.notReady != "" {
+	case isTimeout(err) && l.notReady != "":
 		err = &verdict.Failure{Reason: fmt.Sprintf("timed out after %v, while the service on %s was not ready", p.timeout.limit, l.notReady), Kind: finding.Timeout}
 	}
 	l.report(h.step, err)

@@ -91,7 +91,7 @@ func OfFinding(f *kilnv1.Finding) Finding {
 	return Finding{
 		Kind: f.GetKind(), Severity: f.GetSeverity().Word(), Subject: f.GetSubject(), Summary: f.GetSummary(), Remedy: f.GetRemedy(),
 		Fingerprint: f.GetFingerprint(), File: f.GetFile(), Line: f.GetLine(), LogLine: f.GetLogLine(),
-		Evidence: f.GetEvidence(), Changes: f.GetChanges(), FirstSeenBuild: f.GetFirstSeenBuild(), TimesSeen: f.GetTimesSeen(),
+		Evidence: f.GetEvidence(), Leads: f.GetLeads(), Changes: f.GetChanges(), FirstSeenBuild: f.GetFirstSeenBuild(), TimesSeen: f.GetTimesSeen(),
 	}
 }
 

@@ -171,6 +171,7 @@ type Finding struct {
 	Line           int32    `json:"line,omitempty"`
 	LogLine        int64    `json:"log_line,omitempty"`
 	Evidence       []string `json:"evidence,omitempty"`
+	Leads          []string `json:"leads,omitempty"`
 	Changes        []string `json:"changes,omitempty"`
 	FirstSeenBuild uint64   `json:"first_seen_build,omitempty,string"`
 	TimesSeen      int32    `json:"times_seen,omitempty"`

@@ -14,13 +14,14 @@ import (
 // describeStop describes a failure where the log shows that the build stopped, but no rule knows why.
 func (r reporter) describeStop(f *kilnv1.Finding, e *event) {
 	f.Subject = cmp.Or(e.value("target"), clip(e.text, 80))
-	if ending := fmt.Sprintf("The step %s exited with status %d", r.step, r.status); r.status != 0 && e.text == "" {
+	switch ending := fmt.Sprintf("The step %s exited with status %d", r.step, r.status); {
+	case r.status != 0 && e.text == "":
 		f.Subject, f.Summary = r.step, ending+", and printed nothing."
-	} else if r.status != 0 && e.value("status") == "" {
+	case r.status != 0 && e.value("status") == "":
 		f.Summary = ending + ", and no rule knows why. Its last words: " + clip(e.text, maxTextBytes)
-	} else if e.text == "" {
+	case e.text == "":
 		f.Summary = "The step failed without a word."
-	} else {
+	default:
 		f.Summary = "The build failed, and no rule knows why: " + clip(e.text, maxTextBytes)
 	}
 	if e.prior != "" && e.role == roleStop {

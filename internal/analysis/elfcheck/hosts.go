@@ -1,9 +1,13 @@
 package elfcheck
 
 import (
+	"context"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kiln/kiln/internal/analysis/finding"
 )
 
 // moduleHost is a program, outside any tree, whose modules leave its symbols undefined by design.
@@ -50,5 +54,44 @@ func hostSymbols(file *object, table *symbolTable) func(name string) bool {
 	})
 	return func(name string) bool {
 		return slices.ContainsFunc(hosts, func(host moduleHost) bool { return host.symbols.MatchString(name) })
+	}
+}
+
+// findHostPrograms marks the symbols that plugins may get from a program of the system or of an SDK.
+func (a *auditor) findHostPrograms(ctx context.Context, open []*unresolvedSymbol) {
+	open = slices.DeleteFunc(slices.Clone(open), func(o *unresolvedSymbol) bool {
+		isKnown := slices.ContainsFunc(moduleHosts, func(host moduleHost) bool { return host.symbols.FindString(o.name) != "" }) // Then it is no module of that host.
+		return isKnown || o.severity() != finding.Error || slices.ContainsFunc(o.users, func(user *object) bool { return !mayBePlugin(user) })
+	})
+	dirs := []string{"/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin"}
+	for _, sdk := range a.SDKs {
+		dirs = append(dirs, sdk+"/bin")
+	}
+	for i := 0; i < len(dirs) && len(open) > 0; i++ {
+		for _, entry := range a.Image.List(dirs[i]) {
+			if file := dirs[i] + "/" + entry.Name(); ctx.Err() == nil && entry.Type().IsRegular() && (a.Hidden == nil || !a.Hidden(file)) {
+				a.resolveWithHost(file, open)
+			}
+		}
+	}
+}
+
+// mayBePlugin is false for a program, and for a library that is made to be linked.
+func mayBePlugin(file *object) bool {
+	return !file.isProgram && (path.Dir(file.name) != "lib" && path.Dir(file.name) != "lib64" || !strings.HasPrefix(path.Base(file.name), "lib"))
+}
+
+func (a *auditor) resolveWithHost(file string, open []*unresolvedSymbol) {
+	program, err := a.tree.read(file)
+	if err != nil || !program.isProgram || !program.isDynamic {
+		return
+	}
+	exports, _ := a.symbols.of(program)
+	delete(a.tree.unreadable, program.label()) // The system's programs are not the tree's to answer for.
+	for _, o := range open {
+		// A program has its own copy of a library's variable, under that library's version.
+		if o.host == "" && o.version == "" && program.arch == o.users[0].arch && exports.provides(o.symbol) {
+			o.host = file
+		}
 	}
 }

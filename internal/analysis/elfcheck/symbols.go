@@ -23,6 +23,8 @@ type unresolvedSymbol struct {
 	isCertain bool
 	// otherVersion says who has the name in a version that does not fit, and unlinked who has it but is not linked.
 	otherVersion, unlinked string
+	// host is a program outside the tree that exports it, for plugins such as its users.
+	host string
 }
 
 func (a *auditor) checkSymbols(ctx context.Context, s *scope, lackingVersions map[string]bool) {
@@ -92,6 +94,7 @@ func (a *auditor) resolveFromTree(ctx context.Context) {
 	if len(a.Allow) > 0 {
 		open = slices.DeleteFunc(open, func(o *unresolvedSymbol) bool { return a.allows(o.name, readable(o.name)) })
 	}
+	a.findHostPrograms(ctx, open)
 	a.reportSymbols(ctx, open, providers)
 }
 
@@ -123,7 +126,7 @@ func (a *auditor) reportSymbols(ctx context.Context, open []*unresolvedSymbol, p
 }
 
 func (o *unresolvedSymbol) severity() kilnv1.Severity {
-	if o.isCertain && o.unlinked == "" {
+	if o.isCertain && o.unlinked == "" && o.host == "" {
 		return finding.Error
 	}
 	return finding.Warning
@@ -137,6 +140,9 @@ func (o *unresolvedSymbol) problem(near suggestion) problem {
 		remedy: "Define it, or link the library that does; -Wl,--no-undefined makes the linker check. If the program that loads the file provides it, allow it.",
 	}
 	switch {
+	case o.host != "":
+		p.predicate = fmt.Sprintf("%s, which only the program %s defines", name, o.host)
+		p.remedy = "If the file is a plugin of that program, allow the symbol. Otherwise link the library that defines it."
 	case o.unlinked != "":
 		p.predicate = fmt.Sprintf("%s without linking %s, which only other files of the tree load", name, o.unlinked)
 		p.remedy = "Link " + o.unlinked + ", so that the order of loading does not matter."

@@ -142,3 +142,13 @@ func TestFileWithoutSectionHeaders(t *testing.T) {
 		s.audit(Options{}, "error unresolved-symbol helper")
 	}
 }
+
+func TestAHostsSymbolsDoNotHideAPluginsOwn(t *testing.T) {
+	s := newSite(t)
+	s.compile("sdk/bin/editor", "int editor_register(void) { return 0; } int main(void) { return 0; }", "-rdynamic")
+	s.library("tree/lib/editor/spell.so", "int editor_register(void), spell_load(void); int start(void) { return editor_register() + spell_load(); }")
+	s.library("tree/lib/py/m.so", "double cos(double), own_cos(double); double PyInit_m(double x) { return cos(x) + own_cos(x); }")
+	s.library("tree/lib/libtrace.so", "int PMPI_Init(void), trace_open(void); int MPI_Init(void) { return PMPI_Init() + trace_open(); }")
+	s.audit(Options{SDKs: []string{s.path("sdk")}}, "error unresolved-symbol spell_load", "error unresolved-symbol trace_open", "error unresolved-symbol own_cos",
+		"warning unresolved-symbol editor_register")
+}
