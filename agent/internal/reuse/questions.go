@@ -14,6 +14,9 @@ type Question struct {
 	Runner *Command
 	// Hide has the outputs to hide from the runner while it is asked, since a clean build has not made them when it starts.
 	Hide map[string]bool
+	// LaterLists has the dependency lists that it reads now, and that a clean build writes only while it compiles.
+	// The order that they give does not hold in a clean build.
+	LaterLists []string
 	// RemakesMakefiles is true if one of its recipes has made a makefile for it. The answer must then cover the rules for those.
 	RemakesMakefiles bool
 }
@@ -75,7 +78,19 @@ func (g *graph) question(runner *Command) Question {
 	for _, path := range g.laterOutputs(runner) {
 		hide(path)
 	}
+	q.LaterLists = slices.DeleteFunc(g.laterLists(runner), func(path string) bool { return q.Hide[path] })
 	return q
+}
+
+// laterLists leaves out a list that has a rule of its own, since make runs that rule before all others.
+func (g *graph) laterLists(runner *Command) (lists []string) {
+	for _, u := range runner.Uses {
+		path := g.Paths[u.path()].Name
+		if u.has(trace.Read) && g.Outputs[path].Content == DependencyList && slices.ContainsFunc(g.writers[path], func(w *Command) bool { return w.Target != path }) {
+			lists = append(lists, path)
+		}
+	}
+	return lists
 }
 
 // laterOutputs returns the outputs that a runner has come across, and that a clean build makes only after it.

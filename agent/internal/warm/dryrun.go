@@ -33,6 +33,13 @@ func (r *run) queryRunner(ctx context.Context, record *reuse.Record, question re
 	if err := queryRunner(ctx, question, answer); err != nil {
 		return err
 	}
+	for _, path := range question.LaterLists {
+		list := r.files.Text(record.Outputs[path])
+		if list == nil { // With no order known, more is undone.
+			clear(answer.Prerequisites)
+		}
+		subtractList(answer.Prerequisites, string(list))
+	}
 	record.Answer(question.Runner, answer)
 	return nil
 }
@@ -117,6 +124,36 @@ func prerequisitesOfMake(output []byte) map[string][]string {
 		}
 	}
 	return prerequisites
+}
+
+// subtractList takes away the prerequisites that a dependency list has added.
+// make's data base has a prerequisite once for each rule that names it, so one that the makefile names too remains.
+func subtractList(prerequisites map[string][]string, list string) {
+	for rule := range strings.Lines(strings.ReplaceAll(list, "\\\n", " ")) {
+		targets, files, _ := strings.Cut(rule, ":")
+		if strings.HasPrefix(rule, "#") || strings.TrimSpace(files) == "" {
+			continue
+		}
+		for target := range strings.FieldsSeq(targets) {
+			added := map[string]int{}
+			for file := range strings.FieldsSeq(files) {
+				added[withoutDotSlash(file)]++
+			}
+			target = withoutDotSlash(target)
+			prerequisites[target] = slices.DeleteFunc(prerequisites[target], func(file string) bool {
+				added[file]--
+				return added[file] >= 0
+			})
+		}
+	}
+}
+
+// withoutDotSlash spells a file's name as make does.
+func withoutDotSlash(name string) string {
+	for strings.HasPrefix(name, "./") {
+		name = strings.TrimLeft(name[1:], "/")
+	}
+	return name
 }
 
 func (r *run) queryNinja(ctx context.Context, question reuse.Question, answer *reuse.Answer) error {

@@ -35,6 +35,14 @@ func TestMakesRulesAreReadFromItsDataBase(t *testing.T) {
 	}
 }
 
+func TestADependencyListGivesNoOrder(t *testing.T) {
+	const list = "# A comment: ordered.h\n./a.o: a.c ./unordered.h \\\n ordered.h\nunordered.h:\n"
+	got := prerequisitesOfMake(printedBy(t, "Makefile", "a.o: ordered.h ; true\na.c ordered.h: ; true\n"+list, "make", "-npr"))
+	if subtractList(got, list); !slices.Equal(got["a.o"], []string{"ordered.h"}) {
+		t.Errorf("a.o needs %q, want only ordered.h", got["a.o"])
+	}
+}
+
 func TestNinjasRulesAreReadFromItsGraph(t *testing.T) {
 	const rules = "rule r\n  command = true\nbuild gen.h: r gen.in\nbuild a.o: r a.c || gen.h\nbuild app: r a.o\n"
 	got := prerequisitesOfNinja(printedBy(t, "build.ninja", rules, "ninja", "-t", "graph"), func(file string) string { return "build/" + file })
