@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kiln/kiln/internal/recipe"
 )
 
 // A kind is one way to break a build.
@@ -24,6 +26,7 @@ var (
 	cDefinition  = regexp.MustCompile(`(?m)^((?:int|void|\w+_t) \*?\w+)\([^;{}]*\)\s*\{`)
 	cCall        = regexp.MustCompile(`(?m)^\s+(?:\w+ = )?([a-z]+_\w{6,})\(.*;$`)
 	ownInclude   = regexp.MustCompile(`(?m)^(#include "[\w/.-]+\.h")`)
+	sdkHome      = regexp.MustCompile(`(\$\{\w+_HOME\})`)
 	moduleUse    = regexp.MustCompile(`(?mi)^\s*use\s+(\w+)`)
 	moduleStart  = regexp.MustCompile(`(?mi)^\s*module\s+(\w+)\s*$`)
 )
@@ -49,6 +52,7 @@ var kinds = []kind{
 	{"a source renamed", renameSources},
 	{"a header moved", moveHeaders},
 	{"a function defined twice", defineTwice},
+	{"an SDK moved", moveSDKs},
 }
 
 func drop(string) string { return "" }
@@ -151,6 +155,16 @@ func moveHeaders(t *tree) (faults []fault) {
 			faults = append(faults, t.move(file, path.Join(path.Dir(file), "moved", path.Base(file))))
 		}
 	}
+	return faults
+}
+
+// moveSDKs has the recipe name a directory where an SDK is no longer.
+func moveSDKs(t *tree) (faults []fault) {
+	const oldPlace = "/usr/local/sdk-1.0"
+	eachMatch(sdkHome, t.texts[recipe.FileName], func(start, end int) {
+		texts := t.edit(recipe.FileName, start, end, func(string) string { return oldPlace })
+		faults = append(faults, fault{texts, []string{oldPlace, t.texts[recipe.FileName][start:end]}})
+	})
 	return faults
 }
 

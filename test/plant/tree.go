@@ -12,12 +12,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/kiln/kiln/internal/recipe"
 )
 
 // tree is a copy of a checkout, which builds without a fault.
 type tree struct {
 	kiln, scratch, dir string
-	// texts has its sources, headers and build files.
+	// texts has its recipe, sources, headers and build files.
 	texts map[string]string
 	// compiled has the sources that its build compiles.
 	compiled []string
@@ -49,12 +51,12 @@ func (t *tree) fill(ctx context.Context, checkout string) error {
 	if output, err := exec.CommandContext(ctx, "cp", "-a", checkout, t.dir).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, output)
 	}
-	listing, err := exec.CommandContext(ctx, "git", "-C", t.dir, "ls-files", "-z").Output()
+	listing, err := exec.CommandContext(ctx, "git", "-C", t.dir, "ls-files", "-z", "--cached", "--others", "--exclude-standard").Output()
 	if err != nil {
 		return fmt.Errorf("git ls-files: %w", err)
 	}
 	for name := range strings.SplitSeq(string(listing), "\x00") {
-		if text, err := os.ReadFile(t.dir + "/" + name); err == nil && (isBuildFile(name) || isC(name) || isFortran(name) || path.Ext(name) == ".h") {
+		if text, err := os.ReadFile(t.dir + "/" + name); err == nil && (name == recipe.FileName || isBuildFile(name) || isC(name) || isFortran(name) || path.Ext(name) == ".h") {
 			t.texts[name] = string(text)
 		}
 	}

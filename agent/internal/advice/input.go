@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // findInput finds the line that names a file which does not exist, and the file that may be meant.
@@ -63,27 +65,38 @@ func (q *inquiry) addSource(source, what string) remedy {
 }
 
 func (q *inquiry) whereToList(source string) string {
-	if m, ok := q.neighbourOf(source); ok && isMakefile(m.at.file) && m.in.head != "" {
-		return "to " + m.in.head + " in " + m.at.String() + ", which lists its neighbours"
-	} else if ok {
-		return "beside its neighbours in " + m.at.String()
+	var places []string
+	for _, s := range q.listsOfNeighbours(source) {
+		if isMakefile(s.at.file) && s.head != "" {
+			places = append(places, s.head+" in "+s.at.String())
+		} else {
+			places = append(places, "the list at "+s.at.String())
+		}
 	}
-	return "to the sources of the target that should have it"
+	if len(places) == 0 {
+		return "to the sources of the target that should have it"
+	}
+	return "beside its neighbours, to " + english.WordSeries(places, "or")
 }
 
-// neighbourOf returns a mention of a source in the same directory, in the statement that has most of those.
-func (q *inquiry) neighbourOf(source string) (best mention, found bool) {
+// listsOfNeighbours returns the statements that name most of the other sources in a source's directory.
+func (q *inquiry) listsOfNeighbours(source string) (lists []statement) {
 	const mostNeighbours = 20
 	neighbours := q.filesWhere(func(file string) bool { return path.Dir(file) == path.Dir(source) && isSource(file) })
 	counts := map[location]int{}
 	for _, file := range neighbours[:min(len(neighbours), mostNeighbours)] {
 		for _, m := range q.mentionsOf(file) {
-			if counts[m.in.at]++; !strings.Contains(m.in.head, "DIST") && (!found || counts[m.in.at] > counts[best.in.at]) {
-				best, found = m, true
+			if counts[m.in.at]++; counts[m.in.at] == 1 && !strings.Contains(m.in.head, "DIST") {
+				lists = append(lists, m.in)
 			}
 		}
 	}
-	return best, found
+	slices.SortStableFunc(lists, func(a, b statement) int { return counts[b.at] - counts[a.at] })
+	end := min(len(lists), mostChoices)
+	for end > 1 && 2*counts[lists[end-1].at] < counts[lists[0].at] {
+		end--
+	}
+	return lists[:end]
 }
 
 // findFlag finds where an option that the compiler refuses is written.

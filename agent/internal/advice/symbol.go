@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -239,8 +240,19 @@ func (a *adviser) librariesIn(dir string) (files []string) {
 		name := libraryName(entry.Name())
 		isShared := entry.Name() == "lib"+name+".so"
 		if name != "" && (isShared || path.Ext(entry.Name()) == ".a" && !disk.Exists(a.Files.OnDisk(dir+"/lib"+name+".so"))) {
-			files = append(files, dir+"/"+entry.Name())
+			files = append(files, a.behindScript(dir+"/"+entry.Name()))
 		}
 	}
 	return files
+}
+
+var scriptInput = regexp.MustCompile(`(?:GROUP|INPUT)\s*\(\s*([^\s()]+)`)
+
+// behindScript returns the library that a linker script stands for, as libm.so does. Any other file stands for itself.
+func (a *adviser) behindScript(file string) string {
+	const largestScript = 1024
+	if m := scriptInput.FindStringSubmatch(a.Files.Text(a.resolve(file), largestScript)); m != nil && libraryName(m[1]) == libraryName(file) {
+		return absolute(path.Dir(file), m[1])
+	}
+	return file
 }

@@ -10,8 +10,10 @@ import (
 )
 
 // findSecondArchive finds the words of a build file that each bring the same archive to a link.
-func (q *inquiry) findSecondArchive() remedy {
-	name, t := libraryName(q.GetSubject()), q.targetOf(q.command)
+func (q *inquiry) findSecondArchive() remedy { return q.waysOf(libraryName(q.GetSubject())) }
+
+func (q *inquiry) waysOf(name string) remedy {
+	t := q.targetOf(q.command)
 	var ways []string
 	var last location
 	for _, w := range t.links() {
@@ -82,7 +84,7 @@ func (q *inquiry) findSecondDefinition() remedy {
 		}
 	}
 	if len(sources) < 2 {
-		return remedy{}
+		return q.findArchiveInAnother(name)
 	} else if sources[0] == sources[1] {
 		return q.findSecondListing(sources[0])
 	}
@@ -97,6 +99,18 @@ func (q *inquiry) findSecondDefinition() remedy {
 		}
 	}
 	return advise("%s define it. Build only one of them, or rename one definition, or make it static.", english.WordSeries(ways, "and")).about(name)
+}
+
+// findArchiveInAnother is for a link that names an archive, and also one that has taken in its objects.
+func (q *inquiry) findArchiveInAnother(symbol string) remedy {
+	for _, file := range q.command.inputs {
+		if path.Ext(file) != ".a" || !q.object(file).exports[symbol] {
+			continue
+		} else if r := q.waysOf(libraryName(file)); r.text != "" {
+			return r
+		}
+	}
+	return remedy{}
 }
 
 func (q *inquiry) findSecondListing(source string) remedy {
