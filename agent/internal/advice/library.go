@@ -11,7 +11,7 @@ import (
 // findLibrary advises on each of the libraries that a link lacks, as far as it finds them.
 func (q *inquiry) findLibrary() (all remedy) {
 	for _, flag := range q.Names[:min(len(q.Names), mostChoices)] {
-		r := q.findInput()
+		r := firstOf(func() remedy { return q.findNeededLibrary(flag) }, q.findInput)
 		if name, isFlag := strings.CutPrefix(flag, "-l"); isFlag {
 			r = firstOf(
 				func() remedy { return q.libraryInWorkspace(name) },
@@ -28,6 +28,19 @@ func (q *inquiry) findLibrary() (all remedy) {
 		all = advise("%s", strings.TrimSpace(all.text+" "+r.text)).about(append(all.leads, r.leads...)...)
 	}
 	return all
+}
+
+// findNeededLibrary is for a library that another one needs. Neither the loader nor the linker looks for that where -L says.
+func (q *inquiry) findNeededLibrary(file string) remedy {
+	if !strings.Contains(file, ".so") || strings.Contains(file, "/") {
+		return remedy{}
+	}
+	dir := q.firstWith(q.outsideLibraryDirs(), file)
+	if dir == "" || slices.Contains(q.systemLibraryDirs(), dir) {
+		return remedy{}
+	}
+	r := q.reachOf(dir)
+	return advise("%s is in %s. %sAdd %s to LD_LIBRARY_PATH, under env in the recipe.", file, r.owner, r.first, r.path).about(dir)
 }
 
 func (q *inquiry) libraryInWorkspace(name string) remedy {

@@ -78,9 +78,12 @@ func (r *retry) noteTyped(command string) {
 	}
 }
 
-// asProduct returns a target if it is a file that a command makes, and "" if it may be a name like "all".
+// asProduct returns "" for a target that is no file, if the command that failed in it may have been a trial compile.
 func (r *retry) asProduct(target string) string {
-	if path.Ext(target) != "" || target != "" && slices.ContainsFunc(r.commands[:], func(command string) bool { return makes(command, target) }) {
+	isMade := slices.ContainsFunc(r.commands[:], func(command string) bool { return makes(command, target) })
+	mayBeProbe := slices.Contains([]string{"all", "default"}, target) ||
+		slices.ContainsFunc(r.commands[:], func(command string) bool { return probeName().MatchString(outputOf(command)) })
+	if path.Ext(target) != "" || isMade || !mayBeProbe {
 		return target
 	}
 	return ""
@@ -92,14 +95,21 @@ func makes(command, target string) bool {
 	if !strings.Contains(command, name) || hasAnyPrefix(command, "rm ", "mv ", "ln ", "cp ", "echo ", "test ", "Making ") {
 		return false
 	}
-	words := strings.Fields(command)
-	product := words[len(words)-1]
-	if at := slices.Index(words, "-o"); at >= 0 && at+1 < len(words) {
-		product = words[at+1]
-	} else if at := slices.IndexFunc(words, isUnit); at >= 0 && slices.Contains(words, "-c") {
-		product = stem(words[at]) + ".o"
-	}
+	product := outputOf(command)
 	return product == target || strings.HasSuffix(product, "/"+target)
+}
+
+// outputOf takes the last word of a command that does not name its output.
+func outputOf(command string) string {
+	words := strings.Fields(command)
+	if at := slices.Index(words, "-o"); at >= 0 && at+1 < len(words) {
+		return words[at+1]
+	} else if at := slices.IndexFunc(words, isUnit); at >= 0 && slices.Contains(words, "-c") {
+		return stem(words[at]) + ".o"
+	} else if len(words) == 0 {
+		return ""
+	}
+	return words[len(words)-1]
 }
 
 // failedTarget returns what a make or a ninja says that it could not make.

@@ -23,7 +23,7 @@
 - role: resume
   match:
     - '^configure: creating \./config\.status'
-    - '^-- Build files have been written to: '
+    - '^-- Configuring done' # After errors of its next stage, CMake still says that it has written the build files.
     - '^Build targets in project: '
     - '^success!$|^building ''\S+'' (?:dylib library|executable)$'
     - '^# FAIL: +0$|^All \d+ tests (?:passed|behaved)|^Fail: +0$'

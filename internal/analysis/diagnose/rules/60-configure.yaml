@@ -185,10 +185,16 @@
   match:
     - 'Cannot find source file: (?P<subject>\S+)'
     - '^File (?P<subject>\S+) does not exist'
-    - 'source directory "?(?P<subject>[^\s"]+)"? does not appear to contain CMakeLists|^file (?:STRINGS file|failed to open for reading.*:) "?(?P<subject>[^\s"]+)|^No SOURCES given to target: (?P<subject>\S+)'
+    - 'source directory "?(?P<subject>[^\s"]+)"? does not appear to contain CMakeLists|^file (?:STRINGS file|failed to open for reading.*:) "?(?P<subject>[^\s"]+)'
     - '^file (?:INSTALL|COPY) cannot find "(?P<subject>[^"]+)"|^Include dir (?P<subject>\S+) does not exist'
   summary: '{where} lists {subject}, which does not exist.'
   remedy: 'Add {subject} to the tree (is it committed, or ignored by git?), or take it out of {file}.'
+
+- kind: make-rule-missing
+  in: configure
+  match: '^No SOURCES given to target: (?P<subject>\S+)'
+  summary: '{where} gives the target {subject} no source that exists.'
+  remedy: 'Check the variable or the glob that lists its sources, and whether they are in the tree.'
 
 - kind: makefile-syntax
   in: configure
