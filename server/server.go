@@ -171,6 +171,7 @@ func (s *Server) openFarm() (err error) {
 	if err != nil {
 		return err
 	}
+	s.intake.Guards = s.guards
 	s.histories = &githistory.Broker{Builds: s.farm, Store: s.store, Content: s.content, Needs: needs, ClientTimeout: c.Lease / 6, PackForGuard: s.guards.PackHistory}
 	return nil
 }

@@ -13,6 +13,9 @@ import (
 // FileName is where a tree keeps its recipe.
 const FileName = "kiln.yaml"
 
+// FileNames are all the names that a tree's recipe may have.
+var FileNames = []string{FileName, "kiln.yml"}
+
 // The limits of a coordinator, unless it is set otherwise.
 const (
 	DefaultMaxBytes = 1 << 20

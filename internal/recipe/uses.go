@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,12 +22,24 @@ const maxUses = 32
 // Use is what another recipe installs, for a job to have as an SDK.
 type Use struct {
 	Name string
-	// From is a working tree's path, a build's id, or a recipe's name.
+	// From is a working tree's path, a build's id, a recipe's name, or GUARD@REF.
 	From string
 }
 
 // IsPath reports whether the use is of a working tree.
-func (u Use) IsPath() bool { return strings.Contains(u.From, "/") || strings.HasPrefix(u.From, ".") }
+func (u Use) IsPath() bool {
+	start, _, _ := strings.Cut(u.From, "@") // A branch's name may have a slash too.
+	return strings.Contains(start, "/") || strings.HasPrefix(start, ".")
+}
+
+// Guard returns the guard or the recipe that the use names, and the branch or tag, if it names one. A path stands for its last part.
+func (u Use) Guard() (name, ref string) {
+	if u.IsPath() {
+		return path.Base(u.From), ""
+	}
+	name, ref, _ = strings.Cut(u.From, "@")
+	return name, ref
+}
 
 // Build returns the id of the one build that the use names, or 0.
 func (u Use) Build() uint64 {
@@ -37,8 +50,8 @@ func (u Use) Build() uint64 {
 func (u Use) check() error {
 	if err := CheckName(u.Name); err != nil || u.IsPath() {
 		return err
-	} else if CheckName(u.From) != nil {
-		return fmt.Errorf("%s: %.120q is not a path like ../%[1]s, a recipe's name, or a build's id", u.Name, u.From)
+	} else if name, _ := u.Guard(); CheckName(name) != nil || strings.HasSuffix(u.From, "@") {
+		return fmt.Errorf("%s: %.120q is not a path like ../%[1]s, a recipe's name, a guard's branch like %[1]s@main, or a build's id", u.Name, u.From)
 	}
 	return nil
 }
@@ -67,8 +80,8 @@ func usePairs(p pair) ([]pair, error) {
 	nodes, err := items(p)
 	var pairs []pair
 	for _, node := range nodes {
-		from := strings.TrimRight(node.Value, "/")
-		pairs = append(pairs, pair{textNode(from[strings.LastIndex(from, "/")+1:], node.Line), node})
+		name, _ := Use{From: node.Value}.Guard()
+		pairs = append(pairs, pair{textNode(name, node.Line), node})
 	}
 	return pairs, err
 }

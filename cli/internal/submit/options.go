@@ -46,7 +46,7 @@ func AddRecipeFlags(a *app.App, command *cobra.Command, o *Options) {
 	flags.StringVar(&o.Overrides.Node, "node", "", "build on the node `NAME`")
 	flags.StringArrayVar(&o.env, "env", nil, "set `NAME=VALUE` for every step")
 	flags.BoolVar(&o.Overrides.NoRepair, "no-repair", false, "use the SDKs exactly as they are")
-	flags.StringArrayVar(&o.uses, "use", nil, "build against `NAME=FROM`: another tree's path, a recipe's last passing build, or a build's id")
+	flags.StringArrayVar(&o.uses, "use", nil, "build against `NAME=FROM`: another tree's path, a recipe's last passing build, GUARD@BRANCH, or a build's id")
 	flags.Int32Var(&o.priority, "priority", 0, "from -10 to 10; each of `N` points is worth ten minutes in the queue")
 	command.MarkFlagsMutuallyExclusive("file", "recipe")
 	complete.Flag(command, "arch", complete.Arches)

@@ -53,7 +53,7 @@ func (s *Submitter) chooseRecipe(request *kilnv1.SubmitBuildRequest, o *Options,
 	}
 	path := cmp.Or(o.file, worktree.RecipeIn(p.files), worktree.RecipeIn(p.dir)) // A commit may be older than the recipe.
 	if path == "" {
-		if above := source.Above(filepath.Dir(p.dir), worktree.RecipeFiles...); above != "" {
+		if above := source.Above(filepath.Dir(p.dir), recipe.FileNames...); above != "" {
 			s.Status.Linef("This builds %s alone, and without the recipe in %s.", p.dir, above)
 		}
 		return nil

@@ -14,7 +14,7 @@ import (
 	"github.com/kiln/kiln/cli/internal/home"
 	"github.com/kiln/kiln/cli/internal/saves"
 	"github.com/kiln/kiln/cli/internal/term"
-	"github.com/kiln/kiln/cli/internal/worktree"
+	"github.com/kiln/kiln/internal/recipe"
 	"github.com/kiln/kiln/internal/text/prose"
 	"github.com/kiln/kiln/internal/transport"
 	"github.com/kiln/kiln/internal/vcs/source"
@@ -61,7 +61,7 @@ func (s *Submitter) buildOnSaves(ctx context.Context, o *Options, top string, li
 // recipePaths returns the files that may hold the recipe. They count though they are ignored, or outside the tree.
 func recipePaths(o *Options, top string) ([]string, error) {
 	if o.file == "" {
-		return []string{filepath.Join(top, worktree.RecipeFiles[0]), filepath.Join(top, worktree.RecipeFiles[1])}, nil
+		return []string{filepath.Join(top, recipe.FileNames[0]), filepath.Join(top, recipe.FileNames[1])}, nil
 	}
 	if info, err := os.Stat(o.file); err != nil {
 		return nil, exit.Usagef("the recipe: %w", err)

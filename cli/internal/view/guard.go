@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/kiln/kiln/cli/internal/term"
+	"github.com/kiln/kiln/internal/recipe"
 	"github.com/kiln/kiln/internal/text/prose"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
@@ -32,7 +34,7 @@ func Guards(out *term.Stream, guards []*kilnv1.GuardStatus) {
 	}
 	out.Table(append([]string{"GUARD"}, refHeading...), rows)
 	for _, s := range guards {
-		for _, trouble := range s.GetTroubles() {
+		for _, trouble := range slices.Concat(s.GetTroubles(), s.GetNotes()) {
 			out.Linef("%s: %s", s.GetGuard().GetName(), term.OneLine(trouble, false))
 		}
 	}
@@ -68,13 +70,22 @@ func GuardDetails(out *term.Stream, s *kilnv1.GuardStatus) {
 	for _, trouble := range s.GetTroubles() {
 		out.Linef("\n%s %s", out.Paint(term.Yellow, "Trouble:"), term.OneLine(trouble, false))
 	}
+	for _, note := range s.GetNotes() {
+		out.Linef("\nNote: %s", term.OneLine(note, false))
+	}
 }
 
 func guardFacts(s *kilnv1.GuardStatus) [][]string {
 	g := s.GetGuard()
 	when := func(holds bool, text string) string { return map[bool]string{true: text}[holds] }
+	var uses []string
+	for _, name := range slices.Sorted(maps.Keys(g.GetUses())) {
+		uses = append(uses, name+"="+g.GetUses()[name])
+	}
 	return [][]string{
-		{"Recipe", g.GetRecipeName()},
+		{"Recipe", g.GetRecipeName() + when(g.GetOwnRecipe(), ", from each commit's "+recipeFileOf(g))},
+		{"Uses", strings.Join(uses, ", ")},
+		{"Clean", when(g.GetClean(), "yes")},
 		{"Targets", strings.Join(g.GetTargets(), ", ")},
 		{"Branches", strings.Join(g.GetBranches(), ", ") + when(g.GetPullRequests(), ", and their pull requests") + when(g.GetPullNetwork(), ", which may use the network")},
 		{"Tags", strings.Join(g.GetTags(), ", ")},
@@ -89,4 +100,12 @@ func guardFacts(s *kilnv1.GuardStatus) [][]string {
 		{"Last look", when(s.GetCheckedAt() != nil, humanize.Time(s.GetCheckedAt().AsTime()))},
 		{"Added", humanize.Time(g.GetAddedAt().AsTime()) + ", by " + g.GetAddedBy()},
 	}
+}
+
+// recipeFileOf returns "" for a guard with a stored recipe.
+func recipeFileOf(g *kilnv1.Guard) string {
+	if !g.GetOwnRecipe() {
+		return ""
+	}
+	return cmp.Or(g.GetRecipeFile(), recipe.FileName)
 }

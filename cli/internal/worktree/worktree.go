@@ -31,17 +31,14 @@ func Find(given string) (string, error) {
 	}
 	if given == "" {
 		// A configure.ac below a recipe is mostly that of a vendored library.
-		return cmp.Or(source.Above(dir, RecipeFiles...), source.Above(dir, "configure.ac"), dir), nil
+		return cmp.Or(source.Above(dir, recipe.FileNames...), source.Above(dir, "configure.ac"), dir), nil
 	}
 	return dir, nil
 }
 
-// RecipeFiles are the names that a tree's recipe may have.
-var RecipeFiles = []string{recipe.FileName, "kiln.yml"}
-
 // RecipeIn returns the path of a tree's recipe as the user would type it, or "".
 func RecipeIn(dir string) string {
-	for _, name := range RecipeFiles {
+	for _, name := range recipe.FileNames {
 		if _, err := disk.Lstat(filepath.Join(dir, name)); err == nil {
 			return ShortPath(filepath.Join(dir, name))
 		}

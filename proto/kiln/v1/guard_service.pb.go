@@ -131,7 +131,7 @@ type Guard struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// A git address, or a path on the coordinator.
 	Repository string `protobuf:"bytes,2,opt,name=repository,proto3" json:"repository,omitempty"`
-	// By default the last part of the address.
+	// By default the last part of the address, or the name in the repository's own recipe.
 	RecipeName string `protobuf:"bytes,3,opt,name=recipe_name,json=recipeName,proto3" json:"recipe_name,omitempty"`
 	// Names or globs of targets or jobs; empty for the recipe's default ones.
 	Targets []string `protobuf:"bytes,4,rep,name=targets,proto3" json:"targets,omitempty"`
@@ -155,7 +155,15 @@ type Guard struct {
 	// Pull requests may use the network where the recipe asks for it. Otherwise such a build is refused.
 	PullNetwork bool `protobuf:"varint,15,opt,name=pull_network,json=pullNetwork,proto3" json:"pull_network,omitempty"`
 	// Build as 'kiln test' does: with the check step and the recipe's runs. A pull request gets the runs only with pull_network.
-	Test          bool `protobuf:"varint,16,opt,name=test,proto3" json:"test,omitempty"`
+	Test bool `protobuf:"varint,16,opt,name=test,proto3" json:"test,omitempty"`
+	// Each commit is built with its own recipe. The coordinator sets it if there is a recipe_file, or if no recipe is named and none is stored.
+	OwnRecipe bool `protobuf:"varint,17,opt,name=own_recipe,json=ownRecipe,proto3" json:"own_recipe,omitempty"`
+	// That recipe's path in the repository, if it is not kiln.yaml.
+	RecipeFile string `protobuf:"bytes,18,opt,name=recipe_file,json=recipeFile,proto3" json:"recipe_file,omitempty"`
+	// Reuse nothing, and compare each build with the warm one of its commit.
+	Clean bool `protobuf:"varint,19,opt,name=clean,proto3" json:"clean,omitempty"`
+	// As Overrides.uses.
+	Uses          map[string]string `protobuf:"bytes,20,rep,name=uses,proto3" json:"uses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,6 +310,34 @@ func (x *Guard) GetTest() bool {
 	return false
 }
 
+func (x *Guard) GetOwnRecipe() bool {
+	if x != nil {
+		return x.OwnRecipe
+	}
+	return false
+}
+
+func (x *Guard) GetRecipeFile() string {
+	if x != nil {
+		return x.RecipeFile
+	}
+	return ""
+}
+
+func (x *Guard) GetClean() bool {
+	if x != nil {
+		return x.Clean
+	}
+	return false
+}
+
+func (x *Guard) GetUses() map[string]string {
+	if x != nil {
+		return x.Uses
+	}
+	return nil
+}
+
 // Forge is where statuses go. What is unset follows from the repository's address.
 type Forge struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -442,7 +478,9 @@ type GuardStatus struct {
 	// Statuses and notifications that wait in the outbox.
 	Undelivered int32 `protobuf:"varint,7,opt,name=undelivered,proto3" json:"undelivered,omitempty"`
 	// All that keeps it from its work, in words.
-	Troubles      []string `protobuf:"bytes,8,rep,name=troubles,proto3" json:"troubles,omitempty"`
+	Troubles []string `protobuf:"bytes,8,rep,name=troubles,proto3" json:"troubles,omitempty"`
+	// What its owner should know, though it works.
+	Notes         []string `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -533,6 +571,13 @@ func (x *GuardStatus) GetTroubles() []string {
 	return nil
 }
 
+func (x *GuardStatus) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
 // GuardRef is a branch, a tag or a pull request that a guard follows.
 type GuardRef struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -559,7 +604,17 @@ type GuardRef struct {
 	// By job, of those that have had a verdict.
 	Health map[string]*JobHealth `protobuf:"bytes,13,rep,name=health,proto3" json:"health,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Retries of that build, which take its place in turn as each one before has ended.
-	Retries       []uint64 `protobuf:"varint,14,rep,packed,name=retries,proto3" json:"retries,omitempty"`
+	Retries []uint64 `protobuf:"varint,14,rep,packed,name=retries,proto3" json:"retries,omitempty"`
+	// For a pull request, the branch that it is to go into.
+	Base string `protobuf:"bytes,15,opt,name=base,proto3" json:"base,omitempty"`
+	// The SHA-256 of its own kiln.yaml, if it has one and is built with a stored recipe.
+	RecipeDigest []byte `protobuf:"bytes,16,opt,name=recipe_digest,json=recipeDigest,proto3" json:"recipe_digest,omitempty"`
+	// It is built again when one of these has a newer pass.
+	UsedRefs []*UsedRef `protobuf:"bytes,17,rep,name=used_refs,json=usedRefs,proto3" json:"used_refs,omitempty"`
+	// Commits that were built for it, and that a force-push has taken away.
+	DroppedCommits []string `protobuf:"bytes,18,rep,name=dropped_commits,json=droppedCommits,proto3" json:"dropped_commits,omitempty"`
+	// How its newest clean build differs from the warm one of that commit, if it does.
+	Mismatch      *Mismatch `protobuf:"bytes,19,opt,name=mismatch,proto3" json:"mismatch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -692,6 +747,166 @@ func (x *GuardRef) GetRetries() []uint64 {
 	return nil
 }
 
+func (x *GuardRef) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
+}
+
+func (x *GuardRef) GetRecipeDigest() []byte {
+	if x != nil {
+		return x.RecipeDigest
+	}
+	return nil
+}
+
+func (x *GuardRef) GetUsedRefs() []*UsedRef {
+	if x != nil {
+		return x.UsedRefs
+	}
+	return nil
+}
+
+func (x *GuardRef) GetDroppedCommits() []string {
+	if x != nil {
+		return x.DroppedCommits
+	}
+	return nil
+}
+
+func (x *GuardRef) GetMismatch() *Mismatch {
+	if x != nil {
+		return x.Mismatch
+	}
+	return nil
+}
+
+// UsedRef is a branch or a tag of another guard, which a ref is built against.
+type UsedRef struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Guard string                 `protobuf:"bytes,1,opt,name=guard,proto3" json:"guard,omitempty"`
+	// Like "branch main".
+	Ref string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
+	// Its newest build in which a job had passed, when the user's build was started.
+	LastPass      uint64 `protobuf:"varint,3,opt,name=last_pass,json=lastPass,proto3" json:"last_pass,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UsedRef) Reset() {
+	*x = UsedRef{}
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UsedRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UsedRef) ProtoMessage() {}
+
+func (x *UsedRef) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UsedRef.ProtoReflect.Descriptor instead.
+func (*UsedRef) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *UsedRef) GetGuard() string {
+	if x != nil {
+		return x.Guard
+	}
+	return ""
+}
+
+func (x *UsedRef) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+func (x *UsedRef) GetLastPass() uint64 {
+	if x != nil {
+		return x.LastPass
+	}
+	return 0
+}
+
+// Mismatch says how a clean build differs from a warm one.
+type Mismatch struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	CleanBuild uint64                 `protobuf:"varint,1,opt,name=clean_build,json=cleanBuild,proto3" json:"clean_build,omitempty"`
+	WarmBuild  uint64                 `protobuf:"varint,2,opt,name=warm_build,json=warmBuild,proto3" json:"warm_build,omitempty"`
+	// In words, one for each job.
+	Differences   []string `protobuf:"bytes,3,rep,name=differences,proto3" json:"differences,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mismatch) Reset() {
+	*x = Mismatch{}
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mismatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mismatch) ProtoMessage() {}
+
+func (x *Mismatch) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mismatch.ProtoReflect.Descriptor instead.
+func (*Mismatch) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Mismatch) GetCleanBuild() uint64 {
+	if x != nil {
+		return x.CleanBuild
+	}
+	return 0
+}
+
+func (x *Mismatch) GetWarmBuild() uint64 {
+	if x != nil {
+		return x.WarmBuild
+	}
+	return 0
+}
+
+func (x *Mismatch) GetDifferences() []string {
+	if x != nil {
+		return x.Differences
+	}
+	return nil
+}
+
 type JobHealth struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The last commit on which it passed.
@@ -705,14 +920,23 @@ type JobHealth struct {
 	// What the search for that commit has come to, in words. Empty while it goes on.
 	Blame string `protobuf:"bytes,5,opt,name=blame,proto3" json:"blame,omitempty"`
 	// That of cause.
-	Fingerprint   string `protobuf:"bytes,6,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Fingerprint string `protobuf:"bytes,6,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// The build in which it last passed, and what it used there.
+	GoodBuild uint64 `protobuf:"varint,7,opt,name=good_build,json=goodBuild,proto3" json:"good_build,omitempty"`
+	GoodUses  []*Use `protobuf:"bytes,8,rep,name=good_uses,json=goodUses,proto3" json:"good_uses,omitempty"`
+	// The commit of broke_in.
+	BrokeAt string `protobuf:"bytes,9,opt,name=broke_at,json=brokeAt,proto3" json:"broke_at,omitempty"`
+	// A force-push has taken away the commit that broke it, so its next failure is a new one.
+	Rewritten bool `protobuf:"varint,10,opt,name=rewritten,proto3" json:"rewritten,omitempty"`
+	// Set with culprit.
+	CulpritDetails *CulpritDetails `protobuf:"bytes,11,opt,name=culprit_details,json=culpritDetails,proto3" json:"culprit_details,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *JobHealth) Reset() {
 	*x = JobHealth{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[5]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -724,7 +948,7 @@ func (x *JobHealth) String() string {
 func (*JobHealth) ProtoMessage() {}
 
 func (x *JobHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[5]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -737,7 +961,7 @@ func (x *JobHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobHealth.ProtoReflect.Descriptor instead.
 func (*JobHealth) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{5}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *JobHealth) GetGoodCommit() string {
@@ -782,6 +1006,111 @@ func (x *JobHealth) GetFingerprint() string {
 	return ""
 }
 
+func (x *JobHealth) GetGoodBuild() uint64 {
+	if x != nil {
+		return x.GoodBuild
+	}
+	return 0
+}
+
+func (x *JobHealth) GetGoodUses() []*Use {
+	if x != nil {
+		return x.GoodUses
+	}
+	return nil
+}
+
+func (x *JobHealth) GetBrokeAt() string {
+	if x != nil {
+		return x.BrokeAt
+	}
+	return ""
+}
+
+func (x *JobHealth) GetRewritten() bool {
+	if x != nil {
+		return x.Rewritten
+	}
+	return false
+}
+
+func (x *JobHealth) GetCulpritDetails() *CulpritDetails {
+	if x != nil {
+		return x.CulpritDetails
+	}
+	return nil
+}
+
+type CulpritDetails struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Subject string                 `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
+	Author  string                 `protobuf:"bytes,2,opt,name=author,proto3" json:"author,omitempty"`
+	// A build that has that commit, and the failure.
+	BuildId uint64 `protobuf:"varint,3,opt,name=build_id,json=buildId,proto3" json:"build_id,omitempty"`
+	// Set if the commit is in a project that this one uses: the name of its guard.
+	Guard         string `protobuf:"bytes,4,opt,name=guard,proto3" json:"guard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CulpritDetails) Reset() {
+	*x = CulpritDetails{}
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CulpritDetails) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CulpritDetails) ProtoMessage() {}
+
+func (x *CulpritDetails) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CulpritDetails.ProtoReflect.Descriptor instead.
+func (*CulpritDetails) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CulpritDetails) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *CulpritDetails) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
+func (x *CulpritDetails) GetBuildId() uint64 {
+	if x != nil {
+		return x.BuildId
+	}
+	return 0
+}
+
+func (x *CulpritDetails) GetGuard() string {
+	if x != nil {
+		return x.Guard
+	}
+	return ""
+}
+
 // GuardRecord is a guard in the store.
 type GuardRecord struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -792,14 +1121,16 @@ type GuardRecord struct {
 	// Those that have yet to be announced, the oldest first.
 	Changes []*GuardChange `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
 	// When the schedule last fell due.
-	ScheduledAt   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=scheduled_at,json=scheduledAt,proto3" json:"scheduled_at,omitempty"`
+	ScheduledAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=scheduled_at,json=scheduledAt,proto3" json:"scheduled_at,omitempty"`
+	// The repository's, as last seen.
+	DefaultBranch string `protobuf:"bytes,6,opt,name=default_branch,json=defaultBranch,proto3" json:"default_branch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GuardRecord) Reset() {
 	*x = GuardRecord{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[6]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +1142,7 @@ func (x *GuardRecord) String() string {
 func (*GuardRecord) ProtoMessage() {}
 
 func (x *GuardRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[6]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +1155,7 @@ func (x *GuardRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuardRecord.ProtoReflect.Descriptor instead.
 func (*GuardRecord) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{6}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GuardRecord) GetGuard() *Guard {
@@ -862,6 +1193,13 @@ func (x *GuardRecord) GetScheduledAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *GuardRecord) GetDefaultBranch() string {
+	if x != nil {
+		return x.DefaultBranch
+	}
+	return ""
+}
+
 // GuardChange says that jobs broke, all in one way, or were fixed.
 type GuardChange struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -872,16 +1210,18 @@ type GuardChange struct {
 	BuildId uint64                 `protobuf:"varint,5,opt,name=build_id,json=buildId,proto3" json:"build_id,omitempty"`
 	Commit  string                 `protobuf:"bytes,6,opt,name=commit,proto3" json:"commit,omitempty"`
 	// The last commit on which the first of the jobs passed, if any.
-	GoodCommit    string                 `protobuf:"bytes,7,opt,name=good_commit,json=goodCommit,proto3" json:"good_commit,omitempty"`
-	Cause         string                 `protobuf:"bytes,8,opt,name=cause,proto3" json:"cause,omitempty"`
-	SeenAt        *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=seen_at,json=seenAt,proto3" json:"seen_at,omitempty"`
+	GoodCommit string                 `protobuf:"bytes,7,opt,name=good_commit,json=goodCommit,proto3" json:"good_commit,omitempty"`
+	Cause      string                 `protobuf:"bytes,8,opt,name=cause,proto3" json:"cause,omitempty"`
+	SeenAt     *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=seen_at,json=seenAt,proto3" json:"seen_at,omitempty"`
+	// What the first of the jobs used when it last passed.
+	GoodUses      []*Use `protobuf:"bytes,10,rep,name=good_uses,json=goodUses,proto3" json:"good_uses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GuardChange) Reset() {
 	*x = GuardChange{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[7]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +1233,7 @@ func (x *GuardChange) String() string {
 func (*GuardChange) ProtoMessage() {}
 
 func (x *GuardChange) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[7]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +1246,7 @@ func (x *GuardChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuardChange.ProtoReflect.Descriptor instead.
 func (*GuardChange) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{7}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GuardChange) GetRefKind() RefKind {
@@ -972,6 +1312,13 @@ func (x *GuardChange) GetSeenAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *GuardChange) GetGoodUses() []*Use {
+	if x != nil {
+		return x.GoodUses
+	}
+	return nil
+}
+
 // Delivery is a status or a notification in the outbox. It has its own address, and so outlives its guard.
 type Delivery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1001,7 +1348,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[8]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1360,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[8]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1373,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{8}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Delivery) GetGuard() string {
@@ -1163,7 +1510,7 @@ type CommitStatus struct {
 
 func (x *CommitStatus) Reset() {
 	*x = CommitStatus{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[9]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1522,7 @@ func (x *CommitStatus) String() string {
 func (*CommitStatus) ProtoMessage() {}
 
 func (x *CommitStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[9]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1535,7 @@ func (x *CommitStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitStatus.ProtoReflect.Descriptor instead.
 func (*CommitStatus) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{9}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CommitStatus) GetCommit() string {
@@ -1245,24 +1592,26 @@ type Notification struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In Slack's markup.
 	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
-	// "broke" or "fixed".
+	// "broke", "fixed", or "differs" for a clean build that is unlike the warm one.
 	Event string `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
 	Guard string `protobuf:"bytes,3,opt,name=guard,proto3" json:"guard,omitempty"`
 	// Like "branch main".
-	Ref           string   `protobuf:"bytes,4,opt,name=ref,proto3" json:"ref,omitempty"`
-	Jobs          []string `protobuf:"bytes,5,rep,name=jobs,proto3" json:"jobs,omitempty"`
-	Commit        string   `protobuf:"bytes,6,opt,name=commit,proto3" json:"commit,omitempty"`
-	Build         uint64   `protobuf:"varint,7,opt,name=build,proto3" json:"build,omitempty"`
-	Url           string   `protobuf:"bytes,8,opt,name=url,proto3" json:"url,omitempty"`
-	Cause         string   `protobuf:"bytes,9,opt,name=cause,proto3" json:"cause,omitempty"`
-	Culprit       string   `protobuf:"bytes,10,opt,name=culprit,proto3" json:"culprit,omitempty"`
+	Ref     string   `protobuf:"bytes,4,opt,name=ref,proto3" json:"ref,omitempty"`
+	Jobs    []string `protobuf:"bytes,5,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	Commit  string   `protobuf:"bytes,6,opt,name=commit,proto3" json:"commit,omitempty"`
+	Build   uint64   `protobuf:"varint,7,opt,name=build,proto3" json:"build,omitempty"`
+	Url     string   `protobuf:"bytes,8,opt,name=url,proto3" json:"url,omitempty"`
+	Cause   string   `protobuf:"bytes,9,opt,name=cause,proto3" json:"cause,omitempty"`
+	Culprit string   `protobuf:"bytes,10,opt,name=culprit,proto3" json:"culprit,omitempty"`
+	// Set if the culprit is a commit of a project that this one uses: the name of its guard.
+	CulpritGuard  string `protobuf:"bytes,11,opt,name=culprit_guard,json=culpritGuard,proto3" json:"culprit_guard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Notification) Reset() {
 	*x = Notification{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1623,7 @@ func (x *Notification) String() string {
 func (*Notification) ProtoMessage() {}
 
 func (x *Notification) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +1636,7 @@ func (x *Notification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notification.ProtoReflect.Descriptor instead.
 func (*Notification) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{10}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Notification) GetText() string {
@@ -1360,6 +1709,13 @@ func (x *Notification) GetCulprit() string {
 	return ""
 }
 
+func (x *Notification) GetCulpritGuard() string {
+	if x != nil {
+		return x.CulpritGuard
+	}
+	return ""
+}
+
 type AddGuardRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Guard   *Guard                 `protobuf:"bytes,1,opt,name=guard,proto3" json:"guard,omitempty"`
@@ -1372,7 +1728,7 @@ type AddGuardRequest struct {
 
 func (x *AddGuardRequest) Reset() {
 	*x = AddGuardRequest{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[11]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1740,7 @@ func (x *AddGuardRequest) String() string {
 func (*AddGuardRequest) ProtoMessage() {}
 
 func (x *AddGuardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[11]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1753,7 @@ func (x *AddGuardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddGuardRequest.ProtoReflect.Descriptor instead.
 func (*AddGuardRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{11}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AddGuardRequest) GetGuard() *Guard {
@@ -1430,7 +1786,7 @@ type AddGuardResponse struct {
 
 func (x *AddGuardResponse) Reset() {
 	*x = AddGuardResponse{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[12]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1442,7 +1798,7 @@ func (x *AddGuardResponse) String() string {
 func (*AddGuardResponse) ProtoMessage() {}
 
 func (x *AddGuardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[12]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1455,7 +1811,7 @@ func (x *AddGuardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddGuardResponse.ProtoReflect.Descriptor instead.
 func (*AddGuardResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{12}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AddGuardResponse) GetStatus() *GuardStatus {
@@ -1474,7 +1830,7 @@ type GetGuardRequest struct {
 
 func (x *GetGuardRequest) Reset() {
 	*x = GetGuardRequest{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[13]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1486,7 +1842,7 @@ func (x *GetGuardRequest) String() string {
 func (*GetGuardRequest) ProtoMessage() {}
 
 func (x *GetGuardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[13]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1499,7 +1855,7 @@ func (x *GetGuardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGuardRequest.ProtoReflect.Descriptor instead.
 func (*GetGuardRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{13}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetGuardRequest) GetName() string {
@@ -1518,7 +1874,7 @@ type GetGuardResponse struct {
 
 func (x *GetGuardResponse) Reset() {
 	*x = GetGuardResponse{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[14]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1530,7 +1886,7 @@ func (x *GetGuardResponse) String() string {
 func (*GetGuardResponse) ProtoMessage() {}
 
 func (x *GetGuardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[14]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1543,7 +1899,7 @@ func (x *GetGuardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGuardResponse.ProtoReflect.Descriptor instead.
 func (*GetGuardResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{14}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetGuardResponse) GetStatus() *GuardStatus {
@@ -1561,7 +1917,7 @@ type ListGuardsRequest struct {
 
 func (x *ListGuardsRequest) Reset() {
 	*x = ListGuardsRequest{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1573,7 +1929,7 @@ func (x *ListGuardsRequest) String() string {
 func (*ListGuardsRequest) ProtoMessage() {}
 
 func (x *ListGuardsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1586,7 +1942,7 @@ func (x *ListGuardsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGuardsRequest.ProtoReflect.Descriptor instead.
 func (*ListGuardsRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{15}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{18}
 }
 
 type ListGuardsResponse struct {
@@ -1598,7 +1954,7 @@ type ListGuardsResponse struct {
 
 func (x *ListGuardsResponse) Reset() {
 	*x = ListGuardsResponse{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[16]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1610,7 +1966,7 @@ func (x *ListGuardsResponse) String() string {
 func (*ListGuardsResponse) ProtoMessage() {}
 
 func (x *ListGuardsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[16]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1623,7 +1979,7 @@ func (x *ListGuardsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGuardsResponse.ProtoReflect.Descriptor instead.
 func (*ListGuardsResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{16}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListGuardsResponse) GetGuards() []*GuardStatus {
@@ -1644,7 +2000,7 @@ type RunGuardRequest struct {
 
 func (x *RunGuardRequest) Reset() {
 	*x = RunGuardRequest{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[17]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1656,7 +2012,7 @@ func (x *RunGuardRequest) String() string {
 func (*RunGuardRequest) ProtoMessage() {}
 
 func (x *RunGuardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[17]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1669,7 +2025,7 @@ func (x *RunGuardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunGuardRequest.ProtoReflect.Descriptor instead.
 func (*RunGuardRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{17}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RunGuardRequest) GetName() string {
@@ -1695,7 +2051,7 @@ type RunGuardResponse struct {
 
 func (x *RunGuardResponse) Reset() {
 	*x = RunGuardResponse{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[18]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1707,7 +2063,7 @@ func (x *RunGuardResponse) String() string {
 func (*RunGuardResponse) ProtoMessage() {}
 
 func (x *RunGuardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[18]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1720,7 +2076,7 @@ func (x *RunGuardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunGuardResponse.ProtoReflect.Descriptor instead.
 func (*RunGuardResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{18}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RunGuardResponse) GetStatus() *GuardStatus {
@@ -1739,7 +2095,7 @@ type RemoveGuardRequest struct {
 
 func (x *RemoveGuardRequest) Reset() {
 	*x = RemoveGuardRequest{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[19]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1751,7 +2107,7 @@ func (x *RemoveGuardRequest) String() string {
 func (*RemoveGuardRequest) ProtoMessage() {}
 
 func (x *RemoveGuardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[19]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1764,7 +2120,7 @@ func (x *RemoveGuardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveGuardRequest.ProtoReflect.Descriptor instead.
 func (*RemoveGuardRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{19}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RemoveGuardRequest) GetName() string {
@@ -1782,7 +2138,7 @@ type RemoveGuardResponse struct {
 
 func (x *RemoveGuardResponse) Reset() {
 	*x = RemoveGuardResponse{}
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[20]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1794,7 +2150,7 @@ func (x *RemoveGuardResponse) String() string {
 func (*RemoveGuardResponse) ProtoMessage() {}
 
 func (x *RemoveGuardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_guard_service_proto_msgTypes[20]
+	mi := &file_kiln_v1_guard_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1807,14 +2163,14 @@ func (x *RemoveGuardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveGuardResponse.ProtoReflect.Descriptor instead.
 func (*RemoveGuardResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{20}
+	return file_kiln_v1_guard_service_proto_rawDescGZIP(), []int{23}
 }
 
 var File_kiln_v1_guard_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bkiln/v1/guard_service.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\"\x85\x04\n" +
+	"\x1bkiln/v1/guard_service.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\"\xc2\x05\n" +
 	"\x05Guard\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\n" +
@@ -1835,7 +2191,16 @@ const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\badded_by\x18\r \x01(\tR\aaddedBy\x125\n" +
 	"\badded_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\aaddedAt\x12!\n" +
 	"\fpull_network\x18\x0f \x01(\bR\vpullNetwork\x12\x12\n" +
-	"\x04test\x18\x10 \x01(\bR\x04test\"b\n" +
+	"\x04test\x18\x10 \x01(\bR\x04test\x12\x1d\n" +
+	"\n" +
+	"own_recipe\x18\x11 \x01(\bR\townRecipe\x12\x1f\n" +
+	"\vrecipe_file\x18\x12 \x01(\tR\n" +
+	"recipeFile\x12\x14\n" +
+	"\x05clean\x18\x13 \x01(\bR\x05clean\x12,\n" +
+	"\x04uses\x18\x14 \x03(\v2\x18.kiln.v1.Guard.UsesEntryR\x04uses\x1a7\n" +
+	"\tUsesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"b\n" +
 	"\x05Forge\x12&\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x12.kiln.v1.ForgeKindR\x04kind\x12\x17\n" +
 	"\aapi_url\x18\x02 \x01(\tR\x06apiUrl\x12\x18\n" +
@@ -1845,7 +2210,7 @@ const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"forgeToken\x12%\n" +
 	"\x0ewebhook_secret\x18\x02 \x01(\tR\rwebhookSecret\x12\x1d\n" +
 	"\n" +
-	"notify_url\x18\x03 \x01(\tR\tnotifyUrl\"\xd8\x02\n" +
+	"notify_url\x18\x03 \x01(\tR\tnotifyUrl\"\xee\x02\n" +
 	"\vGuardStatus\x12$\n" +
 	"\x05guard\x18\x01 \x01(\v2\x0e.kiln.v1.GuardR\x05guard\x12%\n" +
 	"\x04refs\x18\x02 \x03(\v2\x11.kiln.v1.GuardRefR\x04refs\x129\n" +
@@ -1856,7 +2221,8 @@ const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"webhookUrl\x12\x1a\n" +
 	"\bnotifies\x18\x06 \x01(\bR\bnotifies\x12 \n" +
 	"\vundelivered\x18\a \x01(\x05R\vundelivered\x12\x1a\n" +
-	"\btroubles\x18\b \x03(\tR\btroubles\"\xfe\x04\n" +
+	"\btroubles\x18\b \x03(\tR\btroubles\x12\x14\n" +
+	"\x05notes\x18\t \x03(\tR\x05notes\"\xbe\x06\n" +
 	"\bGuardRef\x12$\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x10.kiln.v1.RefKindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -1874,13 +2240,28 @@ const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\n" +
 	"job_states\x18\f \x03(\v2 .kiln.v1.GuardRef.JobStatesEntryR\tjobStates\x125\n" +
 	"\x06health\x18\r \x03(\v2\x1d.kiln.v1.GuardRef.HealthEntryR\x06health\x12\x18\n" +
-	"\aretries\x18\x0e \x03(\x04R\aretries\x1aL\n" +
+	"\aretries\x18\x0e \x03(\x04R\aretries\x12\x12\n" +
+	"\x04base\x18\x0f \x01(\tR\x04base\x12#\n" +
+	"\rrecipe_digest\x18\x10 \x01(\fR\frecipeDigest\x12-\n" +
+	"\tused_refs\x18\x11 \x03(\v2\x10.kiln.v1.UsedRefR\busedRefs\x12'\n" +
+	"\x0fdropped_commits\x18\x12 \x03(\tR\x0edroppedCommits\x12-\n" +
+	"\bmismatch\x18\x13 \x01(\v2\x11.kiln.v1.MismatchR\bmismatch\x1aL\n" +
 	"\x0eJobStatesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12$\n" +
 	"\x05value\x18\x02 \x01(\x0e2\x0e.kiln.v1.StateR\x05value:\x028\x01\x1aM\n" +
 	"\vHealthEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
-	"\x05value\x18\x02 \x01(\v2\x12.kiln.v1.JobHealthR\x05value:\x028\x01\"\xaf\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x12.kiln.v1.JobHealthR\x05value:\x028\x01\"N\n" +
+	"\aUsedRef\x12\x14\n" +
+	"\x05guard\x18\x01 \x01(\tR\x05guard\x12\x10\n" +
+	"\x03ref\x18\x02 \x01(\tR\x03ref\x12\x1b\n" +
+	"\tlast_pass\x18\x03 \x01(\x04R\blastPass\"l\n" +
+	"\bMismatch\x12\x1f\n" +
+	"\vclean_build\x18\x01 \x01(\x04R\n" +
+	"cleanBuild\x12\x1d\n" +
+	"\n" +
+	"warm_build\x18\x02 \x01(\x04R\twarmBuild\x12 \n" +
+	"\vdifferences\x18\x03 \x03(\tR\vdifferences\"\xf4\x02\n" +
 	"\tJobHealth\x12\x1f\n" +
 	"\vgood_commit\x18\x01 \x01(\tR\n" +
 	"goodCommit\x12\x19\n" +
@@ -1888,16 +2269,29 @@ const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\x05cause\x18\x03 \x01(\tR\x05cause\x12\x18\n" +
 	"\aculprit\x18\x04 \x01(\tR\aculprit\x12\x14\n" +
 	"\x05blame\x18\x05 \x01(\tR\x05blame\x12 \n" +
-	"\vfingerprint\x18\x06 \x01(\tR\vfingerprint\"\xd3\x02\n" +
+	"\vfingerprint\x18\x06 \x01(\tR\vfingerprint\x12\x1d\n" +
+	"\n" +
+	"good_build\x18\a \x01(\x04R\tgoodBuild\x12)\n" +
+	"\tgood_uses\x18\b \x03(\v2\f.kiln.v1.UseR\bgoodUses\x12\x19\n" +
+	"\bbroke_at\x18\t \x01(\tR\abrokeAt\x12\x1c\n" +
+	"\trewritten\x18\n" +
+	" \x01(\bR\trewritten\x12@\n" +
+	"\x0fculprit_details\x18\v \x01(\v2\x17.kiln.v1.CulpritDetailsR\x0eculpritDetails\"s\n" +
+	"\x0eCulpritDetails\x12\x18\n" +
+	"\asubject\x18\x01 \x01(\tR\asubject\x12\x16\n" +
+	"\x06author\x18\x02 \x01(\tR\x06author\x12\x19\n" +
+	"\bbuild_id\x18\x03 \x01(\x04R\abuildId\x12\x14\n" +
+	"\x05guard\x18\x04 \x01(\tR\x05guard\"\xfa\x02\n" +
 	"\vGuardRecord\x12$\n" +
 	"\x05guard\x18\x01 \x01(\v2\x0e.kiln.v1.GuardR\x05guard\x12/\n" +
 	"\asecrets\x18\x02 \x01(\v2\x15.kiln.v1.GuardSecretsR\asecrets\x122\n" +
 	"\x04refs\x18\x03 \x03(\v2\x1e.kiln.v1.GuardRecord.RefsEntryR\x04refs\x12.\n" +
 	"\achanges\x18\x04 \x03(\v2\x14.kiln.v1.GuardChangeR\achanges\x12=\n" +
-	"\fscheduled_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vscheduledAt\x1aJ\n" +
+	"\fscheduled_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vscheduledAt\x12%\n" +
+	"\x0edefault_branch\x18\x06 \x01(\tR\rdefaultBranch\x1aJ\n" +
 	"\tRefsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
-	"\x05value\x18\x02 \x01(\v2\x11.kiln.v1.GuardRefR\x05value:\x028\x01\"\x9e\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x11.kiln.v1.GuardRefR\x05value:\x028\x01\"\xc9\x02\n" +
 	"\vGuardChange\x12+\n" +
 	"\bref_kind\x18\x01 \x01(\x0e2\x10.kiln.v1.RefKindR\arefKind\x12\x19\n" +
 	"\bref_name\x18\x02 \x01(\tR\arefName\x12\x14\n" +
@@ -1908,7 +2302,9 @@ const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\vgood_commit\x18\a \x01(\tR\n" +
 	"goodCommit\x12\x14\n" +
 	"\x05cause\x18\b \x01(\tR\x05cause\x123\n" +
-	"\aseen_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x06seenAt\"\xdf\x03\n" +
+	"\aseen_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x06seenAt\x12)\n" +
+	"\tgood_uses\x18\n" +
+	" \x03(\v2\f.kiln.v1.UseR\bgoodUses\"\xdf\x03\n" +
 	"\bDelivery\x12\x14\n" +
 	"\x05guard\x18\x01 \x01(\tR\x05guard\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x16\n" +
@@ -1933,7 +2329,7 @@ const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\x05state\x18\x04 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12 \n" +
 	"\vdescription\x18\x05 \x01(\tR\vdescription\x12\x10\n" +
 	"\x03url\x18\x06 \x01(\tR\x03url\x12\x12\n" +
-	"\x04pull\x18\a \x01(\x03R\x04pull\"\xe4\x01\n" +
+	"\x04pull\x18\a \x01(\x03R\x04pull\"\x89\x02\n" +
 	"\fNotification\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x14\n" +
 	"\x05event\x18\x02 \x01(\tR\x05event\x12\x14\n" +
@@ -1945,7 +2341,8 @@ const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\x03url\x18\b \x01(\tR\x03url\x12\x14\n" +
 	"\x05cause\x18\t \x01(\tR\x05cause\x12\x18\n" +
 	"\aculprit\x18\n" +
-	" \x01(\tR\aculprit\"\x82\x01\n" +
+	" \x01(\tR\aculprit\x12#\n" +
+	"\rculprit_guard\x18\v \x01(\tR\fculpritGuard\"\x82\x01\n" +
 	"\x0fAddGuardRequest\x12$\n" +
 	"\x05guard\x18\x01 \x01(\v2\x0e.kiln.v1.GuardR\x05guard\x12/\n" +
 	"\asecrets\x18\x02 \x01(\v2\x15.kiln.v1.GuardSecretsR\asecrets\x12\x18\n" +
@@ -1997,7 +2394,7 @@ func file_kiln_v1_guard_service_proto_rawDescGZIP() []byte {
 }
 
 var file_kiln_v1_guard_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_kiln_v1_guard_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_kiln_v1_guard_service_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_kiln_v1_guard_service_proto_goTypes = []any{
 	(ForgeKind)(0),                // 0: kiln.v1.ForgeKind
 	(RefKind)(0),                  // 1: kiln.v1.RefKind
@@ -2006,79 +2403,90 @@ var file_kiln_v1_guard_service_proto_goTypes = []any{
 	(*GuardSecrets)(nil),          // 4: kiln.v1.GuardSecrets
 	(*GuardStatus)(nil),           // 5: kiln.v1.GuardStatus
 	(*GuardRef)(nil),              // 6: kiln.v1.GuardRef
-	(*JobHealth)(nil),             // 7: kiln.v1.JobHealth
-	(*GuardRecord)(nil),           // 8: kiln.v1.GuardRecord
-	(*GuardChange)(nil),           // 9: kiln.v1.GuardChange
-	(*Delivery)(nil),              // 10: kiln.v1.Delivery
-	(*CommitStatus)(nil),          // 11: kiln.v1.CommitStatus
-	(*Notification)(nil),          // 12: kiln.v1.Notification
-	(*AddGuardRequest)(nil),       // 13: kiln.v1.AddGuardRequest
-	(*AddGuardResponse)(nil),      // 14: kiln.v1.AddGuardResponse
-	(*GetGuardRequest)(nil),       // 15: kiln.v1.GetGuardRequest
-	(*GetGuardResponse)(nil),      // 16: kiln.v1.GetGuardResponse
-	(*ListGuardsRequest)(nil),     // 17: kiln.v1.ListGuardsRequest
-	(*ListGuardsResponse)(nil),    // 18: kiln.v1.ListGuardsResponse
-	(*RunGuardRequest)(nil),       // 19: kiln.v1.RunGuardRequest
-	(*RunGuardResponse)(nil),      // 20: kiln.v1.RunGuardResponse
-	(*RemoveGuardRequest)(nil),    // 21: kiln.v1.RemoveGuardRequest
-	(*RemoveGuardResponse)(nil),   // 22: kiln.v1.RemoveGuardResponse
-	nil,                           // 23: kiln.v1.GuardRef.JobStatesEntry
-	nil,                           // 24: kiln.v1.GuardRef.HealthEntry
-	nil,                           // 25: kiln.v1.GuardRecord.RefsEntry
-	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
-	(State)(0),                    // 28: kiln.v1.State
+	(*UsedRef)(nil),               // 7: kiln.v1.UsedRef
+	(*Mismatch)(nil),              // 8: kiln.v1.Mismatch
+	(*JobHealth)(nil),             // 9: kiln.v1.JobHealth
+	(*CulpritDetails)(nil),        // 10: kiln.v1.CulpritDetails
+	(*GuardRecord)(nil),           // 11: kiln.v1.GuardRecord
+	(*GuardChange)(nil),           // 12: kiln.v1.GuardChange
+	(*Delivery)(nil),              // 13: kiln.v1.Delivery
+	(*CommitStatus)(nil),          // 14: kiln.v1.CommitStatus
+	(*Notification)(nil),          // 15: kiln.v1.Notification
+	(*AddGuardRequest)(nil),       // 16: kiln.v1.AddGuardRequest
+	(*AddGuardResponse)(nil),      // 17: kiln.v1.AddGuardResponse
+	(*GetGuardRequest)(nil),       // 18: kiln.v1.GetGuardRequest
+	(*GetGuardResponse)(nil),      // 19: kiln.v1.GetGuardResponse
+	(*ListGuardsRequest)(nil),     // 20: kiln.v1.ListGuardsRequest
+	(*ListGuardsResponse)(nil),    // 21: kiln.v1.ListGuardsResponse
+	(*RunGuardRequest)(nil),       // 22: kiln.v1.RunGuardRequest
+	(*RunGuardResponse)(nil),      // 23: kiln.v1.RunGuardResponse
+	(*RemoveGuardRequest)(nil),    // 24: kiln.v1.RemoveGuardRequest
+	(*RemoveGuardResponse)(nil),   // 25: kiln.v1.RemoveGuardResponse
+	nil,                           // 26: kiln.v1.Guard.UsesEntry
+	nil,                           // 27: kiln.v1.GuardRef.JobStatesEntry
+	nil,                           // 28: kiln.v1.GuardRef.HealthEntry
+	nil,                           // 29: kiln.v1.GuardRecord.RefsEntry
+	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
+	(State)(0),                    // 32: kiln.v1.State
+	(*Use)(nil),                   // 33: kiln.v1.Use
 }
 var file_kiln_v1_guard_service_proto_depIdxs = []int32{
-	26, // 0: kiln.v1.Guard.poll:type_name -> google.protobuf.Duration
+	30, // 0: kiln.v1.Guard.poll:type_name -> google.protobuf.Duration
 	3,  // 1: kiln.v1.Guard.forge:type_name -> kiln.v1.Forge
-	27, // 2: kiln.v1.Guard.added_at:type_name -> google.protobuf.Timestamp
-	0,  // 3: kiln.v1.Forge.kind:type_name -> kiln.v1.ForgeKind
-	2,  // 4: kiln.v1.GuardStatus.guard:type_name -> kiln.v1.Guard
-	6,  // 5: kiln.v1.GuardStatus.refs:type_name -> kiln.v1.GuardRef
-	27, // 6: kiln.v1.GuardStatus.checked_at:type_name -> google.protobuf.Timestamp
-	27, // 7: kiln.v1.GuardStatus.next_scheduled_at:type_name -> google.protobuf.Timestamp
-	1,  // 8: kiln.v1.GuardRef.kind:type_name -> kiln.v1.RefKind
-	28, // 9: kiln.v1.GuardRef.build_state:type_name -> kiln.v1.State
-	23, // 10: kiln.v1.GuardRef.job_states:type_name -> kiln.v1.GuardRef.JobStatesEntry
-	24, // 11: kiln.v1.GuardRef.health:type_name -> kiln.v1.GuardRef.HealthEntry
-	2,  // 12: kiln.v1.GuardRecord.guard:type_name -> kiln.v1.Guard
-	4,  // 13: kiln.v1.GuardRecord.secrets:type_name -> kiln.v1.GuardSecrets
-	25, // 14: kiln.v1.GuardRecord.refs:type_name -> kiln.v1.GuardRecord.RefsEntry
-	9,  // 15: kiln.v1.GuardRecord.changes:type_name -> kiln.v1.GuardChange
-	27, // 16: kiln.v1.GuardRecord.scheduled_at:type_name -> google.protobuf.Timestamp
-	1,  // 17: kiln.v1.GuardChange.ref_kind:type_name -> kiln.v1.RefKind
-	27, // 18: kiln.v1.GuardChange.seen_at:type_name -> google.protobuf.Timestamp
-	27, // 19: kiln.v1.Delivery.queued_at:type_name -> google.protobuf.Timestamp
-	11, // 20: kiln.v1.Delivery.status:type_name -> kiln.v1.CommitStatus
-	12, // 21: kiln.v1.Delivery.notification:type_name -> kiln.v1.Notification
-	3,  // 22: kiln.v1.Delivery.forge:type_name -> kiln.v1.Forge
-	27, // 23: kiln.v1.Delivery.retry_at:type_name -> google.protobuf.Timestamp
-	28, // 24: kiln.v1.CommitStatus.state:type_name -> kiln.v1.State
-	2,  // 25: kiln.v1.AddGuardRequest.guard:type_name -> kiln.v1.Guard
-	4,  // 26: kiln.v1.AddGuardRequest.secrets:type_name -> kiln.v1.GuardSecrets
-	5,  // 27: kiln.v1.AddGuardResponse.status:type_name -> kiln.v1.GuardStatus
-	5,  // 28: kiln.v1.GetGuardResponse.status:type_name -> kiln.v1.GuardStatus
-	5,  // 29: kiln.v1.ListGuardsResponse.guards:type_name -> kiln.v1.GuardStatus
-	5,  // 30: kiln.v1.RunGuardResponse.status:type_name -> kiln.v1.GuardStatus
-	28, // 31: kiln.v1.GuardRef.JobStatesEntry.value:type_name -> kiln.v1.State
-	7,  // 32: kiln.v1.GuardRef.HealthEntry.value:type_name -> kiln.v1.JobHealth
-	6,  // 33: kiln.v1.GuardRecord.RefsEntry.value:type_name -> kiln.v1.GuardRef
-	13, // 34: kiln.v1.GuardService.AddGuard:input_type -> kiln.v1.AddGuardRequest
-	15, // 35: kiln.v1.GuardService.GetGuard:input_type -> kiln.v1.GetGuardRequest
-	17, // 36: kiln.v1.GuardService.ListGuards:input_type -> kiln.v1.ListGuardsRequest
-	19, // 37: kiln.v1.GuardService.RunGuard:input_type -> kiln.v1.RunGuardRequest
-	21, // 38: kiln.v1.GuardService.RemoveGuard:input_type -> kiln.v1.RemoveGuardRequest
-	14, // 39: kiln.v1.GuardService.AddGuard:output_type -> kiln.v1.AddGuardResponse
-	16, // 40: kiln.v1.GuardService.GetGuard:output_type -> kiln.v1.GetGuardResponse
-	18, // 41: kiln.v1.GuardService.ListGuards:output_type -> kiln.v1.ListGuardsResponse
-	20, // 42: kiln.v1.GuardService.RunGuard:output_type -> kiln.v1.RunGuardResponse
-	22, // 43: kiln.v1.GuardService.RemoveGuard:output_type -> kiln.v1.RemoveGuardResponse
-	39, // [39:44] is the sub-list for method output_type
-	34, // [34:39] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	31, // 2: kiln.v1.Guard.added_at:type_name -> google.protobuf.Timestamp
+	26, // 3: kiln.v1.Guard.uses:type_name -> kiln.v1.Guard.UsesEntry
+	0,  // 4: kiln.v1.Forge.kind:type_name -> kiln.v1.ForgeKind
+	2,  // 5: kiln.v1.GuardStatus.guard:type_name -> kiln.v1.Guard
+	6,  // 6: kiln.v1.GuardStatus.refs:type_name -> kiln.v1.GuardRef
+	31, // 7: kiln.v1.GuardStatus.checked_at:type_name -> google.protobuf.Timestamp
+	31, // 8: kiln.v1.GuardStatus.next_scheduled_at:type_name -> google.protobuf.Timestamp
+	1,  // 9: kiln.v1.GuardRef.kind:type_name -> kiln.v1.RefKind
+	32, // 10: kiln.v1.GuardRef.build_state:type_name -> kiln.v1.State
+	27, // 11: kiln.v1.GuardRef.job_states:type_name -> kiln.v1.GuardRef.JobStatesEntry
+	28, // 12: kiln.v1.GuardRef.health:type_name -> kiln.v1.GuardRef.HealthEntry
+	7,  // 13: kiln.v1.GuardRef.used_refs:type_name -> kiln.v1.UsedRef
+	8,  // 14: kiln.v1.GuardRef.mismatch:type_name -> kiln.v1.Mismatch
+	33, // 15: kiln.v1.JobHealth.good_uses:type_name -> kiln.v1.Use
+	10, // 16: kiln.v1.JobHealth.culprit_details:type_name -> kiln.v1.CulpritDetails
+	2,  // 17: kiln.v1.GuardRecord.guard:type_name -> kiln.v1.Guard
+	4,  // 18: kiln.v1.GuardRecord.secrets:type_name -> kiln.v1.GuardSecrets
+	29, // 19: kiln.v1.GuardRecord.refs:type_name -> kiln.v1.GuardRecord.RefsEntry
+	12, // 20: kiln.v1.GuardRecord.changes:type_name -> kiln.v1.GuardChange
+	31, // 21: kiln.v1.GuardRecord.scheduled_at:type_name -> google.protobuf.Timestamp
+	1,  // 22: kiln.v1.GuardChange.ref_kind:type_name -> kiln.v1.RefKind
+	31, // 23: kiln.v1.GuardChange.seen_at:type_name -> google.protobuf.Timestamp
+	33, // 24: kiln.v1.GuardChange.good_uses:type_name -> kiln.v1.Use
+	31, // 25: kiln.v1.Delivery.queued_at:type_name -> google.protobuf.Timestamp
+	14, // 26: kiln.v1.Delivery.status:type_name -> kiln.v1.CommitStatus
+	15, // 27: kiln.v1.Delivery.notification:type_name -> kiln.v1.Notification
+	3,  // 28: kiln.v1.Delivery.forge:type_name -> kiln.v1.Forge
+	31, // 29: kiln.v1.Delivery.retry_at:type_name -> google.protobuf.Timestamp
+	32, // 30: kiln.v1.CommitStatus.state:type_name -> kiln.v1.State
+	2,  // 31: kiln.v1.AddGuardRequest.guard:type_name -> kiln.v1.Guard
+	4,  // 32: kiln.v1.AddGuardRequest.secrets:type_name -> kiln.v1.GuardSecrets
+	5,  // 33: kiln.v1.AddGuardResponse.status:type_name -> kiln.v1.GuardStatus
+	5,  // 34: kiln.v1.GetGuardResponse.status:type_name -> kiln.v1.GuardStatus
+	5,  // 35: kiln.v1.ListGuardsResponse.guards:type_name -> kiln.v1.GuardStatus
+	5,  // 36: kiln.v1.RunGuardResponse.status:type_name -> kiln.v1.GuardStatus
+	32, // 37: kiln.v1.GuardRef.JobStatesEntry.value:type_name -> kiln.v1.State
+	9,  // 38: kiln.v1.GuardRef.HealthEntry.value:type_name -> kiln.v1.JobHealth
+	6,  // 39: kiln.v1.GuardRecord.RefsEntry.value:type_name -> kiln.v1.GuardRef
+	16, // 40: kiln.v1.GuardService.AddGuard:input_type -> kiln.v1.AddGuardRequest
+	18, // 41: kiln.v1.GuardService.GetGuard:input_type -> kiln.v1.GetGuardRequest
+	20, // 42: kiln.v1.GuardService.ListGuards:input_type -> kiln.v1.ListGuardsRequest
+	22, // 43: kiln.v1.GuardService.RunGuard:input_type -> kiln.v1.RunGuardRequest
+	24, // 44: kiln.v1.GuardService.RemoveGuard:input_type -> kiln.v1.RemoveGuardRequest
+	17, // 45: kiln.v1.GuardService.AddGuard:output_type -> kiln.v1.AddGuardResponse
+	19, // 46: kiln.v1.GuardService.GetGuard:output_type -> kiln.v1.GetGuardResponse
+	21, // 47: kiln.v1.GuardService.ListGuards:output_type -> kiln.v1.ListGuardsResponse
+	23, // 48: kiln.v1.GuardService.RunGuard:output_type -> kiln.v1.RunGuardResponse
+	25, // 49: kiln.v1.GuardService.RemoveGuard:output_type -> kiln.v1.RemoveGuardResponse
+	45, // [45:50] is the sub-list for method output_type
+	40, // [40:45] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_guard_service_proto_init() }
@@ -2087,7 +2495,7 @@ func file_kiln_v1_guard_service_proto_init() {
 		return
 	}
 	file_kiln_v1_build_proto_init()
-	file_kiln_v1_guard_service_proto_msgTypes[8].OneofWrappers = []any{
+	file_kiln_v1_guard_service_proto_msgTypes[11].OneofWrappers = []any{
 		(*Delivery_Status)(nil),
 		(*Delivery_Notification)(nil),
 	}
@@ -2097,7 +2505,7 @@ func file_kiln_v1_guard_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_guard_service_proto_rawDesc), len(file_kiln_v1_guard_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   24,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

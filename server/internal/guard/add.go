@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/kiln/kiln/internal/disk"
-	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/refusal"
 )
@@ -18,7 +17,9 @@ func (gs *Guards) Add(ctx context.Context, caller *kilnv1.Token, request *kilnv1
 	settings := &kilnv1.Guard{}
 	proto.Merge(settings, request.GetGuard())
 	settings.AddedBy, settings.AddedAt = caller.GetUser(), timestamppb.Now()
-	if err := complete(settings, request.GetSecrets(), gs.ServesHTTP); err != nil {
+	if err := gs.chooseRecipe(ctx, settings, request.GetSecrets()); err != nil {
+		return nil, refusal.New(refusal.Invalid, "%v", err)
+	} else if err := complete(settings, request.GetSecrets(), gs.ServesHTTP); err != nil {
 		return nil, refusal.New(refusal.Invalid, "%v", err)
 	} else if err := gs.checkRecipe(settings); err != nil {
 		return nil, err
@@ -34,18 +35,6 @@ func (gs *Guards) Add(ctx context.Context, caller *kilnv1.Token, request *kilnv1
 		return nil, err
 	}
 	return g.status(), nil
-}
-
-func (gs *Guards) checkRecipe(settings *kilnv1.Guard) error {
-	parsed, _, err := gs.Catalog.Parsed(settings.GetRecipeName())
-	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		return refusal.New(refusal.Invalid, "%v. Store one with 'kiln recipe push', or give --recipe", refused)
-	} else if err != nil {
-		return err
-	}
-	anyTree := &kilnv1.Project{Name: parsed.Name, System: recipe.Autotools} // It has every step.
-	_, err = parsed.Expand(anyTree, overridesOf(settings, settings.GetTargets()), int(gs.Limits.GetJobsPerBuild()))
-	return err
 }
 
 // install saves a guard, perhaps in the place of an older one, and starts it.

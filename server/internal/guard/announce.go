@@ -49,24 +49,28 @@ func (d *draft) announce(found blame) {
 	ref := d.GetRefs()[titleOf(change)]
 	for _, job := range change.GetJobs() {
 		if health := ref.GetHealth()[job]; health.GetBrokeIn() == change.GetBuildId() && health.GetBlame() == "" {
-			health.Culprit, health.Blame = found.culprit, found.words
+			health.Culprit, health.CulpritDetails, health.Blame = found.culprit, found.details, found.words
 		}
 	}
-	if ref != nil && found.culprit != "" && found.culprit != change.GetCommit() { // The search has built only the first of the jobs.
+	if ref != nil && found.culprit != "" && found.culprit != change.GetCommit() && found.details.GetGuard() == "" { // The search has built only the first of the jobs.
 		d.post(ref, &kilnv1.CommitStatus{Commit: found.culprit, Name: change.GetJobs()[0], State: kilnv1.State_STATE_FAILED,
 			Description: "First commit with: " + change.GetCause(), Url: d.link(change.GetBuildId())})
 	}
+	d.notify(d.notification(change, found))
+}
+
+func (d *draft) notify(n *kilnv1.Notification) {
 	if url := d.GetSecrets().GetNotifyUrl(); url != "" {
 		d.deliveries = append(d.deliveries, &kilnv1.Delivery{Guard: d.GetGuard().GetName(), Secret: url, QueuedAt: timestamppb.Now(),
-			Key:     fmt.Sprintf("the notification %.8s of build %d", rand.Text(), change.GetBuildId()),
-			Content: &kilnv1.Delivery_Notification{Notification: d.notification(change, found)}})
+			Key: fmt.Sprintf("the notification %.8s of build %d", rand.Text(), n.GetBuild()), Content: &kilnv1.Delivery_Notification{Notification: n}})
 	}
 }
 
 func (d *draft) notification(change *kilnv1.GuardChange, found blame) *kilnv1.Notification {
 	const maxJobs = 8
 	n := &kilnv1.Notification{Event: eventOf(change), Guard: d.GetGuard().GetName(), Ref: titleOf(change), Jobs: change.GetJobs(),
-		Commit: change.GetCommit(), Build: change.GetBuildId(), Url: d.link(change.GetBuildId()), Cause: change.GetCause(), Culprit: found.culprit}
+		Commit: change.GetCommit(), Build: change.GetBuildId(), Url: d.link(change.GetBuildId()), Cause: change.GetCause(), Culprit: found.culprit,
+		CulpritGuard: found.details.GetGuard()}
 	build, verb := fmt.Sprint("build ", n.GetBuild()), map[bool]string{false: "broke", true: "is fixed"}[change.GetFixed()]
 	if n.GetUrl() != "" {
 		build = "<" + n.GetUrl() + "|" + build + ">"

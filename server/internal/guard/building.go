@@ -81,15 +81,15 @@ func isSettled(build *kilnv1.Build, now time.Time) bool {
 }
 
 func (g *guard) startBuild(due *kilnv1.GuardRef) (started bool) {
-	build, err := g.submit(due)
+	build, learnt, err := g.submit(due)
 	if err != nil {
 		if g.life.Err() == nil && due.GetTrouble() == "" {
 			g.log.Warn("cannot start a build", zap.String("ref", due.Title()), zap.String("commit", due.GetCommit()), zap.Error(err))
 		}
-		g.updateUntilSaved(func(d *draft) { d.refuse(due, err) })
+		g.updateUntilSaved(func(d *draft) { d.learn(due, learnt); d.refuse(due, err) })
 		return false
 	}
-	if g.updateUntilSaved(func(d *draft) { d.adopt(due, build) }) {
+	if g.updateUntilSaved(func(d *draft) { d.learn(due, learnt); d.adopt(due, build) }) {
 		g.workers.Go(func() { g.follow(due.Title(), build.GetId()) })
 	}
 	return true

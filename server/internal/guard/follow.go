@@ -16,7 +16,11 @@ import (
 func (g *guard) follow(title string, id uint64) {
 	for {
 		err := g.Farm.Watch(g.life, &kilnv1.WatchBuildRequest{Id: id}, func(news *kilnv1.WatchBuildResponse) error {
-			return g.update(func(d *draft) { d.recordBuild(title, news.GetBuild(), time.Now()) })
+			mismatch, err := g.compareWithWarm(news.GetBuild())
+			if err != nil {
+				g.log.Warn("cannot compare a clean build with a warm one", zap.Uint64("build", id), zap.Error(err))
+			}
+			return g.update(func(d *draft) { d.noteMismatch(title, mismatch); d.recordBuild(title, news.GetBuild(), time.Now()) })
 		})
 		if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Kind == refusal.NotFound {
 			err = g.update(func(d *draft) { d.forgetBuild(title, id) })

@@ -21,18 +21,18 @@ func TestTheForgeFollowsFromTheAddress(t *testing.T) {
 		kind    kilnv1.ForgeKind
 		want    string
 	}{
-		{"https://github.com/openucx/ucx.git", 0, "ucx: github https://api.github.com openucx/ucx"},
-		{"git@github.com:open-mpi/ompi", 0, "ompi: github https://api.github.com open-mpi/ompi"},
-		{"ssh://git@gitlab.lab.example:2222/a/b/c.git", 0, "c: gitlab https://gitlab.lab.example/api/v4 a/b/c"},
-		{"https://code.example:8443/a/b", gitHub, "b: github https://code.example:8443/api/v3 a/b"},
+		{"https://github.com/openucx/ucx.git", 0, "github https://api.github.com openucx/ucx"},
+		{"git@github.com:open-mpi/ompi", 0, "github https://api.github.com open-mpi/ompi"},
+		{"ssh://git@gitlab.lab.example:2222/a/b/c.git", 0, "gitlab https://gitlab.lab.example/api/v4 a/b/c"},
+		{"https://code.example:8443/a/b", gitHub, "github https://code.example:8443/api/v3 a/b"},
 		{"https://code.example/a/b", 0, "give --forge github"},
 		{"http://gitlab.example/a/b", 0, "only to an API that has HTTPS"},
 		{"https://github.com/a/b/c", 0, "like OWNER/NAME"},
 		{"/srv/a", gitLab, "give --forge-url"},
 	} {
-		s := &kilnv1.Guard{Repository: c.address, Forge: &kilnv1.Forge{Kind: c.kind}}
+		s := &kilnv1.Guard{Name: "g", Repository: c.address, Forge: &kilnv1.Forge{Kind: c.kind}}
 		err := complete(s, &kilnv1.GuardSecrets{ForgeToken: "token"}, false)
-		got := fmt.Sprint(s.GetName(), ": ", s.GetForge().GetKind().Word(), " ", s.GetForge().GetApiUrl(), " ", s.GetForge().GetProject())
+		got := fmt.Sprint(s.GetForge().GetKind().Word(), " ", s.GetForge().GetApiUrl(), " ", s.GetForge().GetProject())
 		if err != nil {
 			got = err.Error()
 		}
@@ -101,7 +101,7 @@ func TestACommitIsBlamedOnlyForItsOwnFailure(t *testing.T) {
 			result.Findings = append(result.Findings, &kilnv1.Finding{Severity: finding.Error, Fingerprint: later[len(later)-1:]})
 			events := []func(){
 				func() { d.updateHealth(ref, &kilnv1.Build{Id: 2, Jobs: []*kilnv1.Job{job}}, time.Now()) },
-				func() { d.announce(blame{"culprit", "It is the culprit."}) },
+				func() { d.announce(blame{culprit: "culprit", words: "It is the culprit."}) },
 			}
 			if searchEndsFirst {
 				slices.Reverse(events)

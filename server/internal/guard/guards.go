@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/kiln/kiln/internal/wake"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/catalog"
 	"github.com/kiln/kiln/server/internal/content"
@@ -44,6 +45,8 @@ type Config struct {
 type shared struct {
 	Config
 	outbox *outbox.Outbox
+	// guards leads to the others, for stacks.
+	guards *Guards
 }
 
 // Guards is safe for concurrent use.
@@ -52,6 +55,9 @@ type Guards struct {
 	// editing is held while guards start or stop. It protects running.
 	editing sync.Mutex
 	running bool
+
+	// changed tells of a change to any guard's record.
+	changed wake.Signal
 
 	mu     sync.Mutex
 	byName map[string]*guard
@@ -65,7 +71,8 @@ func New(config Config) (*Guards, error) {
 	} else if config.DataDir, err = filepath.Abs(config.DataDir); err != nil {
 		return nil, err
 	}
-	gs := &Guards{shared: shared{config, outbox.New(config.Store, config.Log)}, byName: map[string]*guard{}}
+	gs := &Guards{byName: map[string]*guard{}}
+	gs.shared = shared{config, outbox.New(config.Store, config.Log), gs}
 	for _, record := range records {
 		if gs.byName[record.GetGuard().GetName()], err = newGuard(gs.shared, record); err != nil {
 			return nil, err
@@ -78,6 +85,9 @@ func New(config Config) (*Guards, error) {
 func (gs *Guards) Run(ctx context.Context) {
 	gs.switchAll(true, (*guard).start)
 	defer gs.switchAll(false, (*guard).stop)
+	var following sync.WaitGroup
+	defer following.Wait()
+	following.Go(func() { gs.followUsedRefs(ctx) })
 	gs.outbox.Run(ctx)
 }
 

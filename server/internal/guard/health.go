@@ -28,7 +28,7 @@ func (d *draft) updateHealth(ref *kilnv1.GuardRef, build *kilnv1.Build, now time
 		if is != nil {
 			health[job.GetName()] = is
 		}
-		if ref.GetKind() == pull || (was.GetBrokeIn() == 0) == (is.GetBrokeIn() == 0) {
+		if ref.GetKind() == pull || was.GetBrokeIn() == is.GetBrokeIn() {
 			continue
 		}
 		w := changeKey{fixed: true}
@@ -37,7 +37,7 @@ func (d *draft) updateHealth(ref *kilnv1.GuardRef, build *kilnv1.Build, now time
 		}
 		if changes[w] == nil {
 			changes[w] = &kilnv1.GuardChange{RefKind: ref.GetKind(), RefName: ref.GetName(), Fixed: w.fixed, BuildId: build.GetId(),
-				Commit: ref.GetBuildCommit(), GoodCommit: w.goodCommit, Cause: is.GetCause(), SeenAt: timestamppb.New(now)}
+				Commit: ref.GetBuildCommit(), GoodCommit: w.goodCommit, GoodUses: is.GetGoodUses(), Cause: is.GetCause(), SeenAt: timestamppb.New(now)}
 			d.Changes = append(d.Changes, changes[w])
 		}
 		changes[w].Jobs = append(changes[w].Jobs, job.GetName())
@@ -50,16 +50,17 @@ func healthAfter(was *kilnv1.JobHealth, job *kilnv1.Job, ref *kilnv1.GuardRef) *
 	failure, _ := bisect.FailureOf(job)
 	switch {
 	case job.GetState() == kilnv1.State_STATE_PASSED:
-		return &kilnv1.JobHealth{GoodCommit: ref.GetBuildCommit()}
+		return &kilnv1.JobHealth{GoodCommit: ref.GetBuildCommit(), GoodBuild: ref.GetBuildId(), GoodUses: job.GetUses()}
 	case job.GetState() != kilnv1.State_STATE_FAILED:
 		return was
-	case was.GetBrokeIn() == 0:
-		return &kilnv1.JobHealth{GoodCommit: was.GetGoodCommit(), BrokeIn: ref.GetBuildId(), Cause: causeOf(job), Fingerprint: failure.Fingerprint}
+	case was.GetBrokeIn() == 0, was.GetRewritten():
+		return &kilnv1.JobHealth{GoodCommit: was.GetGoodCommit(), GoodBuild: was.GetGoodBuild(), GoodUses: was.GetGoodUses(),
+			BrokeIn: ref.GetBuildId(), BrokeAt: ref.GetBuildCommit(), Cause: causeOf(job), Fingerprint: failure.Fingerprint}
 	case was.GetFingerprint() == failure.Fingerprint: // Its line may have moved.
 		was.Cause = causeOf(job)
 	case !bisect.HasFailure(job, was.GetFingerprint()):
 		was.Cause, was.Fingerprint = causeOf(job), failure.Fingerprint
-		was.Culprit, was.Blame = "", "It broke with another failure, so no commit is blamed for this one."
+		was.Culprit, was.CulpritDetails, was.Blame = "", nil, "It broke with another failure, so no commit is blamed for this one."
 	}
 	return was
 }

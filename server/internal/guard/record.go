@@ -45,6 +45,7 @@ func (g *guard) update(edit func(*draft)) error {
 	}
 	g.record = d.GuardRecord
 	g.changed.Notify()
+	g.guards.changed.Notify()
 	g.outbox.Wake()
 	return nil
 }

@@ -15,7 +15,8 @@ const branch, tag, pull = kilnv1.RefKind_REF_KIND_BRANCH, kilnv1.RefKind_REF_KIN
 
 // refListing holds the refs that a guard follows, as one poll found them.
 type refListing struct {
-	refs map[string]*kilnv1.GuardRef
+	refs          map[string]*kilnv1.GuardRef
+	defaultBranch string
 	// pullsErr says why the pull requests are not among them.
 	pullsErr error
 }
@@ -52,6 +53,7 @@ func setDue(ref *kilnv1.GuardRef) { ref.Due, ref.Trouble = rand.Text(), "" }
 
 // observe marks refs as due for a build: those that have moved, and the new ones that worthBuilding accepts.
 func (d *draft) observe(seen refListing, worthBuilding func(*kilnv1.GuardRef) bool) {
+	d.DefaultBranch = seen.defaultBranch
 	for title, now := range seen.refs {
 		ref, known := d.GetRefs()[title]
 		if !known {
@@ -61,7 +63,7 @@ func (d *draft) observe(seen refListing, worthBuilding func(*kilnv1.GuardRef) bo
 		if known && (ref.GetCommit() != now.GetCommit() || ref.GetGone()) || !known && worthBuilding(ref) {
 			setDue(ref)
 		}
-		ref.Commit, ref.ForgeRef, ref.Gone = now.GetCommit(), now.GetForgeRef(), false
+		ref.Commit, ref.ForgeRef, ref.Base, ref.Gone = now.GetCommit(), now.GetForgeRef(), now.GetBase(), false
 	}
 	for title, ref := range d.GetRefs() {
 		if seen.refs[title] == nil && (ref.GetKind() != pull || seen.pullsErr == nil) {

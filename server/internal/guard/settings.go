@@ -26,8 +26,7 @@ func complete(s *kilnv1.Guard, secrets *kilnv1.GuardSecrets, servesHTTP bool) er
 	if err != nil {
 		return err
 	}
-	s.Repository, s.RecipeName = address.String(), cmp.Or(s.GetRecipeName(), path.Base(address.Project()))
-	s.Name = cmp.Or(s.GetName(), s.GetRecipeName())
+	s.Repository, s.Name = address.String(), cmp.Or(s.GetName(), s.GetRecipeName())
 	if dir := s.GetLocalSubmodules(); dir != "" && !path.IsAbs(dir) {
 		return errors.New("--local-submodules takes an absolute path on the coordinator")
 	} else if secrets.GetWebhookSecret() != "" && !servesHTTP {

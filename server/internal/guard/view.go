@@ -21,8 +21,12 @@ func (g *guard) status() *kilnv1.GuardStatus {
 		if ref.GetTrouble() != "" {
 			s.Troubles = append(s.Troubles, fmt.Sprintf("%s is not built: %s", ref.Title(), ref.GetTrouble()))
 		}
+		if ref.GetMismatch() != nil {
+			s.Troubles = append(s.Troubles, mismatchText(ref))
+		}
 	}
 	g.addOutbox(s)
+	s.Notes = g.recipeNotes(s.GetRefs())
 	return s
 }
 
@@ -31,6 +35,7 @@ func shownRefs(record *kilnv1.GuardRecord) []*kilnv1.GuardRef {
 	var branches, due, built []*kilnv1.GuardRef
 	for _, ref := range inOrder(record.GetRefs()) {
 		switch {
+		case ref.GetGone():
 		case ref.GetKind() == branch:
 			branches = append(branches, ref)
 		case ref.GetDue() != "":

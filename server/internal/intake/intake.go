@@ -35,9 +35,16 @@ type Queue interface {
 	Enqueue(planned store.NewBuild, event *kilnv1.AuditEvent, supersede bool) (*kilnv1.Build, error)
 }
 
+// Guards is what Intake needs of the guards.
+type Guards interface {
+	// LastPasses returns the builds of a guarded branch or tag in which its jobs have last passed, the newest first.
+	LastPasses(use recipe.Use) (guard, ref string, builds []uint64, err error)
+}
+
 // Intake is safe for concurrent use.
 type Intake struct {
 	Queue        Queue
+	Guards       Guards
 	Store        *store.Store
 	Content      *content.Store
 	Catalog      *catalog.Catalog
@@ -50,6 +57,8 @@ type Intake struct {
 // Order holds the settings of a build that only the coordinator can choose, and no client.
 type Order struct {
 	Owner, Origin, Guard string
+	// RecipeName, if set, replaces the name in the recipe's file.
+	RecipeName string
 	// Adjust, if set, changes the jobs before they are frozen.
 	Adjust func([]recipe.Job) ([]recipe.Job, error)
 }
@@ -144,6 +153,7 @@ func (in *Intake) planRequest(ctx context.Context, order Order, request *kilnv1.
 	if err != nil {
 		return planned, err
 	}
+	parsed.Name = cmp.Or(order.RecipeName, parsed.Name)
 	jobs, err := parsed.Expand(request.GetProject(), request.GetOverrides(), int(in.Limits.GetJobsPerBuild()))
 	if err == nil && order.Adjust != nil {
 		jobs, err = order.Adjust(jobs)

@@ -41,7 +41,7 @@ func (in *Intake) planUses(planned store.NewBuild, jobs []recipe.Job, sent map[s
 func (p usesPlan) complete(record *kilnv1.Job, j recipe.Job) error {
 	var uses []*kilnv1.Use
 	for _, use := range j.Uses {
-		id, used, err := p.find(j, use)
+		build, used, err := p.find(j, use)
 		switch {
 		case err != nil:
 			return err
@@ -51,7 +51,10 @@ func (p usesPlan) complete(record *kilnv1.Job, j recipe.Job) error {
 		case used.GetState() == kilnv1.State_STATE_SKIPPED:
 			return refusal.New(refusal.Unfit, "%s uses %s, which was skipped: %s; mark the target optional, or leave it out with -t", j.Name, use.Name, used.GetReason())
 		}
-		uses = append(uses, &kilnv1.Use{Name: use.Name, BuildId: id, Job: used.GetName()})
+		uses = append(uses, &kilnv1.Use{Name: use.Name, BuildId: build.GetId(), Job: used.GetName()})
+		if kilnv1.IsGuardOwner(build.GetOwner()) {
+			uses[len(uses)-1].Guard, uses[len(uses)-1].Commit = build.GetGuard(), build.GetCommit()
+		}
 	}
 	record.Uses = uses
 	return nil
@@ -80,23 +83,33 @@ func (in *Intake) hasAllUses(skippedJob *kilnv1.Job) bool {
 	})
 }
 
-func (p usesPlan) find(j recipe.Job, use recipe.Use) (id uint64, used *kilnv1.Job, err error) {
-	id = cmp.Or(p.sent[use.Name], use.Build())
-	switch {
+func (p usesPlan) find(j recipe.Job, use recipe.Use) (*kilnv1.Build, *kilnv1.Job, error) {
+	id := cmp.Or(p.sent[use.Name], use.Build())
+	switch _, ref := use.Guard(); {
+	case id == 0 && (p.guarded || ref != ""):
+		return p.lastGuardedPass(j, use)
 	case id == 0 && use.IsPath():
-		return 0, nil, refusal.New(refusal.Invalid, "%s uses the tree %s, and a stored recipe cannot name one of yours; give --use %s=DIR, or have it name a recipe",
+		return nil, nil, refusal.New(refusal.Invalid, "%s uses the tree %s, and a stored recipe cannot name one of yours; give --use %s=DIR, or have it name a recipe",
 			j.Name, use.From, use.Name)
 	case id == 0:
-		return p.lastPass(j, use)
-	case p.builds[id] == nil:
-		if p.builds[id], err = p.intake.Queue.Build(id); err != nil {
-			return 0, nil, err
-		}
+		return p.lastOwnPass(j, use)
 	}
-	if used = counterpart(j, p.builds[id].GetJobs()); used == nil {
-		return 0, nil, refusal.New(refusal.Invalid, "%s uses %s, and build %d has no job for the same target; give both recipes the target %s", j.Name, use.Name, id, j.Target)
+	build, err := p.build(id)
+	if err != nil {
+		return nil, nil, err
 	}
-	return id, used, nil
+	used := counterpart(j, build.GetJobs())
+	if used == nil {
+		return nil, nil, refusal.New(refusal.Invalid, "%s uses %s, and build %d has no job for the same target; give both recipes the target %s", j.Name, use.Name, id, j.Target)
+	}
+	return build, used, nil
+}
+
+func (p usesPlan) build(id uint64) (_ *kilnv1.Build, err error) {
+	if p.builds[id] == nil {
+		p.builds[id], err = p.intake.Queue.Build(id)
+	}
+	return p.builds[id], err
 }
 
 func counterpart(j recipe.Job, records []*kilnv1.Job) *kilnv1.Job {
@@ -110,38 +123,42 @@ func counterpart(j recipe.Job, records []*kilnv1.Job) *kilnv1.Job {
 	return nil
 }
 
-// trusts reports whether a build may be used. Only the owner's builds may, so that a colleague's edits cannot change the
-// result. A guard also trusts other guards.
-func (p usesPlan) trusts(b *kilnv1.Build) bool {
-	if p.guarded {
-		return kilnv1.IsGuardOwner(b.GetOwner()) && b.GetOrigin() == kilnv1.OriginGuard
+// passedFor returns the job of a build that has installed what j needs, or nil. Nobody has chosen this build, so it must be for the same system.
+func passedFor(j recipe.Job, build *kilnv1.Build) *kilnv1.Job {
+	used := counterpart(j, build.GetJobs())
+	result := used.LastAttempt().GetResult()
+	if used.GetState() != kilnv1.State_STATE_PASSED || result.GetInstalledTree() == nil || result.GetJoined() || build.GetRemoved().GetOutputs() ||
+		!recipe.SameImage(j, recipe.JobOf(used)) {
+		return nil
 	}
-	return b.GetOwner() == p.owner
+	return used
 }
 
-func (p usesPlan) lastPass(j recipe.Job, use recipe.Use) (uint64, *kilnv1.Job, error) {
-	filter := store.Filter{Recipe: use.From, Also: func(b *kilnv1.Build) bool {
-		return p.trusts(b) && b.GetOrigin() != kilnv1.OriginBisect && !b.GetRemoved().GetOutputs()
-	}}
-	if !p.guarded {
-		filter.Owner = p.owner
-	}
+// lastOwnPass looks only at the owner's builds, so that a colleague's edits cannot change the result.
+func (p usesPlan) lastOwnPass(j recipe.Job, use recipe.Use) (*kilnv1.Build, *kilnv1.Job, error) {
+	filter := store.Filter{Owner: p.owner, Recipe: use.From, Also: func(b *kilnv1.Build) bool { return b.GetOrigin() != kilnv1.OriginBisect }}
 	for build, err := range p.intake.Store.AllBuilds(filter) {
-		if err != nil {
-			return 0, nil, err
-		}
-		// Nobody has chosen this build, so what it installed must be for the same system.
-		used := counterpart(j, build.GetJobs())
-		if used.GetState() == kilnv1.State_STATE_PASSED && used.LastAttempt().GetResult().GetInstalledTree() != nil && !used.LastAttempt().GetResult().GetJoined() &&
-			recipe.SameImage(j, recipe.JobOf(used)) {
-			return build.GetId(), used, nil
+		if used := passedFor(j, build); used != nil || err != nil {
+			return build, used, err
 		}
 	}
-	if p.guarded {
-		return 0, nil, refusal.New(refusal.Unfit, "%s uses %s, and no guard's build of it that has passed and installed for this target and image is kept; guard that too", j.Name, use.From)
-	}
-	return 0, nil, refusal.New(refusal.Unfit, "%s uses %s, and no build of it that %s has passed and installed for this target and image is kept; build it first, or give --use %s=DIR",
+	return nil, nil, refusal.New(refusal.Unfit, "%s uses %s, and no build of it that %s has passed and installed for this target and image is kept; build it first, or give --use %s=DIR",
 		j.Name, use.From, p.owner, use.Name)
+}
+
+func (p usesPlan) lastGuardedPass(j recipe.Job, use recipe.Use) (*kilnv1.Build, *kilnv1.Job, error) {
+	guard, ref, ids, err := p.intake.Guards.LastPasses(use)
+	if err != nil {
+		return nil, nil, refusal.New(refusal.Unfit, "%s uses %s, and %v", j.Name, use.From, err)
+	}
+	for _, id := range ids {
+		build, _ := p.build(id) // Retention may have removed it.
+		if used := passedFor(j, build); used != nil {
+			return build, used, nil
+		}
+	}
+	return nil, nil, refusal.New(refusal.Unfit, "%s uses %s, and no build of its %s that has passed and installed for this target and image is kept; see 'kiln guard show %s'",
+		j.Name, use.From, ref, guard)
 }
 
 // holdUsedTrees keeps what ended builds have installed from being swept before the new build names it. The caller holds the sweep.

@@ -36,12 +36,14 @@ func IsHash(text string) bool {
 type Listing struct {
 	// Branches and Tags have commits by short names.
 	Branches, Tags map[string]string
+	// Default is the branch that a clone starts on, or "".
+	Default string
 }
 
 // List asks the repository for its refs, and fetches nothing.
 func (c *Cache) List(ctx context.Context) (Listing, error) {
 	l := Listing{Branches: map[string]string{}, Tags: map[string]string{}}
-	out, err := c.call(ctx, git.In("/"), c.Repository, listingTime, []string{"ls-remote", "--heads", "--tags"})
+	out, err := c.call(ctx, git.In("/"), c.Repository, listingTime, []string{"ls-remote", "--symref"}, "HEAD", "refs/heads/*", "refs/tags/*")
 	for line := range strings.Lines(out) {
 		// The commit of an annotated tag follows it, as NAME^{}.
 		hash, ref, _ := strings.Cut(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "^{}"), "\t")
@@ -49,19 +51,32 @@ func (c *Cache) List(ctx context.Context) (Listing, error) {
 			l.Branches[name] = hash
 		} else if name, isTag := strings.CutPrefix(ref, "refs/tags/"); isTag && IsHash(hash) {
 			l.Tags[name] = hash
+		} else if name, isDefault := strings.CutPrefix(hash, "ref: refs/heads/"); isDefault && ref == "HEAD" {
+			l.Default = name
 		}
 	}
 	return l, err
 }
 
-// DefaultBranch returns the branch that a clone starts on, or "".
-func (c *Cache) DefaultBranch(ctx context.Context) (string, error) {
-	out, err := c.call(ctx, git.In("/"), c.Repository, listingTime, []string{"ls-remote", "--symref"}, "HEAD")
-	if rest, found := strings.CutPrefix(out, "ref: refs/heads/"); found {
-		branch, _, _ := strings.Cut(rest, "\t")
-		return branch, err
+// Peek returns a file of the default branch, or nil. It fetches one commit into scratch, which is an empty directory.
+// paths are the names that the file may have.
+func (c *Cache) Peek(ctx context.Context, scratch string, paths ...string) ([]byte, error) {
+	listing, err := c.List(ctx)
+	commit, gitDir := listing.Branches[listing.Default], scratch+"/git"
+	if err != nil || commit == "" {
+		return nil, err
+	} else if err := create(ctx, gitDir, commit); err != nil {
+		return nil, err
+	} else if _, err := c.call(ctx, git.At(gitDir), c.Repository, fetchTime, []string{"fetch", "--quiet", "--depth=1", "--no-tags"}, "HEAD"); err != nil {
+		return nil, err
 	}
-	return "", err
+	for _, path := range paths {
+		var text boundedBuffer
+		if git.At(gitDir).Pipe(ctx, nil, &text, "cat-file", "blob", "FETCH_HEAD:"+path) == nil {
+			return text.text.Bytes(), nil
+		}
+	}
+	return nil, nil
 }
 
 // call runs a git command that reaches another repository. It never prompts.

@@ -33,13 +33,14 @@ func addGuardCommand(a *app.App) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "add REPOSITORY",
 		Short: "Guard branches or tags of a git repository",
-		Long: `Have the coordinator build branches or tags as they change, with a recipe that 'kiln recipe push' has stored.
+		Long: `Have the coordinator build branches or tags as they change. It builds each commit with its own kiln.yaml,
+unless 'kiln recipe push' has stored a recipe with the repository's name.
 When a branch breaks, it finds the commit. REPOSITORY is an https, ssh or git address, or an absolute path on the coordinator.
 
 Secrets are read from files, so that they are in no process list, and are never shown again. It needs the role releaser.`,
 		Example: `  kiln guard add https://github.com/openucx/ucx --forge-token-file token --notify-url-file slack-url
   kiln guard add git@gitlab.com:hpc/mpi.git --recipe ompi --branch main --branch 'v*.x' --tag 'v*'
-  kiln guard add /srv/git/ucx.git --name ucx-nightly --cron '30 2 * * *' -t power9`,
+  kiln guard add /srv/git/ucx.git --name ucx-nightly --cron '30 2 * * *' --clean -t power9`,
 		Args: cmdline.Takes("REPOSITORY"),
 		RunE: a.RunOnFarm(func(ctx context.Context, a *app.App, args []string) error { return addGuard(ctx, a, o, args[0]) }),
 	}
@@ -52,7 +53,10 @@ Secrets are read from files, so that they are in no process list, and are never 
 func (o *guardOptions) addFlags(command *cobra.Command) {
 	flags, g := command.Flags(), &o.guard
 	flags.StringVar(&g.Name, "name", "", "the guard's `NAME` (default: the recipe's)")
-	flags.StringVar(&g.RecipeName, "recipe", "", "build with the stored recipe `NAME` (default: the repository's name)")
+	flags.StringVar(&g.RecipeName, "recipe", "", "build with the stored recipe `NAME` (default: the one with the repository's name, if there is one)")
+	flags.StringVar(&g.RecipeFile, "recipe-file", "", "build each commit with the recipe at `PATH` in it; --recipe then only names the builds")
+	flags.BoolVar(&g.Clean, "clean", false, "reuse nothing, and report a build that differs from the warm one of its commit")
+	flags.StringToStringVar(&g.Uses, "use", nil, "build against another guard's branch or tag, as `NAME=GUARD@REF`")
 	flags.StringArrayVarP(&g.Targets, "target", "t", nil, "build only the targets or jobs that match `GLOB`")
 	flags.StringArrayVar(&g.Branches, "branch", nil, "follow the branches that match `GLOB` (default: the repository's default branch)")
 	flags.StringArrayVar(&g.Tags, "tag", nil, "build each new tag that matches `GLOB`")
