@@ -2,7 +2,9 @@ package agent
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -12,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/kiln/kiln/agent/internal/job"
+	"github.com/kiln/kiln/agent/internal/mask"
 	"github.com/kiln/kiln/agent/internal/spool"
 	"github.com/kiln/kiln/agent/internal/workspace"
 	"github.com/kiln/kiln/internal/cas/blob"
@@ -88,7 +91,7 @@ func (a *agent) attempt(lifetime, running context.Context, assignment *kilnv1.As
 			return d.giveUp(lifetime, errors.New(diskProblem))
 		}
 	}
-	d.spool = spool.Create(a.spoolDir(), assignment.GetLogLimit())
+	d.spool = spool.Create(a.spoolDir(), assignment.GetLogLimit(), mask.New(assignment.GetSecrets()))
 	defer d.spool.Remove() //nolint:errcheck // The next start clears what stays.
 	workspace, err := a.workspaces.Acquire(running, a.workspaceFor(assignment))
 	if err != nil {
@@ -155,6 +158,13 @@ func (a *agent) letUnfitnessArrive(running context.Context) {
 func (a *agent) workspaceFor(assignment *kilnv1.Assignment) workspace.Request {
 	request := workspace.Request{Key: assignment.GetWorkspace(), Seed: assignment.GetSeedWorkspace(),
 		Copyable: a.node.Sandbox.Enabled() && !assignment.GetSpec().GetClean()}
+	if secrets := assignment.GetSecrets(); len(secrets) > 0 {
+		hash := sha256.New()
+		for _, secret := range secrets {
+			fmt.Fprintf(hash, "%q=%q", secret.GetName(), secret.GetValue())
+		}
+		request.RecordsKey = hash.Sum(nil)
+	}
 	if repositories := assignment.GetSource().GetRepositories(); len(repositories) > 0 {
 		request.Branch = string(repositories[0].GetBranch())
 	}

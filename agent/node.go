@@ -83,7 +83,10 @@ func describeNode(ctx context.Context, config Config) (*job.Node, error) {
 	machine.Unsandboxed, machine.OpenNetwork = box.Unavailable(), box.OpenNetwork()
 	machine.Tracing, machine.Untraced = string(tracing), untraced
 	machine.Allocation = config.Allocation.message()
-	machine.Capabilities = append(machine.Capabilities, kilnv1.CapTests)
+	machine.Capabilities = append(machine.Capabilities, kilnv1.CapTests, kilnv1.CapPublish)
+	if box.Enabled() { // Otherwise one job could read another's variables.
+		machine.Capabilities = append(machine.Capabilities, kilnv1.CapSecrets)
+	}
 	if box.CanFixIdentity() { // Adding to an image takes a user namespace too.
 		machine.Capabilities = append(machine.Capabilities, kilnv1.CapIdentity, kilnv1.CapImages, kilnv1.CapRuns)
 		machine.Emulates = box.FindEmulators(ctx, machine.GetArch())

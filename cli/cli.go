@@ -60,7 +60,7 @@ Exit codes: 0 passed, 1 failed, 2 wrong usage or recipe, 3 no verdict, 130 inter
 	root.AddGroup(&cobra.Group{ID: buildGroup, Title: "Builds:"}, &cobra.Group{ID: examineGroup, Title: "Diagnosis, with no farm:"},
 		&cobra.Group{ID: labGroup, Title: "Sharing the lab:"}, &cobra.Group{ID: farmGroup, Title: "The farm:"})
 	addTo(root, buildGroup, build.Command(a), build.TestCommand(a), build.InitCommand(a), build.WaitCommand(a), build.CancelCommand(a), build.RetryCommand(a),
-		build.BisectCommand(a), build.ShellCommand(a), build.RecipeCommand(a), guard.Command(a), release.Command(a),
+		build.BisectCommand(a), build.ShellCommand(a), build.RecipeCommand(a), admin.SecretCommand(a), guard.Command(a), release.Command(a),
 		inspect.LsCommand(a), inspect.ShowCommand(a), inspect.LogsCommand(a), inspect.HistoryCommand(a), inspect.GetCommand(a), inspect.DiffCommand(a), inspect.OpenCommand(a))
 	addTo(root, buildGroup, inspect.PinCommands(a)...)
 	addTo(root, examineGroup, inspect.ExplainCommand(a), inspect.AuditCommand(a), release.VerifyCommand(a))

@@ -11,6 +11,7 @@ import (
 	"github.com/kiln/kiln/internal/transport"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
+	"github.com/kiln/kiln/server/internal/secrets"
 	"github.com/kiln/kiln/server/internal/store"
 )
 
@@ -35,7 +36,7 @@ func (s adminService) Backup(_ *kilnv1.BackupRequest, stream kilnv1.AdminService
 	var backupErr, sendErr error
 	go func() {
 		defer close(chunks)
-		backupErr = cmp.Or(s.server.keeper.Backup(stream.Context(), w, auth.CertFile, auth.KeyFile, adminTokenFile, store.ReleaseKeyFile), w.Flush())
+		backupErr = cmp.Or(s.server.keeper.Backup(stream.Context(), w, auth.CertFile, auth.KeyFile, adminTokenFile, store.ReleaseKeyFile, secrets.KeyFile), w.Flush())
 	}()
 	for chunk := range chunks {
 		sendErr = cmp.Or(sendErr, stream.Send(&kilnv1.BackupResponse{Data: chunk}))

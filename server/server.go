@@ -35,6 +35,7 @@ import (
 	"github.com/kiln/kiln/server/internal/intake"
 	"github.com/kiln/kiln/server/internal/releases"
 	"github.com/kiln/kiln/server/internal/results"
+	"github.com/kiln/kiln/server/internal/secrets"
 	"github.com/kiln/kiln/server/internal/shells"
 	"github.com/kiln/kiln/server/internal/store"
 	"github.com/kiln/kiln/server/internal/upkeep"
@@ -51,6 +52,7 @@ type Server struct {
 	catalog   *catalog.Catalog
 	images    *images.Images
 	intake    *intake.Intake
+	secrets   *secrets.Vault
 	results   *results.Reader
 	histories *githistory.Broker
 	shells    *shells.Shells
@@ -152,7 +154,10 @@ func (s *Server) openImages(ctx context.Context) error {
 // openFarm loads the farm, and the parts that work through it.
 func (s *Server) openFarm() (err error) {
 	c, needs := s.config, &githistory.Needs{}
-	s.farm, err = farm.New(farm.Config{Store: s.store, Content: s.content, Tokens: s.tokens, HistoryNeeds: needs, Limits: c.Limits, Lease: c.Lease, Log: c.Log})
+	if s.secrets, err = secrets.Open(s.store, c.DataDir); err != nil {
+		return err
+	}
+	s.farm, err = farm.New(farm.Config{Store: s.store, Content: s.content, Tokens: s.tokens, Secrets: s.secrets, HistoryNeeds: needs, Limits: c.Limits, Lease: c.Lease, Log: c.Log})
 	if err != nil {
 		return err
 	}
@@ -160,7 +165,7 @@ func (s *Server) openFarm() (err error) {
 	s.results = &results.Reader{Builds: s.farm, Store: s.store, Content: s.content}
 	s.shells = &shells.Shells{Farm: s.farm, Store: s.store, Content: s.content, Tokens: s.tokens}
 	s.intake = &intake.Intake{Queue: s.farm, Store: s.store, Content: s.content, Catalog: s.catalog, Images: s.images, Results: s.results,
-		HistoryNeeds: needs, Limits: c.Limits}
+		Secrets: s.secrets, HistoryNeeds: needs, Limits: c.Limits}
 	s.releases, err = releases.New(releases.Config{Farm: s.farm, Intake: s.intake, Catalog: s.catalog, Store: s.store, Content: s.content,
 		Log: c.Log, DataDir: c.DataDir, Address: s.Address(), RetryPause: c.Lease})
 	if err != nil {
@@ -184,6 +189,7 @@ func (s *Server) register(on *grpc.Server) {
 	kilnv1.RegisterRecipeServiceServer(on, recipeService{catalog: s.catalog})
 	kilnv1.RegisterReleaseServiceServer(on, releaseService{releases: s.releases})
 	kilnv1.RegisterGuardServiceServer(on, guardService{guards: s.guards})
+	kilnv1.RegisterSecretServiceServer(on, secretService{vault: s.secrets, guards: s.guards})
 	kilnv1.RegisterNodeServiceServer(on, nodeService{farm: s.farm})
 	kilnv1.RegisterLabServiceServer(on, labService{farm: s.farm})
 	kilnv1.RegisterAgentServiceServer(on, agentService{farm: s.farm, shells: s.shells, histories: s.histories, store: s.store, images: s.images})

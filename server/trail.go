@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"strings"
 	"sync"
 	"time"
 
@@ -70,6 +71,11 @@ func objectOf(request, reply any) string {
 		return "guard " + r.GetName()
 	case *kilnv1.RemoveGuardRequest:
 		return "guard " + r.GetName()
+	case interface {
+		GetName() string
+		GetGuard() string
+	}:
+		return strings.TrimSuffix("secret "+r.GetName()+", of the guard "+r.GetGuard(), ", of the guard ")
 	case *kilnv1.ExtendReservationRequest:
 		return fmt.Sprint("reservation ", r.GetId())
 	case *kilnv1.ReleaseReservationRequest:

@@ -62,6 +62,8 @@ const (
 	ForDist = "dist"
 	// ForProof is a job that built from the source tarball.
 	ForProof = "proof"
+	// ForPackages is a job that installed and audited the packages of the release's job of the same name.
+	ForPackages = "packages"
 	// ForReproduction is a job that installed the same files as the release's job of the same name.
 	ForReproduction = "reproduction"
 )
@@ -71,6 +73,7 @@ type Job struct {
 	Name      string    `json:"name"`
 	Purpose   string    `json:"purpose"`
 	File      string    `json:"file,omitempty"`
+	Published []string  `json:"published,omitempty"`
 	Build     string    `json:"build"`
 	Node      string    `json:"node"`
 	Arch      string    `json:"arch"`

@@ -141,12 +141,23 @@ func (e *expansion) jobsOf(t target, isWanted func(Job) bool) (jobs []Job, _ err
 			}
 		}
 		job.Spec, job.Uses, job.Dist = spec, uses, s.distCommand()
-		if spec.GetTests() != nil {
-			job.Requirements.Capabilities = append(job.Requirements.Capabilities, kilnv1.CapTests)
-		}
+		job.Requirements.Capabilities = append(job.Requirements.Capabilities, capabilitiesFor(spec)...)
 		jobs = append(jobs, job)
 	}
 	return jobs, nil
+}
+
+func capabilitiesFor(spec *kilnv1.JobSpec) (needed []string) {
+	if spec.GetTests() != nil {
+		needed = append(needed, kilnv1.CapTests)
+	}
+	if len(spec.GetSecrets()) > 0 {
+		needed = append(needed, kilnv1.CapSecrets)
+	}
+	if len(spec.GetPublish()) > 0 {
+		needed = append(needed, kilnv1.CapPublish)
+	}
+	return needed
 }
 
 func (e *expansion) add(job Job) error {
@@ -192,7 +203,7 @@ func (e *expansion) spec(s *settings) (*kilnv1.JobSpec, error) {
 		RecipeName: name, System: cmp.Or(system, Make), Steps: steps, Until: s.lastStep(steps, e.overrides.GetUntil(), listed), Clean: e.overrides.GetClean(),
 		ConfigureScript: s.configureScript, ConfigureArgs: s.configure, MakeArgs: s.make,
 		Prefix: path.Clean(cmp.Or(s.prefix, "/opt/kiln/"+name)), BuildDir: s.buildDir,
-		Env: s.env, Modules: s.modules, Setup: s.setup, Artifacts: s.artifacts, Network: s.network,
+		Env: s.env, Modules: s.modules, Setup: s.setup, Artifacts: s.artifacts, Publish: s.publish, Secrets: s.secrets, Network: s.network,
 		Expect: s.expect.message(), AuditAllow: s.auditAllow, NoRepair: !s.repair, MemoryBytes: s.memory, FullHistory: s.fullHistory,
 		Packages: slices.Compact(slices.Sorted(slices.Values(s.packages))), Provision: s.provision, Tests: tests, KeepGoing: e.overrides.GetKeepGoing(),
 	}

@@ -16,16 +16,16 @@ import (
 
 // settings are the keys of one target, laid over those of the top level.
 type settings struct {
-	system, configureScript, buildDir, prefix, dist   string
-	configure, make, setup, artifacts                 []string
-	env                                               []*kilnv1.Variable
-	steps                                             []*yaml.Node // nil for the default
-	commands                                          map[string]pair
-	timeout                                           time.Duration
-	memory                                            int64
-	network, optional, byDefault, repair, fullHistory bool
-	expect                                            expectations
-	auditAllow                                        []string
+	system, configureScript, buildDir, prefix, dist     string
+	configure, make, setup, artifacts, publish, secrets []string
+	env                                                 []*kilnv1.Variable
+	steps                                               []*yaml.Node // nil for the default
+	commands                                            map[string]pair
+	timeout                                             time.Duration
+	memory                                              int64
+	network, optional, byDefault, repair, fullHistory   bool
+	expect                                              expectations
+	auditAllow                                          []string
 
 	arch   choice
 	labels map[string]string
@@ -76,6 +76,8 @@ var keyReaders = map[string]func(*settings, pair) error{
 	"steps":        (*settings).readSteps,
 	"commands":     (*settings).readCommands,
 	"artifacts":    (*settings).readArtifacts,
+	"publish":      (*settings).readPublish,
+	"secrets":      (*settings).readSecrets,
 	"arch":         (*settings).readArch,
 	"labels":       (*settings).readLabels,
 	"sdks":         (*settings).readSDKs,

@@ -124,10 +124,12 @@ func words(p pair) ([]string, error) {
 }
 
 // patterns is like words, for globs of relative paths.
-func patterns(p pair) ([]string, error) {
+func patterns(p pair) ([]string, error) { return checkedPatterns(p, checkInsideTree) }
+
+func checkedPatterns(p pair, checkPlace func(string) error) ([]string, error) {
 	globs, err := words(p)
 	for i, glob := range globs {
-		if err := checkInsideTree(glob); err != nil {
+		if err := checkPlace(glob); err != nil {
 			return nil, at(p.value, "%s: %v", p.key.Value, err)
 		}
 		globs[i] = path.Clean(glob)

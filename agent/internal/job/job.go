@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/kiln/kiln/agent/internal/gitdir"
@@ -92,6 +93,8 @@ func (j *Job) Run(ctx context.Context) *kilnv1.Result {
 	}
 	j.result.Overhead.Upload = durationpb.New(upload.total)
 	j.conclude(ctx, last, err)
+	j.result = proto.CloneOf(j.result) // It has parts of the node's own description.
+	j.Spool.Mask.Message(j.result)
 	for _, image := range j.images {
 		image.Release()
 	}
@@ -104,7 +107,7 @@ func (j *Job) finish(ctx context.Context, p *pass, err error, memory resources.M
 	if nodeErr := j.failureOfNode(err, memory); nodeErr != nil {
 		return nodeErr
 	}
-	collectErr := j.failureOfTree(j.collect(ctx, p))
+	collectErr := j.failureOfTree(j.collect(ctx, p, err == nil))
 	if err == nil && verdict.IsFailure(collectErr) {
 		p.inspector.Conclude(ctx, collectErr, nil)
 	}
@@ -183,9 +186,10 @@ func (j *Job) updateWorkspace(ctx context.Context) ([]tree.Change, error) {
 	return edits, err
 }
 
-func (j *Job) collect(ctx context.Context, p *pass) error {
+func (j *Job) collect(ctx context.Context, p *pass, hasPassed bool) error {
 	leftOut := slices.ContainsFunc(j.result.GetFindings(), func(f *kilnv1.Finding) bool { return f.GetKind() == finding.FeatureMissing })
 	request := outputs.Request{Env: j.env, Notef: j.log.Notef, Record: &kilnv1.Record{Defines: p.inspector.Defines(), Warnings: p.warnings}, Tests: p.tests,
+		Mask: j.Spool.Mask, WithPublished: hasPassed && j.env.Spec.GetUntil() == "" && j.Member == nil,
 		WithConfigureLogs: leftOut || p.inspector.FailedStep().GetName() == recipe.StepConfigure}
 	if request.CompileCommands = p.inspector.CompileCommands(); request.CompileCommands != nil {
 		request.Headers = p.inspector.GeneratedHeaders(request.CompileCommands)

@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"maps"
 
 	"google.golang.org/protobuf/proto"
 
@@ -26,7 +27,8 @@ func (p *pass) saveManifest() {
 		InstallFailed: p.inspector.FailedStep().GetName() == recipe.StepInstall}
 	m.Image, _ = proto.Marshal(p.image) // It has arrived in that form.
 	assignment := proto.CloneOf(p.env.Assignment)
-	assignment.Source = nil
+	assignment.Source, assignment.Secrets = nil, nil
+	maps.DeleteFunc(m.Env, func(_, value string) bool { return p.job.Spool.Mask.Reveals(value) }) // setup may have copied one.
 	m.Assignment, _ = proto.Marshal(assignment)
 	_ = snapshots.WriteManifest(p.job.Workspace, SnapshotName(assignment.GetAttempt()), m)
 }

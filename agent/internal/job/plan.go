@@ -54,7 +54,7 @@ func (p *pass) plan(spec *kilnv1.StepSpec, d stepDescriptor) (warm.Step, *host, 
 	if spec.GetName() == recipe.StepMake && p.env.Spec.GetKeepGoing() {
 		p.keepGoing(spec, &step.Process)
 	}
-	if d.isShared {
+	if d.isShared && len(p.env.Spec.GetSecrets()) == 0 {
 		step.SharedResults = p.exchange(spec)
 		return step, h, nil
 	}

@@ -43,6 +43,9 @@ func (p *pass) runSetup(ctx context.Context, variables jobenv.Variables) (jobenv
 	for name := range p.env.DeviceVariables() {
 		delete(left, name)
 	}
+	for _, name := range p.env.Spec.GetSecrets() {
+		delete(left, name)
+	}
 	return left, nil
 }
 

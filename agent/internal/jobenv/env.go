@@ -175,7 +175,7 @@ func (e Env) Delivered(path string) tree.Kind {
 // Process returns a process in the job's environment, with no output set.
 func (e Env) Process(v Variables, dir string, binds []sandbox.Bind, argv []string) sandbox.Process {
 	p := sandbox.Process{
-		Argv: argv, Env: e.withDevices(v).List(), Dir: dir, Devices: e.deviceNodes(),
+		Argv: argv, Env: e.withSecrets(e.withDevices(v)).List(), Dir: dir, Devices: e.deviceNodes(),
 		Binds: slices.Concat(e.Places.binds, binds, e.sdkOverlays()), Shared: slices.Clip(e.shared), Network: e.Spec.GetNetwork(), Memory: e.Spec.GetMemoryBytes(),
 		FixedIdentity: e.Spec.GetFixedIdentity(),
 	}
@@ -183,6 +183,16 @@ func (e Env) Process(v Variables, dir string, binds []sandbox.Bind, argv []strin
 		p.Image, p.Emulate, p.Binds = e.Image.root, e.Assignment.GetEmulate(), slices.Concat(e.Image.driver, p.Binds)
 	}
 	return p
+}
+
+// withSecrets adds the secrets to one process's variables. They are never in Vars, so no argument of a command gets one.
+func (e Env) withSecrets(v Variables) Variables {
+	for _, secret := range e.Assignment.GetSecrets() {
+		if slices.Contains(e.Spec.GetSecrets(), secret.GetName()) {
+			v[secret.GetName()] = secret.GetValue()
+		}
+	}
+	return v
 }
 
 // Hidden returns a test for the node's paths that the job cannot see.

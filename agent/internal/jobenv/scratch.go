@@ -3,8 +3,11 @@ package jobenv
 import (
 	"cmp"
 	"os"
+	"path"
+	"strings"
 
 	"github.com/kiln/kiln/agent/internal/sandbox"
+	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/internal/disk"
 )
 
@@ -31,4 +34,24 @@ func (e Env) ClearScratch() error {
 		err = cmp.Or(err, os.Mkdir(binds[0].From+"/"+name, 0o777))
 	}
 	return err
+}
+
+// Locate takes a path or a pattern that starts with "~/" or "../", as a step in the build directory would.
+// It returns the job's directory on the node that this leads into, or "", and the rest of the path.
+func (e Env) Locate(name string) (dir, rest string) {
+	if rest, inHome := strings.CutPrefix(name, "~/"); inHome {
+		return e.Dirs.Home(), rest
+	}
+	parent := e.Dirs.Dir()
+	if e.Node.Sandbox.Enabled() {
+		parent = e.scratchBinds()[0].From
+	}
+	places := e.Places
+	for _, bind := range []sandbox.Bind{{From: e.Dirs.Source(), To: places.Source}, {From: e.Dirs.Build(), To: places.Tops[trace.Build]},
+		{From: e.Dirs.Home(), To: places.Home}, {From: parent, To: path.Dir(places.Source)}} {
+		if rest, isBelow := strings.CutPrefix(path.Join(places.Build, name), bind.To+"/"); isBelow {
+			return bind.From, rest
+		}
+	}
+	return "", ""
 }

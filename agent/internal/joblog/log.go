@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/kiln/kiln/agent/internal/mask"
 	"github.com/kiln/kiln/agent/internal/spool"
 	"github.com/kiln/kiln/internal/analysis/diagnose"
 	"github.com/kiln/kiln/internal/recipe"
@@ -23,6 +24,10 @@ const diagnosisDelay = 250 * time.Millisecond
 // The lock is for the timer that publishes findings while a step runs.
 type Log struct {
 	spool *spool.Spool
+
+	// writing guards masked, which holds back the end of a step's output while that may be the start of a secret.
+	writing sync.Mutex
+	masked  mask.Stream
 
 	mu       sync.Mutex
 	analyzer *diagnose.Analyzer
@@ -41,7 +46,7 @@ type Log struct {
 
 // New returns an empty log.
 func New(spool *spool.Spool, options diagnose.Options) *Log {
-	return &Log{spool: spool, mentions: map[string]bool{}, analyzer: diagnose.New(options)}
+	return &Log{spool: spool, masked: mask.Stream{Mask: spool.Mask}, mentions: map[string]bool{}, analyzer: diagnose.New(options)}
 }
 
 // Watch has the log look out for a directory; see Mentions. It may be called only between steps.
@@ -70,15 +75,24 @@ func PlainLine(text string) string {
 }
 
 func (l *Log) Write(p []byte) (int, error) {
-	n, err := l.spool.Write(p)
-	l.analyze(p[:n])
-	return n, err
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if err := l.add(l.masked.Next(p)); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func (l *Log) add(masked []byte) error {
+	n, err := l.spool.Write(masked)
+	l.analyze(masked[:n])
+	return err
 }
 
 // WriteMarked adds lines that have a mark before each. plain has the same lines without their marks, for the diagnosis.
 func (l *Log) WriteMarked(marked, plain []byte) error {
-	_, err := l.spool.Write(marked)
-	l.analyze(plain)
+	_, err := l.spool.Write(l.spool.Mask.Bytes(marked))
+	l.analyze(l.spool.Mask.Bytes(plain))
 	return err
 }
 
@@ -108,7 +122,7 @@ func (l *Log) Notef(format string, args ...any) {
 	if l.midLine {
 		line = "\n" + line
 	}
-	_, _ = l.Write([]byte(line))
+	_ = l.add(l.spool.Mask.Bytes([]byte(line)))
 }
 
 // StartStep begins a step's part of the log, and publishes the job's progress.
@@ -160,6 +174,9 @@ func (l *Log) AddTests(results []*kilnv1.TestResult) {
 
 // EndStep stops publishing, so that the job can use the analyzer by itself until the next step.
 func (l *Log) EndStep() {
+	l.writing.Lock()
+	_ = l.add(l.masked.Flush()) // If that fails, so does the next step's output.
+	l.writing.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.pending != nil {

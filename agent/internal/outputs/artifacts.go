@@ -17,7 +17,7 @@ import (
 
 // Match returns the files that match patterns in the build directory and in the tree. It stops early if ctx ends.
 func Match(ctx context.Context, env jobenv.Env, patterns []string, unmatched func(pattern string)) []tree.Member {
-	found := artifactSet{isFile: map[string]bool{}, added: map[string]bool{}}
+	found := newArtifactSet()
 	for _, pattern := range patterns {
 		matched := false
 		for _, dir := range slices.Compact([]string{env.Places.HostBuild, env.Dirs.Source()}) {
@@ -47,6 +47,10 @@ type artifactSet struct {
 	members []tree.Member
 	isFile  map[string]bool // by path in the tree; false for a directory
 	added   map[string]bool // by path on disk
+}
+
+func newArtifactSet() artifactSet {
+	return artifactSet{isFile: map[string]bool{}, added: map[string]bool{}}
 }
 
 // addMatches follows no symlink, which a job could point at anything that the agent can read.

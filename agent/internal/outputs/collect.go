@@ -2,6 +2,7 @@
 package outputs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,9 +14,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kiln/kiln/agent/internal/jobenv"
+	"github.com/kiln/kiln/agent/internal/mask"
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/agent/internal/workspace"
 	"github.com/kiln/kiln/internal/cas/tree"
+	"github.com/kiln/kiln/internal/disk"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -26,8 +29,11 @@ type Request struct {
 	Staged *workspace.Staged
 	// WithConfigureLogs adds configure's logs to the recipe's artifacts.
 	WithConfigureLogs bool
-	Record            *kilnv1.Record
-	Tests             []*kilnv1.TestResult
+	// WithPublished adds the files for a release, once all steps have passed.
+	WithPublished bool
+	Mask          *mask.Mask
+	Record        *kilnv1.Record
+	Tests         []*kilnv1.TestResult
 	// CompileCommands and Headers are for editors. Headers are the generated ones.
 	CompileCommands *kilnv1.CompileCommands
 	Headers         []tree.Member
@@ -44,21 +50,15 @@ type Collection struct {
 
 // Collect finds the outputs, and names them in result.
 func (c *Collection) Collect(ctx context.Context, request Request, result *kilnv1.Result) error {
-	artifacts := findArtifacts(ctx, request)
-	if err := context.Cause(ctx); err != nil {
-		return fmt.Errorf("collecting the outputs %w", err)
-	}
-	outside, err := c.collectInstalled(ctx, request, result)
-	artifacts = append(artifacts, outside...)
-	if err == nil && len(artifacts) > 0 {
-		if c.artifacts, err = tree.Scan(ctx, artifacts, tree.DefaultLimit, nil); err == nil {
-			result.ArtifactTree = c.artifacts.Root[:]
-		}
-	}
-	if err == nil {
+	err := c.collectFiles(ctx, request, result)
+	if cause := context.Cause(ctx); cause != nil {
+		return fmt.Errorf("collecting the outputs %w", cause)
+	} else if err == nil {
 		err = c.collectRecord(ctx, request, result)
 	}
-	if limit, ok := errors.AsType[*tree.LimitError](err); ok {
+	if verdict.IsFailure(err) {
+		return err
+	} else if limit, ok := errors.AsType[*tree.LimitError](err); ok {
 		return verdict.Failf("the outputs are past the limit of %s", limit.Limit).WithRemedy("install less, or narrow artifacts")
 	} else if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENAMETOOLONG) {
 		return verdict.Failf("an output cannot be read: %.500v", err)
@@ -66,6 +66,32 @@ func (c *Collection) Collect(ctx context.Context, request Request, result *kilnv
 		return fmt.Errorf("collecting the outputs: %w", err)
 	}
 	return nil
+}
+
+func (c *Collection) collectFiles(ctx context.Context, request Request, result *kilnv1.Result) error {
+	artifacts, err := request.withoutSecrets(findArtifacts(ctx, request))
+	if err != nil {
+		return err
+	}
+	var published []tree.Member
+	if request.WithPublished {
+		if published, err = findPublished(ctx, request.Env); err != nil && request.Env.Spec.GetMustPublish() {
+			return err
+		} else if err != nil {
+			request.Notef("a release would fail: %v", err)
+		}
+	}
+	outside, err := c.collectInstalled(ctx, request, result)
+	if err = cmp.Or(err, request.refuseSecrets(published)); err != nil {
+		return err
+	}
+	artifacts = slices.DeleteFunc(artifacts, func(m tree.Member) bool { return disk.Within(m.Path, kilnv1.PublishDir) }) // A release would take it.
+	if artifacts = slices.Concat(artifacts, outside, published); len(artifacts) == 0 {
+		return nil
+	} else if c.artifacts, err = tree.Scan(ctx, artifacts, tree.DefaultLimit, nil); err == nil {
+		result.ArtifactTree = c.artifacts.Root[:]
+	}
+	return err
 }
 
 func findArtifacts(ctx context.Context, request Request) []tree.Member {
@@ -88,6 +114,9 @@ func (c *Collection) collectInstalled(ctx context.Context, request Request, resu
 	}
 	if result.Prefix, c.installed, outside, err = Installed(request.Env); err != nil {
 		return nil, err
+	} else if err := request.refuseSecrets(slices.Concat(c.installed, outside)); err != nil {
+		c.installed = nil
+		return nil, err
 	}
 	if len(outside) > 0 {
 		request.Notef("install wrote outside its prefix %s; those files are among the artifacts, in %s/", result.GetPrefix(), kilnv1.OutsidePrefix)
@@ -108,10 +137,14 @@ func (c *Collection) collectInstalled(ctx context.Context, request Request, resu
 }
 
 func (c *Collection) collectRecord(ctx context.Context, request Request, result *kilnv1.Result) error {
-	files := slices.Clone(request.Headers)
+	files, err := request.withoutSecrets(request.Headers)
+	if err != nil {
+		return err
+	}
 	for name, message := range map[string]proto.Message{
 		kilnv1.RecordFile: request.Record, kilnv1.TestsFile: &kilnv1.TestResults{Tests: request.Tests}, kilnv1.CommandsFile: request.CompileCommands,
 	} {
+		request.Mask.Message(message)
 		data, err := proto.Marshal(message)
 		file := tree.Member{Path: name, OnDisk: request.Env.Dirs.Private(name)}
 		if err == nil && len(data) > 0 {
@@ -124,7 +157,6 @@ func (c *Collection) collectRecord(ctx context.Context, request Request, result 
 	if len(files) == 0 {
 		return nil
 	}
-	var err error
 	if c.record, err = tree.Scan(ctx, files, tree.DefaultLimit, nil); err == nil {
 		result.RecordTree = c.record.Root[:]
 	}

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/kiln/kiln/agent/internal/mask"
 	"github.com/kiln/kiln/internal/logfile"
 	"github.com/kiln/kiln/internal/wake"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
@@ -17,6 +18,8 @@ import (
 // Spool has one writer, and is safe to read meanwhile.
 type Spool struct {
 	*logfile.File
+	// Mask hides the job's secrets. The spool applies it to progress and tests, and the writer to the log.
+	Mask    *mask.Mask
 	changed wake.Signal
 
 	mu    sync.Mutex
@@ -34,8 +37,8 @@ type State struct {
 }
 
 // Create makes a spool in dir, which keeps head and tail of a log past limit.
-func Create(dir string, limit int64) *Spool {
-	return &Spool{File: logfile.Open(filepath.Join(dir, rand.Text()), limit)}
+func Create(dir string, limit int64, secrets *mask.Mask) *Spool {
+	return &Spool{File: logfile.Open(filepath.Join(dir, rand.Text()), limit), Mask: secrets}
 }
 
 func (s *Spool) Write(p []byte) (int, error) {
@@ -49,11 +52,13 @@ func (s *Spool) Write(p []byte) (int, error) {
 // SetProgress publishes a copy of result.
 func (s *Spool) SetProgress(result *kilnv1.Result) {
 	progress := proto.CloneOf(result)
+	s.Mask.Message(progress)
 	s.update(func() { s.state.Progress = progress })
 }
 
-// AddTests publishes results, which must not change afterwards.
+// AddTests masks and publishes results, which must not change afterwards.
 func (s *Spool) AddTests(results []*kilnv1.TestResult) {
+	s.Mask.Message(&kilnv1.TestResults{Tests: results})
 	s.update(func() { s.state.Tests = append(s.state.Tests, results...) })
 }
 

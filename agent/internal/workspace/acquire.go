@@ -27,6 +27,8 @@ type Request struct {
 	Branch string
 	// Copyable says that the job sees every workspace at the same path and will reuse its content, so a copy of another one is useful.
 	Copyable bool
+	// RecordsKey is a SHA-256 of the job's secrets, or nil.
+	RecordsKey []byte
 }
 
 // Acquire returns a workspace, to be released by the caller. It waits only for one that is about to be released.
@@ -96,7 +98,7 @@ func (p *Pool) claim(request Request) (w, original *Workspace) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	hold := func(dir string) *Workspace {
-		p.held[dir] = &Workspace{pool: p, key: request.Key, Dirs: Dirs(dir)}
+		p.held[dir] = &Workspace{pool: p, key: request.Key, recordsKey: request.RecordsKey, Dirs: Dirs(dir)}
 		return p.held[dir]
 	}
 	idle, held, unused := p.workspacesOf(request.Key)

@@ -74,9 +74,13 @@ func (w *Workspace) takeState() error {
 	case disk.IsAbsent(err):
 		w.Discard("the last build here did not end in order")
 		return nil
-	case err != nil, w.state.Version != stateVersion, decodeFile(w.Private(recordsFile), &w.records) != nil:
+	case err != nil, w.state.Version != stateVersion, w.readRecords() != nil:
+		reason := "another version of kiln made the kept workspace"
+		if w.recordsKey != nil && w.state.Version == stateVersion {
+			reason = "a secret has changed"
+		}
 		w.state = newState("")
-		w.Discard("another version of kiln made the kept workspace")
+		w.Discard(reason)
 	case w.state.Boot != w.pool.boot:
 		w.Discard("the node was restarted")
 	}
@@ -93,7 +97,7 @@ func (w *Workspace) Save() error {
 	}
 	var err error
 	if w.recordsChanged {
-		err = errors.Join(w.Files().prune(), encodeFile(w.Private(recordsFile), w.records))
+		err = errors.Join(w.Files().prune(), w.writeRecords())
 	}
 	if err == nil {
 		err = encodeFile(w.statePath(), w.state) // One that is cut short does not decode, and so counts as none.

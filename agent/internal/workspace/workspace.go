@@ -22,6 +22,8 @@ type Workspace struct {
 	// records are by step. They are large, and so are written only if recordsChanged.
 	records        map[string]*reuse.Record
 	recordsChanged bool
+	// recordsKey encrypts them, unless it is nil.
+	recordsKey []byte
 	// whyNew is set once this attempt has started from nothing.
 	whyNew string
 	// saved is true once the state is back on disk.

@@ -25,6 +25,7 @@ type Client struct {
 	kilnv1.BlobServiceClient
 	kilnv1.RecipeServiceClient
 	kilnv1.GuardServiceClient
+	kilnv1.SecretServiceClient
 	kilnv1.NodeServiceClient
 	kilnv1.ImageServiceClient
 	kilnv1.TokenServiceClient
@@ -69,6 +70,7 @@ func Dial(token transport.Token, jumpHost string) (*Client, error) {
 		RecipeServiceClient:    kilnv1.NewRecipeServiceClient(conn),
 		RecordServiceClient:    kilnv1.NewRecordServiceClient(conn),
 		ReleaseServiceClient:   kilnv1.NewReleaseServiceClient(conn),
+		SecretServiceClient:    kilnv1.NewSecretServiceClient(conn),
 		ShellServiceClient:     kilnv1.NewShellServiceClient(conn),
 		TokenServiceClient:     kilnv1.NewTokenServiceClient(conn),
 	}, nil

@@ -36,6 +36,11 @@ func PurposeOf(r *kilnv1.Release, build uint64) string {
 	case r.GetSecondBuildId():
 		return "builds the commit again"
 	}
+	for _, proof := range r.GetPackageProofs() {
+		if proof.GetBuildId() == build {
+			return "installs the packages of " + proof.GetJob()
+		}
+	}
 	return "builds the commit"
 }
 
@@ -73,11 +78,18 @@ func ReleaseVerdict(out *term.Stream, r *kilnv1.Release) {
 }
 
 func releaseContent(out *term.Stream, r *kilnv1.Release) {
-	if len(r.GetSkipped())+len(r.GetReproductions()) > 0 {
+	if len(r.GetSkipped())+len(r.GetPackageProofs())+len(r.GetReproductions()) > 0 {
 		out.Linef("")
 	}
 	for _, skipped := range r.GetSkipped() {
 		out.Linef("%s is %s, since %s.", skipped.GetJob(), out.Paint(term.Yellow, "left out"), skipped.GetReason())
+	}
+	for _, proof := range r.GetPackageProofs() {
+		if proof.GetBuildId() == 0 {
+			out.Linef("The packages of %s are %s, since it has no image to install them in.", proof.GetJob(), out.Paint(term.Yellow, "not proved"))
+		} else if r.Published() {
+			out.Linef("The packages of %s install in a fresh copy of its image, and pass the audit there.", proof.GetJob())
+		}
 	}
 	for _, reproduction := range r.GetReproductions() {
 		writeReproduction(out, reproduction)

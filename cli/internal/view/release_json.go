@@ -25,6 +25,7 @@ type Release struct {
 	CreatedAt      time.Time      `json:"created_at"`
 	FinishedAt     time.Time      `json:"finished_at,omitzero"`
 	Skipped        []SkippedJob   `json:"skipped,omitempty"`
+	PackageProofs  []PackageProof `json:"package_proofs,omitempty"`
 	Reproductions  []Reproduction `json:"reproductions,omitempty"`
 	Files          []ReleaseFile  `json:"files,omitempty"`
 }
@@ -33,6 +34,12 @@ type Release struct {
 type SkippedJob struct {
 	Job    string `json:"job"`
 	Reason string `json:"reason"`
+}
+
+// PackageProof names the build that installs a job's packages, in JSON. A job with no image has none.
+type PackageProof struct {
+	Job   string `json:"job"`
+	Build string `json:"build,omitempty"`
 }
 
 // Reproduction compares a job's two builds, in JSON.
@@ -71,6 +78,7 @@ func OfRelease(r *kilnv1.Release) Release {
 		Build: ID(r.GetBuildId()), DistBuild: idIfAny(r.GetDistBuildId()), ProofBuild: idIfAny(r.GetProofBuildId()), SecondBuild: idIfAny(r.GetSecondBuildId()),
 		CreatedAt: timeOf(r.GetCreatedAt()), FinishedAt: timeOf(r.GetFinishedAt()),
 		Skipped:       Each(r.GetSkipped(), func(s *kilnv1.SkippedJob) SkippedJob { return SkippedJob{s.GetJob(), s.GetReason()} }),
+		PackageProofs: Each(r.GetPackageProofs(), func(p *kilnv1.PackageProof) PackageProof { return PackageProof{p.GetJob(), idIfAny(p.GetBuildId())} }),
 		Reproductions: Each(r.GetReproductions(), ofReproduction), Files: Each(r.GetFiles(), OfReleaseFile)}
 }
 

@@ -674,7 +674,9 @@ type Assignment struct {
 	// The architecture to emulate, if any.
 	Emulate string `protobuf:"bytes,16,opt,name=emulate,proto3" json:"emulate,omitempty"`
 	// Set for each node of a run. The other fields are then those of that node's target, whose install is the first use.
-	Run           *RunAssignment `protobuf:"bytes,17,opt,name=run,proto3" json:"run,omitempty"`
+	Run *RunAssignment `protobuf:"bytes,17,opt,name=run,proto3" json:"run,omitempty"`
+	// The values for JobSpec.secrets. A run's node gets those of all the run's targets, so that it can mask them.
+	Secrets       []*Variable `protobuf:"bytes,18,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -824,6 +826,13 @@ func (x *Assignment) GetEmulate() string {
 func (x *Assignment) GetRun() *RunAssignment {
 	if x != nil {
 		return x.Run
+	}
+	return nil
+}
+
+func (x *Assignment) GetSecrets() []*Variable {
+	if x != nil {
+		return x.Secrets
 	}
 	return nil
 }
@@ -2502,7 +2511,7 @@ const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\amessage\"o\n" +
 	"\aWelcome\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12H\n" +
-	"\x12heartbeat_interval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\"\xf0\x04\n" +
+	"\x12heartbeat_interval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\"\x9d\x05\n" +
 	"\n" +
 	"Assignment\x12-\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.kiln.v1.AttemptRefR\aattempt\x12\x19\n" +
@@ -2522,7 +2531,8 @@ const file_kiln_v1_agent_service_proto_rawDesc = "" +
 	"\x0eseed_workspace\x18\x0e \x01(\tR\rseedWorkspace\x12'\n" +
 	"\x05image\x18\x0f \x01(\v2\x11.kiln.v1.JobImageR\x05image\x12\x18\n" +
 	"\aemulate\x18\x10 \x01(\tR\aemulate\x12(\n" +
-	"\x03run\x18\x11 \x01(\v2\x16.kiln.v1.RunAssignmentR\x03run\"C\n" +
+	"\x03run\x18\x11 \x01(\v2\x16.kiln.v1.RunAssignmentR\x03run\x12+\n" +
+	"\asecrets\x18\x12 \x03(\v2\x11.kiln.v1.VariableR\asecrets\"C\n" +
 	"\rRunAssignment\x12\x1e\n" +
 	"\x03run\x18\x01 \x01(\v2\f.kiln.v1.RunR\x03run\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\rR\x04node\"q\n" +
@@ -2698,16 +2708,17 @@ var file_kiln_v1_agent_service_proto_goTypes = []any{
 	(*Tool)(nil),                 // 44: kiln.v1.Tool
 	(*Use)(nil),                  // 45: kiln.v1.Use
 	(*JobImage)(nil),             // 46: kiln.v1.JobImage
-	(*Run)(nil),                  // 47: kiln.v1.Run
-	(*RunEndpoint)(nil),          // 48: kiln.v1.RunEndpoint
-	(*RunNode)(nil),              // 49: kiln.v1.RunNode
-	(*Result)(nil),               // 50: kiln.v1.Result
-	(*TestResults)(nil),          // 51: kiln.v1.TestResults
-	(*Checkpoint)(nil),           // 52: kiln.v1.Checkpoint
-	(*ImageContents)(nil),        // 53: kiln.v1.ImageContents
-	(*Layer)(nil),                // 54: kiln.v1.Layer
-	(*TreeReads)(nil),            // 55: kiln.v1.TreeReads
-	(*Image)(nil),                // 56: kiln.v1.Image
+	(*Variable)(nil),             // 47: kiln.v1.Variable
+	(*Run)(nil),                  // 48: kiln.v1.Run
+	(*RunEndpoint)(nil),          // 49: kiln.v1.RunEndpoint
+	(*RunNode)(nil),              // 50: kiln.v1.RunNode
+	(*Result)(nil),               // 51: kiln.v1.Result
+	(*TestResults)(nil),          // 52: kiln.v1.TestResults
+	(*Checkpoint)(nil),           // 53: kiln.v1.Checkpoint
+	(*ImageContents)(nil),        // 54: kiln.v1.ImageContents
+	(*Layer)(nil),                // 55: kiln.v1.Layer
+	(*TreeReads)(nil),            // 56: kiln.v1.TreeReads
+	(*Image)(nil),                // 57: kiln.v1.Image
 }
 var file_kiln_v1_agent_service_proto_depIdxs = []int32{
 	4,  // 0: kiln.v1.SessionRequest.hello:type_name -> kiln.v1.Hello
@@ -2733,64 +2744,65 @@ var file_kiln_v1_agent_service_proto_depIdxs = []int32{
 	45, // 20: kiln.v1.Assignment.uses:type_name -> kiln.v1.Use
 	46, // 21: kiln.v1.Assignment.image:type_name -> kiln.v1.JobImage
 	10, // 22: kiln.v1.Assignment.run:type_name -> kiln.v1.RunAssignment
-	47, // 23: kiln.v1.RunAssignment.run:type_name -> kiln.v1.Run
-	0,  // 24: kiln.v1.MeetRunRequest.attempt:type_name -> kiln.v1.AttemptRef
-	48, // 25: kiln.v1.MeetRunRequest.endpoint:type_name -> kiln.v1.RunEndpoint
-	49, // 26: kiln.v1.MeetRunResponse.nodes:type_name -> kiln.v1.RunNode
-	0,  // 27: kiln.v1.Stop.attempt:type_name -> kiln.v1.AttemptRef
-	0,  // 28: kiln.v1.FetchSourceRequest.attempt:type_name -> kiln.v1.AttemptRef
-	0,  // 29: kiln.v1.AwaitHistoryRequest.attempt:type_name -> kiln.v1.AttemptRef
-	0,  // 30: kiln.v1.ReportRequest.attempt:type_name -> kiln.v1.AttemptRef
-	21, // 31: kiln.v1.ReportRequest.log:type_name -> kiln.v1.LogChunk
-	50, // 32: kiln.v1.ReportRequest.progress:type_name -> kiln.v1.Result
-	51, // 33: kiln.v1.ReportRequest.tests:type_name -> kiln.v1.TestResults
-	0,  // 34: kiln.v1.FinishRequest.attempt:type_name -> kiln.v1.AttemptRef
-	50, // 35: kiln.v1.FinishRequest.result:type_name -> kiln.v1.Result
-	0,  // 36: kiln.v1.ClaimAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
-	27, // 37: kiln.v1.ClaimAutogenResponse.offers:type_name -> kiln.v1.SharedAutogen
-	52, // 38: kiln.v1.SharedAutogen.checkpoint:type_name -> kiln.v1.Checkpoint
-	0,  // 39: kiln.v1.ShareAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
-	52, // 40: kiln.v1.ShareAutogenRequest.checkpoint:type_name -> kiln.v1.Checkpoint
-	0,  // 41: kiln.v1.FetchAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
-	0,  // 42: kiln.v1.PrepareImageRequest.attempt:type_name -> kiln.v1.AttemptRef
-	53, // 43: kiln.v1.PrepareImageRequest.contents:type_name -> kiln.v1.ImageContents
-	33, // 44: kiln.v1.PrepareImageRequest.added:type_name -> kiln.v1.AddedLayer
-	54, // 45: kiln.v1.AddedLayer.layer:type_name -> kiln.v1.Layer
-	55, // 46: kiln.v1.AddedLayer.reads:type_name -> kiln.v1.TreeReads
-	56, // 47: kiln.v1.PrepareImageResponse.image:type_name -> kiln.v1.Image
-	35, // 48: kiln.v1.PrepareImageResponse.ready:type_name -> kiln.v1.ReadyImage
-	42, // 49: kiln.v1.ReadyImage.sdks:type_name -> kiln.v1.Sdk
-	44, // 50: kiln.v1.ReadyImage.compiler:type_name -> kiln.v1.Tool
-	0,  // 51: kiln.v1.FetchLayerRequest.attempt:type_name -> kiln.v1.AttemptRef
-	1,  // 52: kiln.v1.AgentService.Join:input_type -> kiln.v1.JoinRequest
-	3,  // 53: kiln.v1.AgentService.Session:input_type -> kiln.v1.SessionRequest
-	16, // 54: kiln.v1.AgentService.FetchSource:input_type -> kiln.v1.FetchSourceRequest
-	18, // 55: kiln.v1.AgentService.AwaitHistory:input_type -> kiln.v1.AwaitHistoryRequest
-	20, // 56: kiln.v1.AgentService.Report:input_type -> kiln.v1.ReportRequest
-	23, // 57: kiln.v1.AgentService.Finish:input_type -> kiln.v1.FinishRequest
-	25, // 58: kiln.v1.AgentService.ClaimAutogen:input_type -> kiln.v1.ClaimAutogenRequest
-	28, // 59: kiln.v1.AgentService.ShareAutogen:input_type -> kiln.v1.ShareAutogenRequest
-	30, // 60: kiln.v1.AgentService.FetchAutogen:input_type -> kiln.v1.FetchAutogenRequest
-	32, // 61: kiln.v1.AgentService.PrepareImage:input_type -> kiln.v1.PrepareImageRequest
-	36, // 62: kiln.v1.AgentService.FetchLayer:input_type -> kiln.v1.FetchLayerRequest
-	11, // 63: kiln.v1.AgentService.MeetRun:input_type -> kiln.v1.MeetRunRequest
-	2,  // 64: kiln.v1.AgentService.Join:output_type -> kiln.v1.JoinResponse
-	7,  // 65: kiln.v1.AgentService.Session:output_type -> kiln.v1.SessionResponse
-	17, // 66: kiln.v1.AgentService.FetchSource:output_type -> kiln.v1.FetchSourceResponse
-	19, // 67: kiln.v1.AgentService.AwaitHistory:output_type -> kiln.v1.AwaitHistoryResponse
-	22, // 68: kiln.v1.AgentService.Report:output_type -> kiln.v1.ReportResponse
-	24, // 69: kiln.v1.AgentService.Finish:output_type -> kiln.v1.FinishResponse
-	26, // 70: kiln.v1.AgentService.ClaimAutogen:output_type -> kiln.v1.ClaimAutogenResponse
-	29, // 71: kiln.v1.AgentService.ShareAutogen:output_type -> kiln.v1.ShareAutogenResponse
-	31, // 72: kiln.v1.AgentService.FetchAutogen:output_type -> kiln.v1.FetchAutogenResponse
-	34, // 73: kiln.v1.AgentService.PrepareImage:output_type -> kiln.v1.PrepareImageResponse
-	37, // 74: kiln.v1.AgentService.FetchLayer:output_type -> kiln.v1.FetchLayerResponse
-	12, // 75: kiln.v1.AgentService.MeetRun:output_type -> kiln.v1.MeetRunResponse
-	64, // [64:76] is the sub-list for method output_type
-	52, // [52:64] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	47, // 23: kiln.v1.Assignment.secrets:type_name -> kiln.v1.Variable
+	48, // 24: kiln.v1.RunAssignment.run:type_name -> kiln.v1.Run
+	0,  // 25: kiln.v1.MeetRunRequest.attempt:type_name -> kiln.v1.AttemptRef
+	49, // 26: kiln.v1.MeetRunRequest.endpoint:type_name -> kiln.v1.RunEndpoint
+	50, // 27: kiln.v1.MeetRunResponse.nodes:type_name -> kiln.v1.RunNode
+	0,  // 28: kiln.v1.Stop.attempt:type_name -> kiln.v1.AttemptRef
+	0,  // 29: kiln.v1.FetchSourceRequest.attempt:type_name -> kiln.v1.AttemptRef
+	0,  // 30: kiln.v1.AwaitHistoryRequest.attempt:type_name -> kiln.v1.AttemptRef
+	0,  // 31: kiln.v1.ReportRequest.attempt:type_name -> kiln.v1.AttemptRef
+	21, // 32: kiln.v1.ReportRequest.log:type_name -> kiln.v1.LogChunk
+	51, // 33: kiln.v1.ReportRequest.progress:type_name -> kiln.v1.Result
+	52, // 34: kiln.v1.ReportRequest.tests:type_name -> kiln.v1.TestResults
+	0,  // 35: kiln.v1.FinishRequest.attempt:type_name -> kiln.v1.AttemptRef
+	51, // 36: kiln.v1.FinishRequest.result:type_name -> kiln.v1.Result
+	0,  // 37: kiln.v1.ClaimAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
+	27, // 38: kiln.v1.ClaimAutogenResponse.offers:type_name -> kiln.v1.SharedAutogen
+	53, // 39: kiln.v1.SharedAutogen.checkpoint:type_name -> kiln.v1.Checkpoint
+	0,  // 40: kiln.v1.ShareAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
+	53, // 41: kiln.v1.ShareAutogenRequest.checkpoint:type_name -> kiln.v1.Checkpoint
+	0,  // 42: kiln.v1.FetchAutogenRequest.attempt:type_name -> kiln.v1.AttemptRef
+	0,  // 43: kiln.v1.PrepareImageRequest.attempt:type_name -> kiln.v1.AttemptRef
+	54, // 44: kiln.v1.PrepareImageRequest.contents:type_name -> kiln.v1.ImageContents
+	33, // 45: kiln.v1.PrepareImageRequest.added:type_name -> kiln.v1.AddedLayer
+	55, // 46: kiln.v1.AddedLayer.layer:type_name -> kiln.v1.Layer
+	56, // 47: kiln.v1.AddedLayer.reads:type_name -> kiln.v1.TreeReads
+	57, // 48: kiln.v1.PrepareImageResponse.image:type_name -> kiln.v1.Image
+	35, // 49: kiln.v1.PrepareImageResponse.ready:type_name -> kiln.v1.ReadyImage
+	42, // 50: kiln.v1.ReadyImage.sdks:type_name -> kiln.v1.Sdk
+	44, // 51: kiln.v1.ReadyImage.compiler:type_name -> kiln.v1.Tool
+	0,  // 52: kiln.v1.FetchLayerRequest.attempt:type_name -> kiln.v1.AttemptRef
+	1,  // 53: kiln.v1.AgentService.Join:input_type -> kiln.v1.JoinRequest
+	3,  // 54: kiln.v1.AgentService.Session:input_type -> kiln.v1.SessionRequest
+	16, // 55: kiln.v1.AgentService.FetchSource:input_type -> kiln.v1.FetchSourceRequest
+	18, // 56: kiln.v1.AgentService.AwaitHistory:input_type -> kiln.v1.AwaitHistoryRequest
+	20, // 57: kiln.v1.AgentService.Report:input_type -> kiln.v1.ReportRequest
+	23, // 58: kiln.v1.AgentService.Finish:input_type -> kiln.v1.FinishRequest
+	25, // 59: kiln.v1.AgentService.ClaimAutogen:input_type -> kiln.v1.ClaimAutogenRequest
+	28, // 60: kiln.v1.AgentService.ShareAutogen:input_type -> kiln.v1.ShareAutogenRequest
+	30, // 61: kiln.v1.AgentService.FetchAutogen:input_type -> kiln.v1.FetchAutogenRequest
+	32, // 62: kiln.v1.AgentService.PrepareImage:input_type -> kiln.v1.PrepareImageRequest
+	36, // 63: kiln.v1.AgentService.FetchLayer:input_type -> kiln.v1.FetchLayerRequest
+	11, // 64: kiln.v1.AgentService.MeetRun:input_type -> kiln.v1.MeetRunRequest
+	2,  // 65: kiln.v1.AgentService.Join:output_type -> kiln.v1.JoinResponse
+	7,  // 66: kiln.v1.AgentService.Session:output_type -> kiln.v1.SessionResponse
+	17, // 67: kiln.v1.AgentService.FetchSource:output_type -> kiln.v1.FetchSourceResponse
+	19, // 68: kiln.v1.AgentService.AwaitHistory:output_type -> kiln.v1.AwaitHistoryResponse
+	22, // 69: kiln.v1.AgentService.Report:output_type -> kiln.v1.ReportResponse
+	24, // 70: kiln.v1.AgentService.Finish:output_type -> kiln.v1.FinishResponse
+	26, // 71: kiln.v1.AgentService.ClaimAutogen:output_type -> kiln.v1.ClaimAutogenResponse
+	29, // 72: kiln.v1.AgentService.ShareAutogen:output_type -> kiln.v1.ShareAutogenResponse
+	31, // 73: kiln.v1.AgentService.FetchAutogen:output_type -> kiln.v1.FetchAutogenResponse
+	34, // 74: kiln.v1.AgentService.PrepareImage:output_type -> kiln.v1.PrepareImageResponse
+	37, // 75: kiln.v1.AgentService.FetchLayer:output_type -> kiln.v1.FetchLayerResponse
+	12, // 76: kiln.v1.AgentService.MeetRun:output_type -> kiln.v1.MeetRunResponse
+	65, // [65:77] is the sub-list for method output_type
+	53, // [53:65] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_agent_service_proto_init() }

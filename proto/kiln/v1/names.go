@@ -23,6 +23,10 @@ const (
 	CapTests = "tests"
 	// CapRuns takes part in a run. Only a node with a sandbox has it.
 	CapRuns = "runs"
+	// CapSecrets gives a job its secrets, and masks them. Only a node with a sandbox has it.
+	CapSecrets = "secrets"
+	// CapPublish collects the files of JobSpec.publish.
+	CapPublish = "publish"
 )
 
 // The values of Build.origin.
@@ -49,6 +53,11 @@ func PullOwner(guard string, number int) string {
 // IsGuardOwner reports whether an owner's builds are of guarded branches and tags, which everyone may start from.
 func IsGuardOwner(owner string) bool {
 	return strings.HasPrefix(owner, guardPrefix) && !strings.Contains(owner, pullInfix)
+}
+
+// GuardOfOwner returns the name of the guard for which IsGuardOwner is true.
+func GuardOfOwner(owner string) (guard string, isGuard bool) {
+	return strings.TrimPrefix(owner, guardPrefix), IsGuardOwner(owner)
 }
 
 // IsPullOwner reports whether an owner's builds are of a pull request.
@@ -181,3 +190,9 @@ func CountTests(earlier *TestSummary, results []*TestResult) *TestSummary {
 		Skipped: earlier.GetSkipped() + counts[TestState_TEST_STATE_SKIPPED], Flaky: earlier.GetFlaky() + counts[TestState_TEST_STATE_FLAKY],
 	}
 }
+
+// PublishDir is the directory among a job's artifacts that has its files for a release.
+const PublishDir = "kiln-publish"
+
+// MaxSecretBytes bounds a secret's value. Linux takes no variable of more than twice that.
+const MaxSecretBytes = 64 << 10

@@ -61,7 +61,9 @@ type Release struct {
 	// The tree that holds the files.
 	FileTree []byte `protobuf:"bytes,23,opt,name=file_tree,json=fileTree,proto3" json:"file_tree,omitempty"`
 	// The fingerprint of the key that signed it.
-	KeyId         string `protobuf:"bytes,24,opt,name=key_id,json=keyId,proto3" json:"key_id,omitempty"`
+	KeyId string `protobuf:"bytes,24,opt,name=key_id,json=keyId,proto3" json:"key_id,omitempty"`
+	// One for each job that publishes a .deb or an .rpm.
+	PackageProofs []*PackageProof `protobuf:"bytes,25,rep,name=package_proofs,json=packageProofs,proto3" json:"package_proofs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,6 +266,66 @@ func (x *Release) GetKeyId() string {
 	return ""
 }
 
+func (x *Release) GetPackageProofs() []*PackageProof {
+	if x != nil {
+		return x.PackageProofs
+	}
+	return nil
+}
+
+type PackageProof struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// The build that installs the job's packages in a fresh copy of its image, and audits them. 0 if the job has no image.
+	BuildId       uint64 `protobuf:"varint,2,opt,name=build_id,json=buildId,proto3" json:"build_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PackageProof) Reset() {
+	*x = PackageProof{}
+	mi := &file_kiln_v1_release_service_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PackageProof) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PackageProof) ProtoMessage() {}
+
+func (x *PackageProof) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_release_service_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PackageProof.ProtoReflect.Descriptor instead.
+func (*PackageProof) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PackageProof) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *PackageProof) GetBuildId() uint64 {
+	if x != nil {
+		return x.BuildId
+	}
+	return 0
+}
+
 // SkippedJob is an optional one that no node fitted, and that a release therefore lacks.
 type SkippedJob struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -275,7 +337,7 @@ type SkippedJob struct {
 
 func (x *SkippedJob) Reset() {
 	*x = SkippedJob{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[1]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -287,7 +349,7 @@ func (x *SkippedJob) String() string {
 func (*SkippedJob) ProtoMessage() {}
 
 func (x *SkippedJob) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[1]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -300,7 +362,7 @@ func (x *SkippedJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SkippedJob.ProtoReflect.Descriptor instead.
 func (*SkippedJob) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{1}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SkippedJob) GetJob() string {
@@ -332,7 +394,7 @@ type Reproduction struct {
 
 func (x *Reproduction) Reset() {
 	*x = Reproduction{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[2]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -344,7 +406,7 @@ func (x *Reproduction) String() string {
 func (*Reproduction) ProtoMessage() {}
 
 func (x *Reproduction) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[2]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -357,7 +419,7 @@ func (x *Reproduction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reproduction.ProtoReflect.Descriptor instead.
 func (*Reproduction) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{2}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Reproduction) GetJob() string {
@@ -409,7 +471,7 @@ type FileDifference struct {
 
 func (x *FileDifference) Reset() {
 	*x = FileDifference{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[3]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -421,7 +483,7 @@ func (x *FileDifference) String() string {
 func (*FileDifference) ProtoMessage() {}
 
 func (x *FileDifference) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[3]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -434,7 +496,7 @@ func (x *FileDifference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileDifference.ProtoReflect.Descriptor instead.
 func (*FileDifference) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{3}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *FileDifference) GetPath() string {
@@ -463,7 +525,7 @@ type ReleaseFile struct {
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Size   int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
 	Sha256 []byte                 `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
-	// Set for the tarball of what a job installed.
+	// Set for the tarball of what a job installed, and for a file that a job publishes.
 	Job           string `protobuf:"bytes,4,opt,name=job,proto3" json:"job,omitempty"`
 	Target        string `protobuf:"bytes,5,opt,name=target,proto3" json:"target,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -472,7 +534,7 @@ type ReleaseFile struct {
 
 func (x *ReleaseFile) Reset() {
 	*x = ReleaseFile{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[4]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -484,7 +546,7 @@ func (x *ReleaseFile) String() string {
 func (*ReleaseFile) ProtoMessage() {}
 
 func (x *ReleaseFile) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[4]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -497,7 +559,7 @@ func (x *ReleaseFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseFile.ProtoReflect.Descriptor instead.
 func (*ReleaseFile) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{4}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ReleaseFile) GetName() string {
@@ -548,7 +610,7 @@ type CreateReleaseRequest struct {
 
 func (x *CreateReleaseRequest) Reset() {
 	*x = CreateReleaseRequest{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[5]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -560,7 +622,7 @@ func (x *CreateReleaseRequest) String() string {
 func (*CreateReleaseRequest) ProtoMessage() {}
 
 func (x *CreateReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[5]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,7 +635,7 @@ func (x *CreateReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReleaseRequest.ProtoReflect.Descriptor instead.
 func (*CreateReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{5}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CreateReleaseRequest) GetName() string {
@@ -608,7 +670,7 @@ type CreateReleaseResponse struct {
 
 func (x *CreateReleaseResponse) Reset() {
 	*x = CreateReleaseResponse{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[6]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -620,7 +682,7 @@ func (x *CreateReleaseResponse) String() string {
 func (*CreateReleaseResponse) ProtoMessage() {}
 
 func (x *CreateReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[6]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -633,7 +695,7 @@ func (x *CreateReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReleaseResponse.ProtoReflect.Descriptor instead.
 func (*CreateReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{6}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CreateReleaseResponse) GetRelease() *Release {
@@ -659,7 +721,7 @@ type CancelReleaseRequest struct {
 
 func (x *CancelReleaseRequest) Reset() {
 	*x = CancelReleaseRequest{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[7]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +733,7 @@ func (x *CancelReleaseRequest) String() string {
 func (*CancelReleaseRequest) ProtoMessage() {}
 
 func (x *CancelReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[7]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +746,7 @@ func (x *CancelReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelReleaseRequest.ProtoReflect.Descriptor instead.
 func (*CancelReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{7}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CancelReleaseRequest) GetName() string {
@@ -703,7 +765,7 @@ type CancelReleaseResponse struct {
 
 func (x *CancelReleaseResponse) Reset() {
 	*x = CancelReleaseResponse{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[8]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -715,7 +777,7 @@ func (x *CancelReleaseResponse) String() string {
 func (*CancelReleaseResponse) ProtoMessage() {}
 
 func (x *CancelReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[8]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -728,7 +790,7 @@ func (x *CancelReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelReleaseResponse.ProtoReflect.Descriptor instead.
 func (*CancelReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{8}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CancelReleaseResponse) GetRelease() *Release {
@@ -747,7 +809,7 @@ type GetReleaseRequest struct {
 
 func (x *GetReleaseRequest) Reset() {
 	*x = GetReleaseRequest{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[9]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +821,7 @@ func (x *GetReleaseRequest) String() string {
 func (*GetReleaseRequest) ProtoMessage() {}
 
 func (x *GetReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[9]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +834,7 @@ func (x *GetReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReleaseRequest.ProtoReflect.Descriptor instead.
 func (*GetReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{9}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetReleaseRequest) GetName() string {
@@ -791,7 +853,7 @@ type GetReleaseResponse struct {
 
 func (x *GetReleaseResponse) Reset() {
 	*x = GetReleaseResponse{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +865,7 @@ func (x *GetReleaseResponse) String() string {
 func (*GetReleaseResponse) ProtoMessage() {}
 
 func (x *GetReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +878,7 @@ func (x *GetReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReleaseResponse.ProtoReflect.Descriptor instead.
 func (*GetReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{10}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetReleaseResponse) GetRelease() *Release {
@@ -834,7 +896,7 @@ type ListReleasesRequest struct {
 
 func (x *ListReleasesRequest) Reset() {
 	*x = ListReleasesRequest{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[11]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -846,7 +908,7 @@ func (x *ListReleasesRequest) String() string {
 func (*ListReleasesRequest) ProtoMessage() {}
 
 func (x *ListReleasesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[11]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -859,7 +921,7 @@ func (x *ListReleasesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReleasesRequest.ProtoReflect.Descriptor instead.
 func (*ListReleasesRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{11}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{12}
 }
 
 type ListReleasesResponse struct {
@@ -871,7 +933,7 @@ type ListReleasesResponse struct {
 
 func (x *ListReleasesResponse) Reset() {
 	*x = ListReleasesResponse{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[12]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -883,7 +945,7 @@ func (x *ListReleasesResponse) String() string {
 func (*ListReleasesResponse) ProtoMessage() {}
 
 func (x *ListReleasesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[12]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -896,7 +958,7 @@ func (x *ListReleasesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReleasesResponse.ProtoReflect.Descriptor instead.
 func (*ListReleasesResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{12}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListReleasesResponse) GetReleases() []*Release {
@@ -915,7 +977,7 @@ type WatchReleaseRequest struct {
 
 func (x *WatchReleaseRequest) Reset() {
 	*x = WatchReleaseRequest{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[13]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +989,7 @@ func (x *WatchReleaseRequest) String() string {
 func (*WatchReleaseRequest) ProtoMessage() {}
 
 func (x *WatchReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[13]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1002,7 @@ func (x *WatchReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchReleaseRequest.ProtoReflect.Descriptor instead.
 func (*WatchReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{13}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *WatchReleaseRequest) GetName() string {
@@ -959,7 +1021,7 @@ type WatchReleaseResponse struct {
 
 func (x *WatchReleaseResponse) Reset() {
 	*x = WatchReleaseResponse{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[14]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -971,7 +1033,7 @@ func (x *WatchReleaseResponse) String() string {
 func (*WatchReleaseResponse) ProtoMessage() {}
 
 func (x *WatchReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[14]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -984,7 +1046,7 @@ func (x *WatchReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchReleaseResponse.ProtoReflect.Descriptor instead.
 func (*WatchReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{14}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WatchReleaseResponse) GetRelease() *Release {
@@ -1004,7 +1066,7 @@ type DownloadReleaseFileRequest struct {
 
 func (x *DownloadReleaseFileRequest) Reset() {
 	*x = DownloadReleaseFileRequest{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +1078,7 @@ func (x *DownloadReleaseFileRequest) String() string {
 func (*DownloadReleaseFileRequest) ProtoMessage() {}
 
 func (x *DownloadReleaseFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1091,7 @@ func (x *DownloadReleaseFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadReleaseFileRequest.ProtoReflect.Descriptor instead.
 func (*DownloadReleaseFileRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{15}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DownloadReleaseFileRequest) GetName() string {
@@ -1055,7 +1117,7 @@ type DownloadReleaseFileResponse struct {
 
 func (x *DownloadReleaseFileResponse) Reset() {
 	*x = DownloadReleaseFileResponse{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[16]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1067,7 +1129,7 @@ func (x *DownloadReleaseFileResponse) String() string {
 func (*DownloadReleaseFileResponse) ProtoMessage() {}
 
 func (x *DownloadReleaseFileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[16]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1080,7 +1142,7 @@ func (x *DownloadReleaseFileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadReleaseFileResponse.ProtoReflect.Descriptor instead.
 func (*DownloadReleaseFileResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{16}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DownloadReleaseFileResponse) GetData() []byte {
@@ -1098,7 +1160,7 @@ type GetReleaseKeyRequest struct {
 
 func (x *GetReleaseKeyRequest) Reset() {
 	*x = GetReleaseKeyRequest{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[17]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1172,7 @@ func (x *GetReleaseKeyRequest) String() string {
 func (*GetReleaseKeyRequest) ProtoMessage() {}
 
 func (x *GetReleaseKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[17]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1185,7 @@ func (x *GetReleaseKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReleaseKeyRequest.ProtoReflect.Descriptor instead.
 func (*GetReleaseKeyRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{17}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{18}
 }
 
 type GetReleaseKeyResponse struct {
@@ -1136,7 +1198,7 @@ type GetReleaseKeyResponse struct {
 
 func (x *GetReleaseKeyResponse) Reset() {
 	*x = GetReleaseKeyResponse{}
-	mi := &file_kiln_v1_release_service_proto_msgTypes[18]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1148,7 +1210,7 @@ func (x *GetReleaseKeyResponse) String() string {
 func (*GetReleaseKeyResponse) ProtoMessage() {}
 
 func (x *GetReleaseKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_release_service_proto_msgTypes[18]
+	mi := &file_kiln_v1_release_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1161,7 +1223,7 @@ func (x *GetReleaseKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReleaseKeyResponse.ProtoReflect.Descriptor instead.
 func (*GetReleaseKeyResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{18}
+	return file_kiln_v1_release_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetReleaseKeyResponse) GetPublicKey() string {
@@ -1175,7 +1237,7 @@ var File_kiln_v1_release_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_release_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dkiln/v1/release_service.proto\x12\akiln.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\x1a\x1bkiln/v1/build_service.proto\"\xfd\x06\n" +
+	"\x1dkiln/v1/release_service.proto\x12\akiln.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\x1a\x1bkiln/v1/build_service.proto\"\xbb\a\n" +
 	"\aRelease\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12\x16\n" +
@@ -1204,7 +1266,11 @@ const file_kiln_v1_release_service_proto_rawDesc = "" +
 	"\rreproductions\x18\x15 \x03(\v2\x15.kiln.v1.ReproductionR\rreproductions\x12*\n" +
 	"\x05files\x18\x16 \x03(\v2\x14.kiln.v1.ReleaseFileR\x05files\x12\x1b\n" +
 	"\tfile_tree\x18\x17 \x01(\fR\bfileTree\x12\x15\n" +
-	"\x06key_id\x18\x18 \x01(\tR\x05keyId\"6\n" +
+	"\x06key_id\x18\x18 \x01(\tR\x05keyId\x12<\n" +
+	"\x0epackage_proofs\x18\x19 \x03(\v2\x15.kiln.v1.PackageProofR\rpackageProofs\";\n" +
+	"\fPackageProof\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x19\n" +
+	"\bbuild_id\x18\x02 \x01(\x04R\abuildId\"6\n" +
 	"\n" +
 	"SkippedJob\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
@@ -1280,68 +1346,70 @@ func file_kiln_v1_release_service_proto_rawDescGZIP() []byte {
 	return file_kiln_v1_release_service_proto_rawDescData
 }
 
-var file_kiln_v1_release_service_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_kiln_v1_release_service_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_kiln_v1_release_service_proto_goTypes = []any{
 	(*Release)(nil),                     // 0: kiln.v1.Release
-	(*SkippedJob)(nil),                  // 1: kiln.v1.SkippedJob
-	(*Reproduction)(nil),                // 2: kiln.v1.Reproduction
-	(*FileDifference)(nil),              // 3: kiln.v1.FileDifference
-	(*ReleaseFile)(nil),                 // 4: kiln.v1.ReleaseFile
-	(*CreateReleaseRequest)(nil),        // 5: kiln.v1.CreateReleaseRequest
-	(*CreateReleaseResponse)(nil),       // 6: kiln.v1.CreateReleaseResponse
-	(*CancelReleaseRequest)(nil),        // 7: kiln.v1.CancelReleaseRequest
-	(*CancelReleaseResponse)(nil),       // 8: kiln.v1.CancelReleaseResponse
-	(*GetReleaseRequest)(nil),           // 9: kiln.v1.GetReleaseRequest
-	(*GetReleaseResponse)(nil),          // 10: kiln.v1.GetReleaseResponse
-	(*ListReleasesRequest)(nil),         // 11: kiln.v1.ListReleasesRequest
-	(*ListReleasesResponse)(nil),        // 12: kiln.v1.ListReleasesResponse
-	(*WatchReleaseRequest)(nil),         // 13: kiln.v1.WatchReleaseRequest
-	(*WatchReleaseResponse)(nil),        // 14: kiln.v1.WatchReleaseResponse
-	(*DownloadReleaseFileRequest)(nil),  // 15: kiln.v1.DownloadReleaseFileRequest
-	(*DownloadReleaseFileResponse)(nil), // 16: kiln.v1.DownloadReleaseFileResponse
-	(*GetReleaseKeyRequest)(nil),        // 17: kiln.v1.GetReleaseKeyRequest
-	(*GetReleaseKeyResponse)(nil),       // 18: kiln.v1.GetReleaseKeyResponse
-	(State)(0),                          // 19: kiln.v1.State
-	(*Overrides)(nil),                   // 20: kiln.v1.Overrides
-	(*timestamppb.Timestamp)(nil),       // 21: google.protobuf.Timestamp
-	(*SubmitBuildRequest)(nil),          // 22: kiln.v1.SubmitBuildRequest
-	(*SubmitBuildResponse)(nil),         // 23: kiln.v1.SubmitBuildResponse
+	(*PackageProof)(nil),                // 1: kiln.v1.PackageProof
+	(*SkippedJob)(nil),                  // 2: kiln.v1.SkippedJob
+	(*Reproduction)(nil),                // 3: kiln.v1.Reproduction
+	(*FileDifference)(nil),              // 4: kiln.v1.FileDifference
+	(*ReleaseFile)(nil),                 // 5: kiln.v1.ReleaseFile
+	(*CreateReleaseRequest)(nil),        // 6: kiln.v1.CreateReleaseRequest
+	(*CreateReleaseResponse)(nil),       // 7: kiln.v1.CreateReleaseResponse
+	(*CancelReleaseRequest)(nil),        // 8: kiln.v1.CancelReleaseRequest
+	(*CancelReleaseResponse)(nil),       // 9: kiln.v1.CancelReleaseResponse
+	(*GetReleaseRequest)(nil),           // 10: kiln.v1.GetReleaseRequest
+	(*GetReleaseResponse)(nil),          // 11: kiln.v1.GetReleaseResponse
+	(*ListReleasesRequest)(nil),         // 12: kiln.v1.ListReleasesRequest
+	(*ListReleasesResponse)(nil),        // 13: kiln.v1.ListReleasesResponse
+	(*WatchReleaseRequest)(nil),         // 14: kiln.v1.WatchReleaseRequest
+	(*WatchReleaseResponse)(nil),        // 15: kiln.v1.WatchReleaseResponse
+	(*DownloadReleaseFileRequest)(nil),  // 16: kiln.v1.DownloadReleaseFileRequest
+	(*DownloadReleaseFileResponse)(nil), // 17: kiln.v1.DownloadReleaseFileResponse
+	(*GetReleaseKeyRequest)(nil),        // 18: kiln.v1.GetReleaseKeyRequest
+	(*GetReleaseKeyResponse)(nil),       // 19: kiln.v1.GetReleaseKeyResponse
+	(State)(0),                          // 20: kiln.v1.State
+	(*Overrides)(nil),                   // 21: kiln.v1.Overrides
+	(*timestamppb.Timestamp)(nil),       // 22: google.protobuf.Timestamp
+	(*SubmitBuildRequest)(nil),          // 23: kiln.v1.SubmitBuildRequest
+	(*SubmitBuildResponse)(nil),         // 24: kiln.v1.SubmitBuildResponse
 }
 var file_kiln_v1_release_service_proto_depIdxs = []int32{
-	19, // 0: kiln.v1.Release.state:type_name -> kiln.v1.State
-	20, // 1: kiln.v1.Release.overrides:type_name -> kiln.v1.Overrides
-	21, // 2: kiln.v1.Release.created_at:type_name -> google.protobuf.Timestamp
-	21, // 3: kiln.v1.Release.finished_at:type_name -> google.protobuf.Timestamp
-	1,  // 4: kiln.v1.Release.skipped:type_name -> kiln.v1.SkippedJob
-	2,  // 5: kiln.v1.Release.reproductions:type_name -> kiln.v1.Reproduction
-	4,  // 6: kiln.v1.Release.files:type_name -> kiln.v1.ReleaseFile
-	3,  // 7: kiln.v1.Reproduction.differences:type_name -> kiln.v1.FileDifference
-	22, // 8: kiln.v1.CreateReleaseRequest.build:type_name -> kiln.v1.SubmitBuildRequest
-	0,  // 9: kiln.v1.CreateReleaseResponse.release:type_name -> kiln.v1.Release
-	23, // 10: kiln.v1.CreateReleaseResponse.build:type_name -> kiln.v1.SubmitBuildResponse
-	0,  // 11: kiln.v1.CancelReleaseResponse.release:type_name -> kiln.v1.Release
-	0,  // 12: kiln.v1.GetReleaseResponse.release:type_name -> kiln.v1.Release
-	0,  // 13: kiln.v1.ListReleasesResponse.releases:type_name -> kiln.v1.Release
-	0,  // 14: kiln.v1.WatchReleaseResponse.release:type_name -> kiln.v1.Release
-	5,  // 15: kiln.v1.ReleaseService.CreateRelease:input_type -> kiln.v1.CreateReleaseRequest
-	7,  // 16: kiln.v1.ReleaseService.CancelRelease:input_type -> kiln.v1.CancelReleaseRequest
-	9,  // 17: kiln.v1.ReleaseService.GetRelease:input_type -> kiln.v1.GetReleaseRequest
-	11, // 18: kiln.v1.ReleaseService.ListReleases:input_type -> kiln.v1.ListReleasesRequest
-	13, // 19: kiln.v1.ReleaseService.WatchRelease:input_type -> kiln.v1.WatchReleaseRequest
-	15, // 20: kiln.v1.ReleaseService.DownloadReleaseFile:input_type -> kiln.v1.DownloadReleaseFileRequest
-	17, // 21: kiln.v1.ReleaseService.GetReleaseKey:input_type -> kiln.v1.GetReleaseKeyRequest
-	6,  // 22: kiln.v1.ReleaseService.CreateRelease:output_type -> kiln.v1.CreateReleaseResponse
-	8,  // 23: kiln.v1.ReleaseService.CancelRelease:output_type -> kiln.v1.CancelReleaseResponse
-	10, // 24: kiln.v1.ReleaseService.GetRelease:output_type -> kiln.v1.GetReleaseResponse
-	12, // 25: kiln.v1.ReleaseService.ListReleases:output_type -> kiln.v1.ListReleasesResponse
-	14, // 26: kiln.v1.ReleaseService.WatchRelease:output_type -> kiln.v1.WatchReleaseResponse
-	16, // 27: kiln.v1.ReleaseService.DownloadReleaseFile:output_type -> kiln.v1.DownloadReleaseFileResponse
-	18, // 28: kiln.v1.ReleaseService.GetReleaseKey:output_type -> kiln.v1.GetReleaseKeyResponse
-	22, // [22:29] is the sub-list for method output_type
-	15, // [15:22] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	20, // 0: kiln.v1.Release.state:type_name -> kiln.v1.State
+	21, // 1: kiln.v1.Release.overrides:type_name -> kiln.v1.Overrides
+	22, // 2: kiln.v1.Release.created_at:type_name -> google.protobuf.Timestamp
+	22, // 3: kiln.v1.Release.finished_at:type_name -> google.protobuf.Timestamp
+	2,  // 4: kiln.v1.Release.skipped:type_name -> kiln.v1.SkippedJob
+	3,  // 5: kiln.v1.Release.reproductions:type_name -> kiln.v1.Reproduction
+	5,  // 6: kiln.v1.Release.files:type_name -> kiln.v1.ReleaseFile
+	1,  // 7: kiln.v1.Release.package_proofs:type_name -> kiln.v1.PackageProof
+	4,  // 8: kiln.v1.Reproduction.differences:type_name -> kiln.v1.FileDifference
+	23, // 9: kiln.v1.CreateReleaseRequest.build:type_name -> kiln.v1.SubmitBuildRequest
+	0,  // 10: kiln.v1.CreateReleaseResponse.release:type_name -> kiln.v1.Release
+	24, // 11: kiln.v1.CreateReleaseResponse.build:type_name -> kiln.v1.SubmitBuildResponse
+	0,  // 12: kiln.v1.CancelReleaseResponse.release:type_name -> kiln.v1.Release
+	0,  // 13: kiln.v1.GetReleaseResponse.release:type_name -> kiln.v1.Release
+	0,  // 14: kiln.v1.ListReleasesResponse.releases:type_name -> kiln.v1.Release
+	0,  // 15: kiln.v1.WatchReleaseResponse.release:type_name -> kiln.v1.Release
+	6,  // 16: kiln.v1.ReleaseService.CreateRelease:input_type -> kiln.v1.CreateReleaseRequest
+	8,  // 17: kiln.v1.ReleaseService.CancelRelease:input_type -> kiln.v1.CancelReleaseRequest
+	10, // 18: kiln.v1.ReleaseService.GetRelease:input_type -> kiln.v1.GetReleaseRequest
+	12, // 19: kiln.v1.ReleaseService.ListReleases:input_type -> kiln.v1.ListReleasesRequest
+	14, // 20: kiln.v1.ReleaseService.WatchRelease:input_type -> kiln.v1.WatchReleaseRequest
+	16, // 21: kiln.v1.ReleaseService.DownloadReleaseFile:input_type -> kiln.v1.DownloadReleaseFileRequest
+	18, // 22: kiln.v1.ReleaseService.GetReleaseKey:input_type -> kiln.v1.GetReleaseKeyRequest
+	7,  // 23: kiln.v1.ReleaseService.CreateRelease:output_type -> kiln.v1.CreateReleaseResponse
+	9,  // 24: kiln.v1.ReleaseService.CancelRelease:output_type -> kiln.v1.CancelReleaseResponse
+	11, // 25: kiln.v1.ReleaseService.GetRelease:output_type -> kiln.v1.GetReleaseResponse
+	13, // 26: kiln.v1.ReleaseService.ListReleases:output_type -> kiln.v1.ListReleasesResponse
+	15, // 27: kiln.v1.ReleaseService.WatchRelease:output_type -> kiln.v1.WatchReleaseResponse
+	17, // 28: kiln.v1.ReleaseService.DownloadReleaseFile:output_type -> kiln.v1.DownloadReleaseFileResponse
+	19, // 29: kiln.v1.ReleaseService.GetReleaseKey:output_type -> kiln.v1.GetReleaseKeyResponse
+	23, // [23:30] is the sub-list for method output_type
+	16, // [16:23] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_release_service_proto_init() }
@@ -1357,7 +1425,7 @@ func file_kiln_v1_release_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_release_service_proto_rawDesc), len(file_kiln_v1_release_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

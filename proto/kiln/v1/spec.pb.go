@@ -67,7 +67,13 @@ type JobSpec struct {
 	// Set for a run. Its nodes take the rest of their environment from the specs of their targets.
 	Run *RunSpec `protobuf:"bytes,27,opt,name=run,proto3" json:"run,omitempty"`
 	// The make step goes on after a failure, as far as it can.
-	KeepGoing     bool `protobuf:"varint,28,opt,name=keep_going,json=keepGoing,proto3" json:"keep_going,omitempty"`
+	KeepGoing bool `protobuf:"varint,28,opt,name=keep_going,json=keepGoing,proto3" json:"keep_going,omitempty"`
+	// The names of the owner's secrets that the steps get as variables.
+	Secrets []string `protobuf:"bytes,29,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// Patterns of the files for a release. They are kept among the artifacts, in the directory that names.go gives.
+	Publish []string `protobuf:"bytes,30,rep,name=publish,proto3" json:"publish,omitempty"`
+	// The job fails if a pattern matches nothing, or if two files have one name.
+	MustPublish   bool `protobuf:"varint,31,opt,name=must_publish,json=mustPublish,proto3" json:"must_publish,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -294,6 +300,27 @@ func (x *JobSpec) GetRun() *RunSpec {
 func (x *JobSpec) GetKeepGoing() bool {
 	if x != nil {
 		return x.KeepGoing
+	}
+	return false
+}
+
+func (x *JobSpec) GetSecrets() []string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+func (x *JobSpec) GetPublish() []string {
+	if x != nil {
+		return x.Publish
+	}
+	return nil
+}
+
+func (x *JobSpec) GetMustPublish() bool {
+	if x != nil {
+		return x.MustPublish
 	}
 	return false
 }
@@ -935,7 +962,7 @@ var File_kiln_v1_spec_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x12kiln/v1/spec.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\"\xa9\a\n" +
+	"\x12kiln/v1/spec.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\"\x80\b\n" +
 	"\aJobSpec\x12\x1f\n" +
 	"\vrecipe_name\x18\x01 \x01(\tR\n" +
 	"recipeName\x12\x16\n" +
@@ -968,7 +995,10 @@ const file_kiln_v1_spec_proto_rawDesc = "" +
 	"\x05tests\x18\x1a \x01(\v2\x14.kiln.v1.TestOptionsR\x05tests\x12\"\n" +
 	"\x03run\x18\x1b \x01(\v2\x10.kiln.v1.RunSpecR\x03run\x12\x1d\n" +
 	"\n" +
-	"keep_going\x18\x1c \x01(\bR\tkeepGoing\"U\n" +
+	"keep_going\x18\x1c \x01(\bR\tkeepGoing\x12\x18\n" +
+	"\asecrets\x18\x1d \x03(\tR\asecrets\x12\x18\n" +
+	"\apublish\x18\x1e \x03(\tR\apublish\x12!\n" +
+	"\fmust_publish\x18\x1f \x01(\bR\vmustPublish\"U\n" +
 	"\aRunSpec\x12\x18\n" +
 	"\acommand\x18\x01 \x01(\tR\acommand\x120\n" +
 	"\bservices\x18\x02 \x03(\v2\x14.kiln.v1.ServiceSpecR\bservices\"U\n" +

@@ -1,5 +1,7 @@
 package kilnv1
 
+import "slices"
+
 // Ended reports whether the state is one that never changes again.
 func (s State) Ended() bool {
 	return s != State_STATE_UNSPECIFIED && s != State_STATE_QUEUED && s != State_STATE_RUNNING
@@ -22,6 +24,11 @@ func (r *Release) OwnBuilds() (ids []uint64) {
 	for _, id := range []uint64{r.GetBuildId(), r.GetDistBuildId(), r.GetProofBuildId(), r.GetSecondBuildId()} {
 		if id != 0 {
 			ids = append(ids, id)
+		}
+	}
+	for _, proof := range r.GetPackageProofs() {
+		if proof.GetBuildId() != 0 {
+			ids = append(ids, proof.GetBuildId())
 		}
 	}
 	return ids
@@ -69,4 +76,10 @@ func (a *Attempt) NodeNames() (names []string) {
 		names = append(names, part.GetName())
 	}
 	return names
+}
+
+// HasSecrets reports whether a job, or one that a run tests, gets secrets.
+func (j *Job) HasSecrets() bool {
+	needsThem := func(r *Requirements) bool { return slices.Contains(r.GetCapabilities(), CapSecrets) }
+	return needsThem(j.GetRequirements()) || slices.ContainsFunc(j.GetRun().GetGroups(), func(g *RunGroup) bool { return needsThem(g.GetRequirements()) })
 }

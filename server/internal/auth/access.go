@@ -73,6 +73,10 @@ var rules = map[string]rule{
 	kilnv1.GuardService_GetGuard_FullMethodName:    viewer,
 	kilnv1.GuardService_ListGuards_FullMethodName:  viewer,
 
+	kilnv1.SecretService_SetSecret_FullMethodName:    developer,
+	kilnv1.SecretService_ListSecrets_FullMethodName:  developer,
+	kilnv1.SecretService_RemoveSecret_FullMethodName: developer,
+
 	kilnv1.ReleaseService_CreateRelease_FullMethodName:       releaser,
 	kilnv1.ReleaseService_CancelRelease_FullMethodName:       releaser,
 	kilnv1.ReleaseService_GetRelease_FullMethodName:          viewer,

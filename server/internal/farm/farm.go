@@ -21,6 +21,7 @@ import (
 	"github.com/kiln/kiln/server/internal/metrics"
 	"github.com/kiln/kiln/server/internal/pools"
 	"github.com/kiln/kiln/server/internal/schedule"
+	"github.com/kiln/kiln/server/internal/secrets"
 	"github.com/kiln/kiln/server/internal/store"
 )
 
@@ -29,6 +30,7 @@ type Config struct {
 	Store        *store.Store
 	Content      *content.Store
 	Tokens       *auth.Tokens
+	Secrets      *secrets.Vault
 	HistoryNeeds *githistory.Needs
 	Limits       *kilnv1.Limits
 	// Lease is how long an agent may be silent before its jobs go elsewhere.
@@ -46,6 +48,7 @@ type Farm struct {
 	store        *store.Store
 	content      *content.Store
 	tokens       *auth.Tokens
+	secrets      *secrets.Vault
 	historyNeeds *githistory.Needs
 	limits       *kilnv1.Limits
 	log          *zap.Logger
@@ -76,7 +79,8 @@ type Farm struct {
 // New loads the unfinished builds and the nodes from the store. Each node gets a full lease in which to come back.
 func New(config Config) (*Farm, error) {
 	f := &Farm{Counted: metrics.NewEvents(),
-		store: config.Store, content: config.Content, tokens: config.Tokens, historyNeeds: config.HistoryNeeds, limits: config.Limits, log: config.Log,
+		store: config.Store, content: config.Content, tokens: config.Tokens, secrets: config.Secrets, historyNeeds: config.HistoryNeeds,
+		limits: config.Limits, log: config.Log,
 		turn: make(chan struct{}, 1), review: time.NewTimer(0),
 		builds: map[uint64]*build{}, buildsOfUser: map[string]int{}, nodes: map[string]*node{}, leases: leases{length: config.Lease},
 		calendars: calendars{}, autogens: autogens{claims: map[autogenWork]*autogenClaim{}}}

@@ -3,6 +3,7 @@ package farm
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -199,11 +200,26 @@ func (s *Session) readJob(assignment *kilnv1.Assignment, target string) error {
 			assignment.Spec = recipe.SpecOnNode(assignment.GetSpec(), tested)
 		}
 	}
+	if specErr == nil {
+		assignment.Secrets, specErr = s.readSecrets(assignment)
+	}
 	needsHistory := assignment.GetSpec().GetFullHistory() || f.historyNeeds.Has(assignment.GetOwner(), assignment.GetSpec().GetRecipeName())
 	if sourceErr == nil && !needsHistory { // It was sent for another target.
 		assignment.Source.History = nil
 	}
 	return cmp.Or(sourceErr, specErr)
+}
+
+func (s *Session) readSecrets(assignment *kilnv1.Assignment) ([]*kilnv1.Variable, error) {
+	names := assignment.GetSpec().GetSecrets()
+	for _, group := range assignment.GetRun().GetRun().GetGroups() {
+		spec, err := s.farm.store.Spec(assignment.GetAttempt().GetBuildId(), group.GetTarget())
+		if err != nil {
+			return nil, err
+		}
+		names = slices.Concat(names, spec.GetSecrets())
+	}
+	return s.farm.secrets.Values(assignment.GetOwner(), slices.Compact(slices.Sorted(slices.Values(names))))
 }
 
 func (s *Session) giveUpUnread(ref *kilnv1.AttemptRef, cause error) error {

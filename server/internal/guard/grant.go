@@ -49,6 +49,10 @@ func (gr grant) limit(jobs []recipe.Job) ([]recipe.Job, error) {
 		} else if more := gr.excess(j); more != "" {
 			return nil, refusal.New(refusal.Unfit, "%s asks for %s, which the recipe of %s does not give it; a maintainer must make that change there", j.Name, more, gr.base)
 		}
+		j.Spec.Secrets = nil
+		if wanted := j.Requirements; wanted != nil {
+			wanted.Capabilities = slices.DeleteFunc(wanted.GetCapabilities(), func(name string) bool { return name == kilnv1.CapSecrets })
+		}
 		j.Spec.NoProvisioning = len(j.Spec.GetProvision()) > 0 && !gr.network
 	}
 	return jobs, nil

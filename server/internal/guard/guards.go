@@ -154,3 +154,16 @@ func (gs *Guards) RunNow(ctx context.Context, name, ref string) (*kilnv1.GuardSt
 	}
 	return g.status(), err
 }
+
+// RetryRefused has a guard try at once to start the builds that were refused, if there is such a guard.
+func (gs *Guards) RetryRefused(name string) {
+	if g, _ := gs.find(name); g != nil {
+		_ = g.update(func(d *draft) { // Otherwise it tries later.
+			for _, ref := range d.GetRefs() {
+				if ref.GetTrouble() != "" {
+					setDue(ref)
+				}
+			}
+		})
+	}
+}

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,7 +50,8 @@ func isWarmTwin(warm, clean *kilnv1.Job) bool {
 	hasVerdict := func(j *kilnv1.Job) bool {
 		return len(j.GetAttempts()) > 0 && (j.GetState() == kilnv1.State_STATE_PASSED || j.GetState() == kilnv1.State_STATE_FAILED)
 	}
-	return !warm.GetClean() && warm.GetWorkspace() == clean.GetWorkspace() && hasVerdict(warm) && hasVerdict(clean) &&
+	settingsOf := func(j *kilnv1.Job) string { return cmp.Or(j.GetSeedWorkspace(), j.GetWorkspace()) } // That key is the same for all guards.
+	return !warm.GetClean() && settingsOf(warm) == settingsOf(clean) && hasVerdict(warm) && hasVerdict(clean) &&
 		warm.LastAttempt().GetArch() == clean.LastAttempt().GetArch() &&
 		slices.EqualFunc(warm.GetUses(), clean.GetUses(), func(a, b *kilnv1.Use) bool { return a.GetCommit() == b.GetCommit() })
 }

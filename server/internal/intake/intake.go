@@ -23,6 +23,7 @@ import (
 	"github.com/kiln/kiln/server/internal/images"
 	"github.com/kiln/kiln/server/internal/refusal"
 	"github.com/kiln/kiln/server/internal/results"
+	"github.com/kiln/kiln/server/internal/secrets"
 	"github.com/kiln/kiln/server/internal/store"
 )
 
@@ -49,6 +50,7 @@ type Intake struct {
 	Content      *content.Store
 	Catalog      *catalog.Catalog
 	Images       *images.Images
+	Secrets      *secrets.Vault
 	Results      *results.Reader
 	HistoryNeeds *githistory.Needs
 	Limits       *kilnv1.Limits

@@ -42,6 +42,11 @@ func (in *Intake) plan(header *kilnv1.Build, source *kilnv1.Source, jobs []recip
 		} else if lack != "" {
 			return planned, refusal.New(refusal.Unfit, "%s: %s; see 'kiln node ls', and mark the target optional or leave it out with -t%s", j.Name, lack, in.emulationHint(record))
 		}
+		if record.GetState() == kilnv1.State_STATE_QUEUED {
+			if _, err := in.Secrets.Values(header.GetOwner(), j.Spec.GetSecrets()); err != nil {
+				return planned, err
+			}
+		}
 		planned.Jobs, planned.Specs[j.Target] = append(planned.Jobs, record), j.Spec
 	}
 	return planned, checkSomeJobRuns(planned)
@@ -50,7 +55,7 @@ func (in *Intake) plan(header *kilnv1.Build, source *kilnv1.Source, jobs []recip
 func newRecord(owner string, j recipe.Job, keys workspaceKeys) *kilnv1.Job {
 	record := &kilnv1.Job{Name: j.Name, Target: j.Target, State: kilnv1.State_STATE_QUEUED, Optional: j.Optional, Clean: j.Spec.GetClean(), Timeout: j.Spec.GetTimeout(),
 		Requirements: j.Requirements, StepNames: recipe.StepNames(j.Spec), Workspace: keys.seed(j), Image: j.Image}
-	if !kilnv1.IsGuardOwner(owner) {
+	if !kilnv1.IsGuardOwner(owner) || len(j.Spec.GetSecrets()) > 0 { // Nobody may start from a workspace that has seen a secret.
 		record.Workspace, record.SeedWorkspace = keys.own(owner, j), record.GetWorkspace()
 	}
 	if kilnv1.IsPullOwner(owner) { // It is a stranger's code.

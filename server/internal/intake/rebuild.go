@@ -44,6 +44,8 @@ type Derivation struct {
 	Key string
 	// Source is nil to reuse the source of From. Its blobs must already be stored.
 	Source *kilnv1.Source
+	// WithoutUses leaves out what other builds have installed for From.
+	WithoutUses bool
 	// Adjust is given copies of the jobs that were not skipped. Those that it returns must keep their names.
 	Adjust func([]recipe.Job) []recipe.Job
 }
@@ -52,6 +54,11 @@ type Derivation struct {
 func (in *Intake) Derive(ctx context.Context, d Derivation) (*kilnv1.Build, error) {
 	earlier := proto.CloneOf(d.From)
 	earlier.Jobs = slices.DeleteFunc(earlier.GetJobs(), func(j *kilnv1.Job) bool { return j.GetState() == kilnv1.State_STATE_SKIPPED })
+	for _, j := range earlier.GetJobs() {
+		if d.WithoutUses {
+			j.Uses = nil
+		}
+	}
 	jobs, err := in.jobsAgain(earlier, &kilnv1.RetryBuildRequest{})
 	if err != nil {
 		return nil, err

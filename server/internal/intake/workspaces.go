@@ -30,6 +30,9 @@ func (k workspaceKeys) keyOf(owner string, j recipe.Job, noRepair bool) string {
 	if modules := spec.GetModules(); len(modules) > 0 {
 		fmt.Fprintf(hash, " %q", append([]string{"modules"}, modules...))
 	}
+	if secrets := spec.GetSecrets(); len(secrets) > 0 {
+		fmt.Fprintf(hash, " %q", append([]string{"secrets"}, secrets...))
+	}
 	if compiler := j.Requirements.GetCompiler(); compiler != nil {
 		fmt.Fprintf(hash, " %q", []string{"compiler", compiler.GetName(), compiler.GetVersion()})
 	}

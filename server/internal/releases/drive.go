@@ -19,8 +19,10 @@ import (
 type outcome struct {
 	// dist and second may be nil.
 	main, dist, proof, second *kilnv1.Build
-	source                    *kilnv1.Source
-	tarball                   sourceTarball
+	// packageProofs has nil for each job with none.
+	packageProofs []*kilnv1.Build
+	source        *kilnv1.Source
+	tarball       sourceTarball
 }
 
 // drive runs a release's builds and packs its files. The later builds wait for the first ones, which decide what they build and
@@ -41,13 +43,13 @@ func (d *driver) buildCommit(ctx context.Context, o *outcome) (err error) {
 		return err
 	}
 	if r.GetDistCommand() != "" {
-		err = d.derive(ctx, &r.DistBuildId, attest.ForDist, nil, func(jobs []recipe.Job) []recipe.Job { return forDist(jobs, r) })
+		err = d.derive(ctx, &r.DistBuildId, attest.ForDist, intake.Derivation{Adjust: func(jobs []recipe.Job) []recipe.Job { return forDist(jobs, r) }})
 	}
 	if err == nil {
 		err = d.awaitAll(ctx, awaited{r.GetBuildId(), "the build", &o.main}, awaited{r.GetDistBuildId(), "making the source tarball", &o.dist})
 	}
 	if err == nil {
-		err = cmp.Or(checkInstalled(o.main), d.noteUses(r, o.main))
+		err = cmp.Or(d.checkOutputs(o.main), d.noteUses(r, o.main))
 	}
 	if err == nil {
 		o.tarball, err = d.findTarball(o)
@@ -57,23 +59,28 @@ func (d *driver) buildCommit(ctx context.Context, o *outcome) (err error) {
 
 func (d *driver) buildAgain(ctx context.Context, o *outcome) error {
 	r := d.release
+	proofs, err := d.provePackages(ctx, o) // They are quick, so they go first.
+	if err != nil {
+		return err
+	}
 	configure, err := d.trees.Lookup(o.tarball.tree, "configure")
 	if err == nil {
-		err = d.derive(ctx, &r.ProofBuildId, attest.ForProof, &kilnv1.Source{Tree: o.tarball.tree[:]},
-			func(jobs []recipe.Job) []recipe.Job { return forProof(jobs, o.dist != nil && configure.Kind != 0) })
+		err = d.derive(ctx, &r.ProofBuildId, attest.ForProof, intake.Derivation{Source: &kilnv1.Source{Tree: o.tarball.tree[:]},
+			Adjust: func(jobs []recipe.Job) []recipe.Job { return forProof(jobs, o.dist != nil && configure.Kind != 0) }})
 	}
 	if err == nil && r.GetReproduce() {
-		err = d.derive(ctx, &r.SecondBuildId, attest.ForReproduction, nil,
-			func(jobs []recipe.Job) []recipe.Job { return forSecondBuild(jobs, o.main, d.Farm.Nodes()) })
+		err = d.derive(ctx, &r.SecondBuildId, attest.ForReproduction,
+			intake.Derivation{Adjust: func(jobs []recipe.Job) []recipe.Job { return forSecondBuild(jobs, o.main, d.Farm.Nodes()) }})
 	}
 	if err != nil {
 		return err
 	}
-	return d.awaitAll(ctx, awaited{r.GetProofBuildId(), "building from " + o.tarball.name, &o.proof}, awaited{r.GetSecondBuildId(), "the second build", &o.second})
+	return d.awaitAll(ctx, append(proofs, awaited{r.GetProofBuildId(), "building from " + o.tarball.name, &o.proof},
+		awaited{r.GetSecondBuildId(), "the second build", &o.second})...)
 }
 
 // derive queues one of the release's builds and records its id, unless that has been done.
-func (d *driver) derive(ctx context.Context, id *uint64, purpose string, source *kilnv1.Source, adjust func([]recipe.Job) []recipe.Job) error {
+func (d *driver) derive(ctx context.Context, id *uint64, purpose string, derivation intake.Derivation) error {
 	if *id != 0 {
 		return nil
 	}
@@ -81,7 +88,8 @@ func (d *driver) derive(ctx context.Context, id *uint64, purpose string, source 
 	if err != nil {
 		return err
 	}
-	build, err := d.Intake.Derive(ctx, intake.Derivation{From: main, Key: fmt.Sprintf("release/%d/%s", main.GetId(), purpose), Source: source, Adjust: adjust})
+	derivation.From, derivation.Key = main, fmt.Sprintf("release/%d/%s", main.GetId(), purpose)
+	build, err := d.Intake.Derive(ctx, derivation)
 	if err != nil {
 		return fmt.Errorf("queueing the %s build: %w", purpose, err)
 	}
@@ -136,10 +144,12 @@ func passedJobs(build *kilnv1.Build) []*kilnv1.Job {
 	return slices.DeleteFunc(slices.Clone(build.GetJobs()), func(j *kilnv1.Job) bool { return j.GetState() != kilnv1.State_STATE_PASSED })
 }
 
-func checkInstalled(build *kilnv1.Build) error {
+func (d *driver) checkOutputs(build *kilnv1.Build) error {
 	for _, job := range passedJobs(build) {
-		if job.LastAttempt().GetResult().GetInstalledTree() == nil {
-			return failed("%s installed nothing, so it has nothing to release; give it an install step, or choose targets with -t", job.GetName())
+		if _, published, err := d.publishedBy(job); err != nil {
+			return err
+		} else if job.LastAttempt().GetResult().GetInstalledTree() == nil && len(published) == 0 {
+			return failed("%s installed nothing, so it has nothing to release; give it an install step or publish, or choose targets with -t", job.GetName())
 		}
 	}
 	return nil

@@ -21,7 +21,7 @@ func forRelease(jobs []recipe.Job, date time.Time, fixedIdentity bool) []recipe.
 	for i, job := range jobs {
 		job.Spec, job.Requirements = proto.CloneOf(job.Spec), proto.CloneOf(job.Requirements)
 		job.Spec.Env, job.Spec.Steps = slices.Concat(env, job.Spec.GetEnv()), without(job.Spec.GetSteps(), recipe.StepDist)
-		job.Spec.FixedIdentity = fixedIdentity
+		job.Spec.FixedIdentity, job.Spec.MustPublish = fixedIdentity, true
 		if fixedIdentity {
 			job.Requirements.Capabilities = append(job.Requirements.Capabilities, kilnv1.CapIdentity)
 		}
@@ -67,8 +67,11 @@ func forDist(jobs []recipe.Job, release *kilnv1.Release) []recipe.Job {
 		return slices.Contains([]string{recipe.StepMake, recipe.StepInstall, recipe.StepCheck, recipe.StepAudit}, step.GetName())
 	})
 	dist := &kilnv1.StepSpec{Name: recipe.StepDist, Command: "kiln_dist=" + shellquote.Join(release.GetDistCommand()) + "\n" + distScript}
-	steps = append(steps[:max(0, building)], dist)
-	job.Spec.Steps, job.Spec.Artifacts, job.Spec.Expect = steps, []string{distDir}, nil
+	steps = steps[:max(0, building)]
+	if system := buildsystem.Named(job.Spec.GetSystem()); len(steps) == 0 && release.GetDistCommand() == system.DistCommand { // The job only packages.
+		steps = []*kilnv1.StepSpec{{Name: recipe.StepAutogen, Implied: true}, {Name: recipe.StepConfigure, Implied: true}}
+	}
+	job.Spec.Steps, job.Spec.Artifacts, job.Spec.Expect, job.Spec.Publish = append(steps, dist), []string{distDir}, nil, nil
 	job.Optional = false
 	return []recipe.Job{job}
 }
@@ -76,7 +79,7 @@ func forDist(jobs []recipe.Job, release *kilnv1.Release) []recipe.Job {
 // forProof builds as someone would who has only the tarball: with no git, and with no autogen if it brings a configure.
 func forProof(jobs []recipe.Job, hasConfigure bool) []recipe.Job {
 	for i, job := range jobs {
-		job.Spec.FullHistory, jobs[i].Optional = false, false
+		job.Spec.FullHistory, job.Spec.Publish, jobs[i].Optional = false, nil, false
 		if hasConfigure && job.Spec.GetSystem() == recipe.Autotools {
 			job.Spec.Steps = without(job.Spec.GetSteps(), recipe.StepAutogen)
 		}

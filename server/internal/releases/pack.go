@@ -21,6 +21,8 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
+const sumsFile = "SHA256SUMS"
+
 // packing collects a release's files in a scratch directory.
 type packing struct {
 	*driver
@@ -29,20 +31,26 @@ type packing struct {
 	files   []*kilnv1.ReleaseFile
 	// relocations are by the names of files.
 	relocations map[string][]string
+	// published has the names of each job's files under publish.
+	published map[string][]string
 }
 
 // pack stores the release's files as blobs, and names them in the record. Saving the record publishes them.
 func (d *driver) pack(ctx context.Context, o *outcome) error {
 	date, err := commitDate(o.source)
-	p := &packing{driver: d, scratch: filepath.Join(d.DataDir, scratchDir, fmt.Sprint(o.main.GetId())), date: date, relocations: map[string][]string{}}
+	p := &packing{driver: d, scratch: filepath.Join(d.DataDir, scratchDir, fmt.Sprint(o.main.GetId())), date: date,
+		relocations: map[string][]string{}, published: map[string][]string{}}
 	defer func() { _ = disk.RemoveAll(p.scratch) }() // The next start removes what is left.
 	if err = cmp.Or(err, os.MkdirAll(p.scratch+"/files", 0o700)); err == nil {
 		err = p.addSource(ctx, o.tarball)
 	}
 	for _, job := range passedJobs(o.main) {
-		if err == nil {
+		if err == nil && p.tarballOf(job) != "" {
 			err = p.addInstalled(ctx, job)
 		}
+	}
+	if err == nil {
+		err = p.addPublished(passedJobs(o.main))
 	}
 	if err == nil {
 		err = p.seal(ctx, o)
@@ -96,8 +104,16 @@ func portableName(name string) string {
 	return unportable.ReplaceAllString(comparisons.Replace(name), "_")
 }
 
+// tarballOf returns "" for a job that has installed nothing.
+func (p *packing) tarballOf(job *kilnv1.Job) string {
+	if job.LastAttempt().GetResult().GetInstalledTree() == nil {
+		return ""
+	}
+	return portableName(p.release.GetName()+"-"+job.GetName()) + tarballExtension
+}
+
 func (p *packing) addInstalled(ctx context.Context, job *kilnv1.Job) error {
-	dir, top := p.scratch+"/tree", portableName(p.release.GetName()+"-"+job.GetName())
+	dir, top := p.scratch+"/tree", strings.TrimSuffix(p.tarballOf(job), tarballExtension)
 	return p.add(&kilnv1.ReleaseFile{Name: top + tarballExtension, Job: job.GetName(), Target: job.GetTarget()}, func(w io.Writer) error {
 		if err := disk.RemoveAll(dir); err != nil {
 			return err
@@ -122,7 +138,7 @@ func (p *packing) seal(ctx context.Context, o *outcome) error {
 		sums = fmt.Appendf(sums, "%x  %s\n", file.GetSha256(), file.GetName())
 	}
 	key, err := p.key()
-	if err = cmp.Or(err, p.addBytes("SHA256SUMS", sums)); err != nil {
+	if err = cmp.Or(err, p.addBytes(sumsFile, sums)); err != nil {
 		return err
 	}
 	provenance, err := p.provenance(o)

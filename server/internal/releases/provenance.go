@@ -39,14 +39,18 @@ func (p *packing) provenance(o *outcome) (*attest.Provenance, error) {
 	for _, skipped := range r.GetSkipped() {
 		provenance.Skipped = append(provenance.Skipped, attest.Skipped{Name: skipped.GetJob(), Reason: skipped.GetReason()})
 	}
-	return provenance, cmp.Or(err,
-		p.addJobs(provenance, o.main, attest.ForRelease, func(job string) string { return r.GetName() + "-" + job + tarballExtension }),
-		p.addJobs(provenance, o.dist, attest.ForDist, func(string) string { return o.tarball.name }),
+	err = cmp.Or(err,
+		p.addJobs(provenance, o.main, attest.ForRelease, p.tarballOf),
+		p.addJobs(provenance, o.dist, attest.ForDist, func(*kilnv1.Job) string { return o.tarball.name }),
 		p.addJobs(provenance, o.proof, attest.ForProof, noFile),
 		p.addJobs(provenance, o.second, attest.ForReproduction, noFile))
+	for _, proof := range o.packageProofs {
+		err = cmp.Or(err, p.addJobs(provenance, proof, attest.ForPackages, noFile))
+	}
+	return provenance, err
 }
 
-func noFile(string) string { return "" }
+func noFile(*kilnv1.Job) string { return "" }
 
 // builderID keeps the path of a local farm's socket out of what is published.
 func builderID(address string) string {
@@ -67,13 +71,16 @@ func sourceInputs(source *kilnv1.Source) (inputs []attest.Input) {
 	return inputs
 }
 
-func (p *packing) addJobs(provenance *attest.Provenance, build *kilnv1.Build, purpose string, fileOf func(job string) string) error {
+func (p *packing) addJobs(provenance *attest.Provenance, build *kilnv1.Build, purpose string, fileOf func(*kilnv1.Job) string) error {
 	for _, job := range passedJobs(build) {
 		entry, err := p.describeJob(build, job)
 		if err != nil {
 			return err
 		}
-		entry.Purpose, entry.File = purpose, fileOf(job.GetName())
+		entry.Purpose, entry.File = purpose, fileOf(job)
+		if purpose == attest.ForRelease {
+			entry.Published = p.published[job.GetName()]
+		}
 		entry.Relocations = p.relocations[entry.File]
 		provenance.Jobs = append(provenance.Jobs, entry)
 		if image := entry.Image; image != nil {

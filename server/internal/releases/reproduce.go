@@ -80,23 +80,24 @@ func (d *driver) compare(ctx context.Context, o *outcome) error {
 	return context.Cause(ctx)
 }
 
-// diffInstalled compares what two jobs installed, including files outside the prefix. The zero digest stands for an empty tree.
+// diffInstalled compares what two jobs have installed, outside the prefix too, and what they publish. The zero digest stands for an empty tree.
 func (d *driver) diffInstalled(first, second *kilnv1.Result) ([]tree.Change, error) {
-	var inside, outside [2]blob.Digest
-	for i, result := range []*kilnv1.Result{first, second} {
-		var err error
-		inside[i], _ = blob.Parse(result.GetInstalledTree())
-		artifacts, _ := blob.Parse(result.GetArtifactTree())
-		if outside[i], _, err = d.dirAt(artifacts, kilnv1.OutsidePrefix); err != nil {
-			return nil, err
+	rootOf := func(digest []byte) blob.Digest {
+		root, _ := blob.Parse(digest)
+		return root
+	}
+	changes, err := d.trees.Diff(rootOf(first.GetInstalledTree()), rootOf(second.GetInstalledTree()))
+	for _, dir := range []string{kilnv1.OutsidePrefix, kilnv1.PublishDir} {
+		before, _, firstErr := d.dirAt(rootOf(first.GetArtifactTree()), dir)
+		after, _, secondErr := d.dirAt(rootOf(second.GetArtifactTree()), dir)
+		more, diffErr := d.trees.Diff(before, after)
+		for _, change := range more {
+			change.Path = tree.Join(dir, change.Path)
+			changes = append(changes, change)
 		}
+		err = cmp.Or(err, firstErr, secondErr, diffErr)
 	}
-	changes, err := d.trees.Diff(inside[0], inside[1])
-	elsewhere, outsideErr := d.trees.Diff(outside[0], outside[1])
-	for i := range elsewhere {
-		elsewhere[i].Path = tree.Join(kilnv1.OutsidePrefix, elsewhere[i].Path)
-	}
-	return append(changes, elsewhere...), cmp.Or(err, outsideErr)
+	return changes, err
 }
 
 func describeChange(blobs *blob.Store, change tree.Change) *kilnv1.FileDifference {

@@ -110,6 +110,8 @@ func (n Need) softwareObstacle(machine *kilnv1.Machine) func() string {
 			return func() string { return "cannot run an image, which takes user namespaces and a recent agent" }
 		case capability == kilnv1.CapRuns:
 			return func() string { return "cannot take part in a run, which takes a sandbox and a recent agent" }
+		case capability == kilnv1.CapSecrets:
+			return func() string { return "cannot be given secrets, which take a sandbox and a recent agent" }
 		case capability == kilnv1.CapIdentity:
 			return func() string {
 				return "cannot fix a job's user and host name, which takes a sandbox and a recent agent"

@@ -32,7 +32,9 @@ func (all *Shells) locate(s *Shell, target *kilnv1.ShellTarget) error {
 		return all.addInstall(s, build, record)
 	}
 	s.job = jobID{build.GetId(), index}
-	if err := auth.CheckOwner(s.caller, build, "open a shell in"); err != nil {
+	if isOwner := s.caller.GetUser() == build.GetOwner() || build.GetGuard() != "" && auth.MayChange(s.caller, build); record.HasSecrets() && (!isOwner || len(s.guests) > 0) {
+		return refusal.New(refusal.Denied, "%s has secrets of %s, so nobody else may have a shell in it", record.GetName(), build.GetOwner())
+	} else if err := auth.CheckOwner(s.caller, build, "open a shell in"); err != nil {
 		if s.host = all.hostOf(s); s.host != nil && len(s.guests) > 0 {
 			return refusal.New(refusal.Denied, "a guest cannot let others in; leave out --with")
 		} else if s.host == nil {

@@ -22,6 +22,7 @@ func (s *Store) CheckRecords(report func(problem string)) (err error) {
 		checkAll[kilnv1.Node](c, nodesBucket)
 		checkAll[kilnv1.Pool](c, poolsBucket)
 		checkAll[kilnv1.Release](c, releasesBucket)
+		checkAll[kilnv1.SecretRecord](c, secretsBucket)
 		checkAll[kilnv1.Token](c, tokensBucket)
 		checkAll[kilnv1.Reservation](c, reservationsBucket)
 		for _, bucket := range [][]byte{jobsBucket, specsBucket, sourcesBucket, activeBucket} {

@@ -23,10 +23,10 @@ const firstFormat = 4
 
 // migrations holds the step to each later format. A new store runs them all. Never change a released step.
 var migrations = [...]func(*bolt.Tx) error{
-	// Format 5 finds builds and usage without reading every build, remembers the nodes that were revoked, and has images.
+	// Format 5 finds builds and usage without reading every build, remembers the nodes that were revoked, and has images and secrets.
 	// Its jobs no longer name the capabilities that every agent has.
 	func(tx *bolt.Tx) error {
-		if err := createBuckets(tx, indexBucket, usageSumsBucket, usageBucket, revokedBucket, imagesBucket); err != nil {
+		if err := createBuckets(tx, indexBucket, usageSumsBucket, usageBucket, revokedBucket, imagesBucket, secretsBucket); err != nil {
 			return err
 		}
 		return errors.Join(indexAllBuilds(tx), dropUniversalCapabilities(tx))

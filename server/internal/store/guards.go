@@ -22,7 +22,7 @@ func (s *Store) SaveGuard(record *kilnv1.GuardRecord, deliveries []*kilnv1.Deliv
 	})
 }
 
-// RemoveGuard forgets a guard and the deliveries that were given up, and queues its last ones.
+// RemoveGuard forgets a guard, its secrets and the deliveries that were given up, and queues its last ones.
 func (s *Store) RemoveGuard(name string, last []*kilnv1.Delivery) error {
 	return s.db.Update(func(tx *bolt.Tx) error {
 		deliveries, err := deliveriesOf(tx, name)
@@ -31,6 +31,6 @@ func (s *Store) RemoveGuard(name string, last []*kilnv1.Delivery) error {
 				err = errors.Join(err, tx.Bucket(outboxBucket).Delete(deliveryKey(d)))
 			}
 		}
-		return errors.Join(err, tx.Bucket(guardsBucket).Delete([]byte(name)), queue(tx, last))
+		return errors.Join(err, tx.Bucket(guardsBucket).Delete([]byte(name)), removeSecrets(tx, kilnv1.GuardOwner(name)), queue(tx, last))
 	})
 }

@@ -126,7 +126,7 @@ func migrateAgain(t *testing.T, s *Store) {
 	t.Helper()
 	err := s.db.Update(func(tx *bolt.Tx) error {
 		return errors.Join(tx.DeleteBucket(indexBucket), tx.DeleteBucket(usageBucket), tx.DeleteBucket(usageSumsBucket), tx.DeleteBucket(revokedBucket),
-			tx.DeleteBucket(imagesBucket))
+			tx.DeleteBucket(imagesBucket), tx.DeleteBucket(secretsBucket))
 	})
 	if err = errors.Join(err, migrate(s.db, 4)); err != nil {
 		t.Fatal(err)

@@ -40,6 +40,7 @@ var (
 	indexBucket     = []byte("index")      // field, hash of its value, id: the builds by owner, recipe, branch and final state
 	usageSumsBucket = []byte("usage-sums") // day, user, NUL, node, NUL → Usage of the attempts that ended on that day
 	usageBucket     = []byte("usage")      // the same, id, index, attempt → Usage of one
+	secretsBucket   = []byte("secrets")    // owner, NUL, name → SecretRecord
 	imagesBucket    = []byte("images")     // id → Image
 	revokedBucket   = []byte("revoked")    // SHA-256 of the secret of each node's credential that was revoked
 
