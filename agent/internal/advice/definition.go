@@ -101,8 +101,12 @@ func (s missingSymbol) inOtherSource() (remedy, string) {
 	if found := s.mentionsOf(source); len(found) > 0 {
 		named = ", though " + found[0].at.String() + " names it"
 	}
-	return advise("%s defines %s, and has not been compiled%s. Check the condition around that line. If it is for a library, add that to %s.",
-		at, s.name, named, s.targetOf(s.user).forLibraries()).about(path.Base(source)), source
+	r := advise("%s defines %s, and has not been compiled%s. Check the condition around that line. If it is for a library, add that to %s.",
+		at, s.name, named, s.targetOf(s.user).forLibraries()).about(path.Base(source))
+	if near := s.renamed(1); near.text != "" { // The source may be for another system.
+		r = advise("%s Otherwise: %s", near.text, r.text).about(append(near.leads, r.leads...)...)
+	}
+	return r, source
 }
 
 // otherSpelling finds the symbol in an object under another language's linkage, or with other parameters.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kiln/kiln/internal/recipe"
 	"github.com/kiln/kiln/internal/text/spelling"
 )
 
@@ -18,7 +19,8 @@ func (q *inquiry) findLibrary() (all remedy) {
 				func() remedy { return q.libraryOutside(name) },
 				func() remedy { return q.libraryWithoutLink(name) },
 				func() remedy { return q.libraryMisnamed(name) },
-				func() remedy { return q.findPackage("lib"+name, "/usr/lib*/lib"+name+".so") })
+				func() remedy { return q.findPackage("lib"+name, "/usr/lib*/lib"+name+".so") },
+				func() remedy { return q.libraryAskedFor(name) })
 		}
 		if r.text == "" && all.text != "" {
 			r = advise("lib%s was not found anywhere.", strings.TrimPrefix(flag, "-l"))
@@ -95,6 +97,19 @@ func (q *inquiry) libraryMisnamed(name string) remedy {
 		return advise("Nothing has lib%s, which %s asks for. The build makes lib%s; check whether that is meant.", name, written[0].at, near).about(near)
 	}
 	return remedy{}
+}
+
+// libraryAskedFor names the line that asks for a library that is nowhere.
+func (q *inquiry) libraryAskedFor(name string) remedy {
+	var places []string
+	for _, m := range q.mentions(func(text string) bool { return text == "-l"+name || text == name && q.System == recipe.CMake }) {
+		places = append(places, m.at.String())
+	}
+	if len(places) == 0 || len(places) > mostChoices {
+		return remedy{}
+	}
+	return advise("%s%s asks for -l%s, and no such library is on this node. Check the name, or install the library's development package.",
+		q.staleDirs(q.command.libDirs), strings.Join(places, " or "), name)
 }
 
 // findDependency looks for what configure has missed: a header, or a package of pkg-config or CMake.

@@ -126,11 +126,22 @@ func (s missingSymbol) leftOut() remedy {
 		}
 	}
 	sources := s.filesWhere(func(file string) bool {
-		return isSource(file) && isBuilt[path.Dir(file)] && s.isDelivered(file) && s.objectOf(file) == "" && strings.Contains(s.text(file), word) && len(s.mentionsOf(file)) == 0
+		return isSource(file) && isBuilt[path.Dir(file)] && s.isDelivered(file) && s.objectOf(file) == "" &&
+			(strings.Contains(s.text(file), word) || s.mayBePastedIn(file)) && len(s.mentionsOf(file)) == 0
 	})
+	if slices.ContainsFunc(sources, s.mayBePastedIn) {
+		sources = slices.DeleteFunc(sources, func(file string) bool { return !s.mayBePastedIn(file) })
+	}
 	if len(sources) != 1 {
 		return remedy{}
 	}
 	return advise("No object or library here defines %s. No build file names %s, though its neighbours are built. If a macro defines the symbol there, add it %s.",
 		s.name, s.short(sources[0]), s.whereToList(sources[0])).about(path.Base(sources[0]))
+}
+
+var macroDefinition = regexp.MustCompile(`(?m)^[A-Z][A-Z0-9_]+\((\w+)[,)]`)
+
+// mayBePastedIn reports whether a source defines something through a macro, like TEST(ring), whose argument ends the symbol's name.
+func (s missingSymbol) mayBePastedIn(file string) bool {
+	return slices.ContainsFunc(macroDefinition.FindAllStringSubmatch(s.text(file), -1), func(m []string) bool { return strings.HasSuffix(s.name, "_"+m[1]) })
 }

@@ -26,7 +26,7 @@ type missingSymbol struct {
 // findSymbol advises on the first symbol that a link lacks, and on the next ones that this advice does not mend.
 func (q *inquiry) findSymbol() (all remedy) {
 	var providers []string
-	for _, name := range q.Names {
+	for i, name := range q.Names {
 		s := missingSymbol{q, name, q.mangled(name), q.userLink()}
 		if slices.ContainsFunc(providers, s.isDefinedBy) {
 			continue
@@ -34,7 +34,9 @@ func (q *inquiry) findSymbol() (all remedy) {
 			break
 		}
 		r, provider := s.find()
-		if r.text == "" {
+		if r.text == "" && all.text == "" && i < mostChoices { // A later one may tell more.
+			continue
+		} else if r.text == "" {
 			break
 		}
 		providers = append(providers, provider)
@@ -55,6 +57,9 @@ func (s missingSymbol) isDefinedBy(file string) bool {
 
 // find also returns the file that has the definition, if any has.
 func (s missingSymbol) find() (r remedy, provider string) {
+	if s.symbol == "main" || s.symbol == "MAIN__" { // Another program's would link, and be the wrong one.
+		return s.findMain(), ""
+	}
 	for _, search := range []func() (remedy, string){s.inOwnLibrary, s.inGivenLibrary, s.inOwnObject, s.inUnlistedSource, s.inOtherLibrary, s.inOtherSource} {
 		if r, provider = search(); r.text != "" {
 			return r, provider
@@ -62,6 +67,24 @@ func (s missingSymbol) find() (r remedy, provider string) {
 	}
 	renamed := func(edits int) func() remedy { return func() remedy { return s.renamed(edits) } }
 	return firstOf(s.inHeader, s.misspelled, renamed(typoIn(s.symbol)), s.leftOut, renamed(len(s.symbol)/4)), ""
+}
+
+// findMain names the sources of a program that has no main function.
+func (s missingSymbol) findMain() remedy {
+	var sources []string
+	for _, source := range s.user.sources {
+		sources = append(sources, s.short(source))
+	}
+	for _, input := range s.user.inputs {
+		for _, source := range s.commandOf(input).sources {
+			sources = append(sources, s.short(source))
+		}
+	}
+	if len(sources) == 0 || len(sources) > mostChoices {
+		return remedy{}
+	}
+	return advise("%s is linked from %s, with no main there. Check that it is spelt right and is not static, and that the source which has it is listed.",
+		path.Base(s.user.output), strings.Join(sources, " and "))
 }
 
 // userLink returns the link of the workspace's shared library that lacks the symbol, or else the link that has failed.

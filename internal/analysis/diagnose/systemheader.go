@@ -91,11 +91,16 @@ func (c cause) atCaller() (cause, string) {
 	return c, sentence
 }
 
-// describeInstalledHeader replaces the advice to fix the code, if that code is in a header that is not the project's.
+var generatedAssembly = lazyPattern(`^/.*/cc\w{6}\.s$`)
+
+// describeInstalledHeader replaces the advice to fix the code, if that code is in a header or other file that is not the project's.
 func (r reporter) describeInstalledHeader(f *kilnv1.Finding, c cause) {
 	e := c.event
 	isInstalled := isSystemHeader(e.file) || hasAnyPrefix(e.file, "/usr/local/include/", "/usr/local/cuda", "/usr/lib") && strings.Contains(e.file, "/include/")
 	workaround, saysFixCode := strings.CutPrefix(string(e.rule.remedy), "{"+fixCode+"}")
+	if saysFixCode && generatedAssembly().MatchString(e.file) {
+		f.Remedy = "The compiler wrote that file, and the assembler refuses it. Check the inline assembly of the source, and whether the assembler is as new as the compiler."
+	}
 	if !isInstalled || f.GetFile() != "" || !saysFixCode {
 		return
 	}
