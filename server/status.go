@@ -31,6 +31,9 @@ func asStatus(err error) error {
 	code := codes.Internal
 	refused, isRefusal := errors.AsType[*refusal.Error](err)
 	switch _, isStatus := status.FromError(err); {
+	case isRefusal && refused.Detail != nil:
+		detailed, _ := status.New(refusalCodes[refused.Kind], err.Error()).WithDetails(refused.Detail) // That fails only for the code OK.
+		return detailed.Err()
 	case isRefusal:
 		code = refusalCodes[refused.Kind]
 	case isStatus:

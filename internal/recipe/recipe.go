@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v4"
@@ -21,6 +22,9 @@ const (
 	DefaultMaxBytes = 1 << 20
 	DefaultMaxJobs  = 256
 )
+
+// DefaultTimeout frees the slot of a job that hangs, and whose recipe sets no limit.
+const DefaultTimeout = 12 * time.Hour
 
 // Error is a fault in a recipe, or in the options that go with it.
 type Error struct {

@@ -9,11 +9,9 @@ import (
 
 	"github.com/kiln/kiln/agent/internal/verdict"
 	"github.com/kiln/kiln/internal/analysis/finding"
+	"github.com/kiln/kiln/internal/recipe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
-
-// defaultTimeout frees the slot of a job that hangs, and whose recipe sets no limit.
-const defaultTimeout = 12 * time.Hour
 
 // timeout counts only the time in which the job's own work runs, and not the time in which it waits for the farm.
 type timeout struct {
@@ -22,7 +20,7 @@ type timeout struct {
 }
 
 func newTimeout(spec *kilnv1.JobSpec) timeout {
-	return timeout{limit: cmp.Or(spec.GetTimeout().AsDuration(), defaultTimeout)}
+	return timeout{limit: cmp.Or(spec.GetTimeout().AsDuration(), recipe.DefaultTimeout)}
 }
 
 // run returns a context that ends when the time is up. The time counts until pause is called.

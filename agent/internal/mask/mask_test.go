@@ -11,7 +11,7 @@ import (
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
-const token = "tok_4f9a0c27d1e8b3657a"
+const token = "tok_4f9a0c27d1e8b3657a" //nolint:gosec // It is made up.
 
 func testMask() *Mask {
 	return New([]*kilnv1.Variable{{Name: "TOKEN", Value: token}, {Name: "PIN", Value: "abab1"}, {Name: "FILE", Value: "{\n  SERVER lab7\n}\n"}})

@@ -49,5 +49,5 @@ func (w *Workspace) writeRecords() error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(w.Private(recordsFile), gcm.Seal(nil, nil, data.Bytes(), nil), 0o600) //nolint:gosec // The cipher picks the nonce.
+	return os.WriteFile(w.Private(recordsFile), gcm.Seal(nil, nil, data.Bytes(), nil), 0o600)
 }

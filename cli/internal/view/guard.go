@@ -12,6 +12,7 @@ import (
 
 	"github.com/kiln/kiln/cli/internal/term"
 	"github.com/kiln/kiln/internal/recipe"
+	"github.com/kiln/kiln/internal/text/describe"
 	"github.com/kiln/kiln/internal/text/prose"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
@@ -41,13 +42,9 @@ func Guards(out *term.Stream, guards []*kilnv1.GuardStatus) {
 }
 
 func refRow(out *term.Stream, ref *kilnv1.GuardRef) []string {
-	now := state(out, ref.GetBuildState())
-	if ref.GetBuildId() == 0 {
-		now = "due"
-	} else if ref.GetDue() != "" {
-		now += ", another due"
-	}
-	broken := prose.FirstFew(Each(brokenJobs(ref), func(b BrokenJob) string { return b.Job }), 4, ", ")
+	word, more := describe.RefState(ref)
+	now := out.Paint(stateStyles[word], word) + more
+	broken := prose.FirstFew(Each(describe.BrokenJobs(ref), func(b describe.BrokenJob) string { return b.Name }), 4, ", ")
 	return []string{term.OneLine(ref.Title(), false), fmt.Sprintf("%.12s", cmp.Or(ref.GetBuildCommit(), ref.GetCommit())), ofGuardRef(ref).Build, now, broken}
 }
 
@@ -60,10 +57,10 @@ func GuardDetails(out *term.Stream, s *kilnv1.GuardStatus) {
 		out.Table(slices.Clone(refHeading), Each(refs, func(ref *kilnv1.GuardRef) []string { return refRow(out, ref) }))
 	}
 	for _, ref := range s.GetRefs() {
-		for _, b := range brokenJobs(ref) {
-			out.Linef("\n%s fails on %s since build %s: %s", b.Job, term.OneLine(ref.Title(), false), b.SinceBuild, term.OneLine(b.Cause, false))
+		for _, b := range describe.BrokenJobs(ref) {
+			out.Linef("\n%s fails on %s since build %d: %s", b.Name, term.OneLine(ref.Title(), false), b.GetBrokeIn(), term.OneLine(b.GetCause(), false))
 			if ref.GetKind() == kilnv1.RefKind_REF_KIND_BRANCH {
-				out.Linef("  %s", term.OneLine(cmp.Or(b.Blame, "The search for the commit is under way."), false))
+				out.Linef("  %s", term.OneLine(b.Verdict(), false))
 			}
 		}
 	}

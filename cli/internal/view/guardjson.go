@@ -2,10 +2,9 @@ package view
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"time"
 
+	"github.com/kiln/kiln/internal/text/describe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -92,10 +91,8 @@ func ofGuardRef(r *kilnv1.GuardRef) GuardRef {
 
 func brokenJobs(r *kilnv1.GuardRef) []BrokenJob {
 	broken := []BrokenJob{}
-	for _, job := range slices.Sorted(maps.Keys(r.GetHealth())) {
-		if h := r.GetHealth()[job]; h.GetBrokeIn() != 0 {
-			broken = append(broken, BrokenJob{job, ID(h.GetBrokeIn()), h.GetCause(), h.GetGoodCommit(), h.GetCulprit(), h.GetCulpritDetails().GetGuard(), h.GetBlame()})
-		}
+	for _, b := range describe.BrokenJobs(r) {
+		broken = append(broken, BrokenJob{b.Name, ID(b.GetBrokeIn()), b.GetCause(), b.GetGoodCommit(), b.GetCulprit(), b.GetCulpritDetails().GetGuard(), b.GetBlame()})
 	}
 	return broken
 }

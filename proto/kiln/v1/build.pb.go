@@ -185,7 +185,9 @@ type Build struct {
 	// The first line of the commit's message, cut at 200 bytes.
 	CommitSubject string `protobuf:"bytes,21,opt,name=commit_subject,json=commitSubject,proto3" json:"commit_subject,omitempty"`
 	// It was started only for builds that use it, and is cancelled with the last of them.
-	OnlyForUse    bool `protobuf:"varint,22,opt,name=only_for_use,json=onlyForUse,proto3" json:"only_for_use,omitempty"`
+	OnlyForUse bool `protobuf:"varint,22,opt,name=only_for_use,json=onlyForUse,proto3" json:"only_for_use,omitempty"`
+	// The commit's own date, if that is known.
+	CommittedAt   *timestamppb.Timestamp `protobuf:"bytes,23,opt,name=committed_at,json=committedAt,proto3" json:"committed_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -372,6 +374,13 @@ func (x *Build) GetOnlyForUse() bool {
 		return x.OnlyForUse
 	}
 	return false
+}
+
+func (x *Build) GetCommittedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CommittedAt
+	}
+	return nil
 }
 
 // Removed says what retention has taken of a build.
@@ -1962,7 +1971,7 @@ var File_kiln_v1_build_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_build_proto_rawDesc = "" +
 	"\n" +
-	"\x13kiln/v1/build.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kiln/v1/finding.proto\x1a\x13kiln/v1/image.proto\x1a\x12kiln/v1/node.proto\x1a\x12kiln/v1/spec.proto\x1a\x13kiln/v1/tests.proto\"\xe0\x05\n" +
+	"\x13kiln/v1/build.proto\x12\akiln.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kiln/v1/finding.proto\x1a\x13kiln/v1/image.proto\x1a\x12kiln/v1/node.proto\x1a\x12kiln/v1/spec.proto\x1a\x13kiln/v1/tests.proto\"\x9f\x06\n" +
 	"\x05Build\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12$\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12\x14\n" +
@@ -1990,7 +1999,8 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\x05guard\x18\x14 \x01(\tR\x05guard\x12%\n" +
 	"\x0ecommit_subject\x18\x15 \x01(\tR\rcommitSubject\x12 \n" +
 	"\fonly_for_use\x18\x16 \x01(\bR\n" +
-	"onlyForUse\"O\n" +
+	"onlyForUse\x12=\n" +
+	"\fcommitted_at\x18\x17 \x01(\v2\x1a.google.protobuf.TimestampR\vcommittedAt\"O\n" +
 	"\aRemoved\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\bR\x06source\x12\x18\n" +
 	"\aoutputs\x18\x02 \x01(\bR\aoutputs\x12\x12\n" +
@@ -2201,46 +2211,47 @@ var file_kiln_v1_build_proto_depIdxs = []int32{
 	20, // 2: kiln.v1.Build.finished_at:type_name -> google.protobuf.Timestamp
 	4,  // 3: kiln.v1.Build.jobs:type_name -> kiln.v1.Job
 	3,  // 4: kiln.v1.Build.removed:type_name -> kiln.v1.Removed
-	0,  // 5: kiln.v1.Job.state:type_name -> kiln.v1.State
-	21, // 6: kiln.v1.Job.requirements:type_name -> kiln.v1.Requirements
-	12, // 7: kiln.v1.Job.attempts:type_name -> kiln.v1.Attempt
-	9,  // 8: kiln.v1.Job.uses:type_name -> kiln.v1.Use
-	22, // 9: kiln.v1.Job.timeout:type_name -> google.protobuf.Duration
-	10, // 10: kiln.v1.Job.outlook:type_name -> kiln.v1.Outlook
-	23, // 11: kiln.v1.Job.image:type_name -> kiln.v1.JobImage
-	5,  // 12: kiln.v1.Job.run:type_name -> kiln.v1.Run
-	6,  // 13: kiln.v1.Run.groups:type_name -> kiln.v1.RunGroup
-	21, // 14: kiln.v1.RunGroup.requirements:type_name -> kiln.v1.Requirements
-	8,  // 15: kiln.v1.RunNode.endpoint:type_name -> kiln.v1.RunEndpoint
-	11, // 16: kiln.v1.Outlook.ahead:type_name -> kiln.v1.JobsOfUser
-	20, // 17: kiln.v1.Outlook.starts_at:type_name -> google.protobuf.Timestamp
-	20, // 18: kiln.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	20, // 19: kiln.v1.Attempt.finished_at:type_name -> google.protobuf.Timestamp
-	13, // 20: kiln.v1.Attempt.result:type_name -> kiln.v1.Result
-	7,  // 21: kiln.v1.Attempt.nodes:type_name -> kiln.v1.RunNode
-	0,  // 22: kiln.v1.Result.state:type_name -> kiln.v1.State
-	19, // 23: kiln.v1.Result.steps:type_name -> kiln.v1.Step
-	24, // 24: kiln.v1.Result.findings:type_name -> kiln.v1.Finding
-	25, // 25: kiln.v1.Result.toolchain:type_name -> kiln.v1.Tool
-	26, // 26: kiln.v1.Result.sdks:type_name -> kiln.v1.Sdk
-	27, // 27: kiln.v1.Result.warnings:type_name -> kiln.v1.WarningSummary
-	22, // 28: kiln.v1.Result.expected_duration:type_name -> google.protobuf.Duration
-	14, // 29: kiln.v1.Result.overhead:type_name -> kiln.v1.Overhead
-	15, // 30: kiln.v1.Result.compiler_cache:type_name -> kiln.v1.CompilerCache
-	28, // 31: kiln.v1.Result.tests:type_name -> kiln.v1.TestSummary
-	22, // 32: kiln.v1.Overhead.sync:type_name -> google.protobuf.Duration
-	22, // 33: kiln.v1.Overhead.reuse:type_name -> google.protobuf.Duration
-	22, // 34: kiln.v1.Overhead.upload:type_name -> google.protobuf.Duration
-	29, // 35: kiln.v1.Record.defines:type_name -> kiln.v1.Variable
-	30, // 36: kiln.v1.Record.warnings:type_name -> kiln.v1.Warning
-	18, // 37: kiln.v1.CompileCommands.commands:type_name -> kiln.v1.CompileCommand
-	1,  // 38: kiln.v1.Step.state:type_name -> kiln.v1.StepState
-	22, // 39: kiln.v1.Step.duration:type_name -> google.protobuf.Duration
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	20, // 5: kiln.v1.Build.committed_at:type_name -> google.protobuf.Timestamp
+	0,  // 6: kiln.v1.Job.state:type_name -> kiln.v1.State
+	21, // 7: kiln.v1.Job.requirements:type_name -> kiln.v1.Requirements
+	12, // 8: kiln.v1.Job.attempts:type_name -> kiln.v1.Attempt
+	9,  // 9: kiln.v1.Job.uses:type_name -> kiln.v1.Use
+	22, // 10: kiln.v1.Job.timeout:type_name -> google.protobuf.Duration
+	10, // 11: kiln.v1.Job.outlook:type_name -> kiln.v1.Outlook
+	23, // 12: kiln.v1.Job.image:type_name -> kiln.v1.JobImage
+	5,  // 13: kiln.v1.Job.run:type_name -> kiln.v1.Run
+	6,  // 14: kiln.v1.Run.groups:type_name -> kiln.v1.RunGroup
+	21, // 15: kiln.v1.RunGroup.requirements:type_name -> kiln.v1.Requirements
+	8,  // 16: kiln.v1.RunNode.endpoint:type_name -> kiln.v1.RunEndpoint
+	11, // 17: kiln.v1.Outlook.ahead:type_name -> kiln.v1.JobsOfUser
+	20, // 18: kiln.v1.Outlook.starts_at:type_name -> google.protobuf.Timestamp
+	20, // 19: kiln.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	20, // 20: kiln.v1.Attempt.finished_at:type_name -> google.protobuf.Timestamp
+	13, // 21: kiln.v1.Attempt.result:type_name -> kiln.v1.Result
+	7,  // 22: kiln.v1.Attempt.nodes:type_name -> kiln.v1.RunNode
+	0,  // 23: kiln.v1.Result.state:type_name -> kiln.v1.State
+	19, // 24: kiln.v1.Result.steps:type_name -> kiln.v1.Step
+	24, // 25: kiln.v1.Result.findings:type_name -> kiln.v1.Finding
+	25, // 26: kiln.v1.Result.toolchain:type_name -> kiln.v1.Tool
+	26, // 27: kiln.v1.Result.sdks:type_name -> kiln.v1.Sdk
+	27, // 28: kiln.v1.Result.warnings:type_name -> kiln.v1.WarningSummary
+	22, // 29: kiln.v1.Result.expected_duration:type_name -> google.protobuf.Duration
+	14, // 30: kiln.v1.Result.overhead:type_name -> kiln.v1.Overhead
+	15, // 31: kiln.v1.Result.compiler_cache:type_name -> kiln.v1.CompilerCache
+	28, // 32: kiln.v1.Result.tests:type_name -> kiln.v1.TestSummary
+	22, // 33: kiln.v1.Overhead.sync:type_name -> google.protobuf.Duration
+	22, // 34: kiln.v1.Overhead.reuse:type_name -> google.protobuf.Duration
+	22, // 35: kiln.v1.Overhead.upload:type_name -> google.protobuf.Duration
+	29, // 36: kiln.v1.Record.defines:type_name -> kiln.v1.Variable
+	30, // 37: kiln.v1.Record.warnings:type_name -> kiln.v1.Warning
+	18, // 38: kiln.v1.CompileCommands.commands:type_name -> kiln.v1.CompileCommand
+	1,  // 39: kiln.v1.Step.state:type_name -> kiln.v1.StepState
+	22, // 40: kiln.v1.Step.duration:type_name -> google.protobuf.Duration
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_build_proto_init() }

@@ -1243,7 +1243,9 @@ type ListBuildsRequest struct {
 	RecipeName string `protobuf:"bytes,5,opt,name=recipe_name,json=recipeName,proto3" json:"recipe_name,omitempty"`
 	Branch     string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
 	// Only the caller's own builds with this SubmitBuildRequest.checkout.
-	Checkout      string `protobuf:"bytes,7,opt,name=checkout,proto3" json:"checkout,omitempty"`
+	Checkout string `protobuf:"bytes,7,opt,name=checkout,proto3" json:"checkout,omitempty"`
+	// Only builds in which a job has failed with this Finding.fingerprint, and no probes of bisections.
+	Fingerprint   string `protobuf:"bytes,8,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1323,6 +1325,13 @@ func (x *ListBuildsRequest) GetBranch() string {
 func (x *ListBuildsRequest) GetCheckout() string {
 	if x != nil {
 		return x.Checkout
+	}
+	return ""
+}
+
+func (x *ListBuildsRequest) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
 	}
 	return ""
 }
@@ -1835,7 +1844,7 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"\x0fGetBuildRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\"8\n" +
 	"\x10GetBuildResponse\x12$\n" +
-	"\x05build\x18\x01 \x01(\v2\x0e.kiln.v1.BuildR\x05build\"\xde\x01\n" +
+	"\x05build\x18\x01 \x01(\v2\x0e.kiln.v1.BuildR\x05build\"\x80\x02\n" +
 	"\x11ListBuildsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1b\n" +
 	"\tbefore_id\x18\x02 \x01(\x04R\bbeforeId\x12\x14\n" +
@@ -1844,7 +1853,8 @@ const file_kiln_v1_build_service_proto_rawDesc = "" +
 	"\vrecipe_name\x18\x05 \x01(\tR\n" +
 	"recipeName\x12\x16\n" +
 	"\x06branch\x18\x06 \x01(\tR\x06branch\x12\x1a\n" +
-	"\bcheckout\x18\a \x01(\tR\bcheckout\"b\n" +
+	"\bcheckout\x18\a \x01(\tR\bcheckout\x12 \n" +
+	"\vfingerprint\x18\b \x01(\tR\vfingerprint\"b\n" +
 	"\x12ListBuildsResponse\x12&\n" +
 	"\x06builds\x18\x01 \x03(\v2\x0e.kiln.v1.BuildR\x06builds\x12$\n" +
 	"\x0enext_before_id\x18\x02 \x01(\x04R\fnextBeforeId\"B\n" +

@@ -494,6 +494,69 @@ func (x *CreateReservationResponse) GetRunningJobs() int32 {
 	return 0
 }
 
+// ReservationClash is among the details of a refusal to reserve or to extend, when the time is taken.
+type ReservationClash struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Other *Reservation           `protobuf:"bytes,1,opt,name=other,proto3" json:"other,omitempty"`
+	// For a new reservation, the first start that would fit.
+	FirstFree *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=first_free,json=firstFree,proto3" json:"first_free,omitempty"`
+	// For an extension, the reservation as it stays.
+	Own           *Reservation `protobuf:"bytes,3,opt,name=own,proto3" json:"own,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservationClash) Reset() {
+	*x = ReservationClash{}
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservationClash) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservationClash) ProtoMessage() {}
+
+func (x *ReservationClash) ProtoReflect() protoreflect.Message {
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservationClash.ProtoReflect.Descriptor instead.
+func (*ReservationClash) Descriptor() ([]byte, []int) {
+	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ReservationClash) GetOther() *Reservation {
+	if x != nil {
+		return x.Other
+	}
+	return nil
+}
+
+func (x *ReservationClash) GetFirstFree() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FirstFree
+	}
+	return nil
+}
+
+func (x *ReservationClash) GetOwn() *Reservation {
+	if x != nil {
+		return x.Own
+	}
+	return nil
+}
+
 type ListReservationsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -502,7 +565,7 @@ type ListReservationsRequest struct {
 
 func (x *ListReservationsRequest) Reset() {
 	*x = ListReservationsRequest{}
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[7]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -514,7 +577,7 @@ func (x *ListReservationsRequest) String() string {
 func (*ListReservationsRequest) ProtoMessage() {}
 
 func (x *ListReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[7]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -527,7 +590,7 @@ func (x *ListReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsRequest.ProtoReflect.Descriptor instead.
 func (*ListReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{7}
+	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{8}
 }
 
 type ListReservationsResponse struct {
@@ -539,7 +602,7 @@ type ListReservationsResponse struct {
 
 func (x *ListReservationsResponse) Reset() {
 	*x = ListReservationsResponse{}
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[8]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +614,7 @@ func (x *ListReservationsResponse) String() string {
 func (*ListReservationsResponse) ProtoMessage() {}
 
 func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[8]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +627,7 @@ func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsResponse.ProtoReflect.Descriptor instead.
 func (*ListReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{8}
+	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListReservationsResponse) GetReservations() []*Reservation {
@@ -585,7 +648,7 @@ type ExtendReservationRequest struct {
 
 func (x *ExtendReservationRequest) Reset() {
 	*x = ExtendReservationRequest{}
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[9]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +660,7 @@ func (x *ExtendReservationRequest) String() string {
 func (*ExtendReservationRequest) ProtoMessage() {}
 
 func (x *ExtendReservationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[9]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +673,7 @@ func (x *ExtendReservationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendReservationRequest.ProtoReflect.Descriptor instead.
 func (*ExtendReservationRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{9}
+	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ExtendReservationRequest) GetId() uint64 {
@@ -636,7 +699,7 @@ type ExtendReservationResponse struct {
 
 func (x *ExtendReservationResponse) Reset() {
 	*x = ExtendReservationResponse{}
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -648,7 +711,7 @@ func (x *ExtendReservationResponse) String() string {
 func (*ExtendReservationResponse) ProtoMessage() {}
 
 func (x *ExtendReservationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[10]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -661,7 +724,7 @@ func (x *ExtendReservationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendReservationResponse.ProtoReflect.Descriptor instead.
 func (*ExtendReservationResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{10}
+	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ExtendReservationResponse) GetReservation() *Reservation {
@@ -680,7 +743,7 @@ type ReleaseReservationRequest struct {
 
 func (x *ReleaseReservationRequest) Reset() {
 	*x = ReleaseReservationRequest{}
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[11]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -692,7 +755,7 @@ func (x *ReleaseReservationRequest) String() string {
 func (*ReleaseReservationRequest) ProtoMessage() {}
 
 func (x *ReleaseReservationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[11]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -705,7 +768,7 @@ func (x *ReleaseReservationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseReservationRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseReservationRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{11}
+	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReleaseReservationRequest) GetId() uint64 {
@@ -724,7 +787,7 @@ type ReleaseReservationResponse struct {
 
 func (x *ReleaseReservationResponse) Reset() {
 	*x = ReleaseReservationResponse{}
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[12]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +799,7 @@ func (x *ReleaseReservationResponse) String() string {
 func (*ReleaseReservationResponse) ProtoMessage() {}
 
 func (x *ReleaseReservationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[12]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +812,7 @@ func (x *ReleaseReservationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseReservationResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseReservationResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{12}
+	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReleaseReservationResponse) GetReservation() *Reservation {
@@ -770,7 +833,7 @@ type GetUsageRequest struct {
 
 func (x *GetUsageRequest) Reset() {
 	*x = GetUsageRequest{}
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[13]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -782,7 +845,7 @@ func (x *GetUsageRequest) String() string {
 func (*GetUsageRequest) ProtoMessage() {}
 
 func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[13]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -795,7 +858,7 @@ func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageRequest.ProtoReflect.Descriptor instead.
 func (*GetUsageRequest) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{13}
+	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetUsageRequest) GetSince() *timestamppb.Timestamp {
@@ -822,7 +885,7 @@ type GetUsageResponse struct {
 
 func (x *GetUsageResponse) Reset() {
 	*x = GetUsageResponse{}
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[14]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +897,7 @@ func (x *GetUsageResponse) String() string {
 func (*GetUsageResponse) ProtoMessage() {}
 
 func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[14]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +910,7 @@ func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageResponse.ProtoReflect.Descriptor instead.
 func (*GetUsageResponse) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{14}
+	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetUsageResponse) GetRows() []*Usage {
@@ -872,7 +935,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -884,7 +947,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_kiln_v1_lab_service_proto_msgTypes[15]
+	mi := &file_kiln_v1_lab_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -897,7 +960,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{15}
+	return file_kiln_v1_lab_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Usage) GetUser() string {
@@ -983,7 +1046,12 @@ const file_kiln_v1_lab_service_proto_rawDesc = "" +
 	"\aends_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x06endsAt\"v\n" +
 	"\x19CreateReservationResponse\x126\n" +
 	"\vreservation\x18\x01 \x01(\v2\x14.kiln.v1.ReservationR\vreservation\x12!\n" +
-	"\frunning_jobs\x18\x02 \x01(\x05R\vrunningJobs\"\x19\n" +
+	"\frunning_jobs\x18\x02 \x01(\x05R\vrunningJobs\"\xa1\x01\n" +
+	"\x10ReservationClash\x12*\n" +
+	"\x05other\x18\x01 \x01(\v2\x14.kiln.v1.ReservationR\x05other\x129\n" +
+	"\n" +
+	"first_free\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tfirstFree\x12&\n" +
+	"\x03own\x18\x03 \x01(\v2\x14.kiln.v1.ReservationR\x03own\"\x19\n" +
 	"\x17ListReservationsRequest\"T\n" +
 	"\x18ListReservationsResponse\x128\n" +
 	"\freservations\x18\x01 \x03(\v2\x14.kiln.v1.ReservationR\freservations\"a\n" +
@@ -1030,7 +1098,7 @@ func file_kiln_v1_lab_service_proto_rawDescGZIP() []byte {
 	return file_kiln_v1_lab_service_proto_rawDescData
 }
 
-var file_kiln_v1_lab_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_kiln_v1_lab_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_kiln_v1_lab_service_proto_goTypes = []any{
 	(*GetQueueRequest)(nil),            // 0: kiln.v1.GetQueueRequest
 	(*GetQueueResponse)(nil),           // 1: kiln.v1.GetQueueResponse
@@ -1039,60 +1107,64 @@ var file_kiln_v1_lab_service_proto_goTypes = []any{
 	(*GetFreeNodesResponse)(nil),       // 4: kiln.v1.GetFreeNodesResponse
 	(*CreateReservationRequest)(nil),   // 5: kiln.v1.CreateReservationRequest
 	(*CreateReservationResponse)(nil),  // 6: kiln.v1.CreateReservationResponse
-	(*ListReservationsRequest)(nil),    // 7: kiln.v1.ListReservationsRequest
-	(*ListReservationsResponse)(nil),   // 8: kiln.v1.ListReservationsResponse
-	(*ExtendReservationRequest)(nil),   // 9: kiln.v1.ExtendReservationRequest
-	(*ExtendReservationResponse)(nil),  // 10: kiln.v1.ExtendReservationResponse
-	(*ReleaseReservationRequest)(nil),  // 11: kiln.v1.ReleaseReservationRequest
-	(*ReleaseReservationResponse)(nil), // 12: kiln.v1.ReleaseReservationResponse
-	(*GetUsageRequest)(nil),            // 13: kiln.v1.GetUsageRequest
-	(*GetUsageResponse)(nil),           // 14: kiln.v1.GetUsageResponse
-	(*Usage)(nil),                      // 15: kiln.v1.Usage
-	(State)(0),                         // 16: kiln.v1.State
-	(*timestamppb.Timestamp)(nil),      // 17: google.protobuf.Timestamp
-	(*Outlook)(nil),                    // 18: kiln.v1.Outlook
-	(*Requirements)(nil),               // 19: kiln.v1.Requirements
-	(*durationpb.Duration)(nil),        // 20: google.protobuf.Duration
-	(*Reservation)(nil),                // 21: kiln.v1.Reservation
+	(*ReservationClash)(nil),           // 7: kiln.v1.ReservationClash
+	(*ListReservationsRequest)(nil),    // 8: kiln.v1.ListReservationsRequest
+	(*ListReservationsResponse)(nil),   // 9: kiln.v1.ListReservationsResponse
+	(*ExtendReservationRequest)(nil),   // 10: kiln.v1.ExtendReservationRequest
+	(*ExtendReservationResponse)(nil),  // 11: kiln.v1.ExtendReservationResponse
+	(*ReleaseReservationRequest)(nil),  // 12: kiln.v1.ReleaseReservationRequest
+	(*ReleaseReservationResponse)(nil), // 13: kiln.v1.ReleaseReservationResponse
+	(*GetUsageRequest)(nil),            // 14: kiln.v1.GetUsageRequest
+	(*GetUsageResponse)(nil),           // 15: kiln.v1.GetUsageResponse
+	(*Usage)(nil),                      // 16: kiln.v1.Usage
+	(State)(0),                         // 17: kiln.v1.State
+	(*timestamppb.Timestamp)(nil),      // 18: google.protobuf.Timestamp
+	(*Outlook)(nil),                    // 19: kiln.v1.Outlook
+	(*Requirements)(nil),               // 20: kiln.v1.Requirements
+	(*durationpb.Duration)(nil),        // 21: google.protobuf.Duration
+	(*Reservation)(nil),                // 22: kiln.v1.Reservation
 }
 var file_kiln_v1_lab_service_proto_depIdxs = []int32{
 	2,  // 0: kiln.v1.GetQueueResponse.entries:type_name -> kiln.v1.QueueEntry
-	16, // 1: kiln.v1.QueueEntry.state:type_name -> kiln.v1.State
-	17, // 2: kiln.v1.QueueEntry.since:type_name -> google.protobuf.Timestamp
-	18, // 3: kiln.v1.QueueEntry.outlook:type_name -> kiln.v1.Outlook
-	17, // 4: kiln.v1.QueueEntry.ends_at:type_name -> google.protobuf.Timestamp
-	19, // 5: kiln.v1.GetFreeNodesRequest.requirements:type_name -> kiln.v1.Requirements
-	19, // 6: kiln.v1.CreateReservationRequest.requirements:type_name -> kiln.v1.Requirements
-	20, // 7: kiln.v1.CreateReservationRequest.duration:type_name -> google.protobuf.Duration
-	17, // 8: kiln.v1.CreateReservationRequest.starts_at:type_name -> google.protobuf.Timestamp
-	17, // 9: kiln.v1.CreateReservationRequest.ends_at:type_name -> google.protobuf.Timestamp
-	21, // 10: kiln.v1.CreateReservationResponse.reservation:type_name -> kiln.v1.Reservation
-	21, // 11: kiln.v1.ListReservationsResponse.reservations:type_name -> kiln.v1.Reservation
-	20, // 12: kiln.v1.ExtendReservationRequest.duration:type_name -> google.protobuf.Duration
-	21, // 13: kiln.v1.ExtendReservationResponse.reservation:type_name -> kiln.v1.Reservation
-	21, // 14: kiln.v1.ReleaseReservationResponse.reservation:type_name -> kiln.v1.Reservation
-	17, // 15: kiln.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
-	17, // 16: kiln.v1.GetUsageRequest.until:type_name -> google.protobuf.Timestamp
-	15, // 17: kiln.v1.GetUsageResponse.rows:type_name -> kiln.v1.Usage
-	0,  // 18: kiln.v1.LabService.GetQueue:input_type -> kiln.v1.GetQueueRequest
-	3,  // 19: kiln.v1.LabService.GetFreeNodes:input_type -> kiln.v1.GetFreeNodesRequest
-	5,  // 20: kiln.v1.LabService.CreateReservation:input_type -> kiln.v1.CreateReservationRequest
-	7,  // 21: kiln.v1.LabService.ListReservations:input_type -> kiln.v1.ListReservationsRequest
-	9,  // 22: kiln.v1.LabService.ExtendReservation:input_type -> kiln.v1.ExtendReservationRequest
-	11, // 23: kiln.v1.LabService.ReleaseReservation:input_type -> kiln.v1.ReleaseReservationRequest
-	13, // 24: kiln.v1.LabService.GetUsage:input_type -> kiln.v1.GetUsageRequest
-	1,  // 25: kiln.v1.LabService.GetQueue:output_type -> kiln.v1.GetQueueResponse
-	4,  // 26: kiln.v1.LabService.GetFreeNodes:output_type -> kiln.v1.GetFreeNodesResponse
-	6,  // 27: kiln.v1.LabService.CreateReservation:output_type -> kiln.v1.CreateReservationResponse
-	8,  // 28: kiln.v1.LabService.ListReservations:output_type -> kiln.v1.ListReservationsResponse
-	10, // 29: kiln.v1.LabService.ExtendReservation:output_type -> kiln.v1.ExtendReservationResponse
-	12, // 30: kiln.v1.LabService.ReleaseReservation:output_type -> kiln.v1.ReleaseReservationResponse
-	14, // 31: kiln.v1.LabService.GetUsage:output_type -> kiln.v1.GetUsageResponse
-	25, // [25:32] is the sub-list for method output_type
-	18, // [18:25] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	17, // 1: kiln.v1.QueueEntry.state:type_name -> kiln.v1.State
+	18, // 2: kiln.v1.QueueEntry.since:type_name -> google.protobuf.Timestamp
+	19, // 3: kiln.v1.QueueEntry.outlook:type_name -> kiln.v1.Outlook
+	18, // 4: kiln.v1.QueueEntry.ends_at:type_name -> google.protobuf.Timestamp
+	20, // 5: kiln.v1.GetFreeNodesRequest.requirements:type_name -> kiln.v1.Requirements
+	20, // 6: kiln.v1.CreateReservationRequest.requirements:type_name -> kiln.v1.Requirements
+	21, // 7: kiln.v1.CreateReservationRequest.duration:type_name -> google.protobuf.Duration
+	18, // 8: kiln.v1.CreateReservationRequest.starts_at:type_name -> google.protobuf.Timestamp
+	18, // 9: kiln.v1.CreateReservationRequest.ends_at:type_name -> google.protobuf.Timestamp
+	22, // 10: kiln.v1.CreateReservationResponse.reservation:type_name -> kiln.v1.Reservation
+	22, // 11: kiln.v1.ReservationClash.other:type_name -> kiln.v1.Reservation
+	18, // 12: kiln.v1.ReservationClash.first_free:type_name -> google.protobuf.Timestamp
+	22, // 13: kiln.v1.ReservationClash.own:type_name -> kiln.v1.Reservation
+	22, // 14: kiln.v1.ListReservationsResponse.reservations:type_name -> kiln.v1.Reservation
+	21, // 15: kiln.v1.ExtendReservationRequest.duration:type_name -> google.protobuf.Duration
+	22, // 16: kiln.v1.ExtendReservationResponse.reservation:type_name -> kiln.v1.Reservation
+	22, // 17: kiln.v1.ReleaseReservationResponse.reservation:type_name -> kiln.v1.Reservation
+	18, // 18: kiln.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
+	18, // 19: kiln.v1.GetUsageRequest.until:type_name -> google.protobuf.Timestamp
+	16, // 20: kiln.v1.GetUsageResponse.rows:type_name -> kiln.v1.Usage
+	0,  // 21: kiln.v1.LabService.GetQueue:input_type -> kiln.v1.GetQueueRequest
+	3,  // 22: kiln.v1.LabService.GetFreeNodes:input_type -> kiln.v1.GetFreeNodesRequest
+	5,  // 23: kiln.v1.LabService.CreateReservation:input_type -> kiln.v1.CreateReservationRequest
+	8,  // 24: kiln.v1.LabService.ListReservations:input_type -> kiln.v1.ListReservationsRequest
+	10, // 25: kiln.v1.LabService.ExtendReservation:input_type -> kiln.v1.ExtendReservationRequest
+	12, // 26: kiln.v1.LabService.ReleaseReservation:input_type -> kiln.v1.ReleaseReservationRequest
+	14, // 27: kiln.v1.LabService.GetUsage:input_type -> kiln.v1.GetUsageRequest
+	1,  // 28: kiln.v1.LabService.GetQueue:output_type -> kiln.v1.GetQueueResponse
+	4,  // 29: kiln.v1.LabService.GetFreeNodes:output_type -> kiln.v1.GetFreeNodesResponse
+	6,  // 30: kiln.v1.LabService.CreateReservation:output_type -> kiln.v1.CreateReservationResponse
+	9,  // 31: kiln.v1.LabService.ListReservations:output_type -> kiln.v1.ListReservationsResponse
+	11, // 32: kiln.v1.LabService.ExtendReservation:output_type -> kiln.v1.ExtendReservationResponse
+	13, // 33: kiln.v1.LabService.ReleaseReservation:output_type -> kiln.v1.ReleaseReservationResponse
+	15, // 34: kiln.v1.LabService.GetUsage:output_type -> kiln.v1.GetUsageResponse
+	28, // [28:35] is the sub-list for method output_type
+	21, // [21:28] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_lab_service_proto_init() }
@@ -1109,7 +1181,7 @@ func file_kiln_v1_lab_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kiln_v1_lab_service_proto_rawDesc), len(file_kiln_v1_lab_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -215,7 +215,9 @@ type Reservation struct {
 	// A job that was running by then may finish. Any other goes back to the queue at starts_at.
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// It moves up when one before it is released.
-	NextInLine    bool `protobuf:"varint,9,opt,name=next_in_line,json=nextInLine,proto3" json:"next_in_line,omitempty"`
+	NextInLine bool `protobuf:"varint,9,opt,name=next_in_line,json=nextInLine,proto3" json:"next_in_line,omitempty"`
+	// The start that was asked for, if any. It moves up no further.
+	NotBefore     *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -311,6 +313,13 @@ func (x *Reservation) GetNextInLine() bool {
 		return x.NextInLine
 	}
 	return false
+}
+
+func (x *Reservation) GetNotBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotBefore
+	}
+	return nil
 }
 
 // Drain keeps new jobs off a node.
@@ -935,7 +944,7 @@ const file_kiln_v1_node_proto_rawDesc = "" +
 	"\bobstacle\x18\b \x01(\tR\bobstacle\x126\n" +
 	"\vreservation\x18\t \x01(\v2\x14.kiln.v1.ReservationR\vreservation\x12\x18\n" +
 	"\astrikes\x18\n" +
-	" \x03(\x04R\astrikes\"\xca\x02\n" +
+	" \x03(\x04R\astrikes\"\x85\x03\n" +
 	"\vReservation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x12\n" +
@@ -947,7 +956,10 @@ const file_kiln_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12 \n" +
 	"\fnext_in_line\x18\t \x01(\bR\n" +
-	"nextInLine\"a\n" +
+	"nextInLine\x129\n" +
+	"\n" +
+	"not_before\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\"a\n" +
 	"\x05Drain\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\x120\n" +
@@ -1049,21 +1061,22 @@ var file_kiln_v1_node_proto_depIdxs = []int32{
 	11, // 6: kiln.v1.Reservation.starts_at:type_name -> google.protobuf.Timestamp
 	11, // 7: kiln.v1.Reservation.ends_at:type_name -> google.protobuf.Timestamp
 	11, // 8: kiln.v1.Reservation.created_at:type_name -> google.protobuf.Timestamp
-	11, // 9: kiln.v1.Drain.since:type_name -> google.protobuf.Timestamp
-	10, // 10: kiln.v1.Machine.labels:type_name -> kiln.v1.Machine.LabelsEntry
-	8,  // 11: kiln.v1.Machine.tools:type_name -> kiln.v1.Tool
-	9,  // 12: kiln.v1.Machine.sdks:type_name -> kiln.v1.Sdk
-	12, // 13: kiln.v1.Machine.findings:type_name -> kiln.v1.Finding
-	6,  // 14: kiln.v1.Machine.gpus:type_name -> kiln.v1.Device
-	6,  // 15: kiln.v1.Machine.rdma_devices:type_name -> kiln.v1.Device
-	7,  // 16: kiln.v1.Machine.allocation:type_name -> kiln.v1.Allocation
-	5,  // 17: kiln.v1.Machine.images:type_name -> kiln.v1.NodeImage
-	11, // 18: kiln.v1.Allocation.ends_at:type_name -> google.protobuf.Timestamp
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	11, // 9: kiln.v1.Reservation.not_before:type_name -> google.protobuf.Timestamp
+	11, // 10: kiln.v1.Drain.since:type_name -> google.protobuf.Timestamp
+	10, // 11: kiln.v1.Machine.labels:type_name -> kiln.v1.Machine.LabelsEntry
+	8,  // 12: kiln.v1.Machine.tools:type_name -> kiln.v1.Tool
+	9,  // 13: kiln.v1.Machine.sdks:type_name -> kiln.v1.Sdk
+	12, // 14: kiln.v1.Machine.findings:type_name -> kiln.v1.Finding
+	6,  // 15: kiln.v1.Machine.gpus:type_name -> kiln.v1.Device
+	6,  // 16: kiln.v1.Machine.rdma_devices:type_name -> kiln.v1.Device
+	7,  // 17: kiln.v1.Machine.allocation:type_name -> kiln.v1.Allocation
+	5,  // 18: kiln.v1.Machine.images:type_name -> kiln.v1.NodeImage
+	11, // 19: kiln.v1.Allocation.ends_at:type_name -> google.protobuf.Timestamp
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_kiln_v1_node_proto_init() }

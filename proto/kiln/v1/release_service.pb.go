@@ -62,6 +62,8 @@ type Release struct {
 	FileTree []byte `protobuf:"bytes,23,opt,name=file_tree,json=fileTree,proto3" json:"file_tree,omitempty"`
 	// The fingerprint of the key that signed it.
 	KeyId string `protobuf:"bytes,24,opt,name=key_id,json=keyId,proto3" json:"key_id,omitempty"`
+	// That key, in PEM. A release of an older coordinator lacks it.
+	PublicKey string `protobuf:"bytes,26,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
 	// One for each job that publishes a .deb or an .rpm.
 	PackageProofs []*PackageProof `protobuf:"bytes,25,rep,name=package_proofs,json=packageProofs,proto3" json:"package_proofs,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -262,6 +264,13 @@ func (x *Release) GetFileTree() []byte {
 func (x *Release) GetKeyId() string {
 	if x != nil {
 		return x.KeyId
+	}
+	return ""
+}
+
+func (x *Release) GetPublicKey() string {
+	if x != nil {
+		return x.PublicKey
 	}
 	return ""
 }
@@ -1237,7 +1246,7 @@ var File_kiln_v1_release_service_proto protoreflect.FileDescriptor
 
 const file_kiln_v1_release_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dkiln/v1/release_service.proto\x12\akiln.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\x1a\x1bkiln/v1/build_service.proto\"\xbb\a\n" +
+	"\x1dkiln/v1/release_service.proto\x12\akiln.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13kiln/v1/build.proto\x1a\x1bkiln/v1/build_service.proto\"\xda\a\n" +
 	"\aRelease\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12\x16\n" +
@@ -1266,7 +1275,9 @@ const file_kiln_v1_release_service_proto_rawDesc = "" +
 	"\rreproductions\x18\x15 \x03(\v2\x15.kiln.v1.ReproductionR\rreproductions\x12*\n" +
 	"\x05files\x18\x16 \x03(\v2\x14.kiln.v1.ReleaseFileR\x05files\x12\x1b\n" +
 	"\tfile_tree\x18\x17 \x01(\fR\bfileTree\x12\x15\n" +
-	"\x06key_id\x18\x18 \x01(\tR\x05keyId\x12<\n" +
+	"\x06key_id\x18\x18 \x01(\tR\x05keyId\x12\x1d\n" +
+	"\n" +
+	"public_key\x18\x1a \x01(\tR\tpublicKey\x12<\n" +
 	"\x0epackage_proofs\x18\x19 \x03(\v2\x15.kiln.v1.PackageProofR\rpackageProofs\";\n" +
 	"\fPackageProof\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x19\n" +

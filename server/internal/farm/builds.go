@@ -103,7 +103,9 @@ func (f *Farm) Builds(request *kilnv1.ListBuildsRequest) (*kilnv1.ListBuildsResp
 	before := min(cmp.Or(request.GetBeforeId(), math.MaxUint64), f.lastBuildID()+1)
 	builds, next, err := f.store.Builds(before, count,
 		store.Filter{Owner: request.GetOwner(), State: request.GetState(), Recipe: request.GetRecipeName(), Branch: request.GetBranch(),
-			Also: func(b *kilnv1.Build) bool { return matchesFilter(request.GetCheckout(), b.GetCheckout()) }})
+			Fingerprint: request.GetFingerprint(), Also: func(b *kilnv1.Build) bool {
+				return matchesFilter(request.GetCheckout(), b.GetCheckout()) && (request.GetFingerprint() == "" || b.GetOrigin() != kilnv1.OriginBisect)
+			}})
 	for i, stored := range builds {
 		if active, _ := f.activeView(stored.GetId()); active != nil {
 			builds[i] = active

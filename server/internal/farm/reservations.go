@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/kiln/kiln/internal/text/describe"
 	"github.com/kiln/kiln/internal/text/prose"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/auth"
@@ -48,14 +49,14 @@ func (rs *Reservations) Reserve(caller *kilnv1.Token, request *kilnv1.CreateRese
 		if err != nil {
 			return err
 		} else if found.start.After(from) && !request.GetNextInLine() {
-			return refusal.New(refusal.Unfit, "%s; --next takes the first time that is free, from %s",
-				describeBooking(b.calendars()[found.name].Clash(from, from.Add(length)), now), prose.Clock(found.start, now))
+			return refuseClash(&kilnv1.ReservationClash{Other: b.calendars()[found.name].Clash(from, from.Add(length)), FirstFree: timestamppb.New(found.start)},
+				now, "--next takes the first time that is free, from "+prose.Clock(found.start, now))
 		}
 		rs.lastID++
 		reply.Reservation = &kilnv1.Reservation{
 			Id: rs.lastID, Node: found.name, User: caller.GetUser(), Maintenance: request.GetMaintenance(), Reason: request.GetReason(),
 			StartsAt: timestamppb.New(found.start), EndsAt: timestamppb.New(found.start.Add(length)), CreatedAt: timestamppb.New(now),
-			NextInLine: request.GetStartsAt() == nil && found.start.After(now),
+			NextInLine: found.start.After(from), NotBefore: request.GetStartsAt(),
 		}
 		reply.RunningJobs = int32(found.othersJobs)
 		b.book(reply.GetReservation(), now)
@@ -95,12 +96,9 @@ func (b *batch) checkReservationCount(caller *kilnv1.Token, now time.Time) error
 	return nil
 }
 
-func describeBooking(r *kilnv1.Reservation, now time.Time) string {
-	var from string
-	if start := r.GetStartsAt().AsTime(); start.After(now) {
-		from = " from " + prose.Clock(start, now)
-	}
-	return fmt.Sprintf("%s is %s%s until %s", r.GetNode(), r.Purpose(), from, prose.Clock(r.GetEndsAt().AsTime(), now))
+func refuseClash(clash *kilnv1.ReservationClash, now time.Time, advice string) error {
+	other := clash.GetOther()
+	return &refusal.Error{Kind: refusal.Unfit, Message: fmt.Sprintf("%s is %s; %s", other.GetNode(), describe.Reservation(other, now), advice), Detail: clash}
 }
 
 // freeSlot is when a node could be reserved.
@@ -174,7 +172,7 @@ func (rs *Reservations) Extend(caller *kilnv1.Token, id uint64, more time.Durati
 		if err := rs.checkLength(caller, end.Sub(start)); err != nil {
 			return err
 		} else if clash := b.calendars()[extended.GetNode()].Without(id).Clash(start, end); clash != nil {
-			return refusal.New(refusal.Unfit, "%s; extend it by less, or reserve the node again with --next", describeBooking(clash, now))
+			return refuseClash(&kilnv1.ReservationClash{Other: clash, Own: extended}, now, "extend it by less, or reserve the node again with --next")
 		}
 		extended.EndsAt = timestamppb.New(end)
 		b.book(extended, now)

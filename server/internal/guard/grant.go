@@ -97,7 +97,7 @@ var privileges = []struct {
 	{"more GPUs", func(j recipe.Job) int64 { return int64(j.Requirements.GetGpus()) }},
 	{"more RDMA devices", func(j recipe.Job) int64 { return int64(j.Requirements.GetRdmaDevices()) }},
 	{"a node to itself", func(j recipe.Job) int64 { return oneIf(j.Requirements.GetExclusive()) }},
-	{"a timeout of its own", func(j recipe.Job) int64 { return j.Spec.GetTimeout().GetSeconds() }},
+	{"a longer timeout", func(j recipe.Job) int64 { return int64(j.Spec.GetTimeout().AsDuration() - recipe.DefaultTimeout) }},
 	{"more nodes in a run", func(j recipe.Job) (nodes int64) {
 		for _, group := range j.Run.GetGroups() {
 			nodes += int64(group.GetNodes())

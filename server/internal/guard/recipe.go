@@ -88,7 +88,7 @@ func (g *guard) readRecipe(files fs.FS) (*kilnv1.RecipeFile, error) {
 		var text []byte
 		if err == nil {
 			text, err = io.ReadAll(io.LimitReader(file, g.Limits.GetRecipeBytes()+1))
-			file.Close()
+			_ = file.Close() // It was only read.
 		}
 		if cause, failed := errors.AsType[*fs.PathError](err); failed {
 			return nil, &recipe.Error{File: name, Cause: "this commit's recipe cannot be read: " + cause.Err.Error()}

@@ -3,7 +3,9 @@ package intake
 import (
 	"bytes"
 	"cmp"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -24,7 +26,7 @@ func (in *Intake) plan(header *kilnv1.Build, source *kilnv1.Source, jobs []recip
 	if repositories := source.GetRepositories(); len(repositories) > 0 && len(repositories[0].GetPath()) == 0 {
 		top := repositories[0]
 		header.Commit, header.Branch, header.Dirty = top.GetCommit(), strings.ToValidUTF8(string(top.GetBranch()), "?"), top.GetDirty()
-		header.CommitSubject = subjectOf(top.GetCommitObject())
+		header.CommitSubject, header.CommittedAt = subjectOf(top.GetCommitObject()), DateOf(top.GetCommitObject())
 	}
 	planned := store.NewBuild{Header: header, Source: source, Specs: map[string]*kilnv1.JobSpec{}}
 	if err := in.checkSizes(jobs); err != nil {
@@ -100,4 +102,16 @@ func subjectOf(commit []byte) string {
 	_, message, _ := bytes.Cut(commit, []byte("\n\n"))
 	subject, _, _ := bytes.Cut(message[:min(len(message), longest)], []byte("\n"))
 	return string(bytes.TrimSpace(bytes.ToValidUTF8(subject, nil)))
+}
+
+var committer = regexp.MustCompile(`(?m)^committer .*> (\d{1,11}) [+-]\d+$`)
+
+// DateOf returns the date of a commit object, or nil.
+func DateOf(commit []byte) *timestamppb.Timestamp {
+	match := committer.FindSubmatch(commit)
+	if match == nil {
+		return nil
+	}
+	seconds, _ := strconv.ParseInt(string(match[1]), 10, 64) // The pattern allows only digits that fit.
+	return &timestamppb.Timestamp{Seconds: seconds}
 }

@@ -1,7 +1,11 @@
 // Package refusal has the errors by which the coordinator says no. Any other error is a fault of its own.
 package refusal
 
-import "fmt"
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/protoadapt"
+)
 
 // Kind is the ground for a refusal.
 type Kind int
@@ -21,11 +25,13 @@ const (
 type Error struct {
 	Kind    Kind
 	Message string
+	// Detail, if set, lets a client put the refusal in its own words.
+	Detail protoadapt.MessageV1
 }
 
 func (e *Error) Error() string { return e.Message }
 
 // New returns a refusal.
 func New(kind Kind, format string, args ...any) error {
-	return &Error{kind, fmt.Sprintf(format, args...)}
+	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -75,16 +73,12 @@ func checkRequest(request *kilnv1.CreateReleaseRequest) error {
 	return nil
 }
 
-var committer = regexp.MustCompile(`(?m)^committer .*> (\d+) [+-]\d+$`)
-
 // commitDate returns the date of the source's commit. It refuses a source that is not a commit.
 func commitDate(source *kilnv1.Source) (time.Time, error) {
 	repositories := source.GetRepositories()
 	if len(repositories) > 0 && len(repositories[0].GetPath()) == 0 && !slices.ContainsFunc(repositories, (*kilnv1.Repository).GetDirty) {
-		if match := committer.FindSubmatch(repositories[0].GetCommitObject()); match != nil {
-			if seconds, err := strconv.ParseInt(string(match[1]), 10, 64); err == nil {
-				return time.Unix(seconds, 0), nil
-			}
+		if date := intake.DateOf(repositories[0].GetCommitObject()); date != nil {
+			return date.AsTime(), nil
 		}
 	}
 	return time.Time{}, refusal.New(refusal.Invalid, "a release is made of a git commit with no edits, and this source is none")

@@ -71,7 +71,8 @@ func forDist(jobs []recipe.Job, release *kilnv1.Release) []recipe.Job {
 	if system := buildsystem.Named(job.Spec.GetSystem()); len(steps) == 0 && release.GetDistCommand() == system.DistCommand { // The job only packages.
 		steps = []*kilnv1.StepSpec{{Name: recipe.StepAutogen, Implied: true}, {Name: recipe.StepConfigure, Implied: true}}
 	}
-	job.Spec.Steps, job.Spec.Artifacts, job.Spec.Expect, job.Spec.Publish = append(steps, dist), []string{distDir}, nil, nil
+	steps = append(steps, dist)
+	job.Spec.Steps, job.Spec.Artifacts, job.Spec.Expect, job.Spec.Publish = steps, []string{distDir}, nil, nil
 	job.Optional = false
 	return []recipe.Job{job}
 }

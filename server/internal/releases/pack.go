@@ -149,7 +149,7 @@ func (p *packing) seal(ctx context.Context, o *outcome) error {
 	if err != nil {
 		return err
 	}
-	p.release.KeyId = key.PublicKey().Fingerprint()
+	p.release.KeyId, p.release.PublicKey = key.PublicKey().Fingerprint(), string(key.PublicKey().PEM())
 	return p.addBytes(p.release.GetName()+attest.Extension, envelope)
 }
 

@@ -84,7 +84,7 @@ func (d *driver) conclude(err error) {
 	if cause := context.Cause(d.work); cause != nil {
 		err = cause
 	}
-	r.State, r.Reason, r.Files, r.FileTree, r.KeyId = kilnv1.State_STATE_ERRORED, text(err.Error()), nil, nil, ""
+	r.State, r.Reason, r.Files, r.FileTree, r.KeyId, r.PublicKey = kilnv1.State_STATE_ERRORED, text(err.Error()), nil, nil, "", ""
 	if v, ok := errors.AsType[*verdict](err); ok {
 		r.State = v.state
 	}

@@ -77,7 +77,7 @@ func (c Calendar) With(r *kilnv1.Reservation) Calendar {
 func (c Calendar) MovedUp(now time.Time) (moved []*kilnv1.Reservation) {
 	for _, r := range c {
 		length := endOf(r).Sub(startOf(r))
-		if start := c.Without(r.GetId()).FirstGap(now, length); r.GetNextInLine() && start.Before(startOf(r)) {
+		if start := c.Without(r.GetId()).FirstGap(later(now, r.GetNotBefore().AsTime()), length); r.GetNextInLine() && start.Before(startOf(r)) {
 			r = proto.CloneOf(r)
 			r.StartsAt, r.EndsAt = timestamppb.New(start), timestamppb.New(start.Add(length))
 			c, moved = c.With(r), append(moved, r)

@@ -99,7 +99,7 @@ func (s *Scheduler) Outlook(id JobID, now time.Time) Outlook {
 	}
 	nodes := e.lane.class.nodes
 	sample := nodes[:min(len(nodes), maxSampled)]
-	ahead, jobs, work := s.ahead(e, sample)
+	ahead, jobs, work := s.ahead(e, sample, now)
 	var chances []time.Time
 	for i := 0; i < len(sample) && e.job.Need.gang == nil; i++ {
 		chances = append(chances, s.startTimes(e.job, sample[i], now)...)
@@ -123,7 +123,7 @@ func startAfter(others int, places []time.Time, length time.Duration) time.Time 
 
 // ahead counts the jobs that start before this one. Users take turns, so each other user gets as many as the owner does, plus
 // all of a higher priority.
-func (s *Scheduler) ahead(e *entry, nodes []*node) (byUser map[string]int, jobs int, work time.Duration) {
+func (s *Scheduler) ahead(e *entry, nodes []*node, now time.Time) (byUser map[string]int, jobs int, work time.Duration) {
 	rivals := map[*class]bool{}
 	for _, n := range nodes {
 		maps.Copy(rivals, n.classes)
@@ -133,23 +133,41 @@ func (s *Scheduler) ahead(e *entry, nodes []*node) (byUser map[string]int, jobs 
 		own += l.before(e.job) * count(rivals[c])
 	}
 	byUser = map[string]int{}
-	for c := range rivals {
-		for owner, l := range c.lanes {
-			first, more := l.entries[0], 0
-			if owner == e.lane.user || first.job.Priority > e.job.Priority {
-				more = l.before(e.job)
-			} else if turns := own*count(first.job.Priority == e.job.Priority) - byUser[owner.name]; turns >= len(l.entries) {
-				more = len(l.entries)
-			} else if turns >= 0 {
-				more = turns + count(byTurn(first, e) < 0)
-			}
-			if more > 0 {
-				byUser[owner.name] += more
-				jobs, work = jobs+more, work+time.Duration(more)*s.usuallyTakes(first.job)
-			}
+	for _, l := range rivalLanes(e, rivals, nodes, now) {
+		owner, first, more := l.user, l.entries[0], 0
+		if owner == e.lane.user || first.job.Priority > e.job.Priority {
+			more = l.before(e.job)
+		} else if turns := own*count(first.job.Priority == e.job.Priority) - byUser[owner.name]; turns >= len(l.entries) {
+			more = len(l.entries)
+		} else if turns >= 0 {
+			more = turns + count(byTurn(first, e) < 0)
+		}
+		if more > 0 {
+			byUser[owner.name] += more
+			jobs, work = jobs+more, work+time.Duration(more)*s.usuallyTakes(first.job)
 		}
 	}
 	return byUser, jobs, work
+}
+
+// rivalLanes returns the lanes that compete with a job, in a fixed order.
+// A lane does not if its owner is locked out of every node that the two share, by a reservation that admits the job.
+func rivalLanes(e *entry, classes map[*class]bool, nodes []*node, now time.Time) (lanes []*lane) {
+	if online := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.online }); len(online) > 0 {
+		nodes = online
+	}
+	for c := range classes {
+		for owner, l := range c.lanes {
+			if slices.ContainsFunc(nodes, func(n *node) bool {
+				r := n.calendar.At(now)
+				return n.classes[c] && (Admits(r, owner.name) || !Admits(r, e.job.Owner))
+			}) {
+				lanes = append(lanes, l)
+			}
+		}
+	}
+	slices.SortFunc(lanes, func(a, b *lane) int { return byDue(a.entries[0].job, b.entries[0].job) })
+	return lanes
 }
 
 // startTimes returns one possible start time for each such job that a node can run at once.

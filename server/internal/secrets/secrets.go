@@ -73,7 +73,7 @@ func (v *Vault) Set(owner, name, value, setBy string) (*kilnv1.Secret, error) {
 		return nil, err
 	}
 	secret := &kilnv1.Secret{Owner: owner, Name: name, SetBy: setBy, SetAt: timestamppb.Now()}
-	return secret, v.store.SaveSecret(&kilnv1.SecretRecord{Secret: secret, Sealed: v.cipher.Seal(nil, nil, []byte(value), labelOf(owner, name))}) //nolint:gosec // The cipher picks the nonce.
+	return secret, v.store.SaveSecret(&kilnv1.SecretRecord{Secret: secret, Sealed: v.cipher.Seal(nil, nil, []byte(value), labelOf(owner, name))})
 }
 
 func checkValue(value string) error {

@@ -47,6 +47,12 @@ func failureKey(change JobChange, f *kilnv1.Finding) []byte {
 	return append(failurePrefix(change.Recipe, f.GetFingerprint()), number(change.Build)...)
 }
 
+func hasFailure(tx *bolt.Tx, header *kilnv1.Build, fingerprint string) bool {
+	key := append(failurePrefix(header.GetRecipeName(), fingerprint), number(header.GetId())...)
+	found, _ := tx.Bucket(failuresBucket).Cursor().Seek(key)
+	return bytes.Equal(found, key)
+}
+
 // Sightings returns the first of a recipe's builds that failed with a fingerprint, and their number. It counts the build current among them.
 func (s *Store) Sightings(recipe, fingerprint string, current uint64) (first uint64, count int32, err error) {
 	first, count = current, 1

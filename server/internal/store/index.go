@@ -18,6 +18,8 @@ import (
 type Filter struct {
 	Owner, Recipe, Branch string
 	State                 kilnv1.State
+	// Fingerprint is that of an error with which one of the build's jobs has failed.
+	Fingerprint string
 	// Also, if set, is asked about each header that fits the rest.
 	Also func(*kilnv1.Build) bool
 }
@@ -85,6 +87,9 @@ func (f Filter) lists(tx *bolt.Tx) (lists []idList) {
 	for _, prefix := range f.prefixes() {
 		lists = append(lists, idList{tx.Bucket(indexBucket).Cursor(), prefix})
 	}
+	if f.Fingerprint != "" && f.Recipe != "" {
+		lists = append(lists, idList{tx.Bucket(failuresBucket).Cursor(), failurePrefix(f.Recipe, f.Fingerprint)})
+	}
 	if f.State != kilnv1.State_STATE_UNSPECIFIED && !f.State.Ended() {
 		return append(lists, idList{cursor: tx.Bucket(activeBucket).Cursor()})
 	} else if lists == nil {
@@ -140,7 +145,7 @@ func getIfItPasses(tx *bolt.Tx, key []byte, filter Filter) (*kilnv1.Build, error
 		return nil, err
 	}
 	build.PinnedBy = pinnedBy(tx, key)
-	if !filter.passes(build) {
+	if !filter.passes(build) || filter.Fingerprint != "" && !hasFailure(tx, build, filter.Fingerprint) {
 		return nil, nil //nolint:nilnil // It does not.
 	}
 	build.Jobs, err = withPrefix[kilnv1.Job](tx, jobsBucket, key)

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/kiln/kiln/internal/text/describe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -31,13 +32,21 @@ func (b branch) URL() string {
 type branchesPage struct {
 	Branches []branchRow
 	Guards   []guardRow
+	// Examined is set if there are more builds than that, whose branches may be missing.
+	Examined int
 }
 
 type branchRow struct {
 	branch
-	Last buildRow
-	// Builds are the last few, the oldest first.
-	Builds []*kilnv1.Build
+	// State is that of its newest commit, and More may say that another build is due.
+	State, More string
+	// Last is the newest commit's build. It may be nil for a guarded branch.
+	Last *buildRow
+	// Cause is for a branch that no guard follows, and Broken for one that a guard does.
+	Cause  string
+	Broken []describe.BrokenJob
+	// Commits are the last few, the oldest first.
+	Commits []*commit
 }
 
 type guardRow struct {
@@ -47,8 +56,8 @@ type guardRow struct {
 }
 
 func serveBranches(v *visit) error {
-	const maxPages, maxShown = 3, 20
-	builds, _, err := recentBuilds(v, &kilnv1.ListBuildsRequest{}, maxPages, func([]*kilnv1.Build) bool { return false })
+	const maxPages = 3
+	builds, more, err := recentBuilds(v, &kilnv1.ListBuildsRequest{}, maxPages, func([]*kilnv1.Build) bool { return false })
 	if err != nil {
 		return err
 	}
@@ -57,19 +66,55 @@ func serveBranches(v *visit) error {
 		return err
 	}
 	byBranch := map[branch][]*kilnv1.Build{}
-	for _, b := range slices.Backward(builds) {
+	for _, b := range builds {
 		if isOfBranch(b) {
 			byBranch[branchOf(b)] = append(byBranch[branchOf(b)], b)
 		}
 	}
-	body := branchesPage{Guards: rowsOf(v, guards.GetGuards(), newGuardRow)}
-	for b, own := range byBranch {
-		body.Branches = append(body.Branches, branchRow{b, newBuildRow(v, own[len(own)-1]), own[max(0, len(own)-maxShown):]})
+	body := branchesPage{Guards: rowsOf(v, guards.GetGuards(), newGuardRow), Branches: append(guardedRows(v, guards.GetGuards(), byBranch), usersRows(v, byBranch)...)}
+	if more {
+		body.Examined = len(builds)
 	}
-	slices.SortFunc(body.Branches, func(a, b branchRow) int {
-		return cmp.Or(cmp.Compare(min(len(b.Guard), 1), min(len(a.Guard), 1)), cmp.Compare(b.Last.GetId(), a.Last.GetId()))
-	})
 	return v.show(page{Template: "branches", Title: "Branches", Section: "/branches", Refresh: seldom, Body: body})
+}
+
+func lastFew(commits []*commit) []*commit {
+	const maxShown = 20
+	return commits[max(0, len(commits)-maxShown):]
+}
+
+// guardedRows has the answers of 'kiln guard show'. The builds give only the earlier commits.
+func guardedRows(v *visit, guards []*kilnv1.GuardStatus, builds map[branch][]*kilnv1.Build) (rows []branchRow) {
+	for _, status := range guards {
+		for _, ref := range status.GetRefs() {
+			if ref.GetKind() != kilnv1.RefKind_REF_KIND_BRANCH {
+				continue
+			}
+			row := branchRow{branch: branch{status.GetGuard().GetRecipeName(), ref.GetName(), status.GetGuard().GetName()}, Broken: describe.BrokenJobs(ref)}
+			row.Commits = lastFew(commitsOf(builds[row.branch], ref))
+			row.State, row.More = describe.RefState(ref)
+			if reply, err := v.api.GetBuild(v.ctx, &kilnv1.GetBuildRequest{Id: ref.GetBuildId()}); err == nil {
+				row.Last = new(newBuildRow(v, reply.GetBuild()))
+			}
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+func usersRows(v *visit, builds map[branch][]*kilnv1.Build) (rows []branchRow) {
+	for of, own := range builds {
+		if of.Guard != "" {
+			continue
+		}
+		commits := commitsOf(own, nil)
+		newest := commits[len(commits)-1]
+		decisive := newest.decisive()
+		rows = append(rows, branchRow{branch: of, State: newest.State(), Last: new(newBuildRow(v, newest.Last())), Commits: lastFew(commits),
+			Cause: cmp.Or(describe.RootCause(decisive).GetSummary(), decisive.GetReason())})
+	}
+	slices.SortFunc(rows, func(a, b branchRow) int { return cmp.Compare(b.Last.GetId(), a.Last.GetId()) })
+	return rows
 }
 
 func newGuardRow(v *visit, status *kilnv1.GuardStatus) guardRow {

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"net/url"
@@ -16,9 +15,9 @@ import (
 type buildView struct {
 	buildRow
 	MayChange bool
-	// RetryKey makes one build of two clicks.
-	RetryKey string
-	History  string
+	// IsCancelling is true while jobs that were cancelled have yet to stop.
+	IsCancelling bool
+	History      string
 	// Causes go on top, and the other findings below.
 	Causes, Findings []findingCard
 	NewWarnings      []newWarnings
@@ -32,6 +31,10 @@ type findingCard struct {
 	*kilnv1.Finding
 	Reach string
 	Logs  []link
+	// MoreLogs counts the jobs that have no link in Logs.
+	MoreLogs int
+	// Seen leads to the builds that have had the failure. It is empty if no other has.
+	Seen link
 }
 
 type newWarnings struct {
@@ -63,8 +66,9 @@ func serveBuild(v *visit) error {
 		return err
 	}
 	b := reply.GetBuild()
-	body := buildView{buildRow: newBuildRow(v, b), RetryKey: rand.Text(), StepNames: stepNames(b), Timeline: timelineOf(b, v.now),
-		MayChange: v.may(kilnv1.BuildService_CancelBuild_FullMethodName) && auth.MayChange(v.caller, b)}
+	body := buildView{buildRow: newBuildRow(v, b), StepNames: stepNames(b), Timeline: timelineOf(b, v.now),
+		IsCancelling: !b.GetState().Ended() && slices.ContainsFunc(b.GetJobs(), func(j *kilnv1.Job) bool { return j.GetCancelledBy() != "" }),
+		MayChange:    v.may(kilnv1.BuildService_CancelBuild_FullMethodName) && auth.MayChange(v.caller, b)}
 	if body.Tests, err = testsOf(v, b); err != nil {
 		return err
 	}
@@ -73,10 +77,11 @@ func serveBuild(v *visit) error {
 	}
 	body.JobRows = each(b.GetJobs(), func(j *kilnv1.Job) jobRow { return newJobRow(v, b, j, body.StepNames) })
 	for _, g := range describe.Groups(b) {
-		if g.IsRoot {
-			body.Causes = append(body.Causes, cardOf(b, g))
+		if card := cardOf(b, g); g.IsRoot {
+			card.Seen = sightings(v, b.GetRecipeName(), g.Finding.GetFingerprint())
+			body.Causes = append(body.Causes, card)
 		} else {
-			body.Findings = append(body.Findings, cardOf(b, g))
+			body.Findings = append(body.Findings, card)
 		}
 	}
 	bySince := describe.NewWarnings(b)
@@ -91,7 +96,7 @@ func serveBuild(v *visit) error {
 // cardOf links to a finding's line in each job's log, which differs from job to job.
 func cardOf(b *kilnv1.Build, g *describe.Group) findingCard {
 	const maxLinks = 8
-	card := findingCard{Finding: g.Finding, Reach: g.Reach(b)}
+	card := findingCard{Finding: g.Finding, Reach: g.Reach(b), MoreLogs: max(0, len(g.Jobs)-maxLinks)}
 	for _, j := range g.Jobs[:min(len(g.Jobs), maxLinks)] {
 		findings := describe.Attempt(j).GetResult().GetFindings()
 		own := findings[slices.IndexFunc(findings, func(f *kilnv1.Finding) bool { return f.GetFingerprint() == g.Finding.GetFingerprint() })]
@@ -139,16 +144,23 @@ func newJobRow(v *visit, b *kilnv1.Build, j *kilnv1.Job, steps []string) jobRow 
 
 func buildPath(id uint64) string { return fmt.Sprint("/builds/", id) }
 
-func cancelBuild(v *visit) error {
-	_, err := v.api.CancelBuild(v.ctx, &kilnv1.CancelBuildRequest{Id: v.id()})
-	return v.redirectUnless(buildPath(v.id()), err)
+func cancelBuild(v *visit) (outcome, error) {
+	reply, err := v.api.CancelBuild(v.ctx, &kilnv1.CancelBuildRequest{Id: v.id()})
+	notice := fmt.Sprintf("Build %d is cancelled.", v.id())
+	if state := reply.GetBuild().GetState(); !state.Ended() {
+		notice += " Its jobs are being stopped."
+	} else if state != kilnv1.State_STATE_CANCELLED {
+		notice = fmt.Sprintf("Build %d has ended as %s.", v.id(), state.Word())
+	}
+	return outcome{buildPath(v.id()), notice}, err
 }
 
-func retryBuild(v *visit) error {
+func retryBuild(v *visit) (outcome, error) {
 	request := &kilnv1.RetryBuildRequest{Id: v.id(), Clean: v.text("clean") != ""}
 	if key := v.text("key"); key != "" {
 		request.IdempotencyKey = key + v.text("clean")
 	}
 	reply, err := v.api.RetryBuild(v.ctx, request)
-	return v.redirectUnless(buildPath(reply.GetBuild().GetId()), err)
+	id := reply.GetBuild().GetId()
+	return outcome{buildPath(id), fmt.Sprintf("Build %d is queued, as a retry of build %d.", id, v.id())}, err
 }

@@ -16,11 +16,12 @@ type buildsPage struct {
 	States []string
 	// Recipes, Branches and Owners are suggestions for the filter.
 	Recipes, Branches, Owners []string
+	Causes                    []*kilnv1.Finding
 	Rows                      []buildRow
 	Older                     string
 }
 
-type buildFilter struct{ State, Recipe, Branch, Owner string }
+type buildFilter struct{ State, Recipe, Branch, Owner, Cause string }
 
 func (f buildFilter) IsSet() bool { return f != buildFilter{} }
 
@@ -35,15 +36,18 @@ type buildRow struct {
 
 func serveBuilds(v *visit) error {
 	const pageSize = 50
-	f := buildFilter{v.text("state"), v.text("recipe"), v.text("branch"), v.text("owner")}
+	f := buildFilter{v.text("state"), v.text("recipe"), v.text("branch"), v.text("owner"), v.text("cause")}
 	listed, err := v.api.ListBuilds(v.ctx, &kilnv1.ListBuildsRequest{PageSize: pageSize, BeforeId: uint64(v.number("before")),
-		State: kilnv1.State(kilnv1.State_value["STATE_"+strings.ToUpper(f.State)]), RecipeName: f.Recipe, Branch: f.Branch, Owner: f.Owner})
+		State: kilnv1.State(kilnv1.State_value["STATE_"+strings.ToUpper(f.State)]), RecipeName: f.Recipe, Branch: f.Branch, Owner: f.Owner, Fingerprint: f.Cause})
 	if err != nil {
 		return err
 	}
 	builds := listed.GetBuilds()
 	body := buildsPage{Filter: f, States: []string{"queued", "running", "passed", "failed", "errored", "cancelled"}, Rows: rowsOf(v, builds, newBuildRow),
 		Recipes: distinct(builds, (*kilnv1.Build).GetRecipeName), Branches: distinct(builds, (*kilnv1.Build).GetBranch), Owners: distinct(builds, (*kilnv1.Build).GetOwner)}
+	for _, f := range groupFailures(v, builds) {
+		body.Causes = append(body.Causes, f.Finding)
+	}
 	if before := listed.GetNextBeforeId(); before != 0 {
 		body.Older = v.urlWith("before", fmt.Sprint(before))
 	}

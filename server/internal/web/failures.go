@@ -2,6 +2,8 @@ package web
 
 import (
 	"cmp"
+	"fmt"
+	"net/url"
 	"slices"
 
 	"github.com/kiln/kiln/internal/text/describe"
@@ -45,17 +47,23 @@ func serveFailures(v *visit) error {
 	return v.show(page{Template: "failures", Title: "Failures", Section: "/failures", Refresh: seldom, Body: body})
 }
 
-// groupFailures groups the failures of builds by root cause, the most frequent first.
+// groupFailures makes a failure of each root cause, the most frequent first. A build counts for each error that it has, as in the filter of Builds.
 func groupFailures(v *visit, builds []*kilnv1.Build) (failures []*failure) {
 	byFingerprint := map[string]*failure{}
 	for _, b := range builds {
 		for _, g := range describe.RootCauses(b) {
-			f := byFingerprint[g.Finding.GetFingerprint()]
-			if f == nil {
-				f = &failure{findingCard: cardOf(b, g), Last: v.ago(b.GetCreatedAt())}
+			if byFingerprint[g.Finding.GetFingerprint()] == nil {
+				f := &failure{findingCard: cardOf(b, g)}
 				byFingerprint[g.Finding.GetFingerprint()], failures = f, append(failures, f)
 			}
-			f.Builds, f.jobs, f.First = append(f.Builds, b), append(f.jobs, g.Jobs...), v.ago(b.GetCreatedAt())
+		}
+	}
+	for _, b := range builds {
+		for _, g := range describe.Groups(b) {
+			if f := byFingerprint[g.Finding.GetFingerprint()]; f != nil && !slices.Contains(f.Builds[max(0, len(f.Builds)-1):], b) {
+				f.Builds, f.jobs, f.First = append(f.Builds, b), append(f.jobs, g.Jobs...), v.ago(b.GetCreatedAt())
+				f.Last = cmp.Or(f.Last, f.First)
+			}
 		}
 	}
 	slices.SortStableFunc(failures, func(a, b *failure) int { return cmp.Compare(len(b.Builds), len(a.Builds)) })
@@ -81,3 +89,18 @@ func (f *failure) Jobs() string {
 
 // Newest returns the last few builds.
 func (f *failure) Newest() []*kilnv1.Build { return f.Builds[:min(len(f.Builds), 12)] }
+
+// Unlisted counts the builds that Newest leaves out.
+func (f *failure) Unlisted() int { return len(f.Builds) - len(f.Newest()) }
+
+// sightings counts a recipe's builds with a failure as they are now. Finding.times_seen stays as it was when the job ended.
+func sightings(v *visit, recipe, fingerprint string) link {
+	listed, _ := v.api.ListBuilds(v.ctx, &kilnv1.ListBuildsRequest{State: kilnv1.State_STATE_FAILED, RecipeName: recipe, Fingerprint: fingerprint}) // The page can do without.
+	count, over := len(listed.GetBuilds()), ""
+	if count < 2 {
+		return link{}
+	} else if listed.GetNextBeforeId() != 0 {
+		over = "over "
+	}
+	return link{fmt.Sprintf("seen in %s%d builds of %s", over, count, recipe), "/?" + url.Values{"state": {"failed"}, "recipe": {recipe}, "cause": {fingerprint}}.Encode()}
+}

@@ -7,11 +7,16 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/kiln/kiln/internal/text/describe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
 type historyPage struct {
 	branch
+	// Broken is for a guarded branch. The targets of any other have streaks.
+	Broken []describe.BrokenJob
+	// IsCut is true if the branch has older commits than the page shows.
+	IsCut bool
 	// Commits are the columns, the oldest first.
 	Commits []*commit
 	Days    []day
@@ -22,12 +27,6 @@ type historyPage struct {
 	Plotted string
 	Plots   []plot
 }
-
-// A commit has all its builds, the oldest first.
-type commit struct{ Builds []*kilnv1.Build }
-
-// Last returns the newest of its builds.
-func (c *commit) Last() *kilnv1.Build { return c.Builds[len(c.Builds)-1] }
 
 type day struct {
 	// Label has to fit above the day's commits.
@@ -58,20 +57,21 @@ func serveHistory(v *visit) error {
 	if of.Guard != "" {
 		filter.Owner = kilnv1.GuardOwner(of.Guard)
 	}
-	builds, _, err := recentBuilds(v, filter, maxPages, func(builds []*kilnv1.Build) bool { return len(builds) >= maxBuilds })
+	builds, more, err := recentBuilds(v, filter, maxPages, func(builds []*kilnv1.Build) bool { return len(builds) >= maxBuilds })
 	if err != nil {
 		return err
 	}
 	builds = slices.DeleteFunc(builds, func(b *kilnv1.Build) bool { return !isOfBranch(b) || branchOf(b) != of })
-	commits := commitsOf(builds)
+	ref := guardedRef(v, of)
+	commits := commitsOf(builds, ref)
 	hidden := max(0, len(commits)-maxColumns)
-	body := historyPage{branch: of, Commits: commits[hidden:], Days: daysOf(v, commits[hidden:]), Plotted: v.text("job")}
-	health := healthOf(v, of)
+	body := historyPage{branch: of, Commits: commits[hidden:], Days: daysOf(v, commits[hidden:]), Plotted: v.text("job"),
+		Broken: describe.BrokenJobs(ref), IsCut: more || hidden > 0}
 	for _, name := range jobNames(body.Commits) {
 		cells := each(commits, func(c *commit) historyCell { return c.cell(name) })
-		target := targetHistory{name, cells[hidden:], streakOf(v, cells)}
-		if target.Streak != nil {
-			target.Streak.Culprit = health[name].GetCulprit()
+		target := targetHistory{Name: name, Cells: cells[hidden:]}
+		if of.Guard == "" && cells[len(cells)-1].Job != nil {
+			target.Streak = streakOf(v, cells)
 		}
 		body.Targets = append(body.Targets, target)
 	}
@@ -79,19 +79,6 @@ func serveHistory(v *visit) error {
 	body.Plots, body.Listed = plotsOf(lastBuilds, body.Plotted, v.now), rowsOf(v, lastBuilds, newBuildRow)
 	slices.Reverse(body.Listed)
 	return v.show(page{Template: "history", Title: fmt.Sprint(of.Name, ", ", of.Recipe), Section: "/branches", Refresh: seldom, Body: body})
-}
-
-// commitsOf takes the newest build first, and orders commits by when each was first built: a retry moves none.
-func commitsOf(builds []*kilnv1.Build) (commits []*commit) {
-	byHash := map[string]*commit{}
-	for _, b := range slices.Backward(builds) {
-		if byHash[b.GetCommit()] == nil {
-			byHash[b.GetCommit()] = &commit{}
-			commits = append(commits, byHash[b.GetCommit()])
-		}
-		byHash[b.GetCommit()].Builds = append(byHash[b.GetCommit()].Builds, b)
-	}
-	return commits
 }
 
 func jobNames(commits []*commit) []string {
@@ -102,20 +89,6 @@ func jobNames(commits []*commit) []string {
 		}
 	}
 	return distinct(jobs, (*kilnv1.Job).GetName)
-}
-
-func hasVerdict(j *kilnv1.Job) bool {
-	return j.GetState() == kilnv1.State_STATE_PASSED || j.GetState() == kilnv1.State_STATE_FAILED
-}
-
-// cell has the last verdict on a commit, or else the last try.
-func (c *commit) cell(job string) (cell historyCell) {
-	for _, b := range c.Builds {
-		if j := jobNamed(b, job); j != nil && (hasVerdict(j) || !hasVerdict(cell.Job)) {
-			cell = historyCell{b, j}
-		}
-	}
-	return cell
 }
 
 func daysOf(v *visit, commits []*commit) (days []day) {

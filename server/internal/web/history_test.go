@@ -42,7 +42,7 @@ func TestSinceWhenATargetFails(t *testing.T) {
 				Jobs: []*kilnv1.Job{{Name: "cuda", State: kilnv1.State(kilnv1.State_value["STATE_"+strings.ToUpper(state)])}}})
 		}
 		var got string
-		if s := streakOf(v, each(commitsOf(newestFirst), func(c *commit) historyCell { return c.cell("cuda") })); s != nil {
+		if s := streakOf(v, each(commitsOf(newestFirst, nil), func(c *commit) historyCell { return c.cell("cuda") })); s != nil {
 			got = fmt.Sprintf("%s %s %d %t", s.First.GetCommit(), s.Since.Text, s.Commits, s.Unbounded)
 		}
 		if got != want {

@@ -18,7 +18,8 @@ type nodesPage struct {
 
 type nodeRow struct {
 	*kilnv1.Node
-	Reserved string
+	// Reserved describes the reservation that is in force, and Upcoming the next one, if that begins within a day.
+	Reserved, Upcoming string
 	// Busy is the part of its slots' time that jobs have had in the last day, in percent.
 	Busy float64
 }
@@ -52,7 +53,11 @@ func serveNodes(v *visit) error {
 	if err != nil {
 		return err
 	}
-	body := nodesPage{each(nodes.GetNodes(), func(n *kilnv1.Node) nodeRow { return newNodeRow(v, n, usage[n.GetName()]) }), pools.GetOffers(),
+	upcoming, err := upcomingByNode(v)
+	if err != nil {
+		return err
+	}
+	body := nodesPage{each(nodes.GetNodes(), func(n *kilnv1.Node) nodeRow { return newNodeRow(v, n, upcoming, usage[n.GetName()]) }), pools.GetOffers(),
 		describe.PlaceImages(images.GetImages(), nodes.GetNodes())}
 	return v.show(page{Template: "nodes", Title: "Nodes", Section: "/nodes", Refresh: seldom, Body: body})
 }
@@ -66,8 +71,24 @@ func usageByNode(v *visit, period time.Duration) (map[string][]*kilnv1.Usage, er
 	return byNode, err
 }
 
-func newNodeRow(v *visit, n *kilnv1.Node, lastDay []*kilnv1.Usage) nodeRow {
-	row := nodeRow{Node: n}
+func upcomingByNode(v *visit) (map[string]string, error) {
+	reply, err := v.api.ListReservations(v.ctx, &kilnv1.ListReservationsRequest{})
+	byNode := map[string]string{}
+	for _, r := range slices.Backward(reply.GetReservations()) {
+		if until := r.GetStartsAt().AsTime().Sub(v.now); until > 0 && until < oneDay {
+			byNode[r.GetNode()] = describe.Reservation(r, v.now)
+		}
+	}
+	return byNode, err
+}
+
+// IsAlsoDrained is true if the node's state hides that it is drained.
+func (r nodeRow) IsAlsoDrained() bool {
+	return r.GetDrain() != nil && r.GetState() != kilnv1.NodeState_NODE_STATE_DRAINED
+}
+
+func newNodeRow(v *visit, n *kilnv1.Node, upcoming map[string]string, lastDay []*kilnv1.Usage) nodeRow {
+	row := nodeRow{Node: n, Upcoming: upcoming[n.GetName()]}
 	if r := n.GetReservation(); r != nil {
 		row.Reserved = describe.Reservation(r, v.now)
 	}
@@ -90,20 +111,26 @@ func serveNode(v *visit) error {
 	if err != nil {
 		return err
 	}
+	upcoming, err := upcomingByNode(v)
+	if err != nil {
+		return err
+	}
 	n := reply.GetNode()
 	own := slices.DeleteFunc(queue.GetEntries(), func(e *kilnv1.QueueEntry) bool { return e.GetNode() != n.GetName() })
-	body := nodePage{nodeRow: newNodeRow(v, n, nil), Seen: v.ago(n.GetSeenAt()), Drained: v.ago(n.GetDrain().GetSince()), Jobs: rowsOf(v, own, newQueueRow),
+	body := nodePage{nodeRow: newNodeRow(v, n, upcoming, nil), Seen: v.ago(n.GetSeenAt()), Drained: v.ago(n.GetDrain().GetSince()), Jobs: rowsOf(v, own, newQueueRow),
 		MayDrain: v.may(kilnv1.NodeService_DrainNode_FullMethodName), Usage: usage[n.GetName()],
 		Findings: each(n.GetMachine().GetFindings(), func(f *kilnv1.Finding) findingCard { return findingCard{Finding: f} })}
 	return v.show(page{Template: "node", Title: n.GetName(), Section: "/nodes", Refresh: seldom, Body: body})
 }
 
-func drainNode(v *visit) error {
-	_, err := v.api.DrainNode(v.ctx, &kilnv1.DrainNodeRequest{Name: v.pathText("name"), Reason: v.text("reason")})
-	return v.redirectUnless(nodePath(v.pathText("name")), err)
+func drainNode(v *visit) (outcome, error) {
+	name := v.pathText("name")
+	_, err := v.api.DrainNode(v.ctx, &kilnv1.DrainNodeRequest{Name: name, Reason: v.text("reason")})
+	return outcome{nodePath(name), name + " is drained: it finishes its jobs, and takes no more."}, err
 }
 
-func resumeNode(v *visit) error {
-	_, err := v.api.ResumeNode(v.ctx, &kilnv1.ResumeNodeRequest{Name: v.pathText("name")})
-	return v.redirectUnless(nodePath(v.pathText("name")), err)
+func resumeNode(v *visit) (outcome, error) {
+	name := v.pathText("name")
+	_, err := v.api.ResumeNode(v.ctx, &kilnv1.ResumeNodeRequest{Name: name})
+	return outcome{nodePath(name), name + " is no longer drained."}, err
 }

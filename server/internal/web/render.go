@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -28,6 +29,7 @@ var files embed.FS
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"glyph":         func(state string) string { return cmp.Or(glyphs[state], "·") },
+		"formKey":       rand.Text,
 		"duration":      prose.Duration,
 		"bytes":         func(size int64) string { return humanize.IBytes(uint64(size)) },
 		"comma":         func(n int) string { return humanize.Comma(int64(n)) },
@@ -54,7 +56,7 @@ var templates = sync.OnceValue(func() *template.Template {
 // glyphs show a state to those who cannot tell its colour.
 var glyphs = map[string]string{
 	"passed": "✓", "published": "✓", "failed": "✕", "errored": "!", "cancelled": "⊘", "running": "►", "queued": "○", "skipped": "–", "flaky": "≈", "reused": "↺",
-	"online": "●", "offline": "○", "drained": "◐", "unfit": "!", "active": "●", "planned": "○", "in-line": "…",
+	"online": "●", "offline": "○", "drained": "◐", "unfit": "!", "active": "●", "planned": "○", "in-line": "…", "busy": "►", "due": "○", "waiting": "○",
 	"error": "✕", "warning": "!", "note": "i",
 }
 
@@ -74,10 +76,12 @@ type page struct {
 	// Body is what the template is given.
 	Body any
 
-	Caller   *kilnv1.Token
-	Theme    string
-	Sections []link
-	Content  template.HTML
+	Caller *kilnv1.Token
+	// Notice confirms what a form has done, and Refusal says why it has done nothing.
+	Notice, Refusal string
+	Theme           string
+	Sections        []link
+	Content         template.HTML
 }
 
 type link struct{ Text, URL string }
@@ -92,6 +96,9 @@ func (v *visit) show(p page) error {
 		return err
 	}
 	p.Caller, p.Theme, p.Sections = v.caller, v.cookie("kiln-theme"), sections
+	if p.Notice = v.submissions.noticeOf(v.r.URL.Query().Get(doneParameter)); v.refused != nil {
+		p.Refusal, p.Status, p.Refresh = refusalText(v.refused), httpStatus(v.refused), 0 // Its address is the form's.
+	}
 	p.Content = template.HTML(content.String()) //nolint:gosec // It was escaped just above.
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(cmp.Or(p.Status, http.StatusOK))

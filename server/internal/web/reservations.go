@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/grpc/status"
-
 	"github.com/kiln/kiln/internal/text/describe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
@@ -21,10 +19,22 @@ type reservationsPage struct {
 	Rows       []reservationRow
 
 	MayReserve, MayMaintain bool
-	Nodes, Arches           []string
+	Nodes                   []nodeChoice
+	Arches                  []string
 	Form                    reservationForm
-	// Problem is why the form was refused.
-	Problem string
+}
+
+// A nodeChoice is a node that can be reserved. State is "" if it is free for work now.
+type nodeChoice struct{ Name, State string }
+
+func newNodeChoice(n *kilnv1.Node) nodeChoice {
+	switch {
+	case n.GetState() != kilnv1.NodeState_NODE_STATE_ONLINE:
+		return nodeChoice{n.GetName(), n.GetState().Word()}
+	case n.GetRunningJobs() > 0:
+		return nodeChoice{n.GetName(), "busy"}
+	}
+	return nodeChoice{Name: n.GetName()}
 }
 
 type reservationRow struct {
@@ -34,11 +44,9 @@ type reservationRow struct {
 	MayChange   bool
 }
 
-func serveReservations(v *visit) error {
-	return showReservations(v, reservationForm{Node: v.text("node"), Hours: "2"}, nil)
-}
+func daysShown(v *visit) int { return min(cmp.Or(v.number("days"), 2), 31) }
 
-func showReservations(v *visit, form reservationForm, refused error) error {
+func serveReservations(v *visit) error {
 	listed, err := v.api.ListReservations(v.ctx, &kilnv1.ListReservationsRequest{})
 	if err != nil {
 		return err
@@ -48,17 +56,12 @@ func showReservations(v *visit, form reservationForm, refused error) error {
 		return err
 	}
 	nodes := slices.DeleteFunc(reply.GetNodes(), func(n *kilnv1.Node) bool { return n.GetMachine().GetAllocation() != nil })
-	body := reservationsPage{Days: min(cmp.Or(v.number("days"), 2), 31), Periods: []int{1, 2, 7, 31}, Form: form, Rows: rowsOf(v, listed.GetReservations(), newReservationRow),
+	body := reservationsPage{Days: daysShown(v), Periods: []int{1, 2, 7, 31}, Form: reservationFormOf(v), Rows: rowsOf(v, listed.GetReservations(), newReservationRow),
 		MayReserve: v.may(kilnv1.LabService_CreateReservation_FullMethodName), MayMaintain: v.isAdmin(),
-		Nodes: each(nodes, (*kilnv1.Node).GetName), Arches: distinct(nodes, func(n *kilnv1.Node) string { return n.GetMachine().GetArch() })}
+		Nodes: each(nodes, newNodeChoice), Arches: distinct(nodes, func(n *kilnv1.Node) string { return n.GetMachine().GetArch() })}
 	body.Start, body.End = v.now, v.now.AddDate(0, 0, body.Days)
 	body.Timeline = reservationTimeline(v, body.Nodes, listed.GetReservations(), body.Days)
-	p := page{Template: "reservations", Title: "Reservations", Section: "/reservations", Refresh: seldom}
-	if refused != nil {
-		body.Problem, p.Status, p.Refresh = status.Convert(refused).Message(), httpStatus(refused), 0
-	}
-	p.Body = body
-	return v.show(p)
+	return v.show(page{Template: "reservations", Title: "Reservations", Section: "/reservations", Refresh: seldom, Body: body})
 }
 
 func (v *visit) isAdmin() bool { return v.caller.GetRole() == kilnv1.Role_ROLE_ADMIN }
@@ -69,7 +72,7 @@ func newReservationRow(v *visit, r *kilnv1.Reservation) reservationRow {
 }
 
 // reservationTimeline draws the reservations of the coming days, starting now.
-func reservationTimeline(v *visit, nodes []string, reservations []*kilnv1.Reservation, days int) timeline {
+func reservationTimeline(v *visit, nodes []nodeChoice, reservations []*kilnv1.Reservation, days int) timeline {
 	whole := v.now.AddDate(0, 0, days).Sub(v.now)
 	bars := map[string][]bar{}
 	for _, r := range reservations {
@@ -85,7 +88,9 @@ func reservationTimeline(v *visit, nodes []string, reservations []*kilnv1.Reserv
 		}
 		bars[r.GetNode()] = append(bars[r.GetNode()], b)
 	}
-	return timeline{calendarTicks(v.now, whole), each(nodes, func(name string) timelineRow { return timelineRow{name, nodePath(name), bars[name]} })}
+	return timeline{calendarTicks(v.now, whole), each(nodes, func(n nodeChoice) timelineRow {
+		return timelineRow{n.Name, nodePath(n.Name), n.State, bars[n.Name]}
+	})}
 }
 
 // calendarTicks follows local time, which skips or repeats an hour twice a year.

@@ -52,7 +52,7 @@ func setSession(v *visit, session string, seconds int) {
 
 var (
 	// ownPage refuses what a browser would read as another site, like //host or /\host.
-	ownPage   = regexp.MustCompile(`^/[a-z][!-\[\]-~]*$`)
+	ownPage   = regexp.MustCompile(`^/[a-z?][!-\[\]-~]*$`)
 	buildPage = regexp.MustCompile(`^/builds/(\d+)`)
 )
 

@@ -14,8 +14,6 @@ type streak struct {
 	Since   moment
 	Commits int
 	Cause   string
-	// Culprit is the commit that a guard has found by bisecting.
-	Culprit string
 	// Unbounded is true if no pass is known before it.
 	Unbounded bool
 }
@@ -37,15 +35,4 @@ func streakOf(v *visit, cells []historyCell) (s *streak) {
 		s.Unbounded = true
 	}
 	return s
-}
-
-// healthOf is what a branch's guard knows of its jobs, by their names. The guard may have been removed.
-func healthOf(v *visit, of branch) map[string]*kilnv1.JobHealth {
-	reply, _ := v.api.GetGuard(v.ctx, &kilnv1.GetGuardRequest{Name: of.Guard})
-	for _, ref := range reply.GetStatus().GetRefs() {
-		if ref.GetKind() == kilnv1.RefKind_REF_KIND_BRANCH && ref.GetName() == of.Name {
-			return ref.GetHealth()
-		}
-	}
-	return nil
 }

@@ -25,7 +25,9 @@ type tick struct {
 
 type timelineRow struct {
 	Name, URL string
-	Bars      []bar
+	// State is shown beside the name, unless it is empty.
+	State string
+	Bars  []bar
 }
 
 type bar struct {

@@ -31,6 +31,8 @@ type visit struct {
 	caller *kilnv1.Token
 	// now is in the browser's zone.
 	now time.Time
+	// refused is why the form that was sent has done nothing, or nil.
+	refused error
 }
 
 func (s *dashboard) forAnyone(serve func(*visit) error) http.Handler {
@@ -86,6 +88,7 @@ func (v *visit) id() uint64 {
 func (v *visit) urlWith(name, value string) string {
 	query := v.r.URL.Query()
 	query.Set(name, value)
+	query.Del(doneParameter)
 	return v.r.URL.EscapedPath() + "?" + query.Encode()
 }
 
@@ -112,11 +115,12 @@ func httpStatus(err error) int {
 }
 
 func (v *visit) fail(err error) {
+	v.refused = nil
 	if errtype.Is[*refusal.Error](err) || status.Code(err) == codes.Unauthenticated {
 		err = askToSignIn(v, http.StatusUnauthorized, status.Convert(err).Message())
 	} else {
 		code := httpStatus(err)
-		err = v.show(page{Template: "problem", Title: http.StatusText(code), Status: code, Body: status.Convert(err).Message()})
+		err = v.show(page{Template: "problem", Title: http.StatusText(code), Status: code, Body: refusalText(err)})
 	}
 	if err != nil && v.r.Context().Err() == nil {
 		v.Log.Error("cannot show a page", zap.String("path", v.r.URL.Path), zap.Error(err))

@@ -2,6 +2,7 @@
 package web
 
 import (
+	"crypto/sha256"
 	"net/http"
 
 	"go.uber.org/zap"
@@ -38,8 +39,9 @@ type api struct {
 
 type dashboard struct {
 	Config
-	api     api
-	indexes logIndexes
+	api         api
+	indexes     logIndexes
+	submissions submissions
 }
 
 // New returns the dashboard.
@@ -48,6 +50,7 @@ func New(config Config) http.Handler {
 	s := &dashboard{Config: config, api: api{kilnv1.NewBuildServiceClient(c), kilnv1.NewGuardServiceClient(c), kilnv1.NewImageServiceClient(c),
 		kilnv1.NewLabServiceClient(c), kilnv1.NewNodeServiceClient(c), kilnv1.NewPoolServiceClient(c), kilnv1.NewRecipeServiceClient(c), kilnv1.NewRecordServiceClient(c),
 		kilnv1.NewReleaseServiceClient(c)}}
+	s.submissions.byDigest, s.submissions.notices = map[[sha256.Size]byte]*submission{}, map[string]string{}
 	forgeries := http.NewCrossOriginProtection()
 	_ = forgeries.AddTrustedOrigin(config.PublicURL) // It is for a proxy that changes Host, and there may be none.
 	return withSecurityHeaders(forgeries.Handler(s.routes()))
@@ -65,20 +68,20 @@ func (s *dashboard) routes() http.Handler {
 		"GET /builds/{id}/test":           serveTest,
 		"GET /builds/{id}/log":            serveLog,
 		"GET /builds/{id}/log.txt":        serveRawLog,
-		"POST /builds/{id}/cancel":        cancelBuild,
-		"POST /builds/{id}/retry":         retryBuild,
+		"POST /builds/{id}/cancel":        action{cancelBuild, serveBuild}.serve,
+		"POST /builds/{id}/retry":         action{retryBuild, serveBuild}.serve,
 		"GET /branches":                   serveBranches,
 		"GET /history":                    serveHistory,
 		"GET /failures":                   serveFailures,
 		"GET /queue":                      serveQueue,
 		"GET /nodes":                      serveNodes,
 		"GET /nodes/{name}":               serveNode,
-		"POST /nodes/{name}/drain":        drainNode,
-		"POST /nodes/{name}/resume":       resumeNode,
+		"POST /nodes/{name}/drain":        action{drainNode, serveNode}.serve,
+		"POST /nodes/{name}/resume":       action{resumeNode, serveNode}.serve,
 		"GET /reservations":               serveReservations,
-		"POST /reservations":              createReservation,
-		"POST /reservations/{id}/extend":  extendReservation,
-		"POST /reservations/{id}/release": releaseReservation,
+		"POST /reservations":              action{createReservation, serveReservations}.serve,
+		"POST /reservations/{id}/extend":  action{extendReservation, serveReservations}.serve,
+		"POST /reservations/{id}/release": action{releaseReservation, serveReservations}.serve,
 		"GET /recipes":                    serveRecipes,
 		"GET /recipes/{name}":             serveRecipe,
 		"GET /releases":                   serveReleases,

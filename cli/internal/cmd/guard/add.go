@@ -25,6 +25,7 @@ type guardOptions struct {
 	forgeKind                         string
 	poll                              time.Duration
 	tokenFile, secretFile, notifyFile string
+	uses                              []string
 	replace                           bool
 }
 
@@ -56,7 +57,7 @@ func (o *guardOptions) addFlags(command *cobra.Command) {
 	flags.StringVar(&g.RecipeName, "recipe", "", "build with the stored recipe `NAME` (default: the one with the repository's name, if there is one)")
 	flags.StringVar(&g.RecipeFile, "recipe-file", "", "build each commit with the recipe at `PATH` in it; --recipe then only names the builds")
 	flags.BoolVar(&g.Clean, "clean", false, "reuse nothing, and report a build that differs from the warm one of its commit")
-	flags.StringToStringVar(&g.Uses, "use", nil, "build against another guard's branch or tag, as `NAME=GUARD@REF`")
+	flags.StringArrayVar(&o.uses, "use", nil, "build against another guard's branch or tag, as `NAME=GUARD@REF`")
 	flags.StringArrayVarP(&g.Targets, "target", "t", nil, "build only the targets or jobs that match `GLOB`")
 	flags.StringArrayVar(&g.Branches, "branch", nil, "follow the branches that match `GLOB` (default: the repository's default branch)")
 	flags.StringArrayVar(&g.Tags, "tag", nil, "build each new tag that matches `GLOB`")
@@ -84,6 +85,14 @@ func addGuard(ctx context.Context, a *app.App, o *guardOptions, repository strin
 	}
 	if o.poll > 0 {
 		o.guard.Poll = durationpb.New(o.poll)
+	}
+	uses, err := cmdline.Assignments("--use", o.uses)
+	if err != nil {
+		return err
+	}
+	o.guard.Uses = map[string]string{}
+	for _, use := range uses {
+		o.guard.Uses[use.GetName()] = use.GetValue()
 	}
 	token, tokenErr := readSecret("--forge-token-file", o.tokenFile)
 	secret, secretErr := readSecret("--webhook-secret-file", o.secretFile)

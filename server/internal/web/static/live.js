@@ -21,7 +21,8 @@ export async function fetchPage(url) {
 
 // morph makes an element like another, in place, so that focus, a selection and what was typed or opened all stay.
 export function morph(element, fresh) {
-  if (element.matches("input, select, script") || element.isEqualNode(fresh)) return;
+  if (element.matches("input, script") || element.isEqualNode(fresh)) return;
+  if (element.matches("select")) return morphSelect(element, fresh);
   for (const { name } of [...element.attributes]) {
     if (name !== "open" && !fresh.hasAttribute(name)) element.removeAttribute(name);
   }
@@ -41,6 +42,16 @@ export function morph(element, fresh) {
     next = own.nextSibling;
   }
   removeFrom(next, null);
+}
+
+// morphSelect keeps the choice, even one that is no longer offered, so that the form never sends another.
+function morphSelect(select, fresh) {
+  const listOf = ({ options }) => JSON.stringify([...options].map((option) => [option.value, option.text]));
+  const [chosen] = select.selectedOptions;
+  if (chosen && ![...fresh.options].some((option) => option.value === chosen.value)) fresh.append(chosen.cloneNode(true));
+  if (listOf(select) === listOf(fresh)) return;
+  select.replaceChildren(...fresh.children);
+  select.value = chosen?.value;
 }
 
 // counterpart goes by id where there is one, so that a new row does not take over another's buttons.

@@ -11,6 +11,9 @@ const last = () => numberOf(lines.lastElementChild);
 const total = () => Number(lines.dataset.total);
 const below = () => lines.scrollHeight - lines.scrollTop - lines.clientHeight;
 
+// A line that the reader has gone to stays in view, until they scroll.
+let isPinned = false;
+
 async function fetchLines(position) {
   const page = await fetchPage(lines.dataset.url + position);
   if (!page) return null;
@@ -45,7 +48,7 @@ async function loadEarlier() {
 // loadLater fetches the last line again, since it may have grown. It skips ahead of a log that grows faster than anyone reads.
 async function loadLater() {
   const wasWhole = last() === total();
-  const following = () => wasWhole && below() < 8; // The reader may scroll away during any fetch.
+  const following = () => wasWhole && !isPinned && below() < 8; // The reader may scroll away during any fetch.
   const fresh = await fetchLines(`&from=${Math.max(1, last())}`);
   if (!fresh?.length) return;
   const end = following() && numberOf(fresh.at(-1)) < total() && (await fetchLines(""));
@@ -65,6 +68,7 @@ function append(fresh) {
 }
 
 async function showEnd() {
+  isPinned = false;
   const end = last() < total() && (await fetchLines(""));
   if (end) lines.replaceChildren(...end);
   lines.scrollTop = lines.scrollHeight;
@@ -92,17 +96,51 @@ function jump(event) {
   inTurn(show);
 }
 
+function mark(line, url) {
+  lines.querySelector(".target")?.classList.remove("target");
+  line.classList.add("target");
+  history.replaceState(null, "", url);
+  isPinned = true;
+}
+
 function select(event) {
   const link = event.target.closest("a");
   if (!link || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
-  lines.querySelector(".target")?.classList.remove("target");
-  link.parentElement.classList.add("target");
-  history.replaceState(null, "", link.href);
+  mark(link.parentElement, link.href);
 }
 
-if (!("search" in lines.dataset)) {
+// The browser would do nothing for a link to the address that it has, if the page no longer holds that line.
+function goToFinding(event) {
+  const link = event.target.closest("a.to-log");
+  if (!link || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  const id = link.hash.slice(1);
+  inTurn(async () => {
+    const around = !document.getElementById(id) && (await fetchLines(`&line=${id.slice(1)}`));
+    if (around) lines.replaceChildren(...around);
+    const line = document.getElementById(id);
+    if (!line) return;
+    mark(line, link.href);
+    line.scrollIntoView({ block: "start" });
+  });
+}
+
+async function searchAgain() {
+  const page = await fetchPage(location.href);
+  if (page) for (const id of ["lines", "log-title", "log-guide"]) morph(document.getElementById(id), page.getElementById(id));
+}
+
+if ("search" in lines.dataset) {
+  while (lines.dataset.running === "true") {
+    await pause(2000);
+    await searchAgain();
+  }
+} else {
   const target = lines.querySelector(".target");
+  isPinned = Boolean(target) && new URLSearchParams(location.search).has("line");
+  for (const input of ["wheel", "touchmove", "pointerdown", "keydown"]) lines.addEventListener(input, () => (isPinned = false), { passive: true });
+  document.getElementById("log-guide").addEventListener("click", goToFinding);
   if (target) target.scrollIntoView({ block: "start" });
   else if (!new URLSearchParams(location.search).has("from")) lines.scrollTop = lines.scrollHeight;
   lines.focus({ preventScroll: true });

@@ -21,6 +21,15 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// A notice is shown once, and not again on a reload.
+const notice = document.getElementById("notice");
+notice?.querySelector("button").addEventListener("click", () => notice.remove());
+const address = new URL(location.href);
+if (address.searchParams.has("done")) {
+  address.searchParams.delete("done");
+  history.replaceState(null, "", address);
+}
+
 async function refresh() {
   const fresh = await fetchPage(location.href);
   if (fresh) {
