@@ -22,7 +22,7 @@ func Select(patterns []string) *Selection {
 // Picks reports whether a job is selected.
 func (s *Selection) Picks(target, job string) bool {
 	const maxOffered = 20
-	if len(s.offered) < maxOffered {
+	if len(s.offered) < maxOffered && !slices.Contains(s.offered, job) {
 		s.offered = append(s.offered, job)
 	}
 	picked := len(s.patterns) == 0

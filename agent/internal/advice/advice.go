@@ -31,6 +31,8 @@ type Scene struct {
 	Calls, FailedCalls []trace.CompilerCall
 	// Settings has the recipe's arguments and variables.
 	Settings []string
+	// MakeArgs are those among them that override a makefile's own variables.
+	MakeArgs []string
 	// LogTail is the end of what the failed step has printed.
 	LogTail                        string
 	InSandbox, InImage, HasNetwork bool

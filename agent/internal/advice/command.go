@@ -95,7 +95,7 @@ func (a *adviser) commandOf(file string) command {
 func (a *adviser) objectOf(source string) (object string) {
 	a.commandOf("")
 	for output, c := range a.commands {
-		if slices.Contains(c.sources, source) {
+		if slices.Contains(c.sources, source) && a.exists(output) { // An earlier build's call may have been undone.
 			object = max(object, output)
 		}
 	}

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kiln/kiln/agent/internal/trace"
 	"github.com/kiln/kiln/internal/analysis/diagnose"
+	"github.com/kiln/kiln/internal/recipe"
 )
 
 var fortranModuleSymbol = regexp.MustCompile(`^__\w+?_MOD_`)
@@ -63,8 +65,13 @@ func (s missingSymbol) definingSources() []string {
 	return slices.Clone(s.definers[s.name])
 }
 
+// isForTests is true for a path that may have a stand-in for the real function.
+var isForTests = regexp.MustCompile(`(?i)(^|/)(tests?|mocks?|stubs?)[/._]`).MatchString
+
 func (s missingSymbol) inUnlistedSource() (remedy, string) {
-	sources := slices.DeleteFunc(s.definingSources(), func(source string) bool { return s.addSource(source, s.name).text == "" })
+	sources := slices.DeleteFunc(s.definingSources(), func(source string) bool {
+		return s.isInBuild(source) || s.lineOfDefinition(source, "main") > 0 || isForTests(s.short(source)) && !isForTests(s.short(s.user.output))
+	})
 	if sources = nearestTo(s.sourceDirOf(s.user.output), sources); len(sources) != 1 {
 		return remedy{}, ""
 	}
@@ -91,13 +98,16 @@ func (s missingSymbol) inOtherSource() (remedy, string) {
 	source := sources[0]
 	at := location{s.short(source), s.definitionIn(source)}
 	if object := s.objectOf(source); object != "" {
-		if r := s.otherSpelling(object, at); r.text != "" {
+		if r := firstOf(func() remedy { return s.otherSpelling(object, at) }, func() remedy { return s.fortranSpelling(object, at) }); r.text != "" {
 			return r, source
 		}
 		return advise("%s defines %s, but the object that was compiled from it does not export that. Check for an #if around it, and for static or inline.",
 			at, s.name).about(s.name), source
 	}
 	named := ""
+	if isFortran(source) && s.System == recipe.CMake && !slices.ContainsFunc(s.Calls, compilesFortran) {
+		return advise("%s defines %s, and no Fortran has been compiled. Add Fortran to the languages of project() in CMakeLists.txt.", at, s.name).about(path.Base(source)), source
+	}
 	if found := s.mentionsOf(source); len(found) > 0 {
 		named = ", though " + found[0].at.String() + " names it"
 	}
@@ -116,10 +126,28 @@ func (s missingSymbol) otherSpelling(object string, at location) remedy {
 		full := diagnose.Demangled(symbol)
 		switch plain, _, _ := strings.Cut(full, "("); {
 		case plain != name || symbol == s.symbol:
+		case strings.Contains(symbol, "__cxx11") != strings.Contains(s.symbol, "__cxx11"):
+			return advise("%s defines %s for the other ABI of libstdc++. Compile it and its caller with the same _GLIBCXX_USE_CXX11_ABI.", at, name).about(name)
 		case strings.HasPrefix(symbol, "_Z") == strings.HasPrefix(s.symbol, "_Z"):
 			return advise("%s defines %s. Make its parameters and those of the declaration agree.", at, full).about(name)
 		default:
 			return advise(`%s defines %s with the linkage of another language than its caller's. Put extern "C" around the declaration that C and C++ share.`, at, name).about(name)
+		}
+	}
+	return remedy{}
+}
+
+func compilesFortran(call trace.CompilerCall) bool { return slices.ContainsFunc(call.Argv, isFortran) }
+
+// fortranSpelling finds the symbol in an object under the name that a Fortran compiler gives it.
+func (s missingSymbol) fortranSpelling(object string, at location) remedy {
+	name := strings.ToLower(strings.TrimSuffix(s.symbol, "_"))
+	for _, symbol := range slices.Sorted(maps.Keys(s.object(object).exports)) {
+		module, isInModule := strings.CutSuffix(strings.TrimPrefix(symbol, "__"), "_MOD_"+name)
+		if isInModule && strings.HasSuffix(s.symbol, "_") {
+			return advise("%s defines %s in the module %s. Add 'use %[3]s' where it is called.", at, name, module).about(name)
+		} else if isInModule || symbol == name+"_" {
+			return advise("%s defines %s in Fortran, whose symbol is %s. Give it bind(c), so that C finds it by its plain name.", at, name, symbol).about(name)
 		}
 	}
 	return remedy{}

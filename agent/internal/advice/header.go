@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kiln/kiln/internal/recipe"
 )
 
 func (q *inquiry) findHeader() remedy {
@@ -22,7 +24,17 @@ func (q *inquiry) findHeader() remedy {
 		func() remedy { return q.headerOutside(name) },
 		func() remedy { return q.headerMisnamed(name) },
 		func() remedy { return q.findPackage(name, "/usr/include*/"+name) },
-		func() remedy { return q.headerMisspelled(name) })
+		func() remedy { return q.headerMisspelled(name) },
+		func() remedy { return q.headerNotSent(name) })
+}
+
+// headerNotSent is for a header that is included as the project's own.
+func (q *inquiry) headerNotSent(name string) remedy {
+	if !slices.ContainsFunc(q.GetEvidence(), func(line string) bool { return strings.Contains(line, `"`+name+`"`) }) {
+		return remedy{}
+	}
+	return advise("The tree that was sent has no %s, which %s includes. If it is yours, check that it has not been renamed, and that git does not ignore it. "+
+		"Otherwise install its package, or add its directory with -I.", name, q.place())
 }
 
 // unit returns the source that failed to compile, as far as it is known.
@@ -47,6 +59,9 @@ func (q *inquiry) headerInWorkspace(name string) remedy {
 		} else if slices.Contains(searched, dir) {
 			return remedy{}
 		}
+		if r := q.overridden(dir); r.text != "" {
+			return r
+		}
 		flags, dirs = append(flags, t.includeFlag(dir)), append(dirs, q.short(dir))
 	}
 	if len(files) > 1 {
@@ -54,6 +69,19 @@ func (q *inquiry) headerInWorkspace(name string) remedy {
 			name, t.forIncludes(), strings.Join(flags, " or ")).about(dirs...)
 	}
 	return advise("The tree has %s, and the compiler does not look there. Add %s to %s.", q.short(files[0]), flags[0], t.forIncludes()).about(dirs...)
+}
+
+// overridden is for a directory that a makefile's variable has, if the recipe gives make another value for that variable.
+func (q *inquiry) overridden(dir string) remedy {
+	for _, m := range q.mentions(func(text string) bool {
+		return strings.HasPrefix(text, "-I") && path.Base(text[len("-I"):]) == path.Base(dir)
+	}) {
+		if slices.ContainsFunc(q.MakeArgs, func(arg string) bool { return strings.HasPrefix(arg, m.in.head+"=") }) {
+			return advise("%s has %s in %s, and the recipe's make: replaces that variable. Add the flag there too, or write override %[3]s += in the makefile.",
+				m.at, m.text, m.in.head).about(q.short(dir))
+		}
+	}
+	return remedy{}
 }
 
 // mostChoices is how many equally likely answers a remedy lists.
@@ -108,11 +136,23 @@ func (q *inquiry) dependOn(file, state string) remedy {
 
 func (q *inquiry) headerOutside(name string) remedy {
 	dir := q.firstWith(q.outsideIncludeDirs(), name)
-	if dir == "" || slices.Contains(q.command.includeDirs, dir) {
+	r := q.reachOf(dir)
+	switch isInSDK := r.owner != dir; {
+	case dir == "" || slices.Contains(q.command.includeDirs, dir):
+		return remedy{}
+	case !isInSDK && isOfMPI(name):
+		return q.useMPIWrapper(name)
+	case !isInSDK && !strings.Contains(name, "/") && !isNamedAfter(name, dir): // Many packages have a config.h or a types.h.
 		return remedy{}
 	}
-	r := q.reachOf(dir)
 	return advise("%s%s is in %s. %sAdd -I%s to %s.", q.staleDirs(q.command.includeDirs), name, r.owner, r.first, r.path, q.targetOf(q.command).forIncludes()).about(dir)
+}
+
+// isNamedAfter reports whether a header's name starts like a part of its directory, as Python.h does in /usr/include/python3.11.
+func isNamedAfter(header, dir string) bool {
+	const letters = 3
+	start := strings.ToLower(strings.TrimPrefix(stem(header), "lib"))
+	return strings.Contains(strings.ToLower(strings.NewReplacer("/usr/", "/", "/include", "/", "/local/", "/").Replace(dir)), start[:min(len(start), letters)])
 }
 
 // headerMisnamed finds a header of the tree that has been moved, or whose name differs in case.
@@ -122,6 +162,9 @@ func (q *inquiry) headerMisnamed(name string) remedy {
 	files := q.filesWhere(func(file string) bool {
 		return strings.EqualFold(path.Base(file), path.Base(name)) && q.isDelivered(file)
 	})
+	if len(files) > 1 && hasDir {
+		files = slices.DeleteFunc(files, func(file string) bool { return !strings.Contains(file, "/"+top+"/") })
+	}
 	if !isOwn || len(files) != 1 || strings.HasSuffix(files[0], "/"+name) {
 		return remedy{}
 	}
@@ -157,17 +200,27 @@ func (q *inquiry) findModule(name string) remedy {
 		}
 	}
 	source, near := sources[name], nearest(name, sources, typoIn(name))
-	if r := q.headerInWorkspace(name + ".mod"); r.text != "" {
-		return r
+	isSearched := func(file string) bool {
+		return path.Dir(file) == q.command.dir || path.Dir(file) == path.Dir(q.unit()) || slices.Contains(q.command.includeDirs, path.Dir(file))
+	}
+	if made := q.filesNamed(name + ".mod"); len(made) > 0 && !slices.ContainsFunc(made, isSearched) {
+		return q.headerInWorkspace(name + ".mod")
 	} else if source != "" {
-		return firstOf(func() remedy { return q.addSource(source, "the module "+name) }, func() remedy {
-			return advise("%s has the module %s, and had not been compiled yet. Make %s depend on its object, or add the library that has it to %s.",
-				q.short(source), name, cmp.Or(q.Target, "the object"), q.targetOf(q.command).forLibraries()).about(path.Base(source))
-		})
+		return firstOf(func() remedy { return q.addSource(source, "the module "+name) }, func() remedy { return q.compileFirst(source, name) })
 	} else if r := q.headerOutside(name + ".mod"); r.text != "" || near == "" {
 		return r
 	}
 	return advise("Nothing here has the module %s, which %s uses. %s has the module %s. If that is meant, give both one name.", name, q.place(), q.short(sources[near]), near).about(near)
+}
+
+// compileFirst is for a module whose source is in the build. Only CMake and Meson find the order of Fortran sources by themselves.
+func (q *inquiry) compileFirst(source, module string) remedy {
+	change := fmt.Sprintf("Add the library that has it to %s.", q.targetOf(q.command).forLibraries())
+	if q.System != recipe.CMake && q.System != recipe.Meson {
+		extension := cmp.Or(path.Ext(q.Target), ".o")
+		change = fmt.Sprintf("Add a rule to the makefile that says so: %s%s: %s%[2]s", stem(q.place().file), extension, stem(source))
+	}
+	return advise("%s has the module %s, and must be compiled before %s. %s", q.short(source), module, q.place().file, change).about(path.Base(source))
 }
 
 var undeclaredFunction = regexp.MustCompile(`implicit declaration of function|call to undeclared function`)

@@ -58,10 +58,16 @@ func (q *inquiry) meantInput(besideBuildFile, name string) string {
 
 // addSource is the remedy for a source that has what the build lacks. It is none if a build file names that source.
 func (q *inquiry) addSource(source, what string) remedy {
-	if len(q.mentionsOf(source)) > 0 || q.objectOf(source) != "" {
+	if q.isInBuild(source) {
 		return remedy{}
 	}
 	return advise("%s defines %s, and no build file names it. Add it %s.", q.short(source), what, q.whereToList(source)).about(path.Base(source))
+}
+
+// isInBuild reports whether a source has been compiled, or a build file names it or its object.
+func (q *inquiry) isInBuild(source string) bool {
+	base := strings.TrimSuffix(source, path.Ext(source))
+	return q.objectOf(source) != "" || len(q.mentionsOf(source))+len(q.mentionsOf(base+".o"))+len(q.mentionsOf(base+".lo")) > 0
 }
 
 func (q *inquiry) whereToList(source string) string {

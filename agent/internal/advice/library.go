@@ -16,6 +16,7 @@ func (q *inquiry) findLibrary() (all remedy) {
 		if name, isFlag := strings.CutPrefix(flag, "-l"); isFlag {
 			r = firstOf(
 				func() remedy { return q.libraryInWorkspace(name) },
+				func() remedy { return q.libraryNotStatic(name) },
 				func() remedy { return q.libraryOutside(name) },
 				func() remedy { return q.libraryWithoutLink(name) },
 				func() remedy { return q.libraryMisnamed(name) },
@@ -65,9 +66,17 @@ func (q *inquiry) libraryInWorkspace(name string) remedy {
 		q.short(files[0]), t.forLibraries(), t.libraryFlag(files[0]), name).about(q.short(path.Dir(files[0])))
 }
 
+func (q *inquiry) libraryNotStatic(name string) remedy {
+	dirs := slices.Concat(q.command.libDirs, q.systemLibraryDirs())
+	if dir := q.firstWith(dirs, "lib"+name+".so"); dir != "" && q.firstWith(dirs, "lib"+name+".a") == "" {
+		return advise("%s has lib%s.so, but no lib%[2]s.a, which a static link needs. Link it without -static, or install the archive.", dir, name).about(name)
+	}
+	return remedy{}
+}
+
 func (q *inquiry) libraryOutside(name string) remedy {
 	dir := q.firstWith(q.outsideLibraryDirs(), "lib"+name+".so", "lib"+name+".a")
-	if dir == "" || slices.Contains(q.command.libDirs, dir) {
+	if dir == "" || slices.Contains(q.command.libDirs, dir) || slices.Contains(q.systemLibraryDirs(), dir) {
 		return remedy{}
 	}
 	r := q.reachOf(dir)
@@ -121,7 +130,7 @@ func (q *inquiry) findDependency() remedy {
 		return remedy{}
 	}
 	var pkgConfigDirs, cmakeDirs []string
-	for _, dir := range q.outsideDirs(append(slices.Clip(libraryPatterns), "share"), nil) {
+	for _, dir := range q.outsideDirs(append(slices.Clip(libraryPatterns), "share"), q.systemLibraryDirs()) {
 		pkgConfigDirs, cmakeDirs = append(pkgConfigDirs, dir+"/pkgconfig"), append(cmakeDirs, dir+"/cmake/"+name, dir+"/cmake/"+strings.ToLower(name))
 	}
 	variable, file, dir := "PKG_CONFIG_PATH", name+".pc", q.firstWith(pkgConfigDirs, name+".pc")
@@ -129,6 +138,8 @@ func (q *inquiry) findDependency() remedy {
 		variable, file, dir = "CMAKE_PREFIX_PATH", "CMake's file for "+name, q.firstWith(cmakeDirs, name+"Config.cmake", strings.ToLower(name)+"-config.cmake")
 	}
 	switch r := q.reachOf(dir); {
+	case dir == "" && q.firstWith(pkgConfigDirs, "lib"+name+".pc") != "":
+		return advise("No package is named %s, but pkg-config knows lib%[1]s. If that is meant, ask for it by that name.", name).about("lib" + name)
 	case dir == "":
 		return q.findPackage(name+".pc", "/usr/*/pkgconfig/"+name+".pc")
 	case slices.ContainsFunc(q.Settings, func(setting string) bool {

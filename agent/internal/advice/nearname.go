@@ -48,10 +48,10 @@ func (a *adviser) unusedDefinitions() map[string]string {
 func (s missingSymbol) renamed(edits int) remedy {
 	unused := s.unusedDefinitions()
 	near := nearest(s.symbol, unused, edits)
-	if near == "" {
+	at, name := location{file: s.short(unused[near])}, diagnose.Demangled(near)
+	if near == "" || strings.Contains(name, "<") { // Instances of a template have near names by nature.
 		return remedy{}
 	}
-	at, name := location{file: s.short(unused[near])}, diagnose.Demangled(near)
 	if sources := s.commandOf(unused[near]).sources; len(sources) > 0 {
 		at = location{s.short(sources[0]), s.lineOfDefinition(sources[0], name)}
 	}
@@ -127,7 +127,7 @@ func (s missingSymbol) leftOut() remedy {
 	}
 	sources := s.filesWhere(func(file string) bool {
 		return isSource(file) && isBuilt[path.Dir(file)] && s.isDelivered(file) && s.objectOf(file) == "" &&
-			(strings.Contains(s.text(file), word) || s.mayBePastedIn(file)) && len(s.mentionsOf(file)) == 0
+			(strings.Contains(s.text(file), word) || s.mayBePastedIn(file)) && !s.isInBuild(file)
 	})
 	if slices.ContainsFunc(sources, s.mayBePastedIn) {
 		sources = slices.DeleteFunc(sources, func(file string) bool { return !s.mayBePastedIn(file) })

@@ -1,12 +1,15 @@
 package advice
 
 import (
+	"fmt"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/kiln/kiln/internal/analysis/finding"
+	"github.com/kiln/kiln/internal/disk"
 )
 
 var (
@@ -80,6 +83,17 @@ func (q *inquiry) blameHidden(said string) remedy {
 	if i < 0 {
 		return remedy{}
 	}
+	advice := "kiln's sandbox hides %s, so the job cannot see it even if the node has it. The node's admin can show it with the agent's --mount, or offer it with --sdk."
+	switch hidden := path.Clean(paths[i]); {
+	case disk.Within(hidden, path.Dir(q.Source)):
+		paths[i], _ = filepath.Rel(q.Source, hidden) // Both are absolute.
+		advice = "%s is outside the tree, and kiln sends only the tree. Name that project under uses in the recipe, or build from a directory that has both."
+	case path.Dir(hidden) == "/":
+		advice = "The command looks in %s, as it does when a variable before that is empty. A job gets none of your shell's variables, so set it under env in the recipe."
+	}
 	other := q.byKind()
-	return advise("%s", strings.TrimSpace("kiln's sandbox hides "+paths[i]+", so the job cannot see it even if the node has it. The node's admin can show it with the agent's --mount, or offer it with --sdk. "+other.text)).about(other.leads...)
+	if len(other.leads) > 0 && path.Dir(path.Clean(paths[i])) == "/" { // That is evidence, and this only a guess.
+		return other
+	}
+	return advise("%s", strings.TrimSpace(fmt.Sprintf(advice, paths[i])+" "+other.text)).about(other.leads...)
 }

@@ -66,11 +66,15 @@ func (s missingSymbol) find() (r remedy, provider string) {
 		}
 	}
 	renamed := func(edits int) func() remedy { return func() remedy { return s.renamed(edits) } }
-	return firstOf(s.inHeader, s.misspelled, renamed(typoIn(s.symbol)), s.leftOut, renamed(len(s.symbol)/4)), ""
+	const commonPrefix = 4 // Most of a project's symbols share that much, so it makes two of them no more alike.
+	return firstOf(s.inHeader, s.misspelled, renamed(typoIn(s.symbol)), s.leftOut, renamed((len(s.symbol)-commonPrefix)/3)), ""
 }
 
 // findMain names the sources of a program that has no main function.
 func (s missingSymbol) findMain() remedy {
+	if libraryName(s.user.output) != "" {
+		return advise("%s is a library, and is linked as a program. Add -shared to %s.", path.Base(s.user.output), s.targetOf(s.user).forLibraries())
+	}
 	var sources []string
 	for _, source := range s.user.sources {
 		sources = append(sources, s.short(source))
@@ -165,7 +169,7 @@ func (s missingSymbol) linkedTooEarly(file, flag string) remedy {
 
 func (s missingSymbol) notExported(file string) remedy {
 	at := ""
-	if sources := s.definingSources(); len(sources) == 1 {
+	if sources := slices.DeleteFunc(s.definingSources(), func(source string) bool { return s.objectOf(source) == "" }); len(sources) == 1 {
 		at = fmt.Sprintf(" at %s:%d", s.short(sources[0]), s.definitionIn(sources[0]))
 	}
 	return advise("%s has %s%s, but does not export it. Check for static, for hidden visibility, and for a version script or a list of exports.", file, s.name, at).about(s.name)
@@ -206,7 +210,11 @@ func (s missingSymbol) inGivenLibrary() (remedy, string) {
 }
 
 func (s missingSymbol) inOtherLibrary() (remedy, string) {
-	return s.inLibraries(s.outsideLibraryDirs())
+	r, provider := s.inLibraries(s.outsideLibraryDirs())
+	if dir := path.Dir(provider); provider != "" && isOfMPI(s.symbol) && s.reachOf(dir).owner == dir && s.user.links(provider) < 0 {
+		return s.useMPIWrapper(s.name), ""
+	}
+	return r, provider
 }
 
 func (s missingSymbol) inLibraries(dirs []string) (remedy, string) {
@@ -221,6 +229,10 @@ func (s missingSymbol) inLibraries(dirs []string) (remedy, string) {
 	// An installed copy of one of the project's own libraries would hide the fault.
 	maps.DeleteFunc(found, func(name, file string) bool {
 		return s.reachOf(path.Dir(file)).path == path.Dir(file) && len(s.filesNamed("lib"+name+".so"))+len(s.filesNamed("lib"+name+".a")) > 0
+	})
+	maps.DeleteFunc(found, func(name, _ string) bool { // Such as m-2.36, which only libm's script should name.
+		plain, _, hasSuffix := strings.Cut(name, "-")
+		return hasSuffix && found[plain] != ""
 	})
 	names := slices.SortedFunc(maps.Keys(found), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
 	if len(names) == 0 {

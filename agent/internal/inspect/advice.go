@@ -24,6 +24,7 @@ func (in *Inspector) advise(ctx context.Context, step *kilnv1.Step, causes []dia
 	scene := advice.Scene{Source: env.Places.Source, Build: env.Places.Build, Arch: env.Machine.GetArch(), System: env.System.Name, LogTail: string(in.Log.Tail(step)), Ask: in.ask,
 		IsDelivered: func(path string) bool { return path == "." || env.Delivered(path) != 0 },
 		Settings:    slices.Concat(env.Commands.ConfigureArgs, env.Commands.MakeArgs, env.Vars.List()),
+		MakeArgs:    env.Commands.MakeArgs,
 		InSandbox:   env.Node.Sandbox.Enabled(), InImage: env.Image != nil, HasNetwork: env.Spec.GetNetwork() || env.Node.Machine.GetOpenNetwork() != ""}
 	in.showFiles(&scene)
 	for _, name := range []string{recipe.StepMake, recipe.StepInstall, recipe.StepCheck} {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"unicode"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protopath"
@@ -26,8 +27,8 @@ type Mask struct {
 	secrets []*kilnv1.Variable
 	// pieces is true for each text to hide, and false for the texts that only begin one.
 	pieces map[string]bool
-	// starts has the first two bytes of each piece, to pass over most text quickly.
-	starts [1 << 16]bool
+	// starts has the first byte of each piece, to pass over most text quickly.
+	starts [256]bool
 }
 
 // New returns nil if there are no secrets.
@@ -51,24 +52,39 @@ func (m *Mask) add(text string) {
 		for end := 1; end <= length; end++ {
 			m.pieces[text[:end]] = m.pieces[text[:end]] || end == length
 		}
-		m.starts[int(text[0])<<8|int(text[1])] = true
+		m.starts[text[0]] = true
 	}
 }
 
-// match returns the length of the longest piece that text begins with, and whether more text could give a longer one.
+// match returns the length of the longest start of a text that shows a piece, and whether more text could give a longer one.
+// It looks past colour codes, and past the backslashes with which a shell or a debugger quotes a value.
 func (m *Mask) match(text []byte) (length int, isOpen bool) {
-	if len(text) >= 2 && !m.starts[int(text[0])<<8|int(text[1])] {
+	const escape, farthest = 0x1b, 256
+	if !m.starts[text[0]] {
 		return 0, false
 	}
-	for end := 1; end <= min(len(text), pieceLength); end++ {
-		isPiece, isKnown := m.pieces[string(text[:end])]
-		if !isKnown {
+	piece := make([]byte, 0, pieceLength)
+	for at := 0; at < min(len(text), farthest); at++ {
+		isPiece, isKnown := m.pieces[string(append(piece, text[at]))]
+		switch {
+		case isKnown:
+			if piece = append(piece, text[at]); isPiece {
+				length = at + 1
+			}
+		case text[at] == escape:
+			end := bytes.IndexFunc(text[at+1:min(len(text), farthest)], unicode.IsLetter) // A letter ends a colour code.
+			if end < 0 {
+				return length, len(text) < farthest
+			}
+			at += end + 1
+		case text[at] != '\\':
 			return length, false
-		} else if isPiece {
-			length = end
+		}
+		if len(piece) == pieceLength {
+			return length, false
 		}
 	}
-	return length, len(text) < pieceLength
+	return length, len(text) < farthest
 }
 
 // Stream masks text that arrives in parts. Its zero value, with Mask set, is ready for use.
@@ -77,6 +93,8 @@ type Stream struct {
 	// held is the end of the text so far, which may begin a secret. Its first covered bytes are part of one that has got its mark.
 	held    []byte
 	covered int
+	// hasMasked is true once it has put a mark.
+	hasMasked bool
 }
 
 // Next returns what can be shown now.
@@ -95,7 +113,7 @@ func (s *Stream) advance(part []byte, isLast bool) (shown []byte) {
 		if isOpen && !isLast {
 			break
 		} else if length > 0 && s.covered == 0 {
-			shown = append(shown, Mark...)
+			shown, s.hasMasked = append(shown, Mark...), true
 		}
 		if s.covered = max(s.covered, length); s.covered == 0 {
 			shown = append(shown, text[0])

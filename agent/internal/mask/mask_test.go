@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"errors"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -14,18 +15,21 @@ import (
 const token = "tok_4f9a0c27d1e8b3657a" //nolint:gosec // It is made up.
 
 func testMask() *Mask {
-	return New([]*kilnv1.Variable{{Name: "TOKEN", Value: token}, {Name: "PIN", Value: "abab1"}, {Name: "FILE", Value: "{\n  SERVER lab7\n}\n"}})
+	return New([]*kilnv1.Variable{{Name: "TOKEN", Value: token}, {Name: "PIN", Value: "abab1"}, {Name: "ODD", Value: `a"b\c$d`},
+		{Name: "FILE", Value: "{\n  SERVER lab7\n}\n"}})
 }
 
 func TestTextIsMaskedHoweverItIsSplit(t *testing.T) {
 	m, random := testMask(), rand.New(rand.NewPCG(1, 1)) //nolint:gosec // It must repeat.
 	for text, want := range map[string]string{
-		"key " + token + ".\n":          "key ***.\n",
-		"ababab1 abab":                  "ab*** abab",
-		"cut: " + token[:14] + "...":    "cut: ***...",
-		token[8:] + " and " + token[:5]: "*** and tok_4",
-		"{ SERVER lab7 }":               "{*** }",
-		"{\n  SERVER lab7\n}\n":         "***\n",
+		"key " + token + ".\n":                           "key ***.\n",
+		"ababab1 abab":                                   "ab*** abab",
+		"cut: " + token[:14] + "...":                     "cut: ***...",
+		token[8:] + " and " + token[:5]:                  "*** and tok_4",
+		"tok_4f\x1b[01;31m\x1b[K9a0c\x1b[m27d1e8b3657a!": "***!",
+		`p="a\"b\\c\$d"`:                                 `p="***"`,
+		"{ SERVER lab7 }":                                "{*** }",
+		"{\n  SERVER lab7\n}\n":                          "***\n",
 	} {
 		for range 200 {
 			stream, got := Stream{Mask: m}, ""
@@ -59,11 +63,12 @@ func TestEveryTextOfAMessageIsMasked(t *testing.T) {
 func TestASecretIsFoundAnywhereInAFile(t *testing.T) {
 	path := t.TempDir() + "/file"
 	for _, before := range []int{0, 1<<20 - 5, 3 << 20} {
-		for text, want := range map[string]string{token: "TOKEN", token[1:]: ""} {
-			if err := os.WriteFile(path, []byte(strings.Repeat("x", before)+text), 0o600); err != nil {
-				t.Fatal(err)
-			} else if got, err := testMask().SecretIn(path); got != want || err != nil {
-				t.Errorf("after %d bytes: got %q, %v, want %q", before, got, err, want)
+		for text, want := range map[string][2]bool{token: {true, true}, token[1:]: {true, false}, "SERVER lab7;": {true, true}, "tok_4f": {}} {
+			err := os.WriteFile(path, []byte(strings.Repeat("x", before)+text), 0o600)
+			reveals, revealsErr := testMask().FileReveals(path)
+			holds, holdsErr := testMask().FileHolds(path)
+			if err := errors.Join(err, revealsErr, holdsErr); err != nil || [2]bool{reveals, holds} != want {
+				t.Errorf("%q after %d bytes: got %t, %t, %v, want %v", text, before, reveals, holds, err, want)
 			}
 		}
 	}

@@ -10,9 +10,9 @@ import (
 // withoutSecrets is for files that the job's verdict does not depend on.
 func (r Request) withoutSecrets(files []tree.Member) (kept []tree.Member, _ error) {
 	for _, file := range files {
-		if name, err := r.Mask.SecretIn(file.OnDisk); err != nil {
+		if reveals, err := r.Mask.FileReveals(file.OnDisk); err != nil {
 			return nil, err
-		} else if name != "" || r.Mask.Reveals(file.Path) {
+		} else if reveals || r.Mask.Reveals(file.Path) {
 			r.Notef("%s is not kept, since it holds a secret", file.Path)
 		} else {
 			kept = append(kept, file)
@@ -24,9 +24,9 @@ func (r Request) withoutSecrets(files []tree.Member) (kept []tree.Member, _ erro
 // refuseSecrets is for files that others build on, and that cannot be left out.
 func (r Request) refuseSecrets(files []tree.Member) error {
 	for _, file := range files {
-		if name, err := r.Mask.SecretIn(file.OnDisk); err != nil {
+		if holds, err := r.Mask.FileHolds(file.OnDisk); err != nil {
 			return err
-		} else if name != "" || r.Mask.Reveals(file.Path) {
+		} else if holds || r.Mask.Reveals(file.Path) {
 			return verdict.Failf("the output %s holds a secret, which every viewer could download", file.Path).WithRemedy("keep the value out of what is installed or published")
 		}
 	}

@@ -46,8 +46,8 @@ func (c *call) exec(path string, argv, envp uint64) {
 	next := c.process.inherited
 	next.command = c.commandFor(l)
 	c.followCompile(l, &next)
-	c.noteCompiler(l, &next)
 	c.recorder.processes.set(c.process, next)
+	c.noteCompiler(l, &next) // If make starts the compiler itself, the process has only now become the recipe's.
 	c.process.usesLoaderCache.Store(false)
 
 	c.find(path, followLink) // The symlinks on the way count for the new command.

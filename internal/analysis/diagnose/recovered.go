@@ -88,8 +88,9 @@ var probeName = lazyPattern(`(?i)conftest|probe|try|check|detect|have[-_]|option
 func (es events) standing() (errors []*event) {
 	for i := range es {
 		e := &es[i]
-		if e.ignored != "" && e.role == roleError && (e.from == fromCompiler || slices.Contains(linkKinds, e.rule.kind)) &&
-			!probeName().MatchString(path.Base(e.ignored)+" "+path.Base(e.unit)) {
+		isOfProduct := e.ignored != "" && e.role == roleError && (e.from == fromCompiler || slices.Contains(linkKinds, e.rule.kind))
+		// make has taken the dash off the -o of a link whose program was empty.
+		if (isOfProduct || e.unbuilt != "" && e.value("argument") == "o") && !probeName().MatchString(path.Base(e.ignored)+" "+path.Base(e.unit)) {
 			errors = append(errors, e)
 		}
 	}

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -78,13 +79,18 @@ func (r *retry) noteTyped(command string) {
 	}
 }
 
-// asProduct returns "" for a target that is no file, if the command that failed in it may have been a trial compile.
-func (r *retry) asProduct(target string) string {
+// asProduct returns what the command that failed under a target was to make. It returns "" if that may have been a trial compile.
+func (r *retry) asProduct(target string, now moment) string {
 	isMade := slices.ContainsFunc(r.commands[:], func(command string) bool { return makes(command, target) })
-	mayBeProbe := slices.Contains([]string{"all", "default"}, target) ||
-		slices.ContainsFunc(r.commands[:], func(command string) bool { return probeName().MatchString(outputOf(command)) })
-	if path.Ext(target) != "" || isMade || !mayBeProbe {
+	switch last := r.commands[now.progress%farProgress]; {
+	case path.Ext(target) != "" || isMade:
 		return target
+	case slices.ContainsFunc(r.commands[:], func(command string) bool { return probeName().MatchString(outputOf(command)) }):
+		return ""
+	case target != "all" && target != "default":
+		return target
+	case strings.Contains(last, " -o ") && outputOf(last) != os.DevNull:
+		return outputOf(last)
 	}
 	return ""
 }

@@ -163,7 +163,7 @@ func (s *scanner) record(e event) {
 	case roleIgnored:
 		level, _ := makeLevel(e.text)
 		s.events.noteUnbuiltTarget(e.value("target"))
-		s.events.ignore(s.now, level, s.retry.asProduct(e.value("target")))
+		s.events.ignore(s.now, level, s.retry.asProduct(e.value("target"), s.now))
 		s.hasIgnored = true
 	default:
 		if !s.configLog.take(&e) {

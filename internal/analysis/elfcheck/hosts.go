@@ -20,7 +20,7 @@ type moduleHost struct {
 var (
 	mathSymbols = regexp.MustCompile(`^(a?(sin|cos|tan)h?|atan2|sincos|exp(2|10|m1)?|log(2|10|1p|b)?|pow|sqrt|cbrt|hypot|erfc?|[lt]gamma|[jy][01n]|ceil|floor|trunc|` +
 		`l{0,2}r(ound|int)|nearbyint|fmod|rem(ainder|quo)|fabs|fm(a|ax|in)|fdim|next(after|toward)|ilogb|nan|c(abs|arg|sqrt|exp|log|pow|a?(sin|cos|tan)h?))[fl]?$|^fe[a-z]+(except|round|env)$`)
-	mpiSymbols = regexp.MustCompile(`^(?i:pmpi[xr]?)_|^ompi_mpi_`)
+	mpiSymbols = regexp.MustCompile(`^(?i:p?mpi[xr]?)_|^ompi_mpi_`)
 )
 
 var moduleHosts = []moduleHost{
@@ -32,6 +32,7 @@ var moduleHosts = []moduleHost{
 	{"R_init_", mathSymbols},
 	{"MPI_", mpiSymbols}, // A wrapper is loaded into a program that has MPI.
 	{"mpi_", mpiSymbols},
+	{"ompt_start_tool", regexp.MustCompile(`^ompt?_`)},
 	{"shmem_", regexp.MustCompile(`^pshmem_`)},
 	{"", regexp.MustCompile(`^(Perl(IO\w*)?|PL)_`)},
 	{"", regexp.MustCompile(`^(napi|node_api)_`)},

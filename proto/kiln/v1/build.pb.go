@@ -988,9 +988,10 @@ type Use struct {
 	Indirect bool `protobuf:"varint,6,opt,name=indirect,proto3" json:"indirect,omitempty"`
 	// A shell joined the job that made it, or one that this job used.
 	Joined bool `protobuf:"varint,7,opt,name=joined,proto3" json:"joined,omitempty"`
-	// Set if a guard has made that build: its name, and the commit.
+	// Set if a guard has made that build: its name, the commit, and the branch unless it is of a tag.
 	Guard         string `protobuf:"bytes,8,opt,name=guard,proto3" json:"guard,omitempty"`
 	Commit        string `protobuf:"bytes,9,opt,name=commit,proto3" json:"commit,omitempty"`
+	Branch        string `protobuf:"bytes,10,opt,name=branch,proto3" json:"branch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1084,6 +1085,13 @@ func (x *Use) GetGuard() string {
 func (x *Use) GetCommit() string {
 	if x != nil {
 		return x.Commit
+	}
+	return ""
+}
+
+func (x *Use) GetBranch() string {
+	if x != nil {
+		return x.Branch
 	}
 	return ""
 }
@@ -2052,7 +2060,7 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\tinterface\x18\x04 \x01(\tR\tinterface\x12\x16\n" +
 	"\x06subnet\x18\x05 \x01(\tR\x06subnet\x12\x14\n" +
 	"\x05cores\x18\x06 \x01(\x05R\x05cores\x12\x19\n" +
-	"\bhas_rdma\x18\a \x01(\bR\ahasRdma\"\xe7\x01\n" +
+	"\bhas_rdma\x18\a \x01(\bR\ahasRdma\"\xff\x01\n" +
 	"\x03Use\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bbuild_id\x18\x02 \x01(\x04R\abuildId\x12\x10\n" +
@@ -2062,7 +2070,9 @@ const file_kiln_v1_build_proto_rawDesc = "" +
 	"\bindirect\x18\x06 \x01(\bR\bindirect\x12\x16\n" +
 	"\x06joined\x18\a \x01(\bR\x06joined\x12\x14\n" +
 	"\x05guard\x18\b \x01(\tR\x05guard\x12\x16\n" +
-	"\x06commit\x18\t \x01(\tR\x06commit\"m\n" +
+	"\x06commit\x18\t \x01(\tR\x06commit\x12\x16\n" +
+	"\x06branch\x18\n" +
+	" \x01(\tR\x06branch\"m\n" +
 	"\aOutlook\x12)\n" +
 	"\x05ahead\x18\x01 \x03(\v2\x13.kiln.v1.JobsOfUserR\x05ahead\x127\n" +
 	"\tstarts_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bstartsAt\"4\n" +

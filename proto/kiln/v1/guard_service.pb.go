@@ -1604,7 +1604,7 @@ type Notification struct {
 	Cause   string   `protobuf:"bytes,9,opt,name=cause,proto3" json:"cause,omitempty"`
 	Culprit string   `protobuf:"bytes,10,opt,name=culprit,proto3" json:"culprit,omitempty"`
 	// Set if the culprit is a commit of a project that this one uses: the name of its guard.
-	CulpritGuard  string `protobuf:"bytes,11,opt,name=culprit_guard,json=culpritGuard,proto3" json:"culprit_guard,omitempty"`
+	CulpritGuard  string `protobuf:"bytes,11,opt,name=culprit_guard,proto3" json:"culprit_guard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2329,7 +2329,7 @@ const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\x05state\x18\x04 \x01(\x0e2\x0e.kiln.v1.StateR\x05state\x12 \n" +
 	"\vdescription\x18\x05 \x01(\tR\vdescription\x12\x10\n" +
 	"\x03url\x18\x06 \x01(\tR\x03url\x12\x12\n" +
-	"\x04pull\x18\a \x01(\x03R\x04pull\"\x89\x02\n" +
+	"\x04pull\x18\a \x01(\x03R\x04pull\"\x8a\x02\n" +
 	"\fNotification\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x14\n" +
 	"\x05event\x18\x02 \x01(\tR\x05event\x12\x14\n" +
@@ -2341,8 +2341,8 @@ const file_kiln_v1_guard_service_proto_rawDesc = "" +
 	"\x03url\x18\b \x01(\tR\x03url\x12\x14\n" +
 	"\x05cause\x18\t \x01(\tR\x05cause\x12\x18\n" +
 	"\aculprit\x18\n" +
-	" \x01(\tR\aculprit\x12#\n" +
-	"\rculprit_guard\x18\v \x01(\tR\fculpritGuard\"\x82\x01\n" +
+	" \x01(\tR\aculprit\x12$\n" +
+	"\rculprit_guard\x18\v \x01(\tR\rculprit_guard\"\x82\x01\n" +
 	"\x0fAddGuardRequest\x12$\n" +
 	"\x05guard\x18\x01 \x01(\v2\x0e.kiln.v1.GuardR\x05guard\x12/\n" +
 	"\asecrets\x18\x02 \x01(\v2\x15.kiln.v1.GuardSecretsR\asecrets\x12\x18\n" +

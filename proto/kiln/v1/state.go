@@ -31,6 +31,7 @@ func (r *Release) OwnBuilds() (ids []uint64) {
 			ids = append(ids, proof.GetBuildId())
 		}
 	}
+	slices.Sort(ids) // So the list only grows at its end.
 	return ids
 }
 

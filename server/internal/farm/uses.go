@@ -135,7 +135,8 @@ func inherit(record, used *kilnv1.Job) {
 		if !slices.ContainsFunc(record.GetUses(), func(own *kilnv1.Use) bool { return own.GetName() == name }) &&
 			!slices.ContainsFunc(record.GetRequirements().GetSdks(), func(sdk *kilnv1.SdkRequirement) bool { return sdk.GetName() == name }) {
 			record.Uses = append(record.Uses, &kilnv1.Use{Name: name, BuildId: theirs.GetBuildId(), Job: theirs.GetJob(),
-				InstalledTree: theirs.GetInstalledTree(), Prefix: theirs.GetPrefix(), Guard: theirs.GetGuard(), Commit: theirs.GetCommit(), Indirect: true})
+				InstalledTree: theirs.GetInstalledTree(), Prefix: theirs.GetPrefix(), Indirect: true,
+				Guard: theirs.GetGuard(), Commit: theirs.GetCommit(), Branch: theirs.GetBranch()})
 		}
 	}
 }

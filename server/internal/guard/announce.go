@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/kiln/kiln/internal/text/prose"
@@ -23,10 +24,13 @@ func (g *guard) announceLoop() {
 			continue
 		}
 		change := changes[0]
-		found := g.blame(change)
-		if g.updateUntilSaved(func(d *draft) { d.announce(found) }) {
+		var blames []blame
+		for _, job := range change.GetJobs() { // The same message may have another cause in each.
+			blames = append(blames, g.blame(change, job))
+		}
+		if g.updateUntilSaved(func(d *draft) { d.announce(blames) }) {
 			g.log.Info("a guarded ref has changed", zap.String("ref", titleOf(change)), zap.String("event", eventOf(change)),
-				zap.Strings("jobs", change.GetJobs()), zap.Uint64("build", change.GetBuildId()), zap.String("culprit", found.culprit))
+				zap.Strings("jobs", change.GetJobs()), zap.Uint64("build", change.GetBuildId()), zap.String("culprit", blames[0].culprit))
 		}
 	}
 }
@@ -42,21 +46,33 @@ func eventOf(change *kilnv1.GuardChange) string {
 	return "broke"
 }
 
-// announce sends the notification for the oldest change, and removes that change from the record.
-func (d *draft) announce(found blame) {
+// announce removes the oldest change from the record. It sends one notification for the jobs that have the same blame.
+func (d *draft) announce(blames []blame) {
 	change := d.GetChanges()[0]
 	d.Changes = d.GetChanges()[1:]
-	ref := d.GetRefs()[titleOf(change)]
-	for _, job := range change.GetJobs() {
-		if health := ref.GetHealth()[job]; health.GetBrokeIn() == change.GetBuildId() && health.GetBlame() == "" {
-			health.Culprit, health.CulpritDetails, health.Blame = found.culprit, found.details, found.words
+	jobsByWords := map[string][]string{}
+	for i, job := range change.GetJobs() {
+		d.noteBlame(change, job, blames[i])
+		jobsByWords[blames[i].words] = append(jobsByWords[blames[i].words], job)
+	}
+	for i, job := range change.GetJobs() {
+		if jobs := jobsByWords[blames[i].words]; jobs[0] == job {
+			part := proto.CloneOf(change)
+			part.Jobs = jobs
+			d.notify(d.notification(part, blames[i]))
 		}
 	}
-	if ref != nil && found.culprit != "" && found.culprit != change.GetCommit() && found.details.GetGuard() == "" { // The search has built only the first of the jobs.
-		d.post(ref, &kilnv1.CommitStatus{Commit: found.culprit, Name: change.GetJobs()[0], State: kilnv1.State_STATE_FAILED,
+}
+
+func (d *draft) noteBlame(change *kilnv1.GuardChange, job string, found blame) {
+	ref := d.GetRefs()[titleOf(change)]
+	if health := ref.GetHealth()[job]; health.GetBrokeIn() == change.GetBuildId() && health.GetBlame() == "" {
+		health.Culprit, health.CulpritDetails, health.Blame = found.culprit, found.details, found.words
+	}
+	if ref != nil && found.culprit != "" && found.culprit != change.GetCommit() && found.details.GetGuard() == "" {
+		d.post(ref, &kilnv1.CommitStatus{Commit: found.culprit, Name: job, State: kilnv1.State_STATE_FAILED,
 			Description: "First commit with: " + change.GetCause(), Url: d.link(change.GetBuildId())})
 	}
-	d.notify(d.notification(change, found))
 }
 
 func (d *draft) notify(n *kilnv1.Notification) {

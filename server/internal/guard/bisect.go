@@ -39,13 +39,22 @@ type move struct{ guard, from, to string }
 
 func movesSince(before, now []*kilnv1.Use) (moves []move) {
 	for _, is := range now {
-		for _, was := range before {
-			if was.GetName() == is.GetName() && was.GetGuard() == is.GetGuard() && was.GetCommit() != is.GetCommit() {
-				moves = append(moves, move{is.GetGuard(), was.GetCommit(), is.GetCommit()})
-			}
+		if was := sameBranchAs(is, before); was != nil && was.GetCommit() != is.GetCommit() {
+			moves = append(moves, move{is.GetGuard(), was.GetCommit(), is.GetCommit()})
 		}
 	}
 	return moves
+}
+
+// sameBranchAs returns nil if the recipe has since chosen another branch, tag or project.
+func sameBranchAs(use *kilnv1.Use, others []*kilnv1.Use) *kilnv1.Use {
+	for _, other := range others {
+		isSame := other.GetBranch() == use.GetBranch() && (use.GetBranch() != "" || other.GetCommit() == use.GetCommit())
+		if isSame && other.GetName() == use.GetName() && other.GetGuard() == use.GetGuard() {
+			return other
+		}
+	}
+	return nil
 }
 
 // A culprit is the first commit with a failure.
@@ -61,6 +70,8 @@ type culprit struct {
 type search struct {
 	broken  builtJob
 	failure bisect.Failure
+	// goodUses are those of the job's last pass.
+	goodUses []*kilnv1.Use
 
 	// mu is held from when a commit is exported until it has been stored. It also guards the maps.
 	mu        sync.Mutex
@@ -76,12 +87,13 @@ type substitute struct {
 	candidate revision.Candidate
 }
 
-func (g *guard) bisect(ctx context.Context, broken builtJob, good string, moves []move) (culprit, error) {
+func (g *guard) bisect(ctx context.Context, broken builtJob, change *kilnv1.GuardChange) (culprit, error) {
+	good, moves := change.GetGoodCommit(), movesSince(change.GetGoodUses(), broken.job.GetUses())
 	failure, found := bisect.FailureOf(broken.job)
 	if !found {
 		return culprit{}, errors.New("the job has no root cause to look for")
 	}
-	s := &search{broken: broken, failure: failure, exporters: map[*guard]*revision.Exporter{}, builds: map[string]uint64{}}
+	s := &search{broken: broken, failure: failure, goodUses: change.GetGoodUses(), exporters: map[*guard]*revision.Exporter{}, builds: map[string]uint64{}}
 	defer s.removeCheckouts()
 	if len(moves) > 0 && good != broken.commit { // Both have moved. If the good commit fails now too, it is not this project's fault.
 		verdict, err := s.probe(ctx, substitute{g, broken.commit, revision.Candidate{Commit: good}})
@@ -196,6 +208,9 @@ func (s *search) submitAgain(b builtJob, with substitute) (*kilnv1.Build, error)
 		request.Overrides.Until = s.failure.Step
 	}
 	for _, use := range b.job.GetUses() {
+		if b.build == s.broken.build && sameBranchAs(use, s.goodUses) == nil { // Each commit's recipe chooses.
+			continue
+		}
 		id, err := s.buildFor(use, with)
 		if err != nil {
 			return nil, err

@@ -23,13 +23,13 @@ type blame struct {
 // The most that is kept of a commit's subject and author.
 const longestSubject, longestAuthor = 100, 40
 
-// blame looks for the commit that broke a ref. It has a time limit, because the notification waits for it.
-func (g *guard) blame(change *kilnv1.GuardChange) blame {
+// blame looks for the commit that broke one of a change's jobs. It has a time limit, because the notification waits for it.
+func (g *guard) blame(change *kilnv1.GuardChange, job string) blame {
 	const patience, longest = 2 * time.Hour, 300
 	if change.GetFixed() || change.GetRefKind() != branch {
 		return blame{}
 	}
-	broken, err := g.builtJob(change.GetBuildId(), change.GetJobs()[0])
+	broken, err := g.builtJob(change.GetBuildId(), job)
 	moves := movesSince(change.GetGoodUses(), broken.job.GetUses())
 	switch good := change.GetGoodCommit(); {
 	case good == "":
@@ -41,7 +41,7 @@ func (g *guard) blame(change *kilnv1.GuardChange) blame {
 	}
 	ctx, cancel := context.WithDeadlineCause(g.life, change.GetSeenAt().AsTime().Add(patience), errors.New("it has taken two hours"))
 	defer cancel()
-	found, err := g.bisect(ctx, broken, change.GetGoodCommit(), moves)
+	found, err := g.bisect(ctx, broken, change)
 	if older, ok := errors.AsType[*bisect.AlreadyBadError](err); ok {
 		return blame{words: fmt.Sprintf("No commit is blamed: %v.", older)}
 	} else if errors.Is(err, revision.ErrNotAhead) {

@@ -101,7 +101,9 @@ func TestACommitIsBlamedOnlyForItsOwnFailure(t *testing.T) {
 			result.Findings = append(result.Findings, &kilnv1.Finding{Severity: finding.Error, Fingerprint: later[len(later)-1:]})
 			events := []func(){
 				func() { d.updateHealth(ref, &kilnv1.Build{Id: 2, Jobs: []*kilnv1.Job{job}}, time.Now()) },
-				func() { d.announce(blame{culprit: "culprit", words: "It is the culprit."}) },
+				func() {
+					d.announce(slices.Repeat([]blame{{culprit: "culprit", words: "It is the culprit."}}, len(d.GetChanges()[0].GetJobs())))
+				},
 			}
 			if searchEndsFirst {
 				slices.Reverse(events)

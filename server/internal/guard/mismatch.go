@@ -5,13 +5,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kiln/kiln/internal/analysis/finding"
 	"github.com/kiln/kiln/internal/cas/blob"
 	"github.com/kiln/kiln/internal/cas/tree"
+	"github.com/kiln/kiln/internal/text/describe"
 	"github.com/kiln/kiln/internal/text/prose"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 	"github.com/kiln/kiln/server/internal/forge"
@@ -30,6 +30,8 @@ func (g *guard) compareWithWarm(clean *kilnv1.Build) (*kilnv1.Mismatch, error) {
 	for warm, err := range g.Store.AllBuilds(filter) {
 		if err != nil {
 			return nil, err
+		} else if !g.haveSameSource(warm, clean) {
+			continue
 		}
 		for _, job := range clean.GetJobs() {
 			i := slices.IndexFunc(warm.GetJobs(), func(other *kilnv1.Job) bool { return isWarmTwin(other, job) })
@@ -43,6 +45,14 @@ func (g *guard) compareWithWarm(clean *kilnv1.Build) (*kilnv1.Mismatch, error) {
 		}
 	}
 	return mismatch, nil
+}
+
+// haveSameSource is false if the commit has been tagged in between, which git describe shows.
+func (g *guard) haveSameSource(a, b *kilnv1.Build) bool {
+	first, firstErr := g.Store.Source(a.GetId())
+	second, secondErr := g.Store.Source(b.GetId())
+	return firstErr == nil && secondErr == nil &&
+		slices.EqualFunc(first.GetRepositories(), second.GetRepositories(), func(a, b *kilnv1.Repository) bool { return proto.Equal(a, b) })
 }
 
 // isWarmTwin reports whether two jobs have verdicts on the same work.
@@ -68,7 +78,7 @@ func (g *guard) difference(clean, warm *kilnv1.Job) string {
 			warm.GetState().Word(), warm.LastAttempt().GetNode())
 	}
 	sameTools := proto.Equal(&kilnv1.Result{Toolchain: a.GetToolchain(), Sdks: a.GetSdks()}, &kilnv1.Result{Toolchain: b.GetToolchain(), Sdks: b.GetSdks()})
-	if !sameTools || !proto.Equal(clean.GetImage(), warm.GetImage()) || a.GetInstalledTree() == nil || b.GetInstalledTree() == nil ||
+	if !sameTools || clean.HasSecrets() || !proto.Equal(clean.GetImage(), warm.GetImage()) || a.GetInstalledTree() == nil || b.GetInstalledTree() == nil ||
 		bytes.Equal(a.GetInstalledTree(), b.GetInstalledTree()) {
 		return ""
 	}
@@ -101,14 +111,8 @@ func (d *draft) noteMismatch(title string, found *kilnv1.Mismatch) {
 	}
 	isNews := !slices.Equal(ref.GetMismatch().GetDifferences(), found.GetDifferences())
 	if ref.Mismatch = found; isNews {
-		name, cause := d.GetGuard().GetName(), mismatchText(ref)
+		name, cause := d.GetGuard().GetName(), describe.Mismatch(ref)
 		d.notify(&kilnv1.Notification{Event: "differs", Guard: name, Ref: title, Commit: ref.GetBuildCommit(), Build: found.GetCleanBuild(),
 			Url: d.link(found.GetCleanBuild()), Cause: cause, Text: forge.SlackText(name + ": " + cause)})
 	}
-}
-
-func mismatchText(ref *kilnv1.GuardRef) string {
-	m := ref.GetMismatch()
-	return fmt.Sprintf("the clean build %d of %s differs from the warm build %d of the same commit: %s; see 'kiln diff %[3]d %[1]d'",
-		m.GetCleanBuild(), ref.Title(), m.GetWarmBuild(), strings.Join(m.GetDifferences(), "; "))
 }

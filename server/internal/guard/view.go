@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/kiln/kiln/internal/text/describe"
 	kilnv1 "github.com/kiln/kiln/proto/kiln/v1"
 )
 
@@ -18,11 +19,11 @@ func (g *guard) status() *kilnv1.GuardStatus {
 	}
 	g.addLastPoll(s)
 	for _, ref := range s.GetRefs() {
-		if ref.GetTrouble() != "" {
-			s.Troubles = append(s.Troubles, fmt.Sprintf("%s is not built: %s", ref.Title(), ref.GetTrouble()))
-		}
-		if ref.GetMismatch() != nil {
-			s.Troubles = append(s.Troubles, mismatchText(ref))
+		s.Troubles = append(s.Troubles, describe.RefTroubles(ref)...)
+	}
+	for _, name := range g.settings.GetBranches() {
+		if !isGlob(name) && g.current().GetRefs()[(&kilnv1.GuardRef{Kind: branch, Name: name}).Title()] == nil {
+			s.Troubles = append(s.Troubles, fmt.Sprintf("the repository no longer has the branch %s; add the guard again with --replace", name))
 		}
 	}
 	g.addOutbox(s)

@@ -51,10 +51,11 @@ func (p usesPlan) complete(record *kilnv1.Job, j recipe.Job) error {
 		case used.GetState() == kilnv1.State_STATE_SKIPPED:
 			return refusal.New(refusal.Unfit, "%s uses %s, which was skipped: %s; mark the target optional, or leave it out with -t", j.Name, use.Name, used.GetReason())
 		}
-		uses = append(uses, &kilnv1.Use{Name: use.Name, BuildId: build.GetId(), Job: used.GetName()})
+		found := &kilnv1.Use{Name: use.Name, BuildId: build.GetId(), Job: used.GetName()}
 		if kilnv1.IsGuardOwner(build.GetOwner()) {
-			uses[len(uses)-1].Guard, uses[len(uses)-1].Commit = build.GetGuard(), build.GetCommit()
+			found.Guard, found.Commit, found.Branch = build.GetGuard(), build.GetCommit(), build.GetBranch()
 		}
+		uses = append(uses, found)
 	}
 	record.Uses = uses
 	return nil

@@ -63,7 +63,7 @@ func (d *driver) pack(ctx context.Context, o *outcome) error {
 
 func (p *packing) add(file *kilnv1.ReleaseFile, write func(io.Writer) error) error {
 	if slices.ContainsFunc(p.files, func(f *kilnv1.ReleaseFile) bool { return strings.EqualFold(f.GetName(), file.GetName()) }) {
-		return failed("two of its files would be named %s; choose another name for the release", file.GetName())
+		return failed("two of its files would be named %s; rename one of them, or the release", file.GetName())
 	} else if err := p.Content.CheckRoom(); err != nil {
 		return err
 	}

@@ -43,8 +43,9 @@ type branchRow struct {
 	// Last is the newest commit's build. It may be nil for a guarded branch.
 	Last *buildRow
 	// Cause is for a branch that no guard follows, and Broken for one that a guard does.
-	Cause  string
-	Broken []describe.BrokenJob
+	Cause    string
+	Broken   []describe.BrokenJob
+	Troubles []string
 	// Commits are the last few, the oldest first.
 	Commits []*commit
 }
@@ -90,7 +91,8 @@ func guardedRows(v *visit, guards []*kilnv1.GuardStatus, builds map[branch][]*ki
 			if ref.GetKind() != kilnv1.RefKind_REF_KIND_BRANCH {
 				continue
 			}
-			row := branchRow{branch: branch{status.GetGuard().GetRecipeName(), ref.GetName(), status.GetGuard().GetName()}, Broken: describe.BrokenJobs(ref)}
+			row := branchRow{branch: branch{status.GetGuard().GetRecipeName(), ref.GetName(), status.GetGuard().GetName()},
+				Broken: describe.BrokenJobs(ref), Troubles: describe.RefTroubles(ref)}
 			row.Commits = lastFew(commitsOf(builds[row.branch], ref))
 			row.State, row.More = describe.RefState(ref)
 			if reply, err := v.api.GetBuild(v.ctx, &kilnv1.GetBuildRequest{Id: ref.GetBuildId()}); err == nil {

@@ -14,7 +14,8 @@ import (
 type historyPage struct {
 	branch
 	// Broken is for a guarded branch. The targets of any other have streaks.
-	Broken []describe.BrokenJob
+	Broken   []describe.BrokenJob
+	Troubles []string
 	// IsCut is true if the branch has older commits than the page shows.
 	IsCut bool
 	// Commits are the columns, the oldest first.
@@ -66,7 +67,10 @@ func serveHistory(v *visit) error {
 	commits := commitsOf(builds, ref)
 	hidden := max(0, len(commits)-maxColumns)
 	body := historyPage{branch: of, Commits: commits[hidden:], Days: daysOf(v, commits[hidden:]), Plotted: v.text("job"),
-		Broken: describe.BrokenJobs(ref), IsCut: more || hidden > 0}
+		Broken: describe.BrokenJobs(ref), Troubles: describe.RefTroubles(ref), IsCut: more || hidden > 0}
+	if of.Guard != "" && ref == nil {
+		body.Troubles = []string{"the guard " + of.Guard + " no longer follows this branch"}
+	}
 	for _, name := range jobNames(body.Commits) {
 		cells := each(commits, func(c *commit) historyCell { return c.cell(name) })
 		target := targetHistory{Name: name, Cells: cells[hidden:]}

@@ -8,6 +8,13 @@
   summary: &arch-summary '{where} has code for another processor, or for instructions that this compiler or assembler has not enabled: {message}.'
   remedy: &arch-remedy 'Guard the code by architecture and add a portable path, or turn the feature off. On the right processor, pass the -m option that enables it, or use newer binutils.'
 
+# If the warning is allowed, the compiler drops the end of the line, and the program may compute something else.
+- kind: warning-as-error
+  in: compiler
+  match: '^(?P<message>.*?) \[-Werror=(?P<flag>line-truncation)\]$'
+  summary: 'A line at {where} is longer than Fortran allows: {message}.'
+  remedy: 'Continue the line at {where}, or add -ffree-line-length-none to the compiler''s flags; for fixed form, -ffixed-line-length-none.'
+
 # To allow these would only move the failure to the link, or to run time.
 - kind: warning-as-error
   in: compiler

@@ -31,6 +31,12 @@
   summary: 'The command {subject} was not found, so the flags that it gives are missing.'
   remedy: 'Install {subject}, load its module, or put its directory on PATH. If a variable names it, check that too.'
 
+- kind: command-missing
+  role: hint
+  match: '^(?:g?make(?:\[\d+\])?|\S*sh): (?:\d+: )?(?P<subject>source|pushd|popd|shopt|declare|\[\[): (?:not found|No such file or directory)$'
+  summary: '{subject} is a command of bash, and was not run by bash.'
+  remedy: 'Set SHELL = bash in the makefile, start the script with #!/bin/bash, or write the line for a POSIX shell.'
+
 # make takes the dash off an option that starts a command, and then ignores the failure.
 - kind: command-missing
   role: hint

@@ -28,6 +28,7 @@
     - 'error: Bad exit status from|^RPM build errors:|dpkg-buildpackage: error|^dh_auto_\w+: .* returned exit code|==> ERROR: A failure occurred in'
     - '== FAILED: Installation ended unsuccessfully'
     - '^BUILD FAILED$'
+    - '^tar: Error is not recoverable'
     - '^\*\* \./configure aborting|^If you think configure made a mistake|^E: Unable to correct problems|^ERROR: (?:configuration|compilation) failed for package'
     - '^ERROR: (?:Build|Installation) of \S+ failed|^ERROR: Failed building wheel for (?P<target>\S+)'
     - 'CalledProcessError: Command .* returned non-zero exit status (?P<status>\d+)'
