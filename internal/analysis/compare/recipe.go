@@ -42,7 +42,7 @@ func (s Side) isRelease() bool { return s.Build.GetOrigin() == kilnv1.OriginRele
 
 // dropImplied removes the settings that a release always overrides, since they would differ from any ordinary build.
 func (v values) dropImplied() {
-	for _, key := range []string{"clean", "git", "repair", "fixed_identity", "commands." + recipe.StepDist} {
+	for _, key := range []string{"clean", "git", "repair", "fixed_identity", "must_publish", "commands." + recipe.StepDist} {
 		delete(v, key)
 	}
 	v["steps"] = strings.Join(slices.DeleteFunc(strings.Fields(v["steps"]), func(step string) bool { return step == recipe.StepDist }), " ")
@@ -60,6 +60,9 @@ func settings(s Side, withoutSecrets bool) values {
 	all.addFields("", needs)
 	delete(all, "no_provisioning")
 	delete(all, "keep_going")
+	if spec.GetTests().GetRepeat() == 1 { // The same as not asking to repeat.
+		delete(all, "tests.repeat")
+	}
 	if image := s.Job.GetImage(); image != nil {
 		all["image"] = image.Pinned()
 	}

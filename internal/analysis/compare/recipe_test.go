@@ -11,7 +11,8 @@ import (
 )
 
 func TestSettingsReadAsARecipeHasThem(t *testing.T) {
-	spec := &kilnv1.JobSpec{NoRepair: true, FullHistory: true, ConfigureArgs: []string{"--a", "CFLAGS=-O2 -g"}, Expect: &kilnv1.Expectations{Defines: []string{"X"}}}
+	spec := &kilnv1.JobSpec{NoRepair: true, FullHistory: true, ConfigureArgs: []string{"--a", "CFLAGS=-O2 -g"}, Expect: &kilnv1.Expectations{Defines: []string{"X"}},
+		Tests: &kilnv1.TestOptions{Repeat: 1}}
 	got := settings(Side{Kept: &kilnv1.GetJobRecordResponse{Spec: spec}}, false)
 	if want := (values{"repair": "false", "git": "full", "configure": "--a 'CFLAGS=-O2 -g'", "expect.defines": "X"}); !maps.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
@@ -23,7 +24,7 @@ func TestWhatEveryReleaseSetsIsNoDifference(t *testing.T) {
 		return Side{Build: &kilnv1.Build{Origin: origin}, Kept: &kilnv1.GetJobRecordResponse{Spec: spec}}
 	}
 	versionSuffix := func(date int64, noRepair bool, env ...*kilnv1.Variable) Side {
-		return side(kilnv1.OriginRelease, &kilnv1.JobSpec{Clean: true, FullHistory: true, NoRepair: noRepair, FixedIdentity: true,
+		return side(kilnv1.OriginRelease, &kilnv1.JobSpec{Clean: true, FullHistory: true, NoRepair: noRepair, FixedIdentity: true, MustPublish: true,
 			Steps: []*kilnv1.StepSpec{{Name: "make"}}, Env: append(recipe.ReleaseEnv(time.Unix(date, 0)), env...)})
 	}
 	plain := side(kilnv1.OriginClient, &kilnv1.JobSpec{Steps: []*kilnv1.StepSpec{{Name: "make"}, {Name: "dist", Command: "make dist"}}})

@@ -31,7 +31,7 @@ func AgentCommand(a *app.App) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "agent --data DIR",
 		Short: "Run an agent, which builds on this machine",
-		Long: `Run an agent. It dials out to the coordinator, and needs no root and no open port.
+		Long: `Run an agent. It dials out to the coordinator, and needs no root. It listens only during a run on several nodes.
 At its first start it joins with the agent token in KILN_TOKEN, and from then on it remembers.`,
 		Example: `  KILN_TOKEN=kiln1_... kiln agent --data /var/lib/kiln-agent
   kiln agent --data ~/agent --slots 4 --label rack=2 --sdk hpcx=/opt/hpcx-2.19`,

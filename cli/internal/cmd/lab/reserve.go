@@ -55,7 +55,7 @@ Only those that are running when you reserve may finish. Times are in this machi
 	flags := command.Flags()
 	flags.Var((*cmdline.Period)(&o.length), "for", "keep it this long, like 90m or 2d")
 	flags.StringVar(&until, "until", "", "keep it up to `WHEN`")
-	flags.Var(&o.at, "at", "start then, like 15:00, 'Mon 9am', '2030-01-31 15:00' or 'in 2h' (default: now)")
+	flags.Var(&o.at, "at", "start then, like 15:00, 'Mon 9am', 'YYYY-MM-DD 15:00' or 'in 2h' (default: now)")
 	flags.BoolVar(&o.next, "next", false, "if it is taken, be next in line")
 	flags.BoolVar(&o.maintenance, "maintenance", false, "as an admin, keep all jobs off it")
 	flags.StringVar(&o.reason, "reason", "", "tell others why, in `TEXT`")
