@@ -85,10 +85,20 @@ func (e *event) continues(next *event) bool {
 
 func (e *event) fold(next *event) {
 	e.last = next.moment
-	subject := next.name()
-	if len(e.others) < maxOthers && subject != "" && subject != e.name() && !slices.Contains(e.others, subject) {
+	switch subject := next.name(); {
+	case next.isGarbled():
+	case e.isGarbled():
+		*e = *next
+	case len(e.others) < maxOthers && subject != "" && subject != e.name() && !slices.Contains(e.others, subject):
 		e.others = append(slices.Clip(e.others), subject)
 	}
+}
+
+// isGarbled reports whether a symbol has a piece of another message in it. ld writes a line in pieces, so two under make -j mix theirs.
+func (e *event) isGarbled() bool {
+	symbol := e.value("subject")
+	return e.rule.kind == finding.UndefinedReference &&
+		(strings.Contains(symbol, ": ") || strings.Contains(symbol, "/") && !strings.Contains(symbol, "operator/"))
 }
 
 // name returns what a message is about, as the message itself gives it.

@@ -46,3 +46,21 @@ func TestOptionalPackageIsNotTheLastTest(t *testing.T) {
 		t.Errorf("got %v", f)
 	}
 }
+
+func TestTwoLinkersThatWriteAtOnceInventNoSymbol(t *testing.T) {
+	const lacks = "/usr/bin/ld: .libs/libring.so: undefined reference to `"
+	f := only(t, explain(t, strings.Join([]string{
+		lacks + "/usr/bin/ldring_new: '", lacks + "ring_pop'", lacks + "ring_push/usr/bin/ld'", lacks + "Ring::operator/(int)'", lacks + "ring_push'",
+		"collect2: error: ld returned 1 exit status",
+	}, "\n")))
+	if f.GetSubject() != "ring_pop" || !strings.HasSuffix(f.GetSummary(), "The same goes for Ring::operator/, ring_push.") {
+		t.Errorf("got %v", f)
+	}
+}
+
+func TestASymbolThatTheAssemblerSeesTwiceIsBlamedOnTheSource(t *testing.T) {
+	f := only(t, explain(t, "/tmp/ccAb12Cd.s:656: Error: symbol `usage' is already defined"))
+	if !strings.HasPrefix(f.GetRemedy(), "Keep one definition of usage ") {
+		t.Errorf("got %v", f)
+	}
+}

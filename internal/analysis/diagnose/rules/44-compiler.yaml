@@ -228,6 +228,12 @@
 
 - kind: compile-error
   in: compiler
+  match: '^symbol ''(?P<subject>[^'']+)'' is already defined'
+  summary: 'The assembler finds {subject} defined twice in one source file.'
+  remedy: 'Keep one definition of {subject} in the source of the object that failed, and in what that includes. If it is a label in inline assembly, use a number for it.'
+
+- kind: compile-error
+  in: compiler
   match: '^'
   summary: '{where} does not compile: {message}.'
   remedy: '{fix_code} If it compiles elsewhere, compare the versions of the compiler and of the libraries whose headers it uses.'
